@@ -1,0 +1,41 @@
+// Imports point one way. Each layer may import itself and the layers listed for it.
+const LAYERS = {
+  contract: [],
+  support: ['contract'],
+  state: ['contract', 'support'],
+  kube: ['contract', 'support'],
+  telemetry: ['contract', 'support'],
+  triggers: ['contract', 'support', 'kube'],
+  engine: ['contract', 'support', 'state', 'kube'],
+  manifests: ['contract', 'support', 'kube', 'triggers'],
+  providers: ['contract', 'support'],
+  controllers: ['contract', 'support', 'kube', 'providers', 'manifests', 'config/values'],
+  config: ['contract', 'support', 'controllers/sections'],
+  operations: ['contract', 'support', 'state', 'kube', 'engine', 'manifests', 'config'],
+  http: ['contract', 'support', 'state', 'triggers', 'engine', 'operations', 'telemetry', 'config'],
+}
+
+module.exports = {
+  forbidden: [
+    { name: 'no-circles', severity: 'error', from: {}, to: { circular: true } },
+    ...Object.entries(LAYERS).map(([layer, allowed]) => ({
+      name: `${layer}-imports`,
+      severity: 'error',
+      from: { path: `^lib/${layer}/` },
+      to: { path: '^(lib|functions|infra)/', pathNot: `^lib/(${[layer, ...allowed].join('|')})[/.]` },
+    })),
+    {
+      name: 'controllers-stand-alone',
+      severity: 'error',
+      from: { path: '^lib/controllers/([^/]+)/' },
+      to: { path: '^lib/controllers/', pathNot: '^lib/controllers/$1/' },
+    },
+    {
+      name: 'the-product-knows-no-simulator',
+      severity: 'error',
+      from: { path: '^(lib|functions)/', pathNot: '^lib/cli/sandbox' },
+      to: { path: '^infra/sandbox/' },
+    },
+  ],
+  options: { doNotFollow: { path: 'node_modules' }, tsPreCompilationDeps: true },
+}
