@@ -1,0 +1,7 @@
+export * from './change.ts'
+export * from './controller.ts'
+export * from './driver.ts'
+export * from './failure.ts'
+export * from './kube.ts'
+export * from './resource.ts'
+export * from './runtime.ts'

@@ -1,0 +1,15 @@
+/** Fits text that came from outside into a status field, an Event or a record. */
+export function oneLine(text: string, length = 900): string {
+  const line = text.replace(/\s+/g, ' ').trim()
+  return line.length > length ? `${line.slice(0, length - 1)}…` : line
+}
+
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`
+
+/** Text as editors save it: UTF-8 or UTF-16, with or without a byte order mark, with any line ending. */
+export function decodeText(bytes: Uint8Array): string {
+  const [first, second] = bytes
+  const little = (first === 0xff && second === 0xfe) || (first !== 0 && second === 0)
+  const big = (first === 0xfe && second === 0xff) || first === 0
+  return new TextDecoder(little ? 'utf-16le' : big ? 'utf-16be' : 'utf-8').decode(bytes).replace(/\r\n?/g, '\n')
+}
