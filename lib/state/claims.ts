@@ -1,0 +1,59 @@
+import { fullName, type Key } from '../contract/index.ts'
+import type { ItemKey, Table } from './table.ts'
+import { LEASE_IS_FREE } from './work.ts'
+
+export interface Claimed {
+  /** Whether one of the holders, present or past, created the resource. */
+  created: boolean
+  /** `cluster/controller/name` of each key that claims it, the earliest first. */
+  holders: string[]
+}
+
+const partition = (resource: string): string => `claim#${resource}`
+const head = (resource: string): ItemKey => ({ pk: partition(resource), sk: 'resource' })
+const claim = (resource: string, key: Key): ItemKey => ({ pk: partition(resource), sk: `holder#${fullName(key)}` })
+
+/** Who uses a resource that several keys may name. Everything but `read` is for the holder of its lease. */
+export class Claims {
+  constructor(
+    private readonly table: Table,
+    private readonly voidBefore: number,
+  ) {}
+
+  async read(resource: string): Promise<Claimed> {
+    const items = await this.table.query<{ created?: boolean; since?: number }>(partition(resource))
+    return {
+      created: items.some((item) => item.created),
+      holders: items
+        .filter(({ sk }) => sk.startsWith('holder#'))
+        .sort((a, b) => (a.since ?? 0) - (b.since ?? 0))
+        .map(({ sk }) => sk.slice('holder#'.length)),
+    }
+  }
+
+  /** A key may retake its own lease on a resource, since it already has the lease on itself. */
+  async lock(resource: string, key: Key, now: number, until: number): Promise<boolean> {
+    const id = fullName(key)
+    const set = { leaseId: id, leasedAt: now, leaseUntil: until }
+    const values = { id, now, voidBefore: this.voidBefore }
+    return (await this.table.update(head(resource), { set, condition: LEASE_IS_FREE, values })) !== undefined
+  }
+
+  async unlock(resource: string, key: Key, until: number, { holders, created }: Claimed): Promise<void> {
+    const ours = { condition: '#leaseId = :id AND #leaseUntil = :until', values: { id: fullName(key), until } }
+    if (holders.length === 0 && !created) await this.table.delete(head(resource), ours)
+    else await this.table.update(head(resource), { ...ours, set: { leaseId: undefined } })
+  }
+
+  async join(resource: string, key: Key, now: number): Promise<void> {
+    await this.table.update(claim(resource, key), { setIfAbsent: { since: now } })
+  }
+
+  async leave(resource: string, key: Key): Promise<void> {
+    await this.table.delete(claim(resource, key))
+  }
+
+  async setCreated(resource: string, created: boolean): Promise<void> {
+    await this.table.update(head(resource), { set: { created } })
+  }
+}

@@ -1,0 +1,64 @@
+import type { Measurement } from '../contract/index.ts'
+import type { ItemKey, Table } from './table.ts'
+
+export interface ClusterState {
+  name: string
+  /** The UID of `kube-system` at first contact. */
+  identity?: string
+  /** No pass runs while it is set. */
+  stopped?: 'paused' | 'drained'
+  lastEventAt?: number
+}
+
+/** What the last resync of one controller in one cluster found. */
+export interface Heartbeat {
+  controller: string
+  /** When it was last tried, and when it last succeeded. */
+  at: number
+  succeededAt?: number
+  took?: number
+  keys?: number
+  marked?: number
+  error?: string
+  gauges?: Measurement[]
+  findings?: string[]
+}
+
+const itemKey = (name: string): ItemKey => ({ pk: 'clusters', sk: name })
+
+/** Every cluster that any process sharing the table has worked on. */
+export class Clusters {
+  constructor(private readonly table: Table) {}
+
+  async get(name: string): Promise<ClusterState> {
+    return (await this.table.get<ClusterState>(itemKey(name))) ?? { name }
+  }
+
+  list(): Promise<ClusterState[]> {
+    return this.table.query<ClusterState>('clusters')
+  }
+
+  /** A field set to `undefined` is removed. */
+  async update(name: string, fields: Partial<ClusterState>): Promise<void> {
+    await this.table.update(itemKey(name), { set: { ...fields, name } })
+  }
+
+  /** Answers the identity that is pinned afterwards, which is an earlier one if there was one. */
+  async pin(name: string, identity: string): Promise<string | undefined> {
+    const update = { set: { name }, setIfAbsent: { identity }, returning: 'ALL_NEW' } as const
+    return (await this.table.update<ClusterState>(itemKey(name), update))?.identity
+  }
+
+  async beat(cluster: string, heartbeat: Heartbeat): Promise<void> {
+    await this.table.update({ pk: `resync#${cluster}`, sk: heartbeat.controller }, { set: { ...heartbeat } })
+  }
+
+  heartbeats(cluster: string): Promise<Heartbeat[]> {
+    return this.table.query<Heartbeat>(`resync#${cluster}`)
+  }
+
+  async remove(name: string): Promise<void> {
+    const heartbeats = await this.table.query(`resync#${name}`)
+    await this.table.batch([], [...heartbeats.map(({ pk, sk }) => ({ pk, sk })), itemKey(name)])
+  }
+}

@@ -1,0 +1,28 @@
+import { Budgets } from './budgets.ts'
+import { Claims } from './claims.ts'
+import { Clusters } from './clusters.ts'
+import { Dependencies } from './dependencies.ts'
+import { RecordStore } from './records.ts'
+import type { Table } from './table.ts'
+import { WorkQueue } from './work.ts'
+
+export interface State {
+  work: WorkQueue
+  records: RecordStore
+  dependencies: Dependencies
+  claims: Claims
+  budgets: Budgets
+  clusters: Clusters
+}
+
+/** `soleSince`: since when this process has been the table's only user. Older leases then need not run out. */
+export function stateIn(table: Table, soleSince = 0): State {
+  return {
+    work: new WorkQueue(table, soleSince),
+    records: new RecordStore(table),
+    dependencies: new Dependencies(table),
+    claims: new Claims(table, soleSince),
+    budgets: new Budgets(table),
+    clusters: new Clusters(table),
+  }
+}

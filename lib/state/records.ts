@@ -1,0 +1,122 @@
+import { randomBytes, randomInt } from 'node:crypto'
+import { fullName, idOf, keyName, type Key, type KeyedRecord, type ResourceRecord } from '../contract/index.ts'
+import { inParallel } from '../support/batches.ts'
+import { groupBy } from '../support/collections.ts'
+import { sha256 } from '../support/hash.ts'
+import type { Expression, ItemKey, Table } from './table.ts'
+
+type Stamps = Record<string, string>
+type Stored = ItemKey & { version: number; body: string }
+
+const BUCKETS = 64
+/** With more stale buckets than this, one query for everything is quicker. */
+const MOST_BUCKET_QUERIES = 8
+const MOST_CACHED_RECORDS = 100_000
+
+const bucketOf = (id: string): string => (parseInt(sha256(id).slice(0, 2), 16) % BUCKETS).toString(16)
+const partition = (cluster: string): string => `record#${cluster}`
+const prefixOf = (key: Key): string => `${keyName(key)}#`
+
+function itemKey(key: Key, record: ResourceRecord): ItemKey {
+  const id = idOf(record)
+  return { pk: partition(key.cluster), sk: `${prefixOf(key)}${bucketOf(id)}#${id}` }
+}
+
+// The record travels as one JSON string: it is never queried by field, and that is several times cheaper to decode.
+function toItem(key: Key, record: ResourceRecord): Stored {
+  return { ...itemKey(key, record), version: record.version, body: JSON.stringify({ ...record, key: undefined }) }
+}
+
+const fromItem = ({ body }: Stored): ResourceRecord => JSON.parse(body) as ResourceRecord
+
+function withKey(cluster: string, item: Stored): KeyedRecord {
+  const [, controller = '', name = ''] = /^([^/]*)\/([^#]*)/.exec(item.sk) ?? []
+  return { ...fromItem(item), key: { cluster, controller, name } }
+}
+
+/** Random, so that a record which was deleted and made again never repeats a version that a stalled worker holds. */
+const renewed = (record: ResourceRecord): ResourceRecord => ({ ...record, version: randomInt(1, 2 ** 47) })
+
+const unchangedSince = ({ version }: ResourceRecord): Expression =>
+  version === 0 ? { condition: 'attribute_not_exists(#pk)' } : { condition: '#version = :version', values: { version } }
+
+export class StaleRecord extends Error {
+  constructor(record: ResourceRecord) {
+    super(`Another worker changed the record of ${idOf(record)}`)
+  }
+}
+
+/** One item a resource, in buckets, so that a warm worker reads only the buckets that someone else changed. */
+export class RecordStore {
+  readonly #cache = new Map<string, { stamps: Stamps; records: ResourceRecord[] }>()
+  #cached = 0
+
+  constructor(private readonly table: Table) {}
+
+  async load(key: Key, bucket?: string): Promise<ResourceRecord[]> {
+    const prefix = bucket ? `${prefixOf(key)}${bucket}#` : prefixOf(key)
+    return (await this.table.query<Stored>(partition(key.cluster), { prefix })).map(fromItem)
+  }
+
+  /** Only for the holder of the key's lease, with the stamps that the last holder left. */
+  async loadSince(key: Key, stamps: Stamps | undefined): Promise<ResourceRecord[]> {
+    const cached = this.#cache.get(fullName(key))
+    if (!cached || !stamps) return this.load(key)
+    const stale = Object.keys({ ...cached.stamps, ...stamps }).filter((b) => stamps[b] !== cached.stamps[b])
+    if (stale.length === 0) return cached.records
+    if (stale.length > MOST_BUCKET_QUERIES) return this.load(key)
+    const fresh = await inParallel(stale, (bucket) => this.load(key, bucket))
+    return [...cached.records.filter((record) => !stale.includes(bucketOf(idOf(record)))), ...fresh.flat()]
+  }
+
+  /** Keeps a pass's records in memory, and answers the stamps to release the key with. */
+  remember(key: Key, records: ResourceRecord[], since?: { stamps: Stamps; written: Iterable<string> }): Stamps {
+    const stamps = { ...since?.stamps }
+    for (const bucket of groupBy(since?.written ?? records.map(idOf), bucketOf).keys()) {
+      stamps[bucket] = randomBytes(6).toString('base64url')
+    }
+    this.#evict(fullName(key))
+    for (const oldest of this.#cache.keys()) {
+      if (this.#cached + records.length <= MOST_CACHED_RECORDS) break
+      this.#evict(oldest)
+    }
+    if (records.length === 0) return stamps
+    this.#cache.set(fullName(key), { stamps, records })
+    this.#cached += records.length
+    return stamps
+  }
+
+  /** A cluster's records in a stable order. Pass `next` back as `after` for the following page. */
+  async list(
+    cluster: string,
+    { controller, after, limit }: { controller?: string; after?: string; limit?: number } = {},
+  ): Promise<{ records: KeyedRecord[]; next?: string }> {
+    const prefix = controller && `${controller}/`
+    const items = await this.table.query<Stored>(partition(cluster), { prefix, after, limit })
+    const next = items.length === limit ? items.at(-1)?.sk : undefined
+    return { records: items.map((item) => withKey(cluster, item)), next }
+  }
+
+  /** Writes the record if nobody else has since it was read. */
+  async save(key: Key, record: ResourceRecord): Promise<ResourceRecord> {
+    const next = renewed(record)
+    if (!(await this.table.put(toItem(key, next), unchangedSince(record)))) throw new StaleRecord(record)
+    return next
+  }
+
+  /** Writes many records with few calls, and so without a condition. */
+  async saveInBulk(key: Key, records: ResourceRecord[]): Promise<ResourceRecord[]> {
+    const next = records.map(renewed)
+    await this.table.batch(next.map((record) => toItem(key, record)))
+    return next
+  }
+
+  async delete(key: Key, record: ResourceRecord): Promise<void> {
+    if (!(await this.table.delete(itemKey(key, record), unchangedSince(record)))) throw new StaleRecord(record)
+  }
+
+  #evict(name: string): void {
+    this.#cached -= this.#cache.get(name)?.records.length ?? 0
+    this.#cache.delete(name)
+  }
+}

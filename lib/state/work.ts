@@ -1,0 +1,174 @@
+import { randomUUID } from 'node:crypto'
+import { fullName, keyName, type Key } from '../contract/index.ts'
+import { earliest } from '../support/collections.ts'
+import type { ItemKey, Table } from './table.ts'
+
+export interface Mark {
+  cause: string
+  /** How many changes it stands for. A high count tells a burst from an edit. */
+  changes?: number
+  /** Compare with the cloud instead of trusting the records. */
+  verify?: boolean
+  /** The change may not be committed yet: look again for a while. */
+  early?: boolean
+  /** One of the key's own objects was reported deleted. */
+  sawDelete?: boolean
+}
+
+export interface PassSummary {
+  at: number
+  took: number
+  cause: string
+  steps: number
+  /** The first few steps, in words. */
+  did?: string[]
+  error?: string
+}
+
+/** Removals that wait for an operator. */
+export interface Hold {
+  /** Of the objects concerned, so that an approval covers exactly what was shown. */
+  hash: string
+  objects: number
+}
+
+/** What a pass leaves for the next. Every field is replaced at release. */
+export interface Progress {
+  dueAt?: number
+  /** A burst is left to gather until then. */
+  notBefore?: number
+  streak?: number
+  /** Passes in a row that ended in an error. */
+  failures?: number
+  error?: string
+  held?: Hold
+  /** Why the key only plans, and how many steps it would take. */
+  observing?: { why: string; steps: number }
+  history?: PassSummary[]
+  /** A random stamp for each bucket of records, changed whenever the bucket is. */
+  stamps?: Record<string, string>
+}
+
+export interface Work extends Progress {
+  key: Key
+  markedAt?: number
+  marks?: number
+  cause?: string
+  verify?: boolean
+  earlyAt?: number
+  sawDelete?: boolean
+  /** The hash of the hold that an operator approved. */
+  approved?: string
+  /** The dependency entries that may exist for this key. */
+  reads?: string[]
+  leaseId?: string
+  leasedAt?: number
+  leaseUntil?: number
+}
+
+export interface Lease {
+  key: Key
+  id: string
+  /** The item as it was before the lease took its marks. */
+  before: Work
+  /** The holder before never released it, so anything may be half done. */
+  takenOver: boolean
+}
+
+const itemKey = (key: Key): ItemKey => ({ pk: `work#${key.cluster}`, sk: keyName(key) })
+
+export const LEASE_IS_FREE =
+  '(attribute_not_exists(#leaseId) OR #leaseId = :id OR #leaseUntil <= :now OR #leasedAt < :voidBefore)'
+const IS_DUE = '(attribute_exists(#markedAt) OR attribute_exists(#leaseId) OR #dueAt <= :now)'
+const HAS_GATHERED = '(attribute_not_exists(#notBefore) OR #notBefore <= :now)'
+const NO_LEASE = { leaseId: undefined, leasedAt: undefined, leaseUntil: undefined }
+
+/** One item a key: whether it needs a pass, when, and who is running one. */
+export class WorkQueue {
+  /** Leases that this process could not release. It need not wait for them to run out. */
+  readonly #abandoned = new Map<string, string>()
+
+  constructor(
+    private readonly table: Table,
+    /** Leases taken before this time belong to a process that is known to be dead. */
+    private readonly voidBefore: number,
+  ) {}
+
+  get(key: Key): Promise<Work | undefined> {
+    return this.table.get<Work>(itemKey(key))
+  }
+
+  list(cluster: string, controller?: string): Promise<Work[]> {
+    return this.table.query<Work>(`work#${cluster}`, { prefix: controller && `${controller}/` })
+  }
+
+  async mark(key: Key, { cause, changes = 1, verify, early, sawDelete }: Mark, now: number): Promise<void> {
+    await this.table.update(itemKey(key), {
+      set: { key, cause, ...(verify && { verify }), ...(early && { earlyAt: now }), ...(sawDelete && { sawDelete }) },
+      setIfAbsent: { markedAt: now },
+      add: { marks: changes },
+    })
+  }
+
+  /** When a worker should next try the key; `undefined` when there is nothing to do. */
+  nextAttempt(work: Work): number | undefined {
+    if (work.leaseId) return (work.leasedAt ?? 0) < this.voidBefore ? this.voidBefore : work.leaseUntil
+    const due = earliest([work.markedAt, work.dueAt])
+    return due === undefined ? undefined : Math.max(due, work.notBefore ?? 0)
+  }
+
+  /**
+   * Takes the key's marks along with the lease, so a mark that is found at release arrived during the pass.
+   * With `evenIfIdle` it takes a key that is not due, or not known.
+   */
+  async acquire(key: Key, now: number, until: number, evenIfIdle = false): Promise<Lease | undefined> {
+    const id = this.#abandoned.get(fullName(key)) ?? randomUUID()
+    this.#abandoned.delete(fullName(key))
+    const taken = { markedAt: undefined, marks: undefined, verify: undefined, sawDelete: undefined }
+    const taking = this.table.update<Partial<Work>>(itemKey(key), {
+      set: { key, leaseId: id, leasedAt: now, leaseUntil: until, ...taken },
+      condition: evenIfIdle ? LEASE_IS_FREE : `${LEASE_IS_FREE} AND ${IS_DUE} AND ${HAS_GATHERED}`,
+      values: { id, now, voidBefore: this.voidBefore },
+      returning: 'ALL_OLD',
+    })
+    const before = await taking.catch((error: unknown) => {
+      this.abandon({ key, id })
+      throw error
+    })
+    return before && { key, id, before: { ...before, key }, takenOver: before.leaseId !== undefined }
+  }
+
+  /** Answers `undefined` when the lease has passed to someone else. */
+  release(lease: Lease, progress: Partial<Work>): Promise<Work | undefined> {
+    return this.#whileLeased(lease, { ...progress, ...NO_LEASE })
+  }
+
+  abandon({ key, id }: Pick<Lease, 'key' | 'id'>): void {
+    this.#abandoned.set(fullName(key), id)
+  }
+
+  async noteReads(lease: Lease, reads: string[]): Promise<boolean> {
+    return (await this.#whileLeased(lease, { reads })) !== undefined
+  }
+
+  /** Removes a key that has nothing left, unless it was marked meanwhile. */
+  forget(lease: Lease): Promise<boolean> {
+    const condition = '#leaseId = :id AND attribute_not_exists(#markedAt)'
+    return this.table.delete(itemKey(lease.key), { condition, values: { id: lease.id } })
+  }
+
+  /** Answers false when the hold is no longer the one that was shown. */
+  async approve(key: Key, hash: string): Promise<boolean> {
+    const update = { set: { approved: hash }, condition: '#held.#hash = :hash', values: { hash } }
+    return (await this.table.update(itemKey(key), update)) !== undefined
+  }
+
+  #whileLeased({ key, id }: Lease, set: Partial<Work>): Promise<Work | undefined> {
+    return this.table.update<Work>(itemKey(key), {
+      set,
+      condition: '#leaseId = :id',
+      values: { id },
+      returning: 'ALL_NEW',
+    })
+  }
+}
