@@ -1,0 +1,163 @@
+import type { ConnectionOptions } from 'node:tls'
+import { Agent, ProxyAgent, request, type Dispatcher } from 'undici'
+import {
+  apiVersionOf,
+  Failure,
+  MANAGER,
+  messageOf,
+  postponed,
+  type Around,
+  type Kind,
+  type KubeObject,
+} from '../contract/index.ts'
+import { digest } from '../support/hash.ts'
+import { SECOND } from '../support/time.ts'
+
+export interface Credentials {
+  server: string
+  headers: Record<string, string>
+  tls: Pick<ConnectionOptions, 'ca' | 'cert' | 'key' | 'rejectUnauthorized' | 'servername'>
+  proxy?: string
+}
+
+/** Asked before every request, so that tokens can be refreshed. */
+export type Connection = () => Promise<Credentials>
+
+export interface KubeRequest {
+  method?: 'GET' | 'POST' | 'PATCH' | 'DELETE'
+  path: string
+  query?: Record<string, string | undefined>
+  body?: object
+  contentType?: string
+  /** A POST that only asks a question, such as an access review. */
+  readOnly?: boolean
+}
+
+interface Status {
+  message?: string
+  reason?: string
+  details?: { name?: string }
+}
+
+const PAGE_SIZE = '2000'
+const TIMEOUT = 15 * SECOND
+
+export function pathOf(kind: Kind, namespace?: string, name?: string, subresource?: string): string {
+  const scope = kind.namespaced && namespace ? ['namespaces', namespace] : []
+  const segments = [...scope, kind.resource, name, subresource].filter((segment) => segment !== undefined)
+  return `${groupPath(kind)}/${segments.map(encodeURIComponent).join('/')}`
+}
+
+export const groupPath = (kind: Kind): string => `/${kind.group ? 'apis' : 'api'}/${apiVersionOf(kind)}`
+
+/** The reason of a 404 for a path that the server does not serve at all, as opposed to a missing object. */
+export const NOT_SERVED = 'NotServed'
+
+export const isNotFound = (error: unknown): error is Failure => error instanceof Failure && error.status === 404
+
+function failureFor(status: number, text: string, { method = 'GET', path }: KubeRequest): Failure {
+  let body: Status = {}
+  try {
+    body = (JSON.parse(text) as Status | null) ?? {}
+  } catch {
+    // Proxies, and paths that are not served, answer in plain text.
+  }
+  const message = body.message ?? `${method} ${path} answered ${status}`
+  if (status === 409) return postponed(message, 250)
+  const reason = status === 404 && !body.details?.name ? NOT_SERVED : (body.reason ?? `HTTP${status}`)
+  // An apply that does not fit the schema is answered with 500.
+  const invalid = [400, 413, 422].includes(status) || message.startsWith('failed to create typed patch object')
+  return new Failure(invalid ? 'invalid' : 'retry', message, { reason, status })
+}
+
+/** A kept-alive connection to one API server. */
+export class KubeApi {
+  #pool?: { settings: string; dispatcher: Dispatcher }
+  #lastTls?: Credentials['tls']
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly around: Around,
+  ) {}
+
+  /** Rejects with a `Failure` for any answer but 2xx. */
+  request<T>(call: KubeRequest): Promise<T> {
+    const { method = 'GET', path, readOnly } = call
+    return this.around(
+      { system: 'cluster', name: `${method} ${path}`, write: method !== 'GET' && !readOnly },
+      async () => {
+        const reply = await this.open(call, AbortSignal.timeout(TIMEOUT))
+        const text = await reply.body.text()
+        if (reply.statusCode >= 300) throw failureFor(reply.statusCode, text, call)
+        return (reply.headers['content-type']?.includes('json') ? JSON.parse(text) : text) as T
+      },
+    )
+  }
+
+  /** Every page, or a rejection: never a part. */
+  async list<T extends KubeObject>(kind: Kind, namespace?: string, selectors: KubeRequest['query'] = {}): Promise<T[]> {
+    const objects: T[] = []
+    let next: string | undefined
+    do {
+      const query = { ...selectors, limit: PAGE_SIZE, continue: next }
+      const page = await this.request<{ items: T[]; metadata: { continue?: string } }>({
+        path: pathOf(kind, namespace),
+        query,
+      })
+      for (const item of page.items) objects.push(tidy(kind, item))
+      next = page.metadata.continue
+    } while (next)
+    return objects
+  }
+
+  /** The raw reply, for a caller that streams it. */
+  async open(call: KubeRequest, signal: AbortSignal): Promise<Dispatcher.ResponseData> {
+    const credentials = await this.connection()
+    const query = Object.entries(call.query ?? {}).filter((pair): pair is [string, string] => pair[1] !== undefined)
+    const search = query.length > 0 ? `?${new URLSearchParams(query).toString()}` : ''
+    try {
+      return await request(`${credentials.server.replace(/\/$/, '')}${call.path}${search}`, {
+        method: call.method ?? 'GET',
+        dispatcher: this.#dispatcher(credentials),
+        signal,
+        body: call.body && JSON.stringify(call.body),
+        headers: {
+          accept: 'application/json',
+          'user-agent': `${MANAGER}/1`,
+          ...credentials.headers,
+          ...(call.body && { 'content-type': call.contentType ?? 'application/json' }),
+        },
+      })
+    } catch (cause) {
+      const message = `The API server at ${credentials.server} cannot be reached: ${messageOf(cause)}`
+      throw new Failure('retry', message, { reason: 'Unreachable', cause })
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.#pool?.dispatcher.destroy()
+    this.#pool = undefined
+  }
+
+  #dispatcher({ tls, proxy }: Credentials): Dispatcher {
+    if (this.#pool && tls === this.#lastTls) return this.#pool.dispatcher
+    this.#lastTls = tls
+    const settings = digest([proxy, ...Object.values(tls).map(String)])
+    if (this.#pool?.settings !== settings) {
+      void this.#pool?.dispatcher.close()
+      const dispatcher = proxy
+        ? new ProxyAgent({ uri: proxy, requestTls: tls })
+        : new Agent({ connect: { ...tls, timeout: 5 * SECOND }, keepAliveTimeout: 30 * SECOND })
+      this.#pool = { settings, dispatcher }
+    }
+    return this.#pool.dispatcher
+  }
+}
+
+/** Items of a list lack their kind; managed fields are often most of an object, and we never read them. */
+export function tidy<T extends KubeObject>(kind: Kind, object: T): T {
+  object.apiVersion = apiVersionOf(kind)
+  object.kind = kind.kind
+  ;(object.metadata as { managedFields?: unknown }).managedFields = undefined
+  return object
+}

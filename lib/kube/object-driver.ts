@@ -1,0 +1,156 @@
+import {
+  ABSENT,
+  apiVersionOf,
+  Failure,
+  idOf,
+  isTerminating,
+  KEEP,
+  postponed,
+  type Address,
+  type Context,
+  type Driver,
+  type Item,
+  type Kind,
+  type KubeObject,
+  type Metadata,
+  type Observation,
+  type Observed,
+  type Operation,
+  type Outcome,
+  type Outputs,
+  type Resource,
+} from '../contract/index.ts'
+import { eachAlone } from '../support/batches.ts'
+import { digest } from '../support/hash.ts'
+import { SECOND } from '../support/time.ts'
+import { project } from './projection.ts'
+
+export const OBJECT = 'object'
+
+/** The annotation that marks an object as ours. Its value is the key that keeps it. */
+export const KEY_ANNOTATION = 'gatehouse.dev/key'
+
+export interface Manifest {
+  metadata: Metadata
+  [field: string]: unknown
+}
+
+export interface ObjectOptions {
+  /** Whether an object of this name that lacks our mark may be taken over. By default it is a conflict. */
+  adopt?: (live: KubeObject) => boolean
+  ready?: (live: KubeObject) => boolean
+  /** Facts about the live object to keep in the record. */
+  outputs?: (live: KubeObject) => Outputs
+  /** Created when it is missing; one that exists is left as it is, whoever made it. */
+  createOnly?: boolean
+  /** Whether the live object has to be deleted and made again, because an immutable field differs. */
+  replace?: (live: KubeObject) => boolean
+}
+
+interface ObjectSpec extends ObjectOptions {
+  manifest: Manifest
+}
+
+type Placement = Partial<Pick<Resource, 'owner' | 'needs' | 'removal' | 'hosts' | 'notes'>>
+
+/** Holds everything needed to find the object again: `apps/v1/Deployment/deployments/<namespace>/<name>`. */
+const nameOf = ({ kind, namespace, name }: Address): string =>
+  [kind.group || 'core', kind.version, kind.kind, kind.resource, namespace ?? '', name].join('/')
+
+export function addressFrom(resourceName: string): Address {
+  const [group = '', version = '', kind = '', resource = '', namespace = '', name = ''] = resourceName.split('/')
+  const of = { group: group === 'core' ? '' : group, version, kind, resource, namespaced: namespace !== '' }
+  return { kind: of, namespace: namespace || undefined, name }
+}
+
+export const objectId = (kind: Kind, namespace: string | undefined, name: string): string =>
+  idOf({ type: OBJECT, name: nameOf({ kind, namespace, name }) })
+
+/** A whole object in the cluster, applied server-side. */
+export function objectResource(kind: Kind, manifest: Manifest, options: ObjectOptions & Placement = {}): Resource {
+  const { owner, needs, removal = 'delete', hosts, notes, ...behaviour } = options
+  const spec: ObjectSpec = { ...behaviour, manifest: { apiVersion: apiVersionOf(kind), kind: kind.kind, ...manifest } }
+  return { type: OBJECT, name: nameOf({ kind, ...manifest.metadata }), spec, owner, needs, removal, hosts, notes }
+}
+
+/** Holds on to an object whose content cannot be worked out at the moment. */
+export const keptObject = (at: Address, placement: Placement = {}): Resource => ({
+  removal: 'delete',
+  ...placement,
+  type: OBJECT,
+  name: nameOf(at),
+  spec: KEEP,
+})
+
+function marked({ manifest }: ObjectSpec, { key }: Context, uid?: string): Manifest {
+  const annotations = { ...manifest.metadata.annotations, [KEY_ANNOTATION]: key }
+  return { ...manifest, metadata: { ...manifest.metadata, annotations, ...(uid && { uid }) } }
+}
+
+const fingerprint = (live: KubeObject, spec: ObjectSpec, context: Context): string =>
+  digest(project(live, marked(spec, context)))
+
+function describe(live: KubeObject, spec: ObjectSpec, applied: Outputs[string]): Observed {
+  return { outputs: { ...spec.outputs?.(live), uid: live.metadata.uid, applied }, ready: spec.ready?.(live) ?? true }
+}
+
+async function observe(
+  { name, spec, record, changed }: Item<ObjectSpec>,
+  context: Context,
+): Promise<Observation<KubeObject>> {
+  const at = addressFrom(name)
+  const live = await context.kube.get(at.kind, at.namespace, at.name)
+  if (!live) return ABSENT
+  if (isTerminating(live)) return spec ? postponed(`${live.kind} ${at.name} is being deleted`, 5 * SECOND) : ABSENT
+
+  const mark = live.metadata.annotations?.[KEY_ANNOTATION]
+  // An edit may have stripped the mark from an object that we made.
+  const ours = mark === context.key || (mark === undefined && record?.outputs.uid === live.metadata.uid)
+  if (spec?.createOnly) {
+    return { ownership: ours ? 'ours' : 'adoptable', matches: true, outputs: { ...spec.outputs?.(live) }, live }
+  }
+  if (!ours && !(mark === undefined && spec?.adopt?.(live))) {
+    const where = at.namespace ? `${at.namespace}/${at.name}` : at.name
+    return { ownership: 'foreign', matches: false, outputs: {}, detail: `${live.kind} ${where} exists and is not ours` }
+  }
+  if (!spec) return { ownership: 'ours', matches: false, outputs: record?.outputs ?? {}, live }
+  const applied = record?.outputs.applied
+  const matches = !changed && applied === fingerprint(live, spec, context)
+  const detail = changed ? undefined : 'it was edited'
+  return { ...describe(live, spec, applied), ownership: ours ? 'ours' : 'adoptable', matches, detail, live }
+}
+
+async function update(at: Address, spec: ObjectSpec, live: KubeObject, context: Context): Promise<KubeObject> {
+  const { kube } = context
+  if (spec.replace?.(live)) {
+    await kube.delete(at, live.metadata.uid)
+    return kube.apply(at, marked(spec, context))
+  }
+  const manifest = marked(spec, context, live.metadata.uid)
+  try {
+    return await kube.apply(at, manifest, { force: true })
+  } catch (error) {
+    if (!(error instanceof Failure) || !error.message.includes('Duplicate value')) throw error
+    // Someone changed the key of a list element of ours, a port's number say, and applying would add it a second time.
+    await kube.patch(at, manifest)
+    return kube.apply(at, manifest, { force: true })
+  }
+}
+
+async function apply(operation: Operation<ObjectSpec, KubeObject>, context: Context): Promise<Outcome> {
+  const at = addressFrom(operation.name)
+  const live = operation.action === 'create' ? undefined : operation.found.live
+  if (operation.action === 'delete') {
+    if (live) await context.kube.delete(at, live.metadata.uid)
+    return 'gone'
+  }
+  const { spec } = operation
+  const applied = live ? await update(at, spec, live, context) : await context.kube.apply(at, marked(spec, context))
+  return describe(applied, spec, fingerprint(applied, spec, context))
+}
+
+export const objectDriver: Driver<ObjectSpec, KubeObject> = {
+  type: OBJECT,
+  observe: (items, context) => eachAlone(items, (item) => observe(item, context), Infinity),
+  apply: (operations, context) => eachAlone(operations, (operation) => apply(operation, context)),
+}

@@ -1,0 +1,36 @@
+import type { Kind } from '../contract/index.ts'
+import { memoised } from '../support/collections.ts'
+
+/** A key keeps at most this many entries for a kind. Beyond it they widen to namespaces, then to the cluster. */
+const MOST_ENTRIES = 16
+const ANY = '*'
+
+/** What a key has read, as `group/resource/namespace/name`. */
+export class Reads {
+  readonly #byKind = new Map<string, Map<string, Set<string>>>()
+
+  /** Without a name it is a list; a list without a namespace covers them all. */
+  note(kind: Kind, namespace: string | undefined, name?: string): void {
+    const byNamespace = memoised(this.#byKind, `${kind.group}/${kind.resource}`, () => new Map<string, Set<string>>())
+    const safe = (part: string) => encodeURIComponent(part.slice(0, 253).toWellFormed()).slice(0, 253)
+    memoised(byNamespace, namespace ? safe(namespace) : name ? '' : ANY, () => new Set<string>()).add(
+      name ? safe(name) : ANY,
+    )
+  }
+
+  entries(): string[] {
+    return [...this.#byKind]
+      .flatMap(([kind, byNamespace]) => narrowest(byNamespace).map((place) => `${kind}/${place}`))
+      .sort()
+  }
+}
+
+function narrowest(byNamespace: Map<string, Set<string>>): string[] {
+  if (byNamespace.has(ANY) || byNamespace.size > MOST_ENTRIES) return [`${ANY}/${ANY}`]
+  const places = [...byNamespace].flatMap(([namespace, names]) =>
+    (names.has(ANY) ? [ANY] : [...names]).map((name) => `${namespace}/${name}`),
+  )
+  return places.length <= MOST_ENTRIES
+    ? places
+    : [...byNamespace.keys()].map((namespace) => `${namespace || ANY}/${ANY}`)
+}
