@@ -1,0 +1,101 @@
+import {
+  asFailure,
+  Failure,
+  keyName,
+  postponed,
+  type Account,
+  type CloudCall,
+  type Context,
+  type Key,
+} from '../contract/index.ts'
+import { Session } from '../kube/session.ts'
+import { Snapshot } from '../kube/snapshot.ts'
+import { memoised } from '../support/collections.ts'
+import { MINUTE } from '../support/time.ts'
+import { CLOUD_CALLS } from './metrics.ts'
+import type { Runtime, Target } from './runtime.ts'
+
+/** What the keys of one resync share. A pass for a single key has one to itself. */
+export interface Scope {
+  runtime: Runtime
+  target: Target
+  snapshot: Snapshot
+  listings: Map<string, Promise<unknown>>
+  startedAt: number
+  deadline: number
+  /** Nothing is written to the cluster, the cloud or the records. */
+  dry: boolean
+  sweeping: boolean
+  /** Not even the count of calls is written to the table. */
+  traceless?: boolean
+}
+
+export function openScope(runtime: Runtime, target: Target, options: Partial<Scope> = {}): Scope {
+  const startedAt = options.startedAt ?? runtime.clock.now()
+  const deadline = startedAt + runtime.policy.timeouts.pass
+  const snapshot = new Snapshot(target.api)
+  return {
+    runtime,
+    target,
+    snapshot,
+    listings: new Map(),
+    startedAt,
+    deadline,
+    dry: false,
+    sweeping: false,
+    ...options,
+  }
+}
+
+function permit({ runtime, deadline, dry }: Scope, write: boolean): void {
+  if (write && dry) throw new Error('A plan tried to write')
+  if (runtime.clock.now() >= deadline) throw postponed('The pass ran out of time', 0)
+}
+
+async function spend({ runtime: { state, clock }, traceless }: Scope, account: Account): Promise<void> {
+  const now = clock.now()
+  const freeAt = await (traceless ? state.budgets.pausedUntil(account, now) : state.budgets.spend(account, now))
+  if (freeAt === undefined) return
+  throw new Failure('throttled', `Waiting for the rate limit of ${account.id}`, {
+    reason: 'RateLimited',
+    retryIn: freeAt - now,
+  })
+}
+
+async function callCloud<T>(scope: Scope, call: CloudCall, send: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const { state, clock, meter, around, policy } = scope.runtime
+  const { account, name, write } = call
+  const count = (result: string) => {
+    meter.record({ metric: CLOUD_CALLS, value: 1, labels: { account: account.id, result } })
+  }
+  permit(scope, write)
+  await spend(scope, account)
+  // The table may have kept us waiting.
+  permit(scope, write)
+  try {
+    const reply = await around({ system: 'cloud', name, write }, () => send(AbortSignal.timeout(policy.timeouts.call)))
+    count('ok')
+    return reply
+  } catch (error) {
+    const failure = asFailure(error)
+    count(failure.kind)
+    if (failure.kind === 'throttled' && !scope.traceless)
+      await state.budgets.pause(account, clock.now() + (failure.retryIn ?? MINUTE))
+    throw failure
+  }
+}
+
+export function contextFor(scope: Scope, key: Key): Context & { kube: Session } {
+  return {
+    cluster: key.cluster,
+    key: keyName(key),
+    kube: new Session(scope.snapshot, () => {
+      permit(scope, true)
+    }),
+    sweeping: scope.sweeping,
+    now: () => scope.runtime.clock.now(),
+    call: (call, send) => callCloud(scope, call, send),
+    once: <T>(name: string, load: () => Promise<T>) => memoised(scope.listings, name, load) as Promise<T>,
+    forget: (name) => scope.listings.delete(name),
+  }
+}
