@@ -1,0 +1,62 @@
+import { z } from 'zod'
+import { SECOND } from '../support/time.ts'
+import { aws } from './aws.ts'
+import { cluster } from './cluster.ts'
+import { duration, text, tokens, url } from './values.ts'
+
+const listen = z.strictObject({
+  host: text.default('127.0.0.1'),
+  port: z.int().min(0).max(65535).default(8080),
+  tls: z.strictObject({ certFile: text, keyFile: text }).optional(),
+})
+
+const state = z
+  .strictObject({
+    directory: text.optional(),
+    table: text.optional(),
+    region: text.optional(),
+    endpoint: url.optional(),
+  })
+  .refine(({ directory, table }) => !(directory && table), 'expected either directory or table, not both')
+  .refine(({ table, region, endpoint }) => table ?? !(region ?? endpoint), 'expected table beside region or endpoint')
+
+const clusterName = z
+  .string()
+  .regex(/^[A-Za-z0-9][\w.-]{0,62}$/, 'expected a cluster name of letters, digits, ".", "_" and "-"')
+
+const positive = (fallback: string) =>
+  duration(fallback).refine((value) => value >= SECOND / 10, 'expected at least 100ms')
+
+export const schema = z
+  .strictObject({
+    listen: listen.prefault({}),
+    state: state.prefault({}),
+    adminToken: tokens.optional(),
+    readOnlyToken: tokens.optional(),
+    logLevel: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
+    resyncInterval: positive('5m'),
+    softDeleteGrace: duration('24h'),
+    deletionHold: z
+      .strictObject({ objects: z.int().min(0).default(10), share: z.number().min(0).max(1).default(0.5) })
+      .prefault({}),
+    timeouts: z.strictObject({ pass: positive('60s'), call: positive('15s') }).prefault({}),
+    aws: aws.prefault({}),
+    clusters: z.record(clusterName, cluster),
+  })
+  .superRefine(({ clusters }, context) => {
+    const users = new Map<string, string>()
+    for (const [name, { cloudflare }] of Object.entries(clusters)) {
+      if (!cloudflare) continue
+      const tunnel = `${cloudflare.accountId}/${cloudflare.tunnelName}`
+      const other = users.get(tunnel)
+      const message = `expected a tunnel of its own, but the cluster ${other ?? ''} names this one too`
+      if (other) context.addIssue({ code: 'custom', path: ['clusters', name, 'cloudflare', 'tunnelName'], message })
+      users.set(tunnel, name)
+    }
+  })
+
+/** Plain data: durations are milliseconds, and secrets are still references. */
+export type Config = z.output<typeof schema> & {
+  /** The directory that relative paths start from. */
+  baseDirectory: string
+}

@@ -1,0 +1,53 @@
+import { z } from 'zod'
+import { parseDuration } from '../support/time.ts'
+
+export const text = z.string().min(1, 'expected some text')
+
+const SECRET_FORMS = 'a string, {env: NAME}, {file: PATH} or {ssm: PARAMETER}'
+
+export const secret = z.union(
+  [text, z.strictObject({ env: text }), z.strictObject({ file: text }), z.strictObject({ ssm: text })],
+  { error: `expected a secret: ${SECRET_FORMS}` },
+)
+
+/** An inbound token may be a list, so that it can be rotated. */
+export const tokens = z
+  .union([secret, z.array(secret).min(1)], { error: `expected a secret (${SECRET_FORMS}) or a list of them` })
+  .transform((value) => [value].flat())
+
+const DURATION = 'expected a duration such as 500ms, 30s, 5m or 24h'
+
+/** In milliseconds. */
+export const duration = (fallback: string) =>
+  z
+    .string({ error: DURATION })
+    .refine((value) => parseDuration(value) !== undefined, DURATION)
+    .transform((value) => parseDuration(value) ?? 0)
+    .prefault(fallback)
+
+export const isLoopback = (host: string): boolean => /^(localhost|127(\.\d{1,3}){3}|\[?::1\]?)$/.test(host)
+
+function isSafeUrl(value: string): boolean {
+  if (!URL.canParse(value)) return false
+  const { protocol, hostname } = new URL(value)
+  return protocol === 'https:' || (protocol === 'http:' && isLoopback(hostname))
+}
+
+/** Credentials are sent to it, so plain HTTP is for loopback only. */
+export const url = z
+  .string()
+  .refine(isSafeUrl, 'expected an https:// URL (http:// is allowed for loopback only)')
+  .transform((value) => value.replace(/\/+$/, ''))
+
+export const dnsLabel = z
+  .string()
+  .regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'expected a Kubernetes name: lower-case letters, digits and hyphens')
+
+/** A piece of a Kubernetes object, which the API server validates. */
+export const fragment = z.record(z.string(), z.unknown())
+
+export const mode = z.enum(['active', 'observe'])
+
+/** A controller's section: its own keys, and those that every controller has. */
+export const section = <Shape extends z.ZodRawShape>(shape: Shape, twinLeases: string[]) =>
+  z.strictObject({ ...shape, mode: mode.optional(), twinLeases: z.array(text).default(twinLeases) })

@@ -1,0 +1,96 @@
+import type { Outputs } from '../../contract/index.ts'
+import { parseDuration, SECOND } from '../../support/time.ts'
+
+export const PREFIX = 'cloudflare-tunnel-ingress-controller.strrl.dev/'
+
+/** What an Ingress's annotations say about all of its paths. */
+export interface Origin {
+  scheme: string
+  originRequest?: Outputs
+  managesDns: boolean
+}
+
+interface Reading<T> {
+  expected: string
+  read(text: string): T | undefined
+}
+
+const oneOf = <T>(values: Record<string, T>): Reading<T> => ({
+  expected: Object.keys(values)
+    .map((value) => `"${value}"`)
+    .join(' or '),
+  read: (text) => (Object.hasOwn(values, text) ? values[text] : undefined),
+})
+
+const BOOLEAN = oneOf({ true: true, false: false })
+const SWITCH = oneOf({ on: true, off: false })
+const TEXT: Reading<string> = {
+  expected: 'text on one line',
+  read: (text) => (/\p{Cc}/u.test(text) ? undefined : text),
+}
+const COUNT: Reading<number> = {
+  expected: 'a whole number',
+  read: (text) => (/^\d{1,9}$/.test(text) ? Number(text) : undefined),
+}
+const SCHEME: Reading<string> = {
+  expected: 'a URL scheme such as http, https, tcp or ssh',
+  read: (text) => (/^[a-z][a-z0-9+.-]{0,30}$/i.test(text) ? text.toLowerCase() : undefined),
+}
+const SECONDS: Reading<number> = {
+  expected: 'a positive duration in whole seconds, such as 30s or 1m30s',
+  read(text) {
+    const seconds = (parseDuration(text) ?? 0) / SECOND
+    return Number.isSafeInteger(seconds) && seconds > 0 ? seconds : undefined
+  },
+}
+
+/** Annotations that map straight to a field of `originRequest`. */
+const FIELDS: [suffix: string, field: string, reading: Reading<string | number | boolean>][] = [
+  ['no-tls-verify', 'noTLSVerify', BOOLEAN],
+  ['http-host-header', 'httpHostHeader', TEXT],
+  ['origin-server-name', 'originServerName', TEXT],
+  ['connect-timeout', 'connectTimeout', SECONDS],
+  ['tls-timeout', 'tlsTimeout', SECONDS],
+  ['tcp-keepalive', 'tcpKeepAlive', SECONDS],
+  ['keepalive-timeout', 'keepAliveTimeout', SECONDS],
+  ['keepalive-connections', 'keepAliveConnections', COUNT],
+  ['no-happy-eyeballs', 'noHappyEyeballs', BOOLEAN],
+  ['disable-chunked-encoding', 'disableChunkedEncoding', BOOLEAN],
+  ['http2-origin', 'http2Origin', BOOLEAN],
+]
+
+export const KNOWN_SUFFIXES = [
+  'backend-protocol',
+  'proxy-ssl-verify',
+  'disable-dns-management',
+  ...FIELDS.map(([suffix]) => suffix),
+]
+
+/** Throws, naming the annotation, when one of them makes no sense. */
+export function originOf(annotations: Record<string, string> = {}): Origin {
+  function value<T>(suffix: string, reading: Reading<T>): T | undefined {
+    const text = annotations[PREFIX + suffix]
+    const read = text === undefined ? undefined : reading.read(text)
+    if (text === undefined || read !== undefined) return read
+    throw new Error(
+      `The annotation ${PREFIX}${suffix} must be ${reading.expected}, not ${JSON.stringify(text.slice(0, 100))}`,
+    )
+  }
+
+  const scheme = value('backend-protocol', SCHEME) ?? 'http'
+  const verify = value('proxy-ssl-verify', SWITCH)
+  const request: Outputs = {}
+  for (const [suffix, field, reading] of FIELDS) {
+    const read = value(suffix, reading)
+    if (read !== undefined && read !== '') request[field] = read
+  }
+  if (verify !== undefined && 'noTLSVerify' in request) {
+    throw new Error(`The annotations ${PREFIX}no-tls-verify and ${PREFIX}proxy-ssl-verify cannot both be set`)
+  }
+  if (scheme === 'https') request.noTLSVerify ??= !verify
+  else if (request.http2Origin) throw new Error(`The annotation ${PREFIX}http2-origin needs backend-protocol: https`)
+  else delete request.originServerName
+
+  const managesDns = !value('disable-dns-management', BOOLEAN)
+  return { scheme, managesDns, originRequest: Object.keys(request).length > 0 ? request : undefined }
+}

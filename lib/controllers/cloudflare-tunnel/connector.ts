@@ -1,0 +1,124 @@
+import type { KubeObject, Resource, View } from '../../contract/index.ts'
+import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
+import { keptObject, objectId, objectResource, type Manifest } from '../../kube/object-driver.ts'
+import { isRolledOut, secretData, secretValue, type Secret } from '../../kube/objects.ts'
+import type { TunnelOutputs, Tunnels } from '../../providers/cloudflare/tunnel-driver.ts'
+import { digest } from '../../support/hash.ts'
+import type { Settings } from './settings.ts'
+
+export const CONNECTOR = 'controlled-cloudflared-connector'
+export const TOKEN_SECRET = 'controlled-cloudflared-token'
+export const CONNECTOR_LABEL = 'strrl.dev/cloudflare-tunnel-ingress-controller'
+const TOKEN_KEY = 'tunnel-token'
+const METRICS_PORT = 44483
+const LABELS = { app: CONNECTOR, [CONNECTOR_LABEL]: CONNECTOR }
+
+const RESTRICTED = {
+  allowPrivilegeEscalation: false,
+  capabilities: { drop: ['ALL'] },
+  readOnlyRootFilesystem: true,
+  runAsNonRoot: true,
+  runAsUser: 65532,
+  seccompProfile: { type: 'RuntimeDefault' },
+}
+
+function deployment(namespace: string, tokenHash: string, options: Settings['connector']): Manifest {
+  const { image, imagePullPolicy, resources, volumeMounts, probes, protocol, extraArgs } = options
+  const { nodeSelector, tolerations, affinity, topologySpreadConstraints, priorityClassName, volumes } = options
+  const container = {
+    name: CONNECTOR,
+    image,
+    imagePullPolicy,
+    command: [
+      'cloudflared',
+      '--protocol',
+      protocol,
+      '--no-autoupdate',
+      'tunnel',
+      ...extraArgs,
+      '--metrics',
+      `0.0.0.0:${METRICS_PORT}`,
+      'run',
+    ],
+    env: [{ name: 'TUNNEL_TOKEN', valueFrom: { secretKeyRef: { name: TOKEN_SECRET, key: TOKEN_KEY } } }],
+    readinessProbe: probes.readiness ?? { httpGet: { path: '/ready', port: METRICS_PORT }, periodSeconds: 5 },
+    livenessProbe: probes.liveness,
+    startupProbe: probes.startup,
+    securityContext: options.securityContext ?? RESTRICTED,
+    resources,
+    volumeMounts,
+  }
+  return {
+    metadata: { namespace, name: CONNECTOR, labels: LABELS },
+    spec: {
+      replicas: options.replicas,
+      selector: { matchLabels: LABELS },
+      template: {
+        metadata: {
+          labels: { ...options.podLabels, ...LABELS },
+          // The token is read at start, so a new one must replace the pods.
+          annotations: { ...options.podAnnotations, 'strrl.dev/cloudflare-tunnel-token-secret-version': tokenHash },
+        },
+        spec: {
+          automountServiceAccountToken: false,
+          containers: [container],
+          securityContext: options.podSecurityContext,
+          ...{ nodeSelector, tolerations, affinity, topologySpreadConstraints, priorityClassName, volumes },
+        },
+      },
+    },
+  }
+}
+
+export interface Connecting {
+  tunnels: Tunnels
+  tunnel: TunnelOutputs & { resourceId: string }
+  namespace: string
+  options: Settings['connector']
+}
+
+/** The table holds only the token's hash. While the Secret matches it, Cloudflare need not be asked. */
+async function currentToken(
+  { kube, context }: View,
+  { tunnels, tunnel, namespace }: Connecting,
+): Promise<string | undefined> {
+  if (!tunnel.id) return undefined
+  const stored = secretValue(await kube.get<Secret>(SECRET, namespace, TOKEN_SECRET), TOKEN_KEY)
+  return digest(stored) === tunnel.tokenHash ? stored : tunnels.token(context, tunnel.id)
+}
+
+/** The cloudflared Deployment and its token. `incomplete` when the token could not be had, and both stay as they are. */
+export async function connectorResources(
+  view: View,
+  connecting: Connecting,
+): Promise<{ resources: Resource[]; incomplete?: boolean }> {
+  const { tunnel, namespace, options } = connecting
+  if (!options.enabled) return { resources: [] }
+  const secret = { needs: [tunnel.resourceId] }
+  const workload = { needs: [tunnel.resourceId, objectId(SECRET, namespace, TOKEN_SECRET)] }
+  const token = await currentToken(view, connecting).catch(() => undefined)
+  if (!token) {
+    const resources = [
+      keptObject({ kind: SECRET, namespace, name: TOKEN_SECRET }, secret),
+      keptObject({ kind: DEPLOYMENT, namespace, name: CONNECTOR }, workload),
+    ]
+    return { resources, incomplete: tunnel.id !== undefined }
+  }
+  const manifest = {
+    metadata: { namespace, name: TOKEN_SECRET, labels: LABELS },
+    data: secretData({ [TOKEN_KEY]: token }),
+  }
+  const isTheirs = (live: KubeObject) => live.metadata.labels?.[CONNECTOR_LABEL] === CONNECTOR
+  const resources = [
+    objectResource(SECRET, manifest, {
+      ...secret,
+      adopt: (live) => secretValue(live, TOKEN_KEY) !== undefined,
+    }),
+    objectResource(DEPLOYMENT, deployment(namespace, digest(token), options), {
+      ...workload,
+      adopt: isTheirs,
+      ready: isRolledOut,
+    }),
+  ]
+  return { resources }
+}

@@ -1,0 +1,57 @@
+import { idOf, isTerminating, type Desired, type Resource, type Site, type View } from '../../contract/index.ts'
+import { INGRESS } from '../../kube/kinds.ts'
+import { TUNNEL, type TunnelOutputs, type Tunnels } from '../../providers/cloudflare/tunnel-driver.ts'
+import { all } from '../../support/batches.ts'
+import { SECOND } from '../../support/time.ts'
+import { connectorResources } from './connector.ts'
+import { publishHosts, routeId } from './hosts.ts'
+import { hostsOf, readIngresses, translate } from './ingresses.ts'
+import type { Settings } from './settings.ts'
+import { reporter } from './status.ts'
+
+export const FINALIZER = 'strrl.dev/cloudflare-tunnel-ingress-controller-controlled'
+
+const RETRY_UNKNOWN = 10 * SECOND
+
+export async function desire(view: View, settings: Settings, site: Site, tunnels: Tunnels): Promise<Desired> {
+  const { kube, records, now } = view
+  const { accountId, tunnelName, confineHosts, connector: options } = settings
+  const tunnel: Resource = {
+    type: TUNNEL,
+    name: tunnelName,
+    spec: { accountId },
+    removal: 'retain',
+    sharing: 'exclusive',
+  }
+  const resourceId = idOf(tunnel)
+  const record = records.get(resourceId)
+  const outputs: TunnelOutputs = record?.state === 'active' ? record.outputs : {}
+
+  const namespace = options.namespace ?? site.namespace
+  const [{ ours, others }, connector] = await all([
+    readIngresses(kube, settings),
+    connectorResources(view, { tunnels, tunnel: { ...outputs, resourceId }, namespace, options }),
+  ])
+  const sources = await all(
+    ours.filter((ingress) => !isTerminating(ingress)).map((ingress) => translate(kube, ingress, settings)),
+  )
+  const leaving = [
+    ...ours.filter(isTerminating),
+    ...others.filter(({ metadata }) => metadata.finalizers?.includes(FINALIZER)),
+  ]
+  const spec = outputs.id ? { tunnelId: outputs.id, tunnelName } : undefined
+
+  return {
+    resources: [
+      tunnel,
+      ...connector.resources,
+      ...publishHosts(sources, { records, confineHosts, tunnel: { resourceId, spec } }),
+    ],
+    subjects: [
+      ...sources.map(({ ingress }) => ({ kind: INGRESS, object: ingress, wanted: true })),
+      ...leaving.map((object) => ({ kind: INGRESS, object, wanted: false, waitsFor: hostsOf(object).map(routeId) })),
+    ],
+    dueAt: [connector, ...sources].some(({ incomplete }) => incomplete) ? now + RETRY_UNKNOWN : undefined,
+    report: reporter(sources, leaving, resourceId),
+  }
+}

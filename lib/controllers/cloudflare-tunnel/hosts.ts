@@ -1,0 +1,87 @@
+import { idOf, KEEP, refName, refTo, type Records, type Resource } from '../../contract/index.ts'
+import { DNS, type HostSpec } from '../../providers/cloudflare/host-driver.ts'
+import { ROUTE, type RouteSpec } from '../../providers/cloudflare/route-driver.ts'
+import { groupBy } from '../../support/collections.ts'
+import { oldestFirst, warning } from '../../support/conditions.ts'
+import type { PathClaim, Source } from './ingresses.ts'
+import { mostSpecificFirst } from './paths.ts'
+
+export const routeId = (host: string): string => idOf({ type: ROUTE, name: host })
+export const dnsId = (host: string): string => idOf({ type: DNS, name: host })
+
+export interface Publishing {
+  records: Records
+  confineHosts: boolean
+  tunnel: { resourceId: string; spec?: HostSpec }
+}
+
+const namespaceOf = ({ from }: PathClaim) => from.ingress.metadata.namespace
+
+/** The record remembers who came first. Age alone would let an old Ingress take a host by being edited. */
+function confined(host: string, claims: PathClaim[], records: Records): PathClaim[] {
+  const namespaces = claims.map(namespaceOf)
+  if (namespaces.every((namespace) => namespace === namespaces[0])) return claims
+  const recorded = records.get(routeId(host))?.owner?.namespace
+  const home = namespaces.includes(recorded) ? recorded : namespaces[0]
+  for (const claim of claims.filter((other) => namespaceOf(other) !== home)) {
+    claim.from.notices.push(
+      warning('RuleSkipped', `${host} belongs to the namespace ${home ?? ''} (cloudflare.confineHosts)`),
+    )
+  }
+  return claims.filter((claim) => namespaceOf(claim) === home)
+}
+
+function winners(claims: PathClaim[]): PathClaim[] {
+  const byPattern = new Map<string, PathClaim>()
+  for (const claim of claims) {
+    const winner = byPattern.get(claim.match.pattern)
+    if (!winner) byPattern.set(claim.match.pattern, claim)
+    else {
+      const by = winner.from === claim.from ? 'an earlier rule' : `the older ${refName(refTo(winner.from.ingress))}`
+      claim.from.notices.push(warning('RuleSkipped', `${claim.host}${claim.path} is already routed by ${by}`))
+    }
+  }
+  return [...byPattern.values()]
+}
+
+function resourcesFor(host: string, claims: PathClaim[], { records, tunnel }: Publishing): Resource[] {
+  const [first] = claims
+  if (!first) return []
+  const common = { name: host, hosts: [host], removal: 'delete' as const, owner: refTo(first.from.ingress) }
+  const rules = claims.toSorted((a, b) => mostSpecificFirst(a.match, b.match)).map(({ rule }) => rule)
+  const serves = claims.some((claim) => claim.serves)
+  // A host is first published when it can serve. After that it stays, and answers 503 while its backends are missing.
+  const routed = serves || (rules.some((rule) => !('keep' in rule)) && records.get(routeId(host))?.origin !== undefined)
+  const spec = tunnel.spec && routed ? ({ tunnelId: tunnel.spec.tunnelId, rules } satisfies RouteSpec) : KEEP
+  const route: Resource = { ...common, type: ROUTE, needs: [tunnel.resourceId], spec }
+
+  const managing = claims.filter(({ from }) => from.origin?.managesDns ?? true)
+  if (managing.length === 0) return [route]
+  const wanted = tunnel.spec && managing.some((claim) => claim.serves) ? tunnel.spec : KEEP
+  return [route, { ...common, type: DNS, needs: [tunnel.resourceId, routeId(host)], spec: wanted }]
+}
+
+/** What an invalid Ingress had stays, even for a host that it no longer names. */
+function lastGood(sources: Source[], records: Records): Resource[] {
+  const invalid = new Set(sources.filter(({ origin }) => !origin).map(({ ingress }) => refName(refTo(ingress))))
+  if (invalid.size === 0) return []
+  return [...records.ofType(ROUTE), ...records.ofType(DNS)]
+    .filter(({ owner }) => owner && invalid.has(refName(owner)))
+    .map(({ type, name, owner, removal }) => ({ type, name, owner, removal, spec: KEEP }))
+}
+
+/** A route and a DNS pair for each host. Contests are settled here: each source keeps the claims that it won. */
+export function publishHosts(sources: Source[], publishing: Publishing): Resource[] {
+  const { records, confineHosts } = publishing
+  const byHost = groupBy(
+    sources.flatMap((source) => source.claims.splice(0)),
+    ({ host }) => host,
+  )
+  const resources = [...byHost].flatMap(([host, claims]) => {
+    const byAge = claims.sort((a, b) => oldestFirst(a.from.ingress, b.from.ingress))
+    const won = winners(confineHosts ? confined(host, byAge, records) : byAge)
+    for (const claim of won) claim.from.claims.push(claim)
+    return resourcesFor(host, won, publishing)
+  })
+  return [...resources, ...lastGood(sources, records).filter(({ name }) => !byHost.has(name))]
+}

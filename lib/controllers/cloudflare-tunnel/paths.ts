@@ -1,0 +1,43 @@
+import type { V1HTTPIngressPath } from '@kubernetes/client-node'
+import { RE2JS } from 're2js'
+import { messageOf } from '../../contract/index.ts'
+import { compareText } from '../../support/collections.ts'
+
+/** An Ingress path as cloudflared must be told it. */
+export interface PathMatch {
+  /** An RE2 expression, which cloudflared searches for in the decoded path. Empty for "every path". */
+  pattern: string
+  length: number
+  exact: boolean
+}
+
+export const EVERY_PATH: PathMatch = { pattern: '', length: 0, exact: false }
+
+function literal(path: string): string {
+  let decoded = path
+  try {
+    decoded = decodeURIComponent(path)
+  } catch {
+    // A lone percent sign stands for itself.
+  }
+  return decoded.replace(/[\\.+*?()|[\]{}^$]/g, '\\$&')
+}
+
+/** Throws for a regular expression that cloudflared would refuse, and the whole configuration with it. */
+export function matchFor({ path = '', pathType }: V1HTTPIngressPath): PathMatch {
+  if (pathType === 'Exact') return { pattern: `^${literal(path)}$`, length: path.length, exact: true }
+  if (pathType === 'Prefix') {
+    const prefix = path.replace(/\/+$/, '')
+    return prefix ? { pattern: `^${literal(prefix)}(/|$)`, length: prefix.length, exact: false } : EVERY_PATH
+  }
+  if (path === '' || path === '/') return EVERY_PATH
+  try {
+    RE2JS.compile(path)
+  } catch (cause) {
+    throw new Error(`it is not an RE2 regular expression (${messageOf(cause)})`, { cause })
+  }
+  return { pattern: path, length: path.length, exact: false }
+}
+
+export const mostSpecificFirst = (a: PathMatch, b: PathMatch): number =>
+  b.length - a.length || Number(b.exact) - Number(a.exact) || compareText(a.pattern, b.pattern)

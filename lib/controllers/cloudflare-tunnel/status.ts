@@ -1,0 +1,71 @@
+import { isTerminating, type Records, type Report, type Step } from '../../contract/index.ts'
+import { INGRESS } from '../../kube/kinds.ts'
+import type { Ingress } from '../../kube/objects.ts'
+import { tunnelHost, type TunnelOutputs } from '../../providers/cloudflare/tunnel-driver.ts'
+import { unique } from '../../support/collections.ts'
+import { normal, warning } from '../../support/conditions.ts'
+import { dnsId, routeId } from './hosts.ts'
+import type { Source } from './ingresses.ts'
+
+export const addressesOf = (ingress: Ingress) => ingress.status?.loadBalancer?.ingress ?? []
+
+function reportOn(
+  { ingress, origin, claims, notices }: Source,
+  records: Records,
+  tunnelId: string,
+  changed: Set<string>,
+): Report {
+  const idsOf = (host: string) => (origin?.managesDns ? [routeId(host), dnsId(host)] : [routeId(host)])
+  const isInPlace = (id: string) => records.get(id)?.state === 'active' && !records.get(id)?.failure
+  const hosts = unique(claims.map(({ host }) => host))
+  const published = unique(claims.filter(({ serves }) => serves).map(({ host }) => host)).filter((host) =>
+    idsOf(host).every(isInPlace),
+  )
+  const failures = [tunnelId, ...hosts.flatMap(idsOf)].flatMap((id) => {
+    const { name = '', failure } = records.get(id) ?? {}
+    return failure
+      ? [
+          warning(
+            'CloudflareSyncFailed',
+            failure.message.includes(name) ? failure.message : `${name}: ${failure.message}`,
+          ),
+        ]
+      : []
+  })
+
+  const { id } = (records.get(tunnelId)?.outputs ?? {}) as TunnelOutputs
+  const hostname = id && published.length > 0 ? tunnelHost(id) : undefined
+  const announce = hostname && !addressesOf(ingress).some((address) => address.hostname === hostname)
+  const synced = published.filter((host) => changed.has(host))
+  return {
+    kind: INGRESS,
+    object: ingress,
+    status: announce
+      ? { loadBalancer: { ingress: [{ hostname, ports: [{ protocol: 'TCP', port: 443 }] }] } }
+      : undefined,
+    notices: [...notices, ...failures],
+    events: synced.length > 0 ? [normal('CloudflareSynced', `Published ${synced.join(', ')}`)] : [],
+  }
+}
+
+/** An Ingress that has changed its class keeps whatever address its new controller gave it. */
+function withdrawal(ingress: Ingress, records: Records, tunnelId: string): Report[] {
+  const { id } = (records.get(tunnelId)?.outputs ?? {}) as TunnelOutputs
+  const others = addressesOf(ingress).filter(({ hostname }) => !id || hostname !== tunnelHost(id))
+  if (isTerminating(ingress) || others.length === addressesOf(ingress).length) return []
+  return [{ kind: INGRESS, object: ingress, status: { loadBalancer: { ingress: others.length > 0 ? others : null } } }]
+}
+
+export function reporter(
+  sources: Source[],
+  leaving: Ingress[],
+  tunnelId: string,
+): (records: Records, steps: Step[]) => Report[] {
+  return (records, steps) => {
+    const changed = new Set(steps.filter(({ error }) => !error).map(({ name }) => name))
+    return [
+      ...sources.map((source) => reportOn(source, records, tunnelId, changed)),
+      ...leaving.flatMap((ingress) => withdrawal(ingress, records, tunnelId)),
+    ]
+  }
+}

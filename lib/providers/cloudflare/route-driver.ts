@@ -1,0 +1,146 @@
+import {
+  ABSENT,
+  Failure,
+  type Context,
+  type Driver,
+  type Item,
+  type Observation,
+  type Operation,
+  type Outcome,
+  type Outputs,
+} from '../../contract/index.ts'
+import { bisecting, byGroup, eachAlone } from '../../support/batches.ts'
+import { compareText, groupBy } from '../../support/collections.ts'
+import { same } from '../../support/hash.ts'
+import type { Tunnels } from './tunnel-driver.ts'
+
+export const ROUTE = 'cloudflare-route'
+
+export interface Rule {
+  hostname?: string
+  path?: string
+  service: string
+  originRequest?: Outputs
+}
+
+/** The rules of one host, in order. */
+export interface RouteSpec {
+  tunnelId: string
+  /** `keep` stands for whichever live rule has one of those paths: it is not known what the rule should be now. */
+  rules: (Omit<Rule, 'hostname'> | { keep: string[] })[]
+}
+
+/** A tunnel's configuration. `rest` is every field but the rules, and is written back as it was. */
+interface Configuration {
+  rest: object
+  byHost: Map<string, Rule[]>
+  /** Whether the hosts are in order, with our catch-all last. */
+  tidy: boolean
+}
+
+const CATCH_ALL: Rule = { service: 'http_status:404' }
+const ANY_HOST = '*'
+
+/** cloudflared takes the first match, so plain hosts come first, then wildcards from the most specific. */
+function breadth(host: string): number {
+  return host.startsWith('*') ? 1000 - host.split('.').length : 0
+}
+
+function arranged(byHost: Map<string, Rule[]>): Rule[] {
+  const hosts = [...byHost.keys()].sort((a, b) => breadth(a) - breadth(b) || compareText(a, b))
+  return [...hosts.flatMap((host) => byHost.get(host) ?? []), CATCH_ALL]
+}
+
+/** Cloudflare adds ids and empty fields of its own. */
+const essence = ({ hostname, path, service, originRequest = {} }: Rule): Rule => ({
+  hostname: hostname === '' ? undefined : hostname,
+  path: path === '' ? undefined : path,
+  service,
+  originRequest: Object.keys(originRequest).length > 0 ? originRequest : undefined,
+})
+
+function configurationOf({ ingress = [], ...rest }: { ingress?: Rule[] }): Configuration {
+  const rules = ingress.slice(0, -1)
+  const byHost = groupBy(rules, (rule) => essence(rule).hostname ?? ANY_HOST)
+  const inOrder = arranged(byHost).every((rule, i) =>
+    rule === CATCH_ALL ? same(rule, essence(ingress[i] ?? rule)) : rule === ingress[i],
+  )
+  return { rest, byHost, tidy: inOrder }
+}
+
+function rulesFor(hostname: string, { rules }: RouteSpec, live: Rule[] = []): Rule[] {
+  return rules.flatMap((rule) =>
+    'keep' in rule ? (live.find(({ path = '' }) => rule.keep.includes(path)) ?? []) : [{ hostname, ...rule }],
+  )
+}
+
+const tunnelOf = ({ spec, record }: Pick<Item<RouteSpec>, 'spec' | 'record'>): string =>
+  spec?.tunnelId ?? (record?.outputs.tunnelId as string)
+
+/**
+ * The routes of a tunnel are one document, read and written whole. Each host in it is a resource of its own, so that
+ * it has its own owner, record and failure. Cloudflare offers no precondition: the key's lease is the only guard.
+ */
+export function routeDriver(tunnels: Tunnels, tunnelName: string): Driver<RouteSpec> {
+  const pathOf = (tunnelId: string) => `${tunnels.pathOf(tunnelId)}/configurations`
+
+  function read(context: Context, tunnelId: string): Promise<Configuration> {
+    return context.once(pathOf(tunnelId), async () => {
+      try {
+        const { config } = await tunnels.api.call<{ config: { ingress?: Rule[] } | null }>(context, {
+          path: pathOf(tunnelId),
+        })
+        return configurationOf(config ?? {})
+      } catch (error) {
+        // Both a tunnel that was never configured and one that is gone have no routes.
+        if (error instanceof Failure && ['1055', '1003'].includes(error.reason)) return configurationOf({})
+        throw error
+      }
+    })
+  }
+
+  async function observe(item: Item<RouteSpec>, context: Context): Promise<Observation> {
+    const tunnelId = tunnelOf(item)
+    const { byHost, tidy } = await read(context, tunnelId)
+    const live = byHost.get(item.name)
+    if (!live) return { ...ABSENT, outputs: { tunnelId } }
+    const matches = !!item.spec && tidy && same(rulesFor(item.name, item.spec, live).map(essence), live.map(essence))
+    return {
+      ownership: 'ours',
+      matches,
+      outputs: { tunnelId },
+      detail: tidy ? undefined : 'the rules are out of order',
+    }
+  }
+
+  async function write(context: Context, tunnelId: string, operations: Operation<RouteSpec>[]): Promise<Outcome[]> {
+    const current = await read(context, tunnelId)
+    const byHost = new Map(current.byHost)
+    for (const operation of operations) {
+      if (operation.action === 'delete') byHost.delete(operation.name)
+      else byHost.set(operation.name, rulesFor(operation.name, operation.spec, byHost.get(operation.name)))
+    }
+    const body = { config: { ...current.rest, ingress: arranged(byHost) } }
+    try {
+      await tunnels.api.call(context, { method: 'PUT', path: pathOf(tunnelId), body })
+    } catch (error) {
+      if (!(error instanceof Failure && error.rejected)) context.forget(pathOf(tunnelId))
+      throw error
+    }
+    Object.assign(current, { byHost, tidy: true })
+    return operations.map(({ action }) => (action === 'delete' ? 'gone' : { outputs: { tunnelId } }))
+  }
+
+  return {
+    type: ROUTE,
+    account: tunnels.api.account,
+    observe: (items, context) => eachAlone(items, (item) => observe(item, context), Infinity),
+    apply: (operations, context) =>
+      byGroup(operations, tunnelOf, (tunnelId, group) => bisecting(group, (batch) => write(context, tunnelId, batch))),
+    async marked(_records, context) {
+      const tunnelId = await tunnels.idOf(context, tunnelName)
+      const hosts = tunnelId ? [...(await read(context, tunnelId)).byHost.keys()] : []
+      return hosts.map((host) => ({ name: host, hosts: [host], outputs: { tunnelId } }))
+    },
+  }
+}
