@@ -1,0 +1,54 @@
+import type { ClusterSettings } from '../config/cluster.ts'
+import type { Config } from '../config/schema.ts'
+import type { ControllerModule, Routing } from '../contract/index.ts'
+import { modulesFor } from '../controllers/index.ts'
+import { SECTIONS, type Sections } from '../controllers/sections.ts'
+import type { Runtime, Target } from '../engine/runtime.ts'
+import { KubeApi } from '../kube/api.ts'
+import { connectionTo } from '../kube/connection.ts'
+
+export type RuntimeParts = Omit<Runtime, 'routings' | 'policy' | 'targets'>
+
+export interface RuntimeOptions {
+  /** Work on these clusters only. */
+  only?: string[]
+  modules?: (settings: ClusterSettings) => ControllerModule[]
+}
+
+const modeOf = (settings: ClusterSettings, controller: string): Target['mode'] =>
+  (controller in SECTIONS ? settings[controller as keyof Sections]?.mode : undefined) ?? settings.mode
+
+/** Wires the configuration's clusters and controllers to an engine. It makes no call. */
+export function createRuntime(
+  config: Config,
+  parts: RuntimeParts,
+  { only, modules = modulesFor }: RuntimeOptions = {},
+): Runtime {
+  const { softDeleteGrace, deletionHold, timeouts } = config
+  const { secrets, around } = parts
+  const routings = new Map<string, Routing[]>()
+  const targets = Object.entries(config.clusters).flatMap(([cluster, settings]): Target[] => {
+    const enabled = modules(settings)
+    routings.set(
+      cluster,
+      enabled.map(({ routing }) => routing),
+    )
+    if (only && !only.includes(cluster)) return []
+    const api = new KubeApi(connectionTo(settings, secrets), around)
+    const site = { cluster, namespace: settings.namespace, softDeleteGrace, secrets }
+    return enabled.map((module) => {
+      const { name } = module.routing
+      return { cluster, name, api, controller: module.create(site), mode: modeOf(settings, name) }
+    })
+  })
+  return {
+    ...parts,
+    targets,
+    policy: { softDeleteGrace, deletionHold, timeouts },
+    routings: (cluster) => routings.get(cluster) ?? [],
+  }
+}
+
+export async function closeRuntime({ targets }: Runtime): Promise<void> {
+  await Promise.all(targets.map(({ api }) => api.close()))
+}

@@ -1,0 +1,42 @@
+import { resolve } from 'node:path'
+import type { Config } from '../config/schema.ts'
+import { messageOf, type Around } from '../contract/index.ts'
+import { connect, type TableLocation } from '../state/connect.ts'
+import type { EmbeddedStore } from '../state/embedded.ts'
+import { stateIn, type State } from '../state/index.ts'
+import { Table } from '../state/table.ts'
+import { directly } from './intake.ts'
+
+export interface Store {
+  state: State
+  location: TableLocation
+  /** The embedded store is held by another process, and this one has joined it. */
+  joined: boolean
+  close(): Promise<void>
+}
+
+async function openEmbedded({ state, baseDirectory }: Config): Promise<EmbeddedStore> {
+  const directory = resolve(baseDirectory, state.directory ?? 'data')
+  const { openStore } = await import('../state/embedded.ts')
+  return openStore(directory).catch((cause: unknown) => {
+    throw new Error(`The state directory ${directory} cannot be opened: ${messageOf(cause)}`, { cause })
+  })
+}
+
+/** The table that the configuration names: real DynamoDB, or the embedded one. */
+export async function openState(config: Config, around: Around = directly): Promise<Store> {
+  const { table, region = config.aws.region, endpoint } = config.state
+  const openedAt = Date.now()
+  const embedded = table === undefined ? await openEmbedded(config) : undefined
+  const location = embedded?.location ?? { table: table ?? '', region, endpoint }
+  const client = connect(location)
+  return {
+    state: stateIn(new Table(client, location.table, around), embedded?.sole ? openedAt : 0),
+    location,
+    joined: embedded?.sole === false,
+    async close() {
+      client.destroy()
+      await embedded?.close()
+    },
+  }
+}

@@ -1,0 +1,42 @@
+import { MANAGER, type Change } from '../contract/index.ts'
+import { BadDelivery, changeFrom, field, readEach, type Parsed } from './change.ts'
+
+export const WRITE_VERBS = ['create', 'update', 'patch', 'delete', 'deletecollection']
+
+function changedNothing(event: unknown): boolean {
+  const code = field(field(event, 'responseStatus'), 'code')
+  const uri = field(event, 'requestURI')
+  const agent = field(event, 'userAgent')
+  return (
+    field(event, 'stage') === 'RequestReceived' ||
+    // A write that timed out may still have been committed, so only a 4xx is a failure for certain.
+    (typeof code === 'number' && code >= 400 && code < 500) ||
+    (typeof uri === 'string' && /[?&]dryRun=All(&|$)/.test(uri)) ||
+    (typeof agent === 'string' && agent.startsWith(`${MANAGER}/`))
+  )
+}
+
+/** One `audit.k8s.io` Event. `undefined` when it is not one. */
+export function readAuditEvent(cluster: string, event: unknown): Change[] | undefined {
+  const verb = field(event, 'verb')
+  const ref = field(event, 'objectRef')
+  if (typeof verb !== 'string') return undefined
+  if (!WRITE_VERBS.includes(verb) || ref === undefined || changedNothing(event)) return []
+  // A create by generateName has its name only in the response, and only above the Metadata level.
+  const generated = verb === 'create' ? field(field(field(event, 'responseObject'), 'metadata'), 'name') : undefined
+  const change = changeFrom(cluster, {
+    group: field(ref, 'apiGroup'),
+    resource: field(ref, 'resource'),
+    namespace: field(ref, 'namespace'),
+    name: field(ref, 'name') ?? generated,
+    cause: field(event, 'auditID'),
+  })
+  return change && [verb.startsWith('delete') ? { ...change, deleted: true } : change]
+}
+
+/** The body that an API server's audit webhook sends. */
+export function readAuditBatch(cluster: string, body: unknown): Parsed {
+  const items = field(body, 'items')
+  if (!Array.isArray(items)) throw new BadDelivery('Expected an audit EventList, with an "items" array')
+  return readEach(items, (event) => readAuditEvent(cluster, event))
+}

@@ -1,0 +1,55 @@
+import type { Change } from '../contract/index.ts'
+import { isPlainObject } from '../support/hash.ts'
+
+/** What a trigger made of one delivery. */
+export interface Parsed {
+  changes: Change[]
+  /** Items that could not be understood. Those that were understood and do not matter are not counted. */
+  skipped: number
+}
+
+/** A delivery that is not of the trigger's format at all. */
+export class BadDelivery extends Error {
+  readonly statusCode = 400
+}
+
+/** A field of something that may be anything. */
+export const field = (value: unknown, name: string): unknown => (isPlainObject(value) ? value[name] : undefined)
+
+const isName = (value: unknown): value is string | undefined =>
+  value === undefined || (typeof value === 'string' && /^[\w.:@-]{0,253}$/.test(value))
+
+/** The one place where a sender's values become a change. `undefined` when they cannot name an object. */
+export function changeFrom(
+  cluster: string,
+  {
+    group,
+    resource,
+    namespace,
+    name,
+    cause,
+  }: Partial<Record<'group' | 'resource' | 'namespace' | 'name' | 'cause', unknown>>,
+): Change | undefined {
+  if (!isName(group) || !isName(resource) || !resource || !isName(namespace) || !isName(name)) return undefined
+  // Senders disagree on whether a Namespace is in itself.
+  const scoped = namespace && !(resource === 'namespaces' && !group)
+  return {
+    cluster,
+    group: group ?? '',
+    resource,
+    ...(scoped && { namespace }),
+    ...(name && { name }),
+    ...(typeof cause === 'string' && { cause: cause.slice(0, 100).toWellFormed() }),
+  }
+}
+
+/** Reads each item on its own, so that a bad one never loses the rest. `read` answers `undefined` for a bad one. */
+export function readEach(items: unknown[], read: (item: unknown) => Change[] | undefined): Parsed {
+  const parsed: Parsed = { changes: [], skipped: 0 }
+  for (const item of items) {
+    const changes = read(item)
+    if (changes) parsed.changes.push(...changes)
+    else parsed.skipped++
+  }
+  return parsed
+}
