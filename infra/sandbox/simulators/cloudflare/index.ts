@@ -1,0 +1,163 @@
+import type { FastifyInstance, FastifyRequest } from 'fastify'
+import { randomBytes, randomUUID } from 'node:crypto'
+import { MINUTE, SECOND } from '../../../../lib/support/time.ts'
+import { Simulator } from '../simulator.ts'
+import { paged, refusal, success, type Query } from './envelope.ts'
+import { ruleProblem, type SimulatedRule } from './rules.ts'
+import { newId, Zone, type RecordBatch, type SimulatedRecord } from './zone.ts'
+
+export interface SimulatedTunnel {
+  id: string
+  name: string
+  secret: string
+  version: number
+  deleted?: boolean
+  config?: { ingress: SimulatedRule[] }
+}
+
+type Request<Body = unknown> = FastifyRequest<{ Params: Query; Querystring: Query; Body: Body }>
+
+const TUNNELS = '/client/v4/accounts/:account/cfd_tunnel'
+const RECORDS = '/client/v4/zones/:zone/dns_records'
+const WINDOW = 5 * MINUTE
+
+/** Cloudflare's tunnel and DNS API for one account, as strict as it is documented to be. */
+export class CloudflareSimulator extends Simulator {
+  readonly accountId = newId()
+  readonly apiToken = `cf-${newId()}`
+  readonly zones: Zone[] = []
+  readonly tunnels: SimulatedTunnel[] = []
+  callsPerWindow = 1200
+  #recentCalls: number[] = []
+  #blockedUntil = 0
+
+  /** The `cloudflare` section of a configuration that uses this account. */
+  settings(tunnelName: string): object {
+    return { accountId: this.accountId, apiToken: this.apiToken, baseUrl: `${this.origin}/client/v4`, tunnelName }
+  }
+
+  addZone(name: string): Zone {
+    const zone = new Zone(name)
+    this.zones.push(zone)
+    return zone
+  }
+
+  addTunnel(name: string, secret = randomBytes(32).toString('base64')): SimulatedTunnel {
+    if (this.tunnel(name)) throw refusal(409, 1013, 'You already have a tunnel with this name')
+    const tunnel = { id: randomUUID(), name, secret, version: 0 }
+    this.tunnels.push(tunnel)
+    return tunnel
+  }
+
+  tunnel(name: string): SimulatedTunnel | undefined {
+    return this.tunnels.find((tunnel) => tunnel.name === name && !tunnel.deleted)
+  }
+
+  rules(tunnelName: string): SimulatedRule[] {
+    return this.tunnel(tunnelName)?.config?.ingress ?? []
+  }
+
+  get records(): SimulatedRecord[] {
+    return this.zones.flatMap((zone) => [...zone.records.values()])
+  }
+
+  protected routes(app: FastifyInstance): void {
+    app.addHook('preHandler', async (request: Request, reply) => {
+      void reply.headers(this.#admit(request))
+      return Promise.resolve()
+    })
+    app.setNotFoundHandler(() => {
+      throw refusal(404, 7003, 'No route for that URI')
+    })
+    this.#tunnelRoutes(app)
+    this.#dnsRoutes(app)
+  }
+
+  #admit({ headers: { authorization = '' }, params: { account } }: Request): Record<string, string> {
+    if (!/^Bearer \S+$/.test(authorization)) throw refusal(400, 6003, 'Invalid request headers')
+    if (authorization !== `Bearer ${this.apiToken}` || (account && account !== this.accountId))
+      throw refusal(403, 10000, 'Authentication error')
+    const now = this.clock.now()
+    this.#recentCalls = [...this.#recentCalls.filter((at) => at > now - WINDOW), now]
+    if (this.#blockedUntil <= now && this.#recentCalls.length > this.callsPerWindow) this.#blockedUntil = now + WINDOW
+    const wait = String(Math.ceil((this.#blockedUntil - now) / SECOND))
+    if (this.#blockedUntil > now)
+      throw refusal(429, 971, 'Please wait and consider throttling your request speed', { 'retry-after': wait })
+    return { ratelimit: `"default";r=${this.callsPerWindow - this.#recentCalls.length};t=300` }
+  }
+
+  #tunnelRoutes(app: FastifyInstance): void {
+    const described = ({ id, name, deleted }: SimulatedTunnel) => {
+      return {
+        id,
+        name,
+        account_tag: this.accountId,
+        config_src: 'cloudflare',
+        status: 'inactive',
+        deleted_at: deleted ? '2020-01-01T00:00:00Z' : null,
+      }
+    }
+    const named = ({ params }: Request): SimulatedTunnel => {
+      const tunnel = this.tunnels.find(({ id, deleted }) => id === params.id && !deleted)
+      if (!tunnel) throw refusal(404, 1003, 'Tunnel not found')
+      return tunnel
+    }
+    const configuration = ({ id, version, config }: SimulatedTunnel) =>
+      success({ tunnel_id: id, version, source: 'cloudflare', config })
+
+    app.get(TUNNELS, ({ query }: Request) => {
+      const { name, is_deleted: deleted } = query
+      const found = this.tunnels.filter(
+        (tunnel) => (name ?? tunnel.name) === tunnel.name && [undefined, String(!!tunnel.deleted)].includes(deleted),
+      )
+      return paged(found.map(described), query, { least: 1, usual: 20, most: 1000 })
+    })
+    app.post(TUNNELS, ({ body: { name, tunnel_secret: secret } }: Request<Query>) => {
+      if (!name || (secret && Buffer.from(secret, 'base64').length < 32))
+        throw refusal(400, 1001, 'Invalid name or tunnel secret')
+      return success(described(this.addTunnel(name, secret)))
+    })
+    app.get(`${TUNNELS}/:id`, (request: Request) => success(described(named(request))))
+    app.get(`${TUNNELS}/:id/token`, (request: Request) => {
+      const { id, secret } = named(request)
+      return success(Buffer.from(JSON.stringify({ a: this.accountId, t: id, s: secret })).toString('base64'))
+    })
+    app.get(`${TUNNELS}/:id/configurations`, (request: Request) => {
+      if (!named(request).config) throw refusal(404, 1055, 'Configuration for tunnel not found')
+      return configuration(named(request))
+    })
+    app.put(`${TUNNELS}/:id/configurations`, (request: Request<Pick<SimulatedTunnel, 'config'>>) => {
+      const tunnel = named(request)
+      const problem = ruleProblem(request.body.config?.ingress)
+      if (problem) throw refusal(400, 1056, `Bad Configuration: ${problem}`)
+      return configuration(Object.assign(tunnel, { config: request.body.config, version: tunnel.version + 1 }))
+    })
+  }
+
+  #dnsRoutes(app: FastifyInstance): void {
+    const zoneOf = ({ params }: Request): Zone => {
+      const zone = this.zones.find(({ id }) => id === params.zone)
+      if (!zone) throw refusal(404, 7003, 'Could not route to the zone')
+      return zone
+    }
+    app.get('/client/v4/zones', ({ query }: Request) => {
+      const visible = (query['account.id'] ?? this.accountId) === this.accountId ? this.zones : []
+      const zones = visible
+        .filter(({ name }) => (query.name ?? name) === name)
+        .map(({ id, name }) => ({ id, name, status: 'active' }))
+      return paged(zones, query, { least: 5, usual: 20, most: 50 })
+    })
+    type Fields = Partial<SimulatedRecord>
+    app.get(RECORDS, (request: Request) =>
+      paged(zoneOf(request).find(request.query), request.query, { least: 1, usual: 100, most: 5000 }),
+    )
+    app.post(RECORDS, (request: Request<Fields>) => success(zoneOf(request).change({ posts: [request.body] }).posts[0]))
+    app.post(`${RECORDS}/batch`, (request: Request<RecordBatch>) => success(zoneOf(request).change(request.body)))
+    app.patch(`${RECORDS}/:id`, (request: Request<Fields>) =>
+      success(zoneOf(request).change({ patches: [{ ...request.body, id: request.params.id }] }).patches[0]),
+    )
+    app.delete(`${RECORDS}/:id`, (request: Request) =>
+      success({ id: zoneOf(request).change({ deletes: [request.params] }).deletes[0]?.id }),
+    )
+  }
+}

@@ -1,0 +1,150 @@
+import { once } from 'node:events'
+import { mkdtemp, rm } from 'node:fs/promises'
+import { createServer } from 'node:https'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { text } from 'node:stream/consumers'
+import tap from 'tap'
+import { ControlPlane } from '../../infra/sandbox/control-plane.ts'
+import { install } from '../../infra/sandbox/install.ts'
+import { until } from '../../infra/sandbox/processes.ts'
+import { pathOf } from '../../lib/kube/api.ts'
+import { CRD, EVENT, kindOf, NAMESPACE, SERVICE_ACCOUNT } from '../../lib/kube/kinds.ts'
+import { installManifests } from '../../lib/manifests/install.ts'
+import { inParallel } from '../../lib/support/batches.ts'
+import { digest } from '../../lib/support/hash.ts'
+
+// No controller watches this kind. A write to it shows when the audit webhook has caught up.
+const SENTINEL = kindOf('v1', 'PodTemplate', 'podtemplates')
+
+/** A real control plane whose audit webhook posts to a relay, which hands each batch to whoever listens. */
+export class TestCluster {
+  listeners = new Set()
+  #watched = new Map([[pathOf(SENTINEL), SENTINEL]])
+  #deliveries = new Set()
+  #sentinels = new Map()
+  #flushes = 0
+  #installed = {}
+  #permanent = new Set()
+  #started = false
+
+  static async create() {
+    const cluster = new TestCluster()
+    cluster.plane = await ControlPlane.prepare(await mkdtemp(join(tmpdir(), 'gatehouse-test-')))
+    cluster.kubectl = cluster.plane.kubectl
+    cluster.relay = createServer(cluster.plane.tls, (request, response) => cluster.#relay(request, response))
+    await once(cluster.relay.listen(0, '127.0.0.1'), 'listening')
+    return cluster
+  }
+
+  /** Makes the cluster ready for these controllers, and answers a token with just their rights. */
+  async prepareFor(modules, namespace = 'gatehouse-system') {
+    const unwatched = modules
+      .flatMap(({ routing }) => routing.watches)
+      .filter((kind) => !this.#watched.has(pathOf(kind)))
+    for (const kind of unwatched) this.#watched.set(pathOf(kind), kind)
+    if (!this.#started) {
+      await this.plane.start(this.#audit())
+      await this.#keepWhatExists()
+    } else if (unwatched.length > 0) await this.restart()
+    this.#started = true
+
+    const manifests = installManifests(modules, namespace)
+    if (this.#installed.hash !== digest(manifests)) {
+      this.#installed = { hash: digest(manifests), token: await install(this.kubectl, modules, namespace), manifests }
+    } else await this.kubectl.apply(...manifests.filter(({ kind }) => kind.endsWith('Class')))
+    return this.#installed.token
+  }
+
+  /** Starts garbage collection and namespace deletion, which most tests do without. */
+  async withControllerManager() {
+    await this.plane.startControllerManager()
+    await this.kubectl.delete(SERVICE_ACCOUNT, 'default/default')
+    await until('the controller manager', () => this.kubectl.get(SERVICE_ACCOUNT, 'default/default'))
+  }
+
+  /** Runs `during` while the API server is down. */
+  async restart(during) {
+    await this.plane.stopApiServer()
+    try {
+      await during?.()
+    } finally {
+      await this.plane.startApiServer(this.#audit())
+    }
+  }
+
+  /** Resolves when everything written so far has been delivered. */
+  async flush() {
+    const name = `sentinel-${++this.#flushes}`
+    const seen = new Promise((resolve) => this.#sentinels.set(name, resolve))
+    await this.kubectl.delete(SENTINEL, name)
+    await seen
+    await Promise.all(this.#deliveries)
+  }
+
+  /** Removes what a test left, apart from namespaces and the installation. */
+  async clean() {
+    const installed = new Set(this.#installed.manifests.map(({ kind, metadata }) => `${kind}/${metadata.name}`))
+    const kinds = [...this.#watched.values(), EVENT].filter(({ kind }) => kind !== NAMESPACE.kind && kind !== CRD.kind)
+    await inParallel(kinds, async (kind) => {
+      const objects = await this.kubectl.list(kind).catch(() => [])
+      const left = objects.filter(
+        ({ metadata }) => !this.#permanent.has(metadata.uid) && !metadata.name.startsWith('system:'),
+      )
+      await inParallel(left, async ({ metadata: { namespace = '', name, finalizers } }) => {
+        if (installed.has(`${kind.kind}/${name}`) && !kind.kind.endsWith('Class')) return
+        if (finalizers) await this.kubectl.patch(kind, `${namespace}/${name}`, { metadata: { finalizers: null } })
+        await this.kubectl.delete(kind, `${namespace}/${name}`)
+      })
+    })
+  }
+
+  /** For a test that has deleted or changed part of the installation. */
+  forgetInstallation() {
+    this.#installed.hash = undefined
+  }
+
+  async close() {
+    await this.plane.stop()
+    this.relay.close().closeAllConnections()
+    await rm(this.plane.directory, { recursive: true, force: true, maxRetries: 5 })
+  }
+
+  #audit() {
+    return {
+      url: `https://127.0.0.1:${this.relay.address().port}/`,
+      token: 'relay',
+      watched: [...this.#watched.values()],
+    }
+  }
+
+  async #keepWhatExists() {
+    await until('the kubernetes Service', () =>
+      this.kubectl.api.request({ path: '/api/v1/namespaces/default/services/kubernetes' }),
+    )
+    const objects = await Promise.all(
+      [...this.#watched.values()].map((kind) => this.kubectl.list(kind).catch(() => [])),
+    )
+    this.#permanent = new Set(objects.flat().map(({ metadata }) => metadata.uid))
+  }
+
+  #relay(request, response) {
+    const delivery = (async () => {
+      const body = await text(request).catch(() => '')
+      await Promise.all([...this.listeners].map((listener) => body && listener(body)))
+      response.end()
+      for (const [, name] of body.matchAll(/"name":"(sentinel-\d+)"/g)) this.#sentinels.get(name)?.()
+    })().finally(() => this.#deliveries.delete(delivery))
+    this.#deliveries.add(delivery)
+  }
+}
+
+let shared
+
+/** The control plane of this test file, started at first use. */
+export function sharedCluster() {
+  shared ??= TestCluster.create()
+  return shared
+}
+
+tap.teardown(async () => (await shared)?.close())

@@ -1,0 +1,104 @@
+import { leaseLength } from '../../lib/engine/runtime.ts'
+
+/** `dies`: the process ends there, and another takes over. Otherwise only that one call fails. */
+const FAULTS = [
+  { name: 'a crash before', effect: false, dies: true },
+  { name: 'a crash after', effect: true, dies: true },
+  { name: 'a lost reply to', effect: true, dies: false },
+]
+
+/** A quick run tries every fault at a write to the cloud or the cluster, and every nth other. 1 tries them all. */
+const STRIDE = Number(process.env.CRASH_STRIDE ?? 7)
+
+const isDestructive = (call) => call.system !== 'table' && (call.name.startsWith('DELETE') || /Delete/.test(call.name))
+
+/** Records as two runs can be compared by. Names may be generated, so a scenario that cares compares them itself. */
+async function recordsOf(world) {
+  const summary = ({ type, state, owner, failure }) => [type, state, owner?.name, failure?.reason].join(' ').trim()
+  return (await world.records()).map(summary).sort()
+}
+
+async function run(scenario, fault, at) {
+  const cleanUps = []
+  const context = await scenario.arrange({ teardown: (cleanUp) => cleanUps.unshift(cleanUp) })
+  const { world } = context
+  try {
+    await world.settle()
+    const seen = []
+    let destroyed = 0
+    let dead = false
+    world.intercept = async (call, send) => {
+      const struck = seen.push(call) - 1 === at
+      if (dead) throw new Error('the process is dead')
+      dead = struck && fault.dies
+      if (struck && !fault.effect) throw new Error('injected fault')
+      const reply = await (struck ? send().catch(() => {}) : send())
+      if (isDestructive(call)) destroyed++
+      if (struck) throw new Error('injected fault')
+      return reply
+    }
+    // A dead process is replaced as soon as anyone notices.
+    const revive = async () => {
+      if (!dead) return
+      await world.reconfigure()
+      dead = false
+    }
+    world.afterPass = async () => {
+      await revive()
+      await scenario.always?.(context)
+    }
+    await scenario.act(context)
+    await world.settle()
+    const calls = [...seen]
+    at = undefined
+
+    await revive()
+    await world.advance(leaseLength(world.runtime.policy) + 1000)
+    await world.resync()
+    await world.advance(scenario.recovery ?? 60_000)
+    const { writes } = await world.counting(() => world.resync())
+    const work = await world.state.work.list('test')
+    const unfinished = work
+      .filter(({ leaseId, markedAt, failures }) => leaseId ?? markedAt ?? failures)
+      .map(({ key }) => key.name)
+    return {
+      calls,
+      destroyed,
+      end: { outcome: await scenario.outcome(context), records: await recordsOf(world), writes, unfinished },
+    }
+  } finally {
+    for (const cleanUp of cleanUps) await cleanUp()
+  }
+}
+
+/**
+ * Fails a scenario at each of its external calls in turn, and compares how it ends with a clean run.
+ *
+ * - `arrange(t)` builds a world, registers its clean-up with `t.teardown`, and answers `{world, ...}`.
+ * - `act(context)` makes the change under test.
+ * - `outcome(context)` describes the cloud and the cluster, free of generated ids. Leaks and duplicates show here.
+ * - `always(context)`, if given, throws when something that must hold after every pass does not.
+ * - `recovery`: how many milliseconds the scenario may need to finish after a fault.
+ *
+ * Answers the clean run's outcome, for the test to check.
+ */
+export async function crashTest(t, scenario) {
+  const clean = await run(scenario)
+  t.same([clean.end.writes, clean.end.unfinished], [[], []], 'a clean run ends converged and silent')
+
+  // After a read, a crash is the same as before it, and a lost reply is a plain failure.
+  const points = clean.calls.flatMap((call, at) =>
+    FAULTS.filter((fault) => call.write || fault !== FAULTS[1]).map((fault) => ({ call, at, fault })),
+  )
+  const matters = ({ call }) => call.write && (call.system === 'cloud' || call.system === 'cluster')
+  const tried = points.filter((point, i) => matters(point) || i % STRIDE === 0)
+  for (const { call, at, fault } of tried) {
+    const { end, destroyed } = await run(scenario, fault, at)
+    const where = `${fault.name} call ${at} (${call.system}: ${call.name})`
+    if (JSON.stringify(end) !== JSON.stringify(clean.end)) t.strictSame(end, clean.end, `the same end after ${where}`)
+    if (destroyed > clean.destroyed) t.fail(`${destroyed} destructive calls, not ${clean.destroyed}, after ${where}`)
+  }
+  t.ok(tried.length > 0, `survived ${tried.length} of ${points.length} fault points at ${clean.calls.length} calls`)
+  process.stderr.write(`# crash test "${t.name}": ${tried.length} fault points\n`)
+  return clean.end.outcome
+}

@@ -1,0 +1,266 @@
+import { stringify } from 'yaml'
+import { Kubelet } from '../../infra/sandbox/kubelet.ts'
+import { closeRuntime, createRuntime } from '../../lib/app/runtime.ts'
+import { secretsFor } from '../../lib/app/secrets.ts'
+import { parseConfig } from '../../lib/config/load.ts'
+import { fullName } from '../../lib/contract/index.ts'
+import { modulesFor } from '../../lib/controllers/index.ts'
+import { NOTICE } from '../../lib/engine/ledger.ts'
+import { resync } from '../../lib/engine/resync.ts'
+import { work } from '../../lib/engine/worker.ts'
+import { adminRoutes } from '../../lib/http/admin/index.ts'
+import { hookRoutes } from '../../lib/http/hooks.ts'
+import { metricsRoute } from '../../lib/http/metrics.ts'
+import { createServer } from '../../lib/http/server.ts'
+import { EVENT } from '../../lib/kube/kinds.ts'
+import { connect } from '../../lib/state/connect.ts'
+import { emptyStore } from '../../lib/state/embedded.ts'
+import { stateIn } from '../../lib/state/index.ts'
+import { Table } from '../../lib/state/table.ts'
+import { inParallel } from '../../lib/support/batches.ts'
+import { earliest } from '../../lib/support/collections.ts'
+import { createLog } from '../../lib/telemetry/log.ts'
+import { PrometheusMeter } from '../../lib/telemetry/prometheus.ts'
+import { sharedCluster } from './cluster.js'
+
+export const CLUSTER = 'test'
+export const ADMIN_TOKEN = 'admin-token-for-tests'
+export const WEBHOOK_TOKEN = 'webhook-token-for-tests'
+
+/** Stands still until it is moved, so that a slow machine changes nothing. */
+export class TestClock {
+  time = Date.now()
+  now = () => this.time
+}
+
+/**
+ * Gatehouse in this process, on the real API server under its own RBAC, with a table of its own. Nothing happens by
+ * itself: `settle` delivers the audit events and answers the rings, and moves the clock to do so.
+ */
+export class World {
+  /** Every external call: `{system, name, write}`. Empty it before what you want to count. */
+  calls = []
+  logs = []
+  rings = []
+  /** While set, the audit webhook's batches are lost. */
+  dropEvents = false
+  /** How many rings are answered at once. */
+  workers = 1
+  /** `(call, send) => Promise`: lets a test fail, delay or watch any external call. */
+  intercept = (_call, send) => send()
+  /** Called after every pass, to check what must hold at every moment. */
+  afterPass = () => {}
+
+  /**
+   * - `sections`: the cluster's part of the configuration; `config`: the top level, where `clusters` adds more of them.
+   * - `modules`: controllers in place of the configured ones.
+   * - `runners`: starts the kubelet stand-in with these; `[]` only marks workloads available.
+   * - `clock`: share it with the simulators.
+   */
+  static async start({ cluster, clock = new TestClock(), runners, ...options } = {}) {
+    const world = new World()
+    world.cluster = cluster ?? (await sharedCluster())
+    world.kubectl = world.cluster.kubectl
+    world.clock = clock
+    world.kubelet = runners && new Kubelet(world.kubectl, runners)
+    world.store = await emptyStore()
+    world.client = connect(world.store.location)
+    await world.reconfigure(options)
+    await world.cluster.flush()
+    world.cluster.listeners.add(world.#deliver)
+    return world
+  }
+
+  /** Starts a new process, as it were: with other settings or the same, on the same table, remembering nothing. */
+  async reconfigure(options = {}) {
+    const { sections = {}, config = {}, modules } = (this.options = { ...this.options, ...options })
+    const { server, tls, directory } = this.cluster.plane
+    const configWith = (token) => {
+      const reach = { server, token, certificateAuthority: tls.cert, webhookToken: WEBHOOK_TOKEN }
+      const clusters = Object.entries({ [CLUSTER]: sections, ...config.clusters }).map(([name, own]) => [
+        name,
+        { ...reach, ...own },
+      ])
+      this.source = { adminToken: ADMIN_TOKEN, ...config, clusters: Object.fromEntries(clusters) }
+      return parseConfig(stringify(this.source), `${directory}/gatehouse.yaml`)
+    }
+    const settings = configWith('unknown').clusters[CLUSTER]
+    this.config = configWith(await this.cluster.prepareFor(modules ?? modulesFor(settings), settings.namespace))
+    await this.#stopProcess()
+    this.runtime = this.spawn()
+
+    const {
+      runtime,
+      runtime: { log, secrets, meter },
+    } = this
+    this.app = createServer({ log, secrets })
+    hookRoutes(this.app, { config: this.config, intake: runtime, secrets })
+    adminRoutes(this.app, { config: this.config, runtime, requestResync: (cluster) => this.#resyncOnly(cluster) })
+    metricsRoute(this.app, { config: this.config, runtime, meter })
+  }
+
+  /** Another worker on the same table and queue. */
+  spawn(intercept = (call, send) => this.intercept(call, send)) {
+    const around = (call, send) => {
+      this.calls.push(call)
+      return intercept(call, send)
+    }
+    const secrets = secretsFor(this.config, this.clock)
+    const write = (line) => {
+      this.logs.push(JSON.parse(line))
+      if (process.env.GATEHOUSE_TEST_LOG) process.stderr.write(line)
+    }
+    const parts = {
+      state: stateIn(new Table(this.client, this.store.location.table, around)),
+      bell: {
+        ring: (rings) =>
+          around({ system: 'queue', name: 'ring', write: true }, async () => void this.rings.push(...rings)),
+      },
+      log: createLog('debug', secrets, { write }),
+      meter: new PrometheusMeter(),
+      ...{ clock: this.clock, secrets, around },
+    }
+    const { modules } = this.options
+    return createRuntime(this.config, parts, modules && { modules: () => modules })
+  }
+
+  #deliver = async (payload) => {
+    if (this.dropEvents) return
+    for (const cluster of Object.keys(this.config.clusters)) {
+      const headers = { authorization: `Bearer ${WEBHOOK_TOKEN}`, 'content-type': 'application/json' }
+      const send = () => this.app.inject({ method: 'POST', url: `/hooks/${cluster}/audit`, headers, payload })
+      // The API server sends a batch again when it is refused.
+      if ((await send()).statusCode !== 200) this.refused.push(send)
+    }
+  }
+  refused = []
+
+  /** Works until nothing is left that is due within `horizon` milliseconds. It does not wait for the audit webhook. */
+  async drain(horizon = 3000) {
+    const end = this.clock.now() + horizon
+    let passes = 0
+    for (;;) {
+      const next = earliest(this.rings.map(({ at }) => at))
+      if (next === undefined || next > end) return passes
+      if (passes > 20_000) throw new Error(`The engine does not settle: ${JSON.stringify(this.logs.slice(-3))}`)
+      this.clock.time = Math.max(this.clock.time, next)
+      const due = new Map(this.rings.filter(({ at }) => at <= this.clock.time).map(({ key }) => [fullName(key), key]))
+      this.rings = this.rings.filter(({ at }) => at > this.clock.time)
+      await inParallel([...due.values()], (key) => this.#answer(key), this.workers)
+      passes += due.size
+      // Real time passes too, and a loop that never waits should show as one.
+      this.clock.time++
+    }
+  }
+
+  async #answer(key) {
+    // Like SQS, the queue brings back a ring whose worker failed.
+    await work(this.runtime, key).catch(() => this.rings.push({ key, at: this.clock.now() + 1000 }))
+    await this.afterPass(key)
+  }
+
+  /** Delivers events, runs the kubelet and works, until all three are quiet. */
+  async settle(horizon = 3000) {
+    const end = this.clock.now() + horizon
+    for (let rounds = 0; rounds < 200; rounds++) {
+      await this.cluster.flush()
+      for (const send of this.refused.splice(0)) if ((await send()).statusCode !== 200) this.refused.push(send)
+      // What is due now comes before what is due later, and may bring events of its own.
+      const busy = (await this.drain(0)) > 0 || (await this.kubelet?.sync())
+      if (busy) continue
+      const next = earliest(this.rings.map(({ at }) => at))
+      if (next === undefined || next > Math.max(end, this.clock.now())) return
+      await this.drain(next - this.clock.now())
+      rounds = 0
+    }
+    throw new Error(`The world does not settle: ${JSON.stringify(this.logs.slice(-3))}`)
+  }
+
+  /** Lets this much time pass, with everything that falls due in it. */
+  async advance(milliseconds) {
+    const end = this.clock.now() + milliseconds
+    await this.settle(milliseconds)
+    this.clock.time = Math.max(this.clock.time, end)
+  }
+
+  async #resyncOnly(cluster) {
+    for (const target of this.runtime.targets)
+      if ((cluster ?? target.cluster) === target.cluster) await resync(this.runtime, target)
+  }
+
+  async resync() {
+    await this.#resyncOnly()
+    await this.settle()
+  }
+
+  async apply(...manifests) {
+    const applied = await this.kubectl.apply(...manifests)
+    await this.settle()
+    return applied
+  }
+
+  async patch(kind, where, patch, subresource) {
+    await this.kubectl.patch(kind, where, patch, subresource)
+    await this.settle()
+  }
+
+  async delete(kind, where) {
+    await this.kubectl.delete(kind, where)
+    await this.settle()
+  }
+
+  get(kind, where) {
+    return this.kubectl.get(kind, where)
+  }
+
+  /** The Events about objects of this name. */
+  async events(name, reason) {
+    const events = (await this.kubectl.list(EVENT)).filter((event) => event.involvedObject.name === name)
+    return events
+      .filter((event) => (reason ?? event.reason) === event.reason)
+      .map(({ type, reason, message }) => ({ type, reason, message }))
+  }
+
+  /** Reads the table without being counted or intercepted. */
+  get state() {
+    return stateIn(new Table(this.client, this.store.location.table, (_call, send) => send()))
+  }
+
+  async records(type, cluster = CLUSTER) {
+    const { records } = await this.state.records.list(cluster)
+    return records.filter((record) => (type ? record.type === type : record.type !== NOTICE))
+  }
+
+  /** Runs `action` and answers the calls that it caused. */
+  async counting(action) {
+    this.calls = []
+    await action()
+    const of = (system, writes) =>
+      this.calls.filter((call) => call.system === system && (call.write || !writes)).map(({ name }) => name)
+    return { cloud: of('cloud'), table: of('table'), writes: [...of('cloud', true), ...of('cluster', true)] }
+  }
+
+  admin(method, url, payload, token = ADMIN_TOKEN) {
+    return this.app.inject({ method, url, payload, headers: { authorization: `Bearer ${token}` } })
+  }
+
+  async #stopProcess() {
+    await this.app?.close()
+    if (this.runtime) await closeRuntime(this.runtime)
+  }
+
+  async close() {
+    this.cluster.listeners.delete(this.#deliver)
+    await this.cluster.flush()
+    await Promise.all([this.#stopProcess(), this.kubelet?.close()])
+    this.client.destroy()
+    await Promise.all([this.store.close(), this.cluster.clean()])
+  }
+}
+
+/** A world that ends with the test. */
+export async function startWorld(t, options) {
+  const world = await World.start(options)
+  t.teardown(() => world.close())
+  return world
+}
