@@ -1,6 +1,69 @@
-import type { z } from 'zod'
-import { section } from '../../config/values.ts'
+import { z } from 'zod'
+import { duration, secret, section, text, url } from '../../config/values.ts'
 
-export const settings = section({}, [])
+const federation = z.strictObject({
+  audience: z
+    .string()
+    .regex(/^\/\/iam\.googleapis\.com\/.+\/providers\/.+/, 'expected //iam.googleapis.com/projects/.../providers/<id>'),
+  serviceAccount: z
+    .string()
+    .regex(/^[\w.-]+@[\w.-]+$/, "expected a service account's email address")
+    .optional(),
+  region: text.optional(),
+  tokenUrl: url.default('https://sts.googleapis.com/v1/token'),
+  iamCredentialsUrl: url.default('https://iamcredentials.googleapis.com/v1'),
+})
+
+/** The three ways to sign in to Google Cloud. */
+export const googleAuth = { accessToken: secret.optional(), key: secret.optional(), federation: federation.optional() }
+
+const gcp = z
+  .strictObject({
+    project: text,
+    ...googleAuth,
+    baseUrl: url.default('https://compute.googleapis.com/compute/v1'),
+    callsPerMinute: z.int().min(10).default(1200),
+    /** An Ingress with no class counts as well. */
+    ingressClasses: z.array(text).default(['gce']),
+  })
+  .refine(({ accessToken, key, federation }) => [accessToken, key, federation].filter(Boolean).length === 1, {
+    error: 'expected one way to sign in: accessToken, key or federation',
+  })
+
+const acm = z.strictObject({
+  region: text,
+  /** In place of AWS's own endpoints, for ACM and Route 53 alike. */
+  baseUrl: url.optional(),
+  endpoint: url.optional(),
+  /** Where validation records go. `auto` takes the closest zone in Route 53 or the cluster's Cloudflare account. */
+  validation: z.enum(['auto', 'route53', 'cloudflare', 'manual']).default('auto'),
+  /** An IngressClass whose controller is `ingress.k8s.aws/alb` counts as well. */
+  ingressClasses: z.array(text).default(['alb']),
+  /** The load balancer's quota, with the default certificate. */
+  certificatesPerIngress: z.int().min(1).default(26),
+})
+
+export const settings = section(
+  {
+    gcp: gcp.optional(),
+    acm: acm.optional(),
+    /** With both providers, the one for an object that names none. */
+    defaultProvider: z.enum(['gcp', 'acm']).optional(),
+    overlap: duration('30m'),
+    /** How often a certificate that has failed for good is asked for again. */
+    reissues: z.int().min(0).max(10).default(3),
+    /** Moves the kind and its Ingress annotation away from a controller that cannot be stopped. */
+    apiGroup: z
+      .string()
+      .regex(/^([a-z0-9]([-a-z0-9]*[a-z0-9])?\.)+[a-z]+$/, 'expected an API group, such as certificates.example.com')
+      .default('networking.gke.io'),
+  },
+  ['managed-certificate-controller'],
+)
+  .refine(({ gcp, acm }) => gcp ?? acm, 'expected a provider: gcp, acm or both')
+  .refine((own) => !own.defaultProvider || own[own.defaultProvider], {
+    path: ['defaultProvider'],
+    error: 'expected a provider that is configured',
+  })
 
 export type Settings = z.output<typeof settings>

@@ -1,0 +1,159 @@
+import { request } from 'undici'
+import { Failure, MANAGER, messageOf, type Clock, type SecretRef, type Secrets } from '../../contract/index.ts'
+import { MINUTE, SECOND } from '../../support/time.ts'
+
+const SCOPE = 'https://www.googleapis.com/auth/cloud-platform'
+const TIMEOUT = 10 * SECOND
+/** A token is given up this long before it expires, so that no call outlives it. */
+const MARGIN = 2 * MINUTE
+
+export interface Federation {
+  /** `//iam.googleapis.com/projects/<number>/locations/global/workloadIdentityPools/<pool>/providers/<id>` */
+  audience: string
+  /** The service account to impersonate. Without one, the pool's principal needs the rights itself. */
+  serviceAccount?: string
+  /** The AWS region to sign for; by default the one that the process runs in. */
+  region?: string
+  tokenUrl: string
+  iamCredentialsUrl: string
+}
+
+/** Exactly one of them is set. */
+export interface GoogleAuth {
+  accessToken?: SecretRef
+  /** A service account's JSON key. */
+  key?: SecretRef
+  federation?: Federation
+}
+
+interface Grant {
+  token: string
+  lifetime: number
+}
+
+interface Answer {
+  access_token?: string
+  expires_in?: number
+  accessToken?: string
+  error?: string | { message?: string }
+  error_description?: string
+}
+
+const refused = (message: string, cause?: unknown): Failure =>
+  new Failure('retry', message, { reason: 'Unauthenticated', cause })
+
+async function ask(url: string, body: URLSearchParams | object, bearer?: string): Promise<Grant> {
+  const isForm = body instanceof URLSearchParams
+  const response = await request(url, {
+    method: 'POST',
+    signal: AbortSignal.timeout(TIMEOUT),
+    body: isForm ? body.toString() : JSON.stringify(body),
+    headers: {
+      'content-type': isForm ? 'application/x-www-form-urlencoded' : 'application/json',
+      'user-agent': MANAGER,
+      ...(bearer && { authorization: `Bearer ${bearer}` }),
+    },
+  })
+  const answer = ((await response.body.json().catch(() => undefined)) ?? {}) as Answer
+  const token = answer.access_token ?? answer.accessToken
+  if (token) return { token, lifetime: (answer.expires_in ?? 3600) * SECOND }
+  const why = answer.error_description ?? (typeof answer.error === 'object' ? answer.error.message : answer.error)
+  throw new Error(`${new URL(url).host} answered ${response.statusCode}${why ? `: ${why}` : ''}`)
+}
+
+function parseKey(json: string): { client_email: string; private_key: string; [field: string]: string | undefined } {
+  try {
+    const { client_email, private_key, ...rest } = JSON.parse(json) as Record<string, string | undefined>
+    if (client_email && private_key) return { ...rest, client_email, private_key }
+  } catch {
+    // The parser's message would quote the key.
+  }
+  throw new Error("the key is not a service account's JSON key, with client_email and private_key")
+}
+
+/** Google's own client ignores the key's `token_uri`, and sleeps between retries. */
+async function grantForKey(json: string, now: number): Promise<Grant> {
+  const { importPKCS8, SignJWT } = await import('jose')
+  const {
+    client_email,
+    private_key,
+    private_key_id,
+    token_uri = 'https://oauth2.googleapis.com/token',
+  } = parseKey(json)
+  const issuedAt = Math.floor(now / SECOND)
+  const assertion = await new SignJWT({ scope: SCOPE })
+    .setProtectedHeader({ alg: 'RS256', typ: 'JWT', kid: private_key_id })
+    .setIssuer(client_email)
+    .setAudience(token_uri)
+    .setIssuedAt(issuedAt)
+    .setExpirationTime(issuedAt + 3600)
+    .sign(await importPKCS8(private_key, 'RS256'))
+  return ask(token_uri, new URLSearchParams({ grant_type: 'urn:ietf:params:oauth:grant-type:jwt-bearer', assertion }))
+}
+
+const AWS_REQUEST = 'urn:ietf:params:aws:token-type:aws4_request'
+
+/** A signed `GetCallerIdentity` request, which Google sends to AWS to learn who we are. Making it takes no call. */
+async function proofOfAwsIdentity({ audience, region = process.env.AWS_REGION }: Federation): Promise<string> {
+  if (!region) throw new Error('federation needs an AWS region: set federation.region or AWS_REGION')
+  const [{ AwsClient }, { fromNodeProviderChain }] = await Promise.all([
+    import('google-auth-library'),
+    import('@aws-sdk/credential-providers'),
+  ])
+  const { accessKeyId, secretAccessKey, sessionToken: token } = await fromNodeProviderChain()()
+  return new AwsClient({
+    audience,
+    subject_token_type: AWS_REQUEST,
+    aws_security_credentials_supplier: {
+      getAwsRegion: () => Promise.resolve(region),
+      getAwsSecurityCredentials: () => Promise.resolve({ accessKeyId, secretAccessKey, token }),
+    },
+  }).retrieveSubjectToken()
+}
+
+async function grantForRole(federation: Federation): Promise<Grant> {
+  const { audience, serviceAccount, tokenUrl, iamCredentialsUrl } = federation
+  const exchange = new URLSearchParams({
+    grant_type: 'urn:ietf:params:oauth:grant-type:token-exchange',
+    audience,
+    scope: SCOPE,
+    requested_token_type: 'urn:ietf:params:oauth:token-type:access_token',
+    subject_token_type: AWS_REQUEST,
+    subject_token: await proofOfAwsIdentity(federation),
+  })
+  const federated = await ask(tokenUrl, exchange)
+  if (!serviceAccount) return federated
+  const url = `${iamCredentialsUrl}/projects/-/serviceAccounts/${serviceAccount}:generateAccessToken`
+  return ask(url, { scope: [SCOPE], lifetime: '3600s' }, federated.token)
+}
+
+/** Answers a function that gives a current access token. It never asks Google's metadata server, or `gcloud`. */
+export function accessTokens(auth: GoogleAuth, secrets: Secrets, clock: Clock = Date): () => Promise<string> {
+  let held: { key?: string; until: number; token: Promise<string> } | undefined
+
+  async function renew(key: string | undefined, now: number): Promise<Grant> {
+    if (key) return grantForKey(key, now)
+    if (auth.federation) return grantForRole(auth.federation)
+    throw new Error('none of accessToken, key and federation is set')
+  }
+
+  return async () => {
+    if (auth.accessToken) return secrets.read(auth.accessToken)
+    const key = auth.key && (await secrets.read(auth.key))
+    const now = clock.now()
+    if (held && held.key === key && held.until > now) return held.token
+    const token = renew(key, now).then(
+      (grant) => {
+        secrets.conceal(grant.token)
+        fresh.until = now + grant.lifetime - MARGIN
+        return grant.token
+      },
+      (cause: unknown) => {
+        fresh.until = 0
+        throw refused(`Cannot sign in to Google Cloud: ${messageOf(cause)}`, cause)
+      },
+    )
+    const fresh = (held = { key, until: Infinity, token })
+    return token
+  }
+}
