@@ -10,6 +10,8 @@ export const cluster = z
     certificateAuthority: secret.optional(),
     token: secret.optional(),
     webhookToken: tokens.optional(),
+    admissionToken: tokens.optional(),
+    outbound: z.boolean().default(false),
     namespace: dnsLabel.default('gatehouse-system'),
     mode: mode.default('active'),
     ...SECTIONS,

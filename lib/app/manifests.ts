@@ -1,0 +1,79 @@
+import { readFile } from 'node:fs/promises'
+import { stringify } from 'yaml'
+import type { ClusterSettings } from '../config/cluster.ts'
+import type { Config } from '../config/schema.ts'
+import { url } from '../config/values.ts'
+import type { SecretRef } from '../contract/index.ts'
+import { modulesFor } from '../controllers/index.ts'
+import { admissionWebhook, type HookAddress } from '../manifests/admission.ts'
+import { AUDIT_FLAGS, auditPolicy, kubeconfigFor } from '../manifests/audit.ts'
+import { installManifests } from '../manifests/install.ts'
+import { clusterNamed } from './clusters.ts'
+import { secretsFor } from './secrets.ts'
+
+export interface ManifestRequest {
+  cluster: string
+  auditPolicy?: boolean
+  auditWebhook?: boolean
+  admissionWebhook?: boolean
+  /** Where the API server reaches the hooks. */
+  url?: string
+  caFile?: string
+}
+
+const API_SERVER_FLAGS = [
+  '--audit-policy-file=<the output of --audit-policy>',
+  '--audit-webhook-config-file=<this file>',
+  ...AUDIT_FLAGS,
+]
+
+/** Kubernetes reads YAML 1.1, where an unquoted `on` or `y` is a boolean. */
+const asYaml = (objects: object[]): string =>
+  objects
+    .map((object) => stringify(object, { aliasDuplicateObjects: false, lineWidth: 0, compat: 'yaml-1.1' }))
+    .join('---\n')
+
+const commented = (lines: string[]): string => lines.map((line) => `# ${line}\n`).join('')
+
+async function hookAddress(request: ManifestRequest, route: string): Promise<HookAddress> {
+  const base = url.safeParse(request.url).data
+  if (!base?.startsWith('https://'))
+    throw new Error('Give --url, the https:// address at which the API server reaches Gatehouse')
+  return {
+    url: `${base}/hooks/${request.cluster}/${route}`,
+    certificateAuthority: request.caFile && (await readFile(request.caFile, 'utf8')),
+  }
+}
+
+/** Of a list that is being rotated, the first is the one to hand out. */
+function firstToken(config: Config, cluster: string, tokens: SecretRef[] | undefined): Promise<string> {
+  if (!tokens?.[0]) throw new Error(`clusters.${cluster} has no webhookToken`)
+  return secretsFor(config).read(tokens[0])
+}
+
+const watchedIn = (settings: ClusterSettings) => modulesFor(settings).flatMap(({ routing }) => routing.watches)
+
+/** What `gatehouse manifests` prints. Only the two webhooks need a secret, or hold one. */
+export async function manifestsFor(config: Config, request: ManifestRequest): Promise<string> {
+  const settings = clusterNamed(config, request.cluster)
+  if (request.auditPolicy) return asYaml([auditPolicy(watchedIn(settings))])
+  if (request.auditWebhook) {
+    const { url: server, certificateAuthority } = await hookAddress(request, 'audit')
+    const token = await firstToken(config, request.cluster, settings.webhookToken)
+    const advice = [
+      'This file holds a token. Start kube-apiserver with:',
+      ...API_SERVER_FLAGS.map((flag) => `  ${flag}`),
+    ]
+    return commented(advice) + asYaml([kubeconfigFor({ server, token, certificateAuthority })])
+  }
+  if (request.admissionWebhook) {
+    const address = await hookAddress(request, 'admission')
+    const token = await firstToken(config, request.cluster, settings.admissionToken ?? settings.webhookToken)
+    const webhook = admissionWebhook(watchedIn(settings), {
+      ...address,
+      url: `${address.url}/${encodeURIComponent(token)}`,
+    })
+    return commented(['The URL holds a token: keep this out of Git.']) + asYaml([webhook])
+  }
+  return asYaml(installManifests(modulesFor(settings), settings.namespace))
+}
