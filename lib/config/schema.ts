@@ -29,19 +29,25 @@ const positive = (fallback: string) =>
 
 export const schema = z
   .strictObject({
-    listen: listen.prefault({}),
-    state: state.prefault({}),
-    adminToken: tokens.optional(),
-    readOnlyToken: tokens.optional(),
+    listen: listen.prefault({}).describe('Where `gatehouse serve` listens'),
+    state: state.prefault({}).describe('A directory for the embedded store, or a DynamoDB table'),
+    adminToken: tokens.optional().describe('Opens the admin API, the dashboard and the metrics'),
+    readOnlyToken: tokens.optional().describe('Like adminToken, but it can change nothing'),
     logLevel: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
-    resyncInterval: positive('5m'),
-    softDeleteGrace: duration('24h'),
+    resyncInterval: positive('5m').describe('How often everything is compared with the cluster and the cloud'),
+    softDeleteGrace: duration('24h').describe('How long certificates and reserved domains outlive their objects'),
     deletionHold: z
       .strictObject({ objects: z.int().min(0).default(10), share: z.number().min(0).max(1).default(0.5) })
-      .prefault({}),
-    timeouts: z.strictObject({ pass: positive('60s'), call: positive('15s') }).prefault({}),
+      .prefault({})
+      .describe('Removals wait for approval when more objects than both of these vanish unseen'),
+    timeouts: z
+      .strictObject({ pass: positive('60s'), call: positive('15s') })
+      .prefault({})
+      .describe('The longest that one pass, and one call within it, may take'),
     aws: aws.prefault({}),
-    clusters: z.record(clusterName, cluster),
+    clusters: z
+      .record(clusterName, cluster)
+      .describe('By name: how each is reached, and a section for each controller'),
   })
   .superRefine(({ clusters }, context) => {
     const users = new Map<string, string>()

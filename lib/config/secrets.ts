@@ -1,9 +1,8 @@
-import { readFile } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { resolve } from 'node:path'
 import { messageOf, type SecretRef, type Secrets } from '../contract/index.ts'
-import { decodeText } from '../support/text.ts'
 import { MINUTE, SECOND } from '../support/time.ts'
+import { readTextFile } from './files.ts'
 
 /** Anything shorter would be found inside ordinary words. */
 const SHORTEST_CONCEALED = 8
@@ -31,9 +30,7 @@ export class SecretStore implements Secrets {
       return this.#load('', `The environment variable ${ref.env}`, 0, () => Promise.resolve(env[ref.env]))
     if ('ssm' in ref)
       return this.#load(`ssm:${ref.ssm}`, `The SSM parameter ${ref.ssm}`, MINUTE, () => this.sources.parameter(ref.ssm))
-    return this.#load(`file:${ref.file}`, `The file ${ref.file}`, SECOND, async () =>
-      decodeText(await readFile(this.path(ref.file))),
-    )
+    return this.#load(`file:${ref.file}`, `The file ${ref.file}`, SECOND, () => readTextFile(this.path(ref.file)))
   }
 
   path(path: string): string {
@@ -51,9 +48,9 @@ export class SecretStore implements Secrets {
   }
 
   redact(text: string): string {
-    let safe = text
-    for (const value of this.#concealed) safe = safe.replaceAll(value, '[redacted]')
-    return safe
+    // Longest first, or hiding a secret that is part of another would leave the rest of that one showing.
+    const present = [...this.#concealed].filter((value) => text.includes(value)).sort((a, b) => b.length - a.length)
+    return present.reduce((safe, value) => safe.replaceAll(value, '[redacted]'), text)
   }
 
   #load(name: string, what: string, lifetime: number, load: () => Promise<string | undefined>): Promise<string> {

@@ -5,8 +5,16 @@ export const text = z.string().min(1, 'expected some text')
 
 const SECRET_FORMS = 'a string, {env: NAME}, {file: PATH} or {ssm: PARAMETER}'
 
+/** Nothing is interpolated, and a placeholder taken literally would be a token that anyone can guess. */
+const literal = text.refine(
+  (value) => !/^\$(\{.*\}|\(.*\)|[A-Z_][A-Z\d_]*)$/.test(value),
+  'expected the secret itself, but this is a placeholder; write {env: NAME} to read a variable',
+)
+
+const variable = z.string().regex(/^[A-Za-z_][\w.-]*$/, 'expected the name of an environment variable, with no "$"')
+
 export const secret = z.union(
-  [text, z.strictObject({ env: text }), z.strictObject({ file: text }), z.strictObject({ ssm: text })],
+  [literal, z.strictObject({ env: variable }), z.strictObject({ file: text }), z.strictObject({ ssm: text })],
   { error: `expected a secret: ${SECRET_FORMS}` },
 )
 
@@ -37,7 +45,7 @@ function isSafeUrl(value: string): boolean {
 export const url = z
   .string()
   .refine(isSafeUrl, 'expected an https:// URL (http:// is allowed for loopback only)')
-  .transform((value) => value.replace(/\/+$/, ''))
+  .transform((value) => value.replace(/(?<!\/)\/+$/, ''))
 
 export const dnsLabel = z
   .string()
