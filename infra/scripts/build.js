@@ -1,16 +1,47 @@
-// Bundles our own code into dist/. Dependencies stay in node_modules.
+// Makes what the package ships: the dashboard's files as a module, dist/ and config.schema.json.
 import { build } from 'esbuild'
-import { rm } from 'node:fs/promises'
+import { rm, writeFile } from 'node:fs/promises'
+import { basename } from 'node:path'
+import { tsImport } from 'tsx/esm/api'
 
-await rm('dist', { recursive: true, force: true })
-await build({
-  entryPoints: { gatehouse: 'lib/cli/main.ts' },
-  outdir: 'dist',
-  bundle: true,
-  splitting: true,
-  packages: 'external',
-  platform: 'node',
-  format: 'esm',
-  target: 'node20',
-  logLevel: 'warning',
-})
+const DASHBOARD = 'lib/http/dashboard'
+
+async function buildDashboard() {
+  const { outputFiles } = await build({
+    entryPoints: ['app.ts', 'app.css', 'index.html', 'icon.svg'].map((name) => `${DASHBOARD}/browser/${name}`),
+    loader: { '.html': 'copy', '.svg': 'copy' },
+    outdir: 'dist',
+    write: false,
+    bundle: true,
+    minify: true,
+    format: 'esm',
+    target: ['chrome120', 'firefox121', 'safari17.5'],
+    logLevel: 'warning',
+  })
+  const assets = Object.fromEntries(outputFiles.map(({ path, text }) => [basename(path), text]))
+  await writeFile(`${DASHBOARD}/assets.generated.js`, `export default ${JSON.stringify(assets, null, 2)}\n`)
+}
+
+/** Our own code only. Dependencies stay in node_modules. */
+async function buildCommand() {
+  await rm('dist', { recursive: true, force: true })
+  await build({
+    entryPoints: { gatehouse: 'lib/cli/main.ts' },
+    outdir: 'dist',
+    bundle: true,
+    splitting: true,
+    packages: 'external',
+    platform: 'node',
+    format: 'esm',
+    target: 'node20',
+    logLevel: 'warning',
+  })
+}
+
+async function buildSchema() {
+  const { jsonSchema } = await tsImport('../../lib/config/json-schema.ts', import.meta.url)
+  await writeFile('config.schema.json', `${JSON.stringify(jsonSchema(), null, 2)}\n`)
+}
+
+await buildDashboard()
+await Promise.all([buildCommand(), buildSchema()])
