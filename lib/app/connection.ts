@@ -1,0 +1,1 @@
+export { connectionTo } from '../kube/connection.ts'
