@@ -38,7 +38,7 @@ export function createRuntime(
     const site = { cluster, namespace: settings.namespace, softDeleteGrace, secrets }
     return enabled.map((module) => {
       const { name } = module.routing
-      return { cluster, name, api, controller: module.create(site), mode: modeOf(settings, name) }
+      return { cluster, name, api, module, controller: module.create(site), mode: modeOf(settings, name) }
     })
   })
   return {

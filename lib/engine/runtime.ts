@@ -1,4 +1,14 @@
-import type { Around, Bell, Clock, Controller, Log, Meter, Routing, Secrets } from '../contract/index.ts'
+import type {
+  Around,
+  Bell,
+  Clock,
+  Controller,
+  ControllerModule,
+  Log,
+  Meter,
+  Routing,
+  Secrets,
+} from '../contract/index.ts'
 import type { KubeApi } from '../kube/api.ts'
 import type { State } from '../state/index.ts'
 
@@ -24,6 +34,7 @@ export interface Target {
   cluster: string
   name: string
   api: KubeApi
+  module: ControllerModule
   controller: Controller
   mode: 'active' | 'observe'
 }

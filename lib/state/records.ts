@@ -22,6 +22,9 @@ function itemKey(key: Key, record: ResourceRecord): ItemKey {
   return { pk: partition(key.cluster), sk: `${prefixOf(key)}${bucketOf(id)}#${id}` }
 }
 
+/** As `after`, it makes a list go on from this record. */
+export const positionOf = (record: KeyedRecord): string => itemKey(record.key, record).sk
+
 // The record travels as one JSON string: it is never queried by field, and that is several times cheaper to decode.
 function toItem(key: Key, record: ResourceRecord): Stored {
   return { ...itemKey(key, record), version: record.version, body: JSON.stringify({ ...record, key: undefined }) }
