@@ -4,9 +4,10 @@ import globals from 'globals'
 import typescript from 'typescript-eslint'
 
 export default defineConfig(
-  { ignores: ['dist', '.cache', '.tap', '.serverless'] },
+  { ignores: ['dist', '.cache', '.tap', '.serverless', '**/*.generated.js'] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
+  { files: ['test/dashboard/**'], languageOptions: { globals: globals.browser } },
   {
     files: ['**/*.ts'],
     extends: [typescript.configs.strictTypeChecked],
