@@ -5,7 +5,7 @@ import { modulesFor } from '../controllers/index.ts'
 import { SECTIONS, type Sections } from '../controllers/sections.ts'
 import type { Runtime, Target } from '../engine/runtime.ts'
 import { KubeApi } from '../kube/api.ts'
-import { connectionTo } from '../kube/connection.ts'
+import { connectionTo } from './connection.ts'
 
 export type RuntimeParts = Omit<Runtime, 'routings' | 'policy' | 'targets'>
 

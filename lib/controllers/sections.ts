@@ -5,6 +5,9 @@ import { settings as nginxGateway } from './nginx-gateway/settings.ts'
 import { settings as nginxIngress } from './nginx-ingress/settings.ts'
 import { settings as ngrok } from './ngrok/settings.ts'
 
+/** GKE clusters are signed in to as Compute Engine is. */
+export { googleAuth } from './managed-certificate/settings.ts'
+
 /** A controller runs in a cluster when its section is present. */
 export const SECTIONS = {
   cloudflare: cloudflare.optional(),

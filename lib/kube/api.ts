@@ -29,6 +29,7 @@ export interface KubeRequest {
   query?: Record<string, string | undefined>
   body?: object
   contentType?: string
+  accept?: string
   /** A POST that only asks a question, such as an access review. */
   readOnly?: boolean
 }
@@ -122,7 +123,7 @@ export class KubeApi {
         signal,
         body: call.body && JSON.stringify(call.body),
         headers: {
-          accept: 'application/json',
+          accept: call.accept ?? 'application/json',
           'user-agent': `${MANAGER}/1`,
           ...credentials.headers,
           ...(call.body && { 'content-type': call.contentType ?? 'application/json' }),

@@ -8,6 +8,8 @@ export interface ClusterState {
   /** No pass runs while it is set. */
   stopped?: 'paused' | 'drained'
   lastEventAt?: number
+  /** When a process that does not run the cluster last asked the one that does for a resync. */
+  resyncRequestedAt?: number
 }
 
 /** What the last resync of one controller in one cluster found. */
