@@ -1,6 +1,32 @@
-import type { z } from 'zod'
-import { section } from '../../config/values.ts'
+import { z } from 'zod'
+import { dnsLabel, section } from '../../config/values.ts'
 
-export const settings = section({}, [])
+/** Where NGINX publishes the Ingress Controller. */
+const NGINX_REPOSITORIES = [
+  'nginx/nginx-ingress',
+  'ghcr.io/nginx/kubernetes-ingress',
+  'ghcr.io/nginxinc/kubernetes-ingress',
+  'public.ecr.aws/nginx/nginx-ingress',
+  'quay.io/nginx/nginx-ingress',
+  'private-registry.nginx.com/*',
+]
+
+const repository = z
+  .string()
+  .regex(
+    /^[a-z0-9][\w.-]*(:\d+(?=\/))?(\/[a-z0-9][\w.-]*)*(\/\*)?$/,
+    'expected a repository without a tag, such as registry.example.com/nginx-ingress or registry.example.com/edge/*',
+  )
+
+export const settings = section(
+  {
+    /** Whoever may create the resource in one of these can read every Secret of the cluster. */
+    namespaces: z.array(dnsLabel).default([]),
+    imageRepositories: z.array(repository).default(NGINX_REPOSITORIES),
+    /** NGINX Plus makes a Service for zone synchronisation, and for that needs to write Services everywhere. */
+    zoneSync: z.boolean().default(false),
+  },
+  ['ca5c10a7.nginx.org'],
+)
 
 export type Settings = z.output<typeof settings>

@@ -1,0 +1,157 @@
+import {
+  isTerminating,
+  messageOf,
+  type Kind,
+  type KubeEvent,
+  type KubeObject,
+  type View,
+} from '../../contract/index.ts'
+import { INGRESS_CLASS, NAMESPACE, SECRET, SERVICE_ACCOUNT } from '../../kube/kinds.ts'
+import { KEY_ANNOTATION } from '../../kube/object-driver.ts'
+import type { Deployment, IngressClass, Secret } from '../../kube/objects.ts'
+import { all } from '../../support/batches.ts'
+import { warning } from '../../support/conditions.ts'
+import { admit } from './admit.ts'
+import { certificateId, secretProblem } from './certificate.ts'
+import { CHILD_KINDS } from './children.ts'
+import { outdatedDefinitions } from './definitions.ts'
+import { ignoredFields } from './flags.ts'
+import { isBound } from './grants.ts'
+import { isAllowed, repositoryOf } from './image.ts'
+import { CLASS_CONTROLLER } from './ingress-class.ts'
+import { isControlledBy, mayWrite } from './ownership.ts'
+import { classOf, placeOf, secretsOf, type Instance, type NginxIngressController } from './resource.ts'
+import type { Settings } from './settings.ts'
+import type { Shared } from './shared.ts'
+import { otherWorkloadKind, WORKLOADS } from './workload.ts'
+
+/** What is to be done about one live resource in an honoured namespace. */
+export interface Assessment {
+  object: NginxIngressController
+  /** Absent when it is refused. What was last applied then stays. */
+  accepted?: Instance & { selfSigned: boolean }
+  /** Whether its ServiceAccount is to have the image's rights. */
+  entitled: boolean
+  /** Its children that exist. */
+  own: Map<Kind, KubeObject>
+  notices: KubeEvent[]
+  /** Something could not be read, so it is worth another look soon. */
+  incomplete?: boolean
+}
+
+export interface Assessing {
+  view: View
+  settings: Settings
+  shared: Shared
+}
+
+async function readChildren(view: View, object: NginxIngressController) {
+  const { namespace, name } = object.metadata
+  const own = new Map<Kind, KubeObject>()
+  const foreign: Kind[] = []
+  const found = await all(CHILD_KINDS.map((kind) => view.kube.get(kind, namespace, name)))
+  for (const [i, kind] of CHILD_KINDS.entries()) {
+    const live = found[i]
+    if (live && mayWrite(view, kind, live, (child) => isControlledBy(child, object))) own.set(kind, live)
+    else if (live) foreign.push(kind)
+  }
+  return { own, foreign }
+}
+
+async function conflictsOf({ kube }: View, { object, spec }: Instance, foreign: Kind[]): Promise<KubeEvent[]> {
+  const messages = foreign
+    .filter((kind) => kind !== otherWorkloadKind(spec))
+    .map(({ kind }) => `${kind} ${placeOf(object)} exists and is not owned by this resource`)
+  const ingressClass = await kube.get<IngressClass>(INGRESS_CLASS, undefined, classOf(spec))
+  const controller = ingressClass?.spec?.controller ?? CLASS_CONTROLLER
+  if (controller !== CLASS_CONTROLLER)
+    messages.push(`IngressClass ${classOf(spec)} belongs to ${controller}. Set spec.ingressClass to another name`)
+  return messages.map((message) => warning('Conflict', message))
+}
+
+/** A Secret of the resource's name that someone else made is used as it is. Secrets elsewhere cannot be read. */
+async function checkSecrets({ view, settings }: Assessing, instance: Instance) {
+  const { object, spec } = instance
+  const isOurs = (secret: Secret) =>
+    isControlledBy(secret, object) ||
+    secret.metadata.annotations?.[KEY_ANNOTATION] === view.context.key ||
+    view.records.get(certificateId(object))?.outputs.uid === secret.metadata.uid
+  let selfSigned = false
+  const notices: KubeEvent[] = []
+  for (const [field, place] of secretsOf(instance)) {
+    const [namespace = '', name = ''] = place.split('/')
+    if (!settings.namespaces.includes(namespace)) continue
+    const secret = await view.kube.get<Secret>(SECRET, namespace, name)
+    if (place === placeOf(object) && (secret ? isOurs(secret) : !spec.defaultSecret)) {
+      selfSigned = true
+      continue
+    }
+    const problem = secretProblem(secret)
+    if (problem) notices.push(warning('SecretUnusable', `Pods cannot start with ${place} as spec.${field}: ${problem}`))
+  }
+  return { selfSigned, notices }
+}
+
+/** A CRD that is there is never changed. If it is too old, the image can still serve Ingresses without any. */
+async function checkDefinitions({ kube }: View, { spec }: Instance) {
+  const outdated = await outdatedDefinitions(kube, spec)
+  if (outdated.length === 0) return { spec, usable: true, notices: [] }
+  const without = { ...spec, enableCRDs: false }
+  const usable = !spec.enableCRDs && (await outdatedDefinitions(kube, without)).length === 0
+  const outcome = usable
+    ? 'Custom resources are off until it is upgraded'
+    : 'Upgrade it, or set spec.enableCRDs to false'
+  const notices = outdated.map((problem) => warning('OutdatedCRD', `${problem}, which this image needs. ${outcome}`))
+  return { spec: without, usable, notices }
+}
+
+/** A refused edit does not cut off the pods that are running, unless it is their own image that is not allowed. */
+function runsAllowedImage({ object, own }: Pick<Assessment, 'object' | 'own'>, settings: Settings): boolean {
+  const images = WORKLOADS.flatMap((kind) => (own.get(kind) as Deployment | undefined)?.spec?.template.spec ?? [])
+    .map(({ containers }) => containers.find(({ name }) => name === object.metadata.name))
+    .map((container) => repositoryOf(container?.image ?? ''))
+  return images.length > 0 && images.every((repository) => isAllowed(repository, settings.imageRepositories))
+}
+
+async function examine(assessing: Assessing, object: NginxIngressController): Promise<Assessment> {
+  const { view, settings, shared } = assessing
+  const namespace = await view.kube.get(NAMESPACE, undefined, object.metadata.namespace)
+  if (!namespace || isTerminating(namespace)) return { object, entitled: false, own: new Map(), notices: [] }
+
+  const { own, foreign } = await readChildren(view, object)
+  // An account is bound only once it is seen to be ours, never on the strength of its name.
+  const hasAccount = own.has(SERVICE_ACCOUNT)
+  const refused = (notices: KubeEvent[]): Assessment => {
+    return { object, own, notices, entitled: hasAccount && runsAllowedImage({ object, own }, settings) }
+  }
+  const instance = admit(object, settings)
+  if (Array.isArray(instance)) return refused(instance)
+
+  const [conflicts, definitions, secrets] = await all([
+    conflictsOf(view, instance, foreign),
+    checkDefinitions(view, instance),
+    checkSecrets(assessing, instance),
+  ])
+  if (conflicts.length + shared.conflicts.length > 0) return refused([...conflicts, ...shared.conflicts])
+  if (!definitions.usable) return refused(definitions.notices)
+
+  const { spec } = definitions
+  const ignored = ignoredFields(spec).map((message) => warning('FieldIgnored', message))
+  return {
+    object,
+    own,
+    accepted: { object, spec, selfSigned: secrets.selfSigned },
+    entitled: hasAccount,
+    notices: [...definitions.notices, ...secrets.notices, ...ignored],
+  }
+}
+
+/** Never rejects: a resource whose surroundings cannot be read keeps what it has, and holds up no other. */
+export async function assess(assessing: Assessing, object: NginxIngressController): Promise<Assessment> {
+  try {
+    return await examine(assessing, object)
+  } catch (error) {
+    const notices = [warning('Unreadable', messageOf(error))]
+    return { object, own: new Map(), entitled: isBound(assessing.shared.binding, object), notices, incomplete: true }
+  }
+}

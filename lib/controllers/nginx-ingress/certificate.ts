@@ -1,0 +1,116 @@
+import { X509Certificate } from 'node:crypto'
+import {
+  ABSENT,
+  addressOf,
+  controlledBy,
+  idOf,
+  isTerminating,
+  postponed,
+  refTo,
+  type Address,
+  type Context,
+  type Driver,
+  type Item,
+  type Observation,
+  type Operation,
+  type Outcome,
+  type Outputs,
+  type OwnerReference,
+  type Resource,
+} from '../../contract/index.ts'
+import { SECRET } from '../../kube/kinds.ts'
+import { KEY_ANNOTATION } from '../../kube/object-driver.ts'
+import { secretData, secretValue, type Secret } from '../../kube/objects.ts'
+import { eachAlone } from '../../support/batches.ts'
+import { DAY, HOUR, SECOND } from '../../support/time.ts'
+import { keyPairProblem, selfSigned } from '../../support/x509.ts'
+import { placeOf, type NginxIngressController } from './resource.ts'
+
+export const CERTIFICATE = 'default-certificate'
+const TLS = 'kubernetes.io/tls'
+const LIFETIME = 365 * DAY
+const RENEW_BEFORE = 30 * DAY
+
+/** The key is made when the Secret is written, so a plan makes none and a retry has the same spec. */
+interface CertificateSpec {
+  owner: OwnerReference
+}
+
+export const certificateId = (object: NginxIngressController): string =>
+  idOf({ type: CERTIFICATE, name: placeOf(object) })
+
+export const certificateResource = (object: NginxIngressController): Resource<CertificateSpec> => ({
+  type: CERTIFICATE,
+  name: placeOf(object),
+  owner: refTo(object),
+  spec: { owner: controlledBy(object) },
+  removal: 'delete',
+})
+
+export function certificateAddress(resourceName: string): Address {
+  const [namespace, name = ''] = resourceName.split('/')
+  return { kind: SECRET, namespace, name }
+}
+
+/** Why the image could not serve with this Secret, if it could not. */
+export function secretProblem(secret: Secret | undefined): string | undefined {
+  if (!secret) return 'it does not exist'
+  if (secret.type !== TLS) return `its type is not ${TLS}`
+  return keyPairProblem(secretValue(secret, 'tls.crt'), secretValue(secret, 'tls.key'))
+}
+
+/** Never for a certificate that someone has put in place of the self-signed one. */
+function renewalTime(secret: Secret): number | undefined {
+  if (secretProblem(secret)) return 0
+  const { subject, issuer, validTo } = new X509Certificate(secretValue(secret, 'tls.crt') ?? '')
+  return subject === issuer && subject.includes('O=NGINX Inc') ? Date.parse(validTo) - RENEW_BEFORE : undefined
+}
+
+const isDue = (secret: Secret, now: number): boolean => (renewalTime(secret) ?? Infinity) <= now
+
+const outputsOf = (secret: Secret): Outputs => ({ uid: secret.metadata.uid, renewAt: renewalTime(secret) })
+
+async function freshPair(now: number): Promise<Record<string, string>> {
+  const subject = 'O=NGINX Inc, CN=example.com'
+  const notBefore = now - HOUR
+  const { cert, key } = await selfSigned({ subject, names: ['example.com'], notBefore, notAfter: notBefore + LIFETIME })
+  return secretData({ 'tls.crt': cert, 'tls.key': key })
+}
+
+async function observe({ name, spec, record }: Item<CertificateSpec>, context: Context): Promise<Observation<Secret>> {
+  const at = certificateAddress(name)
+  const live = await context.kube.get<Secret>(SECRET, at.namespace, at.name)
+  if (!live) return ABSENT
+  if (isTerminating(live)) return spec ? postponed(`Secret ${name} is being deleted`, 5 * SECOND) : ABSENT
+
+  const { annotations, ownerReferences = [], uid } = live.metadata
+  const ours = annotations?.[KEY_ANNOTATION] === context.key || record?.outputs.uid === uid
+  const owned = ownerReferences.some((reference) => reference.uid === spec?.owner.uid)
+  if (!ours && !owned) return { ownership: 'foreign', matches: false, outputs: {} }
+  const due = isDue(live, context.now())
+  const detail = due ? (secretProblem(live) ?? 'its certificate is about to expire') : undefined
+  return { ownership: ours ? 'ours' : 'adoptable', matches: owned && !due, detail, outputs: outputsOf(live), live }
+}
+
+async function apply(operation: Operation<CertificateSpec, Secret>, context: Context): Promise<Outcome> {
+  const { kube, key } = context
+  const live = operation.action === 'create' ? undefined : operation.found.live
+  if (operation.action === 'delete') {
+    if (live) await kube.delete(addressOf(SECRET, live), live.metadata.uid)
+    return 'gone'
+  }
+  const at = certificateAddress(operation.name)
+  const metadata = { annotations: { [KEY_ANNOTATION]: key }, ownerReferences: [operation.spec.owner] }
+  const data = !live || isDue(live, context.now()) ? await freshPair(context.now()) : undefined
+  const written = live
+    ? await kube.patch<Secret>(at, { metadata: { ...metadata, resourceVersion: live.metadata.resourceVersion }, data })
+    : await kube.create<Secret>(at, { metadata: { ...metadata, name: at.name }, type: TLS, data })
+  return written ? { outputs: outputsOf(written) } : 'gone'
+}
+
+/** Keeps the default server's self-signed Secret. */
+export const certificateDriver: Driver<CertificateSpec, Secret> = {
+  type: CERTIFICATE,
+  observe: (items, context) => eachAlone(items, (item) => observe(item, context)),
+  apply: (operations, context) => eachAlone(operations, (operation) => apply(operation, context)),
+}

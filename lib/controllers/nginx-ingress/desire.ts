@@ -1,0 +1,98 @@
+import { idOf, isTerminating, KEEP, type Desired, type Resource, type View } from '../../contract/index.ts'
+import { OBJECT, objectId } from '../../kube/object-driver.ts'
+import { isRolledOut, type Deployment } from '../../kube/objects.ts'
+import { all } from '../../support/batches.ts'
+import { earliest, groupBy } from '../../support/collections.ts'
+import { oldestFirst } from '../../support/conditions.ts'
+import { SECOND } from '../../support/time.ts'
+import { isHonoured, namespaceRefusal } from './admit.ts'
+import { assess, type Assessment } from './assess.ts'
+import { CERTIFICATE } from './certificate.ts'
+import { childrenOf } from './children.ts'
+import { GRANT_IDS } from './grants.ts'
+import { NGINX_INGRESS_CONTROLLER as kind } from './kinds.ts'
+import type { NginxIngressController } from './resource.ts'
+import type { Settings } from './settings.ts'
+import { accessResources, grantResources, prerequisitesOf, readShared, sharedNeeds } from './shared.ts'
+import { reportOn } from './status.ts'
+import { otherWorkloadKind, workloadKind } from './workload.ts'
+
+const RETRY_UNKNOWN = 10 * SECOND
+
+/** A workload controller writes a first status well within this time. Without one there is no rollout to wait for. */
+const FIRST_STATUS = 2 * SECOND
+
+interface Part {
+  resources: Resource[]
+  dueAt?: number
+}
+
+const kept = ({ type, name, removal }: Omit<Resource, 'spec'>): Resource => ({ type, name, removal, spec: KEEP })
+
+/** After a change of `type`, the former workload serves until the new one has rolled out. */
+function handover({ records, now }: View, { object, accepted, own }: Assessment): Part {
+  if (!accepted) return { resources: [] }
+  const { namespace, name } = object.metadata
+  const former = records.get(objectId(otherWorkloadKind(accepted.spec), namespace, name))
+  if (!former) return { resources: [] }
+
+  const successor = own.get(workloadKind(accepted.spec)) as Deployment | undefined
+  const record = records.get(objectId(workloadKind(accepted.spec), namespace, name))
+  if (!successor || !record || record.failure) return { resources: [kept(former)] }
+  if (successor.status?.observedGeneration) return { resources: isRolledOut(successor) ? [] : [kept(former)] }
+  const dueAt = record.createdAt + FIRST_STATUS
+  return dueAt > now ? { resources: [kept(former)], dueAt } : { resources: [] }
+}
+
+export async function desire(view: View, settings: Settings): Promise<Desired> {
+  const { kube, records, now } = view
+  const [objects, shared] = await all([kube.list<NginxIngressController>(kind), readShared(view)])
+  const live = objects.filter((object) => !isTerminating(object)).sort(oldestFirst)
+  const assessments = await all(
+    live.filter((object) => isHonoured(object, settings)).map((object) => assess({ view, settings, shared }, object)),
+  )
+  const entitled = assessments.filter(({ entitled }) => entitled).map(({ object }) => object)
+  const inUse = shared.conflicts.length === 0 && assessments.some(({ accepted, entitled }) => accepted ?? entitled)
+  const access = inUse ? accessResources(shared, settings) : []
+  const certificates = records.ofType(CERTIFICATE)
+  const made = groupBy(
+    [...records.ofType(OBJECT), ...certificates].filter(({ origin }) => origin),
+    ({ owner }) => `${owner?.namespace ?? ''}/${owner?.name ?? ''}`,
+  )
+
+  const parts = assessments.map((assessment): Part & { assessment: Assessment } => {
+    const { object, accepted, incomplete } = assessment
+    if (!accepted) {
+      const resources = made.get(`${object.metadata.namespace}/${object.metadata.name}`)?.map(kept) ?? []
+      return { assessment, resources, dueAt: incomplete ? now + RETRY_UNKNOWN : undefined }
+    }
+    const prerequisites = prerequisitesOf(accepted.spec)
+    const needs = sharedNeeds([...access, ...prerequisites])
+    const children = childrenOf(accepted, { ...accepted, openShift: shared.openShift, needs })
+    const { resources, dueAt } = handover(view, assessment)
+    return { assessment, resources: [...prerequisites, ...children, ...resources], dueAt }
+  })
+  const common = [...access, ...grantResources(shared, entitled, inUse)]
+  const renewals = certificates.map(({ outputs }) => outputs.renewAt as number | undefined)
+
+  return {
+    resources: [...common, ...parts.flatMap(({ resources }) => resources)],
+    subjects: [
+      ...parts.map(({ assessment: { object, entitled }, resources }) => {
+        return { kind, object, wanted: entitled || resources.length > 0, waitsFor: GRANT_IDS }
+      }),
+      ...objects.filter(isTerminating).map((object) => ({ kind, object, wanted: false, waitsFor: GRANT_IDS })),
+    ],
+    // A renewal that is overdue has failed, or is not ours to make, and a failure has a time of its own.
+    dueAt: earliest([...parts.map(({ dueAt }) => dueAt), ...renewals.filter((time = 0) => time > now)]),
+    report: (after, steps) => [
+      ...parts.map(({ assessment, resources }) => {
+        const ids = [...(assessment.accepted ? common : []), ...resources].map(idOf)
+        return reportOn(assessment, ids, after, steps)
+      }),
+      ...live
+        .filter((object) => !isHonoured(object, settings))
+        .map((object) => ({ kind, object, notices: [namespaceRefusal(object)] })),
+    ],
+  }
+}

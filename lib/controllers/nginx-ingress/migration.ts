@@ -1,0 +1,121 @@
+import {
+  addressOf,
+  controlledBy,
+  isTerminating,
+  refTo,
+  type Context,
+  type Migration,
+  type Seed,
+  type View,
+} from '../../contract/index.ts'
+import { CONFIG_MAP, SERVICE_ACCOUNT } from '../../kube/kinds.ts'
+import { keptObject, KEY_ANNOTATION } from '../../kube/object-driver.ts'
+import { all } from '../../support/batches.ts'
+import { isHonoured, namespaceRefusal } from './admit.ts'
+import { assess, type Assessing, type Assessment } from './assess.ts'
+import { isBound, isInReach, overreaches, subjectFor, userName } from './grants.ts'
+import { NGINX_INGRESS_CONTROLLER } from './kinds.ts'
+import { SHARED_SCC } from './openshift.ts'
+import { isManagedElsewhere } from './ownership.ts'
+import { childAt, placeOf, type NginxIngressController } from './resource.ts'
+import { SHARED_ROLE } from './role.ts'
+import { KEY } from './routing.ts'
+import type { Settings } from './settings.ts'
+import { readShared, type Shared } from './shared.ts'
+import { otherWorkloadKind, workloadKind, WORKLOADS } from './workload.ts'
+
+type Findings = Migration['findings']
+
+/** Release 0.2.0 dropped the owner reference whenever it updated the ConfigMap. The other children vouch for it. */
+async function reattachConfigMap({ kube }: View, { object, own }: Assessment): Promise<Migration['patches']> {
+  if (own.has(CONFIG_MAP) || !own.has(SERVICE_ACCOUNT) || !WORKLOADS.some((kind) => own.has(kind))) return []
+  const live = await kube.get(CONFIG_MAP, object.metadata.namespace, object.metadata.name)
+  if (!live || isManagedElsewhere(live)) return []
+  const patch = { metadata: { uid: live.metadata.uid, ownerReferences: [controlledBy(object)] } }
+  return [{ at: addressOf(CONFIG_MAP, live), patch, why: 'to restore the owner reference that the operator dropped' }]
+}
+
+/** A pass adopts only what it wants, so it would never learn of a workload left from an unfinished change of `type`. */
+function formerWorkload({ object, accepted, own }: Assessment): Seed[] {
+  const kind = accepted && otherWorkloadKind(accepted.spec)
+  const live = kind && own.get(kind)
+  if (!live) return []
+  const { type, name, owner, removal } = keptObject(childAt(kind, object), { owner: refTo(object) })
+  return [{ key: KEY, type, name, owner, removal, outputs: { uid: live.metadata.uid }, origin: 'adopted' }]
+}
+
+function changesOfMeaning({ object, accepted, entitled, own }: Assessment, { binding }: Shared): string[] {
+  const workload = accepted && own.get(workloadKind(accepted.spec))
+  const takenOver = workload && workload.metadata.annotations?.[KEY_ANNOTATION] === undefined
+  return [
+    takenOver && 'Its pods will be replaced once, to gain a readiness probe and the flags that their version knows',
+    takenOver &&
+      accepted.spec.nginxStatus?.enable === false &&
+      'spec.nginxStatus.enable: false had no effect; it now switches the status page off',
+    !entitled &&
+      isBound(binding, object) &&
+      `Its ServiceAccount will be taken out of ${SHARED_ROLE}, and its pods will stop following the cluster`,
+  ].filter((message) => typeof message === 'string')
+}
+
+async function migrate(assessing: Assessing, object: NginxIngressController): Promise<Migration> {
+  const { view, settings, shared } = assessing
+  const finding = (kind: Findings[number]['kind'], message: string) => ({ kind, object: refTo(object), message })
+  if (!isHonoured(object, settings))
+    return { findings: [finding('unsupported', namespaceRefusal(object).message)], seeds: [], patches: [] }
+
+  const found = await assess(assessing, object)
+  if (found.incomplete) throw new Error(found.notices.map(({ message }) => message).join('; '))
+  const patches = await reattachConfigMap(view, found)
+  const assessment = patches.length > 0 ? await assess({ ...assessing, view: reattached(view, object) }, object) : found
+  return {
+    findings: [
+      ...assessment.notices.map(({ message }) => finding('unsupported', message)),
+      ...changesOfMeaning(assessment, shared).map((message) => finding('meaning', message)),
+    ],
+    seeds: formerWorkload(assessment),
+    patches,
+  }
+}
+
+/** The cluster without the resource's ConfigMap, which will be no obstacle once it is patched. */
+function reattached(view: View, object: NginxIngressController): View {
+  const { kube } = view
+  const get: typeof kube.get = (kind, namespace, name) =>
+    kind === CONFIG_MAP && `${namespace ?? ''}/${name}` === placeOf(object)
+      ? Promise.resolve(undefined)
+      : kube.get(kind, namespace, name)
+  return { ...view, kube: { get, list: kube.list.bind(kube), serves: kube.serves.bind(kube) } }
+}
+
+function leftovers({ binding, scc }: Shared, live: NginxIngressController[], settings: Settings): Findings {
+  const expected = new Set(live.map(subjectFor).map(userName))
+  const strays = (users: string[], list: string) =>
+    users
+      .filter((user) => !expected.has(user))
+      .map((user) => {
+        const fate = isInReach(user, settings) ? 'it will be removed' : 'it stays until you remove it'
+        return `${list} lists ${user}, for which there is no resource; ${fate}`
+      })
+  return [
+    ...strays(binding?.subjects?.map(userName) ?? [], SHARED_ROLE),
+    ...strays(scc?.users ?? [], SHARED_SCC),
+    ...(scc && overreaches(scc) ? [`${SHARED_SCC} will lose its groups and priority`] : []),
+  ].map((message) => ({ kind: 'meaning', message }))
+}
+
+/** A pass adopts whatever the resource owns, so little is left to do here but say what will change. */
+export async function migration(context: Context, settings: Settings): Promise<Migration> {
+  const view = { kube: context.kube, records: { get: () => undefined, ofType: () => [] }, now: context.now(), context }
+  const [objects, shared] = await all([
+    view.kube.list<NginxIngressController>(NGINX_INGRESS_CONTROLLER),
+    readShared(view),
+  ])
+  const live = objects.filter((object) => !isTerminating(object))
+  const each = await all(live.map((object) => migrate({ view, settings, shared }, object)))
+  return {
+    findings: [...each.flatMap(({ findings }) => findings), ...leftovers(shared, live, settings)],
+    seeds: each.flatMap(({ seeds }) => seeds),
+    patches: each.flatMap(({ patches }) => patches),
+  }
+}

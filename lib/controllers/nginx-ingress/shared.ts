@@ -1,0 +1,71 @@
+import { idOf, type KubeEvent, type Resource, type View } from '../../contract/index.ts'
+import { CLUSTER_ROLE, CLUSTER_ROLE_BINDING } from '../../kube/kinds.ts'
+import { all } from '../../support/batches.ts'
+import { warning } from '../../support/conditions.ts'
+import { definitionResource, definitionsFor } from './definitions.ts'
+import { bindingResource, GRANT_IDS, isBound, subjectsResource, usersResource, type Binding } from './grants.ts'
+import { ingressClassResource } from './ingress-class.ts'
+import { SCC } from './kinds.ts'
+import { isOperatorsScc, sccResource, SHARED_SCC, type Constraints } from './openshift.ts'
+import { mayWrite } from './ownership.ts'
+import { classOf, type NginxIngressController, type Spec } from './resource.ts'
+import { isOperatorsRole, roleResource, SHARED_ROLE } from './role.ts'
+import type { Settings } from './settings.ts'
+
+/** The objects that all resources use, as they are now. */
+export interface Shared {
+  openShift: boolean
+  /** Absent too when it is someone else's, as is `scc`. */
+  binding?: Binding
+  scc?: Constraints
+  /** While there are any, nobody new is granted anything. */
+  conflicts: KubeEvent[]
+}
+
+export async function readShared(view: View): Promise<Shared> {
+  const { kube } = view
+  const [role, binding, openShift] = await all([
+    kube.get(CLUSTER_ROLE, undefined, SHARED_ROLE),
+    kube.get<Binding>(CLUSTER_ROLE_BINDING, undefined, SHARED_ROLE),
+    kube.serves(SCC),
+  ])
+  const scc = openShift ? await kube.get<Constraints>(SCC, undefined, SHARED_SCC) : undefined
+  const foreignRole = role && !mayWrite(view, CLUSTER_ROLE, role, isOperatorsRole)
+  const foreignBinding = binding && binding.roleRef.name !== SHARED_ROLE
+  const foreignScc = scc && !mayWrite(view, SCC, scc, isOperatorsScc)
+  const conflicts = [
+    foreignRole && `ClusterRole ${SHARED_ROLE} exists and is not ours`,
+    foreignBinding && `ClusterRoleBinding ${SHARED_ROLE} exists and grants another role, ${binding.roleRef.name}`,
+    foreignScc && `${SCC.kind} ${SHARED_SCC} exists and is not ours`,
+  ]
+  return {
+    openShift,
+    binding: foreignBinding ? undefined : binding,
+    scc: foreignScc ? undefined : scc,
+    conflicts: conflicts.flatMap((message) => (message ? [warning('Conflict', message)] : [])),
+  }
+}
+
+/** The role, its binding and the SCC. They are made for the first resource, and stay after the last. */
+export function accessResources({ openShift }: Shared, settings: Settings): Resource[] {
+  return [roleResource(settings), bindingResource(), ...(openShift ? [sccResource()] : [])]
+}
+
+/** The whole of both lists is worked out on every pass, so no order of creations and deletions leaves an entry over. */
+export function grantResources(shared: Shared, entitled: NginxIngressController[], inUse: boolean): Resource[] {
+  const { binding, scc, openShift, conflicts } = shared
+  const granted = conflicts.length > 0 ? entitled.filter((object) => isBound(binding, object)) : entitled
+  return [
+    ...(inUse || binding ? [subjectsResource(granted)] : []),
+    ...((inUse && openShift) || scc ? [usersResource(granted)] : []),
+  ]
+}
+
+/** The IngressClass and the CRDs that an image waits for or exits without. */
+export const prerequisitesOf = (spec: Spec): Resource[] => [
+  ingressClassResource(classOf(spec)),
+  ...definitionsFor(spec).map(definitionResource),
+]
+
+/** Ids of everything shared that must be in place before a pod starts. */
+export const sharedNeeds = (resources: Resource[]): string[] => [...resources.map(idOf), ...GRANT_IDS]

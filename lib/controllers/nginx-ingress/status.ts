@@ -1,0 +1,35 @@
+import type { KubeEvent, Records, Report, ResourceRecord, Step } from '../../contract/index.ts'
+import { addressFrom, OBJECT } from '../../kube/object-driver.ts'
+import { normal, warning } from '../../support/conditions.ts'
+import type { Assessment } from './assess.ts'
+import { CERTIFICATE } from './certificate.ts'
+import { NGINX_INGRESS_CONTROLLER } from './kinds.ts'
+import { placeOf } from './resource.ts'
+
+function failureNotice({ type, name, failure }: ResourceRecord): KubeEvent[] {
+  if (!failure) return []
+  const what = type === OBJECT ? `${addressFrom(name).kind.kind} ${addressFrom(name).name}` : `${type} ${name}`
+  return [warning(failure.kind === 'conflict' ? 'Conflict' : 'ApplyFailed', `${what}: ${failure.message}`)]
+}
+
+/** `ids` are the resources that this one has or depends on. */
+export function reportOn(assessment: Assessment, ids: string[], records: Records, steps: Step[]): Report {
+  const { object, accepted, entitled, notices, incomplete } = assessment
+  const own = ids.map((id) => records.get(id))
+  const complete = !!accepted && own.every((record) => record?.state === 'active' && !record.failure)
+  // A later edit that fails leaves the pods as they were, and so leaves the resource deployed.
+  const stillDeployed = entitled && object.status?.deployed === true
+  const renewed = steps.some(
+    ({ type, name, action, error }) =>
+      type === CERTIFICATE && name === placeOf(object) && action === 'update' && !error,
+  )
+  return {
+    kind: NGINX_INGRESS_CONTROLLER,
+    object,
+    status: incomplete ? undefined : { deployed: complete || stillDeployed },
+    notices: [...notices, ...own.flatMap((record) => (record ? failureNotice(record) : []))],
+    events: renewed
+      ? [normal('SecretUpdated', `The self-signed Secret ${placeOf(object)} was brought up to date`)]
+      : [],
+  }
+}
