@@ -1,45 +1,80 @@
-import type { FastifyInstance, FastifyRequest } from 'fastify'
-import type { Config } from '../../config/schema.ts'
-import { NOTICE } from '../../engine/ledger.ts'
-import type { Runtime } from '../../engine/runtime.ts'
-import { clusterNames, fleetStatus } from '../../operations/status.ts'
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify'
+import { messageOf } from '../../contract/index.ts'
+import { Refusal, type Operator } from '../../operations/operator.ts'
+import { oneLine } from '../../support/text.ts'
 import { bearerOf, HttpError, isAccepted, unauthorized } from '../auth.ts'
+import { invoke, type Endpoint } from './endpoint.ts'
+import { COMMANDS, QUERIES } from './endpoints.ts'
+import { describeRoutes } from './openapi.ts'
 
-export interface AdminParts {
-  config: Config
-  runtime: Runtime
-  /** Starts a resync of one cluster, or of all, and does not wait for it. */
-  requestResync(cluster?: string): Promise<void>
+export interface AdminParts extends Operator {
   /** Whether the platform has authenticated the caller already, as a function URL behind IAM does. */
   isTrusted?(request: FastifyRequest): boolean
 }
 
-export function adminRoutes(app: FastifyInstance, parts: AdminParts): void {
-  const { config, runtime } = parts
-  async function onRequest(request: FastifyRequest): Promise<void> {
-    if (!parts.isTrusted?.(request) && !(await isAccepted(bearerOf(request), config.adminToken, runtime.secrets)))
-      throw unauthorized()
+type Role = 'platform' | 'adminToken' | 'readOnlyToken'
+
+const STATUS_FOR = { invalid: 400, unknown: 404, conflict: 409 }
+
+async function roleOf(parts: AdminParts, request: FastifyRequest): Promise<Role> {
+  if (parts.isTrusted?.(request)) return 'platform'
+  for (const role of ['adminToken', 'readOnlyToken'] as const)
+    if (await isAccepted(bearerOf(request), parts.config[role], parts.runtime.secrets)) return role
+  throw unauthorized()
+}
+
+async function api(app: FastifyInstance, parts: AdminParts): Promise<void> {
+  const { log, secrets } = parts.runtime
+  const roles = new WeakMap<FastifyRequest, Role>()
+
+  // Runs before the body is read.
+  app.addHook('onRequest', async (request, reply) => {
+    void reply.header('cache-control', 'no-store')
+    roles.set(request, await roleOf(parts, request))
+    if (request.method === 'POST' && roles.get(request) === 'readOnlyToken')
+      throw new HttpError(403, 'This token may only read')
+  })
+
+  // Not onResponse: a Lambda function may be frozen by then, and a caller who hangs up must still be on record.
+  app.addHook('onSend', async (request, { statusCode: status }) => {
+    if (request.method !== 'POST') return
+    const input = oneLine(secrets.redact(JSON.stringify(request.body ?? {})), 500)
+    const fields = {
+      call: request.routeOptions.url,
+      input,
+      by: roles.get(request) ?? 'nobody',
+      from: request.ip,
+      status,
+    }
+    log.info(fields, 'admin call')
+    return Promise.resolve()
+  })
+
+  const handlerFor = (endpoint: Endpoint) => async (request: FastifyRequest, reply: FastifyReply) => {
+    const caller = { ...parts, readOnly: roles.get(request) === 'readOnlyToken' }
+    const answer = await invoke(endpoint, caller, request.method === 'POST' ? request.body : givenIn(request)).catch(
+      (error: unknown) => {
+        throw new HttpError(error instanceof Refusal ? STATUS_FOR[error.kind] : 503, messageOf(error))
+      },
+    )
+    return reply
+      .code(endpoint.status ?? 200)
+      .type('application/json')
+      .send(secrets.redact(JSON.stringify(answer)))
   }
 
-  app.get('/admin/api/status', { onRequest }, async () => ({ clusters: await fleetStatus(runtime) }))
+  await describeRoutes(app)
+  for (const [name, endpoint] of Object.entries<Endpoint>(QUERIES))
+    app.get(`/${name}`, { config: { endpoint } }, handlerFor(endpoint))
+  for (const [name, endpoint] of Object.entries<Endpoint>(COMMANDS))
+    app.post(`/${name}`, { config: { endpoint } }, handlerFor(endpoint))
+  app.get('/openapi.json', () => app.swagger())
+}
 
-  app.get<{ Querystring: { cluster?: string; after?: string } }>(
-    '/admin/api/records',
-    { onRequest },
-    async ({ query }) => {
-      if (!query.cluster) throw new HttpError(400, 'Name a cluster')
-      const { records, next } = await runtime.state.records.list(query.cluster, { after: query.after, limit: 1000 })
-      const items = records
-        .filter(({ type }) => type !== NOTICE)
-        .map((record) => ({ cluster: record.key.cluster, ...record }))
-      return { items, next: next ?? null }
-    },
-  )
+/** A form sends the fields that were left blank too. */
+const givenIn = ({ query }: FastifyRequest): object =>
+  Object.fromEntries(Object.entries(query as object).filter(([, value]) => value !== ''))
 
-  app.post<{ Body?: { cluster?: string } }>('/admin/api/resync', { onRequest }, async ({ body }, reply) => {
-    if (body?.cluster && !(await clusterNames(runtime)).includes(body.cluster))
-      throw new HttpError(404, `There is no cluster ${body.cluster}`)
-    await parts.requestResync(body?.cluster)
-    return reply.code(202).send({})
-  })
+export function adminRoutes(app: FastifyInstance, parts: AdminParts): void {
+  void app.register((scope) => api(scope, parts), { prefix: '/admin/api' })
 }

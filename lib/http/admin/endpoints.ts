@@ -1,0 +1,102 @@
+import { z } from 'zod'
+import { approve } from '../../operations/approve.ts'
+import { pause, resume, standingShape, startResync } from '../../operations/control.ts'
+import { decommission } from '../../operations/decommission.ts'
+import { doctor, doctorShape } from '../../operations/doctor.ts'
+import { drain, drainQuery } from '../../operations/drain.ts'
+import { explain, explainQuery, explanations } from '../../operations/explain.ts'
+import { importCluster, importQuery } from '../../operations/import.ts'
+import { plan, planQuery } from '../../operations/plan.ts'
+import { purge, purgeQuery } from '../../operations/purge.ts'
+import { rebind } from '../../operations/rebind.ts'
+import { listRecords, recordsPage, recordsQuery } from '../../operations/records.ts'
+import { anyCluster, oneCluster, time } from '../../operations/shapes.ts'
+import { clusterStatus, fleetStatus } from '../../operations/status.ts'
+import { activityPage, activityQuery, listActivity, listWork, workPage, workQuery } from '../../operations/work.ts'
+import { endpoint, guarded, planning } from './endpoint.ts'
+
+const approving = guarded('remove what the mass-deletion hold keeps', oneCluster, approve)
+const purging = guarded('delete a soft-deleted resource now', purgeQuery, purge)
+const importing = guarded('take over from the controllers that ran before', importQuery, importCluster)
+const draining = guarded('stop work for a cluster and remove our finalizers', drainQuery, drain)
+const decommissioning = guarded('clean up after a cluster that no longer exists', oneCluster, decommission)
+const rebinding = guarded("accept a rebuilt cluster's new identity", oneCluster, rebind)
+
+/** `GET /admin/api/<name>`. None of them writes anything. */
+export const QUERIES = {
+  status: endpoint({
+    summary: 'Pending and failing work, the last event and the last resync of each cluster',
+    input: anyCluster,
+    output: z.object({ now: time, readOnly: z.boolean(), clusters: z.array(clusterStatus) }),
+    async handle(caller, { cluster }) {
+      const clusters = await fleetStatus(caller, cluster)
+      return { now: caller.runtime.clock.now(), readOnly: caller.readOnly, clusters }
+    },
+  }),
+  work: endpoint({
+    summary: 'The keys, each with its last passes and when it is next due',
+    input: workQuery,
+    output: workPage,
+    handle: ({ runtime }, query) => listWork(runtime, query),
+  }),
+  records: endpoint({
+    summary: 'The resources on record',
+    input: recordsQuery,
+    output: recordsPage,
+    handle: ({ runtime }, query) => listRecords(runtime, query),
+  }),
+  activity: endpoint({
+    summary: 'Recent passes that did something or failed, newest first',
+    input: activityQuery,
+    output: activityPage,
+    handle: ({ runtime }, query) => listActivity(runtime, query),
+  }),
+  explain: endpoint({
+    summary: 'An object or host: its records, its last passes, and what stands in its way',
+    input: explainQuery,
+    output: explanations,
+    handle: ({ runtime }, query) => explain(runtime, query),
+  }),
+  doctor: endpoint({
+    summary: 'Check the configuration, the table, the clusters and the providers',
+    input: anyCluster,
+    output: doctorShape,
+    handle: (caller, { cluster }) => doctor(caller, cluster),
+  }),
+  plan: planning('What would be created, changed, adopted and deleted, and why', planQuery, plan),
+  approve: approving.show,
+  purge: purging.show,
+  import: importing.show,
+  drain: draining.show,
+  decommission: decommissioning.show,
+  rebind: rebinding.show,
+}
+
+/** `POST /admin/api/<name>`. */
+export const COMMANDS = {
+  resync: endpoint({
+    summary: 'Start comparing everything with the clusters and the clouds',
+    input: anyCluster,
+    output: z.object({ at: time.describe('A resync that began at or after this time answers the request') }),
+    status: 202,
+    handle: (caller, { cluster }) => startResync(caller, cluster),
+  }),
+  pause: endpoint({
+    summary: 'Stop work for a cluster',
+    input: oneCluster,
+    output: standingShape,
+    handle: ({ runtime }, { cluster }) => pause(runtime, cluster),
+  }),
+  resume: endpoint({
+    summary: 'Take up work for a paused or drained cluster',
+    input: oneCluster,
+    output: standingShape,
+    handle: ({ runtime }, { cluster }) => resume(runtime, cluster),
+  }),
+  approve: approving.carryOut,
+  purge: purging.carryOut,
+  import: importing.carryOut,
+  drain: draining.carryOut,
+  decommission: decommissioning.carryOut,
+  rebind: rebinding.carryOut,
+}

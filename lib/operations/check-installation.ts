@@ -1,0 +1,101 @@
+import type { AccessRule, Kind, Metadata } from '../contract/index.ts'
+import type { Target } from '../engine/runtime.ts'
+import type { KubeApi } from '../kube/api.ts'
+import { CRD, kindOf } from '../kube/kinds.ts'
+import { Snapshot } from '../kube/snapshot.ts'
+import { rightsFor } from '../manifests/install.ts'
+import { inParallel } from '../support/batches.ts'
+import { counted } from '../support/text.ts'
+import { failed, firstFew, passed, warned, type Verdict } from './checks.ts'
+import { watchedBy } from './subject.ts'
+
+interface Right {
+  verb: string
+  group: string
+  resource: string
+  subresource?: string
+  namespace?: string
+  name?: string
+}
+
+interface Installed {
+  apiVersion: string
+  kind: string
+  metadata: Metadata
+  spec: { group: string; names: { kind: string; plural: string }; versions: { name: string; served: boolean }[] }
+}
+
+const reinstall = (cluster: string): string =>
+  `gatehouse manifests --config FILE --cluster ${cluster} | kubectl apply --server-side -f -`
+
+function rightsIn({ apiGroups, resources, verbs, resourceNames }: AccessRule, namespace?: string): Right[] {
+  const places = apiGroups.flatMap((group) =>
+    resources.map((path) => path.split('/')).map(([resource = '', subresource]) => ({ group, resource, subresource })),
+  )
+  const names = resourceNames ?? [undefined]
+  return places.flatMap((place) => verbs.flatMap((verb) => names.map((name) => ({ ...place, verb, namespace, name }))))
+}
+
+async function isGranted(api: KubeApi, resourceAttributes: Right): Promise<boolean> {
+  const review = await api.request<{ status: { allowed: boolean } }>({
+    method: 'POST',
+    path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
+    body: { spec: { resourceAttributes } },
+    readOnly: true,
+  })
+  return review.status.allowed
+}
+
+const inWords = ({ verb, resource, subresource, name, namespace }: Right): string =>
+  [verb, subresource ? `${resource}/${subresource}` : resource, name, namespace && `in ${namespace}`]
+    .filter(Boolean)
+    .join(' ')
+
+/** Asks the API server about every right that `gatehouse manifests` grants. */
+export async function checkRights(targets: [Target, ...Target[]], namespace: string): Promise<Verdict> {
+  const [{ api, cluster }] = targets
+  const needed = rightsFor(
+    targets.map(({ module }) => module),
+    namespace,
+  )
+  const rights = [
+    ...needed.cluster.flatMap((rule) => rightsIn(rule)),
+    ...[...needed.byNamespace].flatMap(([name, rules]) => rules.flatMap((rule) => rightsIn(rule, name))),
+  ]
+  const granted = await inParallel(rights, (right) => isGranted(api, right))
+  const denied = rights.filter((_, i) => !granted[i]).map(inWords)
+  if (denied.length === 0) return passed(`all ${rights.length} rights are granted`)
+  return failed(`not allowed to ${firstFew(denied)}`, reinstall(cluster))
+}
+
+function kindDefinedBy({ spec: { group, names, versions } }: Installed): Kind {
+  return kindOf(`${group}/${versions.find(({ served }) => served)?.name ?? ''}`, names.kind, names.plural)
+}
+
+/** Whether the cluster serves our custom resources, and has the classes that point at us. */
+export async function checkDefinitions(target: Target, namespace: string): Promise<Verdict> {
+  const snapshot = new Snapshot(target.api)
+  const objects = target.module.installation(namespace).objects as Installed[]
+  const classes = objects.flatMap(({ kind, metadata }) => {
+    const watched = kind.endsWith('Class') ? watchedBy([target]).find((other) => other.kind === kind) : undefined
+    return watched ? [{ kind: watched, name: metadata.name }] : []
+  })
+  const defined = objects.filter(({ kind }) => kind === CRD.kind).map(kindDefinedBy)
+  const kinds = [...defined, ...classes.map(({ kind }) => kind)]
+  const served = await inParallel(kinds, (kind) => snapshot.serves(kind))
+  const unserved = kinds.filter((_, i) => !served[i])
+  if (unserved.length > 0) {
+    const foreign = unserved.find(({ kind }) => !defined.some((ours) => ours.kind === kind))
+    const fix = `${foreign ? `install the CRDs of ${foreign.group}, then ` : ''}${reinstall(target.cluster)}`
+    return failed(`the cluster does not serve ${firstFew(unserved.map(({ kind }) => kind))}`, fix)
+  }
+  const live = await inParallel(classes, ({ kind, name }) => snapshot.get(kind, undefined, name))
+  const missing = classes.filter((_, i) => !live[i]).map(({ kind, name }) => `${kind.kind} ${name}`)
+  if (missing.length > 0) return warned(`there is no ${firstFew(missing)}`, reinstall(target.cluster))
+  return passed(
+    [
+      `${counted(defined.length, 'CRD')} needed`,
+      ...classes.map(({ kind, name }) => `${kind.kind} ${name} exists`),
+    ].join(', '),
+  )
+}

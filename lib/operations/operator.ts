@@ -1,0 +1,25 @@
+import type { Config } from '../config/schema.ts'
+import { asFailure } from '../contract/index.ts'
+import type { Runtime } from '../engine/runtime.ts'
+import { oneLine } from '../support/text.ts'
+
+/** What an operator's request is carried out with, whether it came over HTTP or from the command line. */
+export interface Operator {
+  config: Config
+  runtime: Runtime
+  /** Starts a resync of one cluster, or of all, and need not wait for it. */
+  requestResync(cluster?: string): Promise<void>
+}
+
+/** A request that is `invalid`, names something `unknown`, or is in `conflict` with how things stand. */
+export class Refusal extends Error {
+  constructor(
+    readonly kind: 'invalid' | 'unknown' | 'conflict',
+    message: string,
+  ) {
+    super(message)
+  }
+}
+
+export const printable = ({ secrets }: Runtime, error: unknown): string =>
+  oneLine(secrets.redact(asFailure(error).message))

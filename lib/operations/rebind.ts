@@ -1,0 +1,24 @@
+import type { Runtime } from '../engine/runtime.ts'
+import { inParallel } from '../support/batches.ts'
+import { identities, requireTargets, wakeCluster } from './clusters.ts'
+import { merged, planOf } from './plan.ts'
+import type { Proposal } from './proposal.ts'
+
+/** Accepts whichever cluster answers now. The plan includes what the passes will then do, which may be to delete. */
+export async function rebind(runtime: Runtime, { cluster }: { cluster: string }): Promise<Proposal> {
+  const targets = await requireTargets(runtime, cluster)
+  const { live, pinned = live } = await identities(runtime, targets[0])
+  if (live === pinned)
+    return { changes: [], warnings: [`${cluster} is still the cluster it was`], carryOut: () => Promise.resolve([]) }
+
+  const why = `kube-system had the UID ${pinned}`
+  const rebinding = { changes: [{ cluster, action: 'rebind' as const, type: 'identity', name: live, why }] }
+  return {
+    ...merged([rebinding, ...(await inParallel(targets, (target) => planOf(runtime, target)))]),
+    async carryOut() {
+      await runtime.state.clusters.update(cluster, { identity: live })
+      await wakeCluster(runtime, cluster, 'rebind')
+      return [{ done: 1 }]
+    },
+  }
+}
