@@ -2,6 +2,7 @@
 import { Command } from 'commander'
 import manifest from '../../package.json' with { type: 'json' }
 import { messageOf } from '../contract/index.ts'
+import { addManifests } from './manifests.ts'
 import { addSandbox } from './sandbox.ts'
 import { addServe } from './serve.ts'
 
@@ -14,6 +15,7 @@ const program = new Command('gatehouse')
   .showHelpAfterError()
 addSandbox(program)
 addServe(program)
+addManifests(program)
 
 try {
   await program.parseAsync()

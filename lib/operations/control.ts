@@ -13,7 +13,7 @@ export async function startResync(operator: Operator, cluster: string | undefine
   const at = runtime.clock.now()
   const elsewhere = (await clusterNames(runtime, cluster)).filter((name) => targetsIn(runtime, name).length === 0)
   await inParallel(elsewhere, (name) => wakeCluster(runtime, name, 'a requested resync'))
-  if (cluster === undefined || elsewhere.length === 0) await operator.requestResync(cluster)
+  await operator.requestResync(cluster)
   return { at }
 }
 

@@ -5,6 +5,7 @@ import { decommission } from '../../operations/decommission.ts'
 import { doctor, doctorShape } from '../../operations/doctor.ts'
 import { drain, drainQuery } from '../../operations/drain.ts'
 import { explain, explainQuery, explanations } from '../../operations/explain.ts'
+import { hostPage, hostQuery, listHosts } from '../../operations/hosts.ts'
 import { importCluster, importQuery } from '../../operations/import.ts'
 import { plan, planQuery } from '../../operations/plan.ts'
 import { purge, purgeQuery } from '../../operations/purge.ts'
@@ -44,6 +45,12 @@ export const QUERIES = {
     input: recordsQuery,
     output: recordsPage,
     handle: ({ runtime }, query) => listRecords(runtime, query),
+  }),
+  hosts: endpoint({
+    summary: 'The hosts, each with its objects and the resources that serve it',
+    input: hostQuery,
+    output: hostPage,
+    handle: ({ runtime }, query) => listHosts(runtime, query),
   }),
   activity: endpoint({
     summary: 'Recent passes that did something or failed, newest first',

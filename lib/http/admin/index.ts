@@ -3,6 +3,7 @@ import { messageOf } from '../../contract/index.ts'
 import { Refusal, type Operator } from '../../operations/operator.ts'
 import { oneLine } from '../../support/text.ts'
 import { bearerOf, HttpError, isAccepted, unauthorized } from '../auth.ts'
+import { dashboardRoutes } from '../dashboard/index.ts'
 import { invoke, type Endpoint } from './endpoint.ts'
 import { COMMANDS, QUERIES } from './endpoints.ts'
 import { describeRoutes } from './openapi.ts'
@@ -76,5 +77,6 @@ const givenIn = ({ query }: FastifyRequest): object =>
   Object.fromEntries(Object.entries(query as object).filter(([, value]) => value !== ''))
 
 export function adminRoutes(app: FastifyInstance, parts: AdminParts): void {
+  dashboardRoutes(app)
   void app.register((scope) => api(scope, parts), { prefix: '/admin/api' })
 }

@@ -3,6 +3,12 @@ import { z } from 'zod'
 import manifest from '../../../package.json' with { type: 'json' }
 import type { Endpoint } from './endpoint.ts'
 
+declare module 'fastify' {
+  interface FastifyContextConfig {
+    endpoint?: Endpoint
+  }
+}
+
 const problem = z.object({ error: z.string() })
 
 const REFUSALS = {
@@ -44,7 +50,7 @@ export async function describeRoutes(api: FastifyInstance): Promise<void> {
       security: [{ token: [] }],
     },
     transform({ url, route: { method, config } }) {
-      const { endpoint } = (config ?? {}) as { endpoint?: Endpoint }
+      const endpoint = config?.endpoint
       const name = url.slice(url.lastIndexOf('/') + 1)
       return { url, schema: endpoint && method !== 'HEAD' ? describe(String(method), name, endpoint) : { hide: true } }
     },
