@@ -13,12 +13,15 @@ export class HttpError extends Error {
 
 export const unauthorized = (): HttpError => new HttpError(401, 'The token is missing or wrong')
 
-export const bearerOf = (request: FastifyRequest): string | undefined =>
+export const bearerOf = (request: Pick<FastifyRequest, 'headers'>): string | undefined =>
   /^Bearer +(\S.*)$/i.exec(request.headers.authorization ?? '')?.[1]
 
 const fingerprint = (token: string): Buffer => hash('sha256', token, 'buffer')
 
-/** Compares in constant time. With no accepted token, nothing is accepted. */
+/** Compares in constant time. */
+export const isSameToken = (a: string, b: string): boolean => timingSafeEqual(fingerprint(a), fingerprint(b))
+
+/** With no accepted token, nothing is accepted. */
 export async function isAccepted(
   presented: string | undefined,
   accepted: SecretRef[] | undefined,
@@ -26,6 +29,5 @@ export async function isAccepted(
 ): Promise<boolean> {
   if (!presented) return false
   const tokens = await Promise.all((accepted ?? []).map((ref) => secrets.read(ref)))
-  const given = fingerprint(presented)
-  return tokens.filter((token) => timingSafeEqual(fingerprint(token), given)).length > 0
+  return tokens.filter((token) => isSameToken(token, presented)).length > 0
 }

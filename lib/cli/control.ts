@@ -1,0 +1,77 @@
+import type { Command } from 'commander'
+import type { Client } from './client.ts'
+import {
+  clusterCommand,
+  clusterIn,
+  connect,
+  EXIT,
+  run,
+  theCluster,
+  timeoutOption,
+  waitOption,
+  type ExitCode,
+  type Options,
+  type Waiting,
+} from './command.ts'
+import { show, withProgress } from './output.ts'
+import { outcomeOf, remarkIfAlone, settle, type Awaited } from './settle.ts'
+import { statusView } from './views/status.ts'
+
+const WAITING = 'With --wait it exits with 1 when work is left failing, and with 2 when removals are held.'
+
+async function showWhenSettled(client: Client, options: Options, awaited: Awaited): Promise<ExitCode> {
+  const status = await settle(client, awaited)
+  show(options, status, statusView)
+  return outcomeOf(status, awaited.cluster)
+}
+
+export function addControlling(program: Command): void {
+  clusterCommand(program, 'resync [cluster]', {
+    summary: 'compare everything with the clusters and the clouds, and mend what differs',
+    notes: `${WAITING}\nWith --config and --wait it does the work itself, so nothing else has to be running.`,
+    examples: ['resync --wait -c gatehouse.yaml', 'resync prod --url https://gatehouse.example.com'],
+  })
+    .addOption(waitOption())
+    .addOption(timeoutOption())
+    .action((named: string | undefined, options: Options & Waiting) =>
+      run(connect(options), async (client) => {
+        const cluster = clusterIn(named, options)
+        const started = await withProgress('Comparing', () => client.post('resync', { cluster }))
+        if (options.wait)
+          return showWhenSettled(client, options, { cluster, timeout: options.timeout, resyncAt: started.at })
+        show(options, started, () => ['The resync was requested.'])
+        remarkIfAlone(client)
+        return EXIT.ok
+      }),
+    )
+
+  clusterCommand(program, 'pause [cluster]', {
+    summary: 'stop work for a cluster, leaving everything as it is',
+    notes: 'A pass that has begun still ends. Objects with our finalizers cannot be deleted meanwhile.',
+    examples: ['pause prod'],
+  }).action((named: string | undefined, options: Options) =>
+    run(connect(options), async (client) => {
+      const standing = await client.post('pause', { cluster: await theCluster(client, clusterIn(named, options)) })
+      show(options, standing, ({ cluster, stopped = 'paused' }) => [`${cluster} is ${stopped}.`])
+      return EXIT.ok
+    }),
+  )
+
+  clusterCommand(program, 'resume [cluster]', {
+    summary: 'take up work for a paused or drained cluster',
+    notes: WAITING,
+    examples: ['resume prod --wait'],
+  })
+    .addOption(waitOption())
+    .addOption(timeoutOption())
+    .action((named: string | undefined, options: Options & Waiting) =>
+      run(connect(options), async (client) => {
+        const cluster = await theCluster(client, clusterIn(named, options))
+        const standing = await client.post('resume', { cluster })
+        if (options.wait) return showWhenSettled(client, options, { cluster, timeout: options.timeout })
+        show(options, standing, () => [`${cluster} is resumed.`])
+        remarkIfAlone(client)
+        return EXIT.ok
+      }),
+    )
+}

@@ -1,0 +1,101 @@
+import type { FastifyInstance } from 'fastify'
+import { existsSync } from 'node:fs'
+import { resolve } from 'node:path'
+import { directly } from '../app/intake.ts'
+import { closeRuntime, createRuntime } from '../app/runtime.ts'
+import { secretsFor } from '../app/secrets.ts'
+import { openState, type Store } from '../app/store.ts'
+import { loadConfig } from '../config/load.ts'
+import type { Config } from '../config/schema.ts'
+import { messageOf } from '../contract/index.ts'
+import { resync } from '../engine/resync.ts'
+import { TimerBell } from '../engine/timer-bell.ts'
+import { ringFor, work } from '../engine/worker.ts'
+import { invoke, type Caller, type Endpoint } from '../http/admin/endpoint.ts'
+import { COMMANDS, QUERIES } from '../http/admin/endpoints.ts'
+import { isPending } from '../operations/work.ts'
+import { connect } from '../state/connect.ts'
+import { stateIn } from '../state/index.ts'
+import { Table } from '../state/table.ts'
+import { inParallel } from '../support/batches.ts'
+import { createLog } from '../telemetry/log.ts'
+import { typed, type Call, type Client } from './client.ts'
+
+/** Before the first `serve` there is no state directory, and a command that only looks must not make one. */
+async function storeFor(config: Config, writes: boolean): Promise<Store> {
+  const { table, directory = 'data' } = config.state
+  if (writes || table !== undefined || existsSync(resolve(config.baseDirectory, directory, 'table')))
+    return openState(config)
+  const store = await (await import('../state/embedded.ts')).emptyStore()
+  const { location } = store
+  const client = connect(location)
+  const close = () => {
+    client.destroy()
+    return store.close()
+  }
+  return { state: stateIn(new Table(client, location.table, directly)), location, joined: false, close }
+}
+
+/** The admin API's own handlers, run in this process. Leases make that safe beside any number of others. */
+export async function localClient(file: string, options: { writes: boolean; verbose?: boolean }): Promise<Client> {
+  const config = await loadConfig(file)
+  const secrets = secretsFor(config)
+  const log = createLog(options.verbose ? 'debug' : 'silent', secrets, process.stderr)
+  const store = await storeFor(config, options.writes)
+  const bell = new TimerBell(Date, log)
+  const meter = { record: () => undefined }
+  const runtime = createRuntime(config, {
+    state: store.state,
+    bell,
+    clock: Date,
+    log,
+    meter,
+    secrets,
+    around: directly,
+  })
+  const targetsIn = (only?: string) => runtime.targets.filter(({ cluster }) => (only ?? cluster) === cluster)
+  const requestResync = async (cluster?: string) => {
+    await inParallel(targetsIn(cluster), (target) => resync(runtime, target))
+  }
+  const caller: Caller = { config, runtime, requestResync, readOnly: false }
+  let dashboard: FastifyInstance | undefined
+
+  const call: Call = async (method, name, input) => {
+    const endpoints: Record<string, Endpoint> = method === 'GET' ? QUERIES : COMMANDS
+    try {
+      return JSON.parse(
+        secrets.redact(JSON.stringify(await invoke(endpoints[name] as Endpoint, caller, input))),
+      ) as unknown
+    } catch (cause) {
+      throw new Error(secrets.redact(messageOf(cause)), { cause })
+    }
+  }
+
+  async function helpOut(only?: string): Promise<void> {
+    bell.start((key) => work(runtime, key))
+    const items = (
+      await inParallel(targetsIn(only), ({ cluster, name }) => store.state.work.list(cluster, name))
+    ).flat()
+    for (const item of items) if (isPending(item, Date.now())) await ringFor(runtime, item)
+  }
+
+  async function serveDashboard(port: number, token: string): Promise<string> {
+    const [{ createServer }, { adminRoutes }] = await Promise.all([
+      import('../http/server.ts'),
+      import('../http/admin/index.ts'),
+    ])
+    dashboard = createServer({ log, secrets })
+    adminRoutes(dashboard, { ...caller, config: { ...config, adminToken: [token], readOnlyToken: undefined } })
+    // What the page asks for is done here; what was due anyway is left to whoever runs the cluster.
+    bell.start((key) => work(runtime, key))
+    return dashboard.listen({ host: '127.0.0.1', port })
+  }
+
+  async function close(): Promise<void> {
+    await Promise.all([dashboard?.close(), bell.stop()])
+    await closeRuntime(runtime)
+    await store.close()
+  }
+
+  return { ...typed(call), alone: config.state.table === undefined && !store.joined, helpOut, serveDashboard, close }
+}
