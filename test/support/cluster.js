@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import { mkdtemp, rm } from 'node:fs/promises'
-import { createServer } from 'node:https'
+import { createSecureServer } from 'node:http2'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
@@ -32,7 +32,8 @@ export class TestCluster {
     const cluster = new TestCluster()
     cluster.plane = await ControlPlane.prepare(await mkdtemp(join(tmpdir(), 'gatehouse-test-')))
     cluster.kubectl = cluster.plane.kubectl
-    cluster.relay = createServer(cluster.plane.tls, (request, response) => cluster.#relay(request, response))
+    // Over HTTP/2 the batches share one connection, and so arrive in order.
+    cluster.relay = createSecureServer(cluster.plane.tls, (request, response) => cluster.#relay(request, response))
     await once(cluster.relay.listen(0, '127.0.0.1'), 'listening')
     return cluster
   }
@@ -106,7 +107,7 @@ export class TestCluster {
 
   async close() {
     await this.plane.stop()
-    this.relay.close().closeAllConnections()
+    this.relay.close()
     await rm(this.plane.directory, { recursive: true, force: true, maxRetries: 5 })
   }
 

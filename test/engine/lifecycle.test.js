@@ -1,0 +1,119 @@
+import t from 'tap'
+import { work } from '../../lib/engine/worker.ts'
+import { CONFIG_MAP } from '../../lib/kube/kinds.ts'
+import { DAY, MINUTE } from '../../lib/support/time.ts'
+import { crashTest } from '../support/crash.js'
+import { keyOf, widget, widgetWorld } from './widgets.js'
+
+const shared = (name, data) => widget(name, { colour: 'gold', sharing: 'shared', ...data })
+
+t.test('a replaced resource goes only when its dependant is ready on the new one', async (t) => {
+  const { world, cloud } = await widgetWorld(t)
+  await world.apply(widget('w', { colour: 'red', mounted: 'yes' }))
+  cloud.slow = true
+  await world.apply(widget('w', { colour: 'blue', mounted: 'yes' }))
+  await world.advance(MINUTE)
+  t.strictSame([cloud.names(), cloud.named('w-mount').on], [['blue', 'red', 'w-mount'], 'blue'])
+  for (const thing of cloud.things) thing.ready = true
+  await world.advance(MINUTE)
+  t.strictSame(cloud.names(), ['blue', 'w-mount'])
+  await world.delete(CONFIG_MAP, 'w')
+  t.strictSame(
+    [cloud.names(), cloud.calls.filter(({ status }) => status === 409)],
+    [[], []],
+    'dependants are removed first',
+  )
+})
+
+t.test('a grace of 0s deletes at once, and retain never does', async (t) => {
+  const { world, cloud } = await widgetWorld(t, { config: { softDeleteGrace: '0s' } })
+  await world.apply(widget('red', { removal: 'soft' }), widget('blue', { removal: 'retain' }))
+  await world.delete(CONFIG_MAP, 'red')
+  await world.delete(CONFIG_MAP, 'blue')
+  t.strictSame([cloud.names(), await world.records()], [['blue'], []])
+})
+
+t.test('a shared resource goes with its last claim, across clusters', async (t) => {
+  const { world, cloud } = await widgetWorld(t, { config: { clusters: { other: {} } } })
+  world.workers = 4
+  await world.apply(shared('a'), shared('b', { size: '2' }))
+  t.strictSame(
+    [cloud.names(), (await world.state.claims.read('widgets/account#part:gold')).holders.length],
+    [['gold'], 4],
+  )
+  t.strictSame((await world.counting(() => world.resync())).writes, [], 'holders that disagree do not fight')
+  await world.delete(CONFIG_MAP, 'a')
+  await world.resync()
+  t.match(cloud.things, [{ name: 'gold', size: '2' }])
+  await world.delete(CONFIG_MAP, 'b')
+  await world.resync()
+  t.strictSame(
+    [cloud.names(), await world.state.claims.read('widgets/account#part:gold')],
+    [[], { created: false, holders: [] }],
+  )
+})
+
+t.test('a shared resource that was adopted, or that a holder retained, is never released', async (t) => {
+  const { world, cloud } = await widgetWorld(t)
+  cloud.things.push({ id: 50, name: 'silver', size: '1' })
+  await world.apply(shared('a', { colour: 'silver' }), shared('b', { removal: 'retain' }), shared('c'))
+  for (const name of ['a', 'b', 'c']) await world.delete(CONFIG_MAP, name)
+  t.strictSame([cloud.names(), await world.records()], [['gold', 'silver'], []])
+})
+
+t.test('an exclusive resource refuses a second claim', async (t) => {
+  const { world } = await widgetWorld(t)
+  await world.apply(shared('a', { sharing: 'exclusive' }))
+  await world.apply(shared('b', { sharing: 'exclusive' }))
+  t.match(await world.events('b'), [{ message: 'gold is already used by test/widgets/a' }])
+})
+
+t.test('a pass that runs out of time keeps its progress and goes again', async (t) => {
+  const { world, cloud } = await widgetWorld(t)
+  world.intercept = (call, send) =>
+    send().finally(() => (world.clock.time += call.name === 'POST /things' ? 61_000 : 0))
+  await world.apply(widget('red', { mounted: 'yes' }))
+  await world.settle()
+  t.strictSame([cloud.names(), cloud.writes.length, await world.events('red')], [['red', 'red-mount'], 2, []])
+})
+
+t.test('a warm worker notices the records that another wrote', async (t) => {
+  const { world, cloud } = await widgetWorld(t)
+  await world.apply(widget('red', { size: '1' }))
+  await world.kubectl.apply(widget('red', { size: '2' }))
+  await world.cluster.flush()
+  await work(world.spawn(), keyOf('red'))
+  await world.apply(widget('red', { size: '1' }))
+  t.equal(cloud.named('red').size, '1')
+})
+
+const SOFT = { colour: 'red', mounted: 'yes', removal: 'soft', sharing: 'shared' }
+
+function scenario(before, act, recovery) {
+  return {
+    async arrange(scope) {
+      const context = await widgetWorld(scope)
+      for (const step of before) await step(context.world).then(() => context.world.settle())
+      return context
+    },
+    act: ({ world }) => act(world),
+    outcome: async ({ world, cloud }) => [
+      cloud.names(),
+      (await world.state.claims.read('widgets/account#part:red')).holders.length,
+    ],
+    recovery,
+  }
+}
+
+const create = (world) => world.kubectl.apply(widget('w', SOFT))
+const remove = (world) => world.kubectl.delete(CONFIG_MAP, 'w')
+const replace = (world) => world.kubectl.apply(widget('w', { ...SOFT, colour: 'blue' }))
+
+for (const [name, steps, expected] of [
+  ['create', scenario([], create), [['red', 'w-mount'], 1]],
+  ['replace', scenario([create], replace), [['blue', 'red', 'w-mount'], 1]],
+  ['revive', scenario([create, remove], create), [['red', 'w-mount'], 1]],
+  ['purge', scenario([create, remove], (world) => world.advance(DAY)), [[], 0]],
+]) {
+  t.test(`crashes during ${name}`, async (t) => t.strictSame(await crashTest(t, steps), expected))
+}

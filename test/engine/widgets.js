@@ -1,0 +1,159 @@
+// A small cloud and a controller for it, which between them use every feature of the engine.
+import { Refusal, Simulator } from '../../infra/sandbox/simulators/simulator.ts'
+import { ABSENT, concerns, DISCOVER, Failure, idOf, isTerminating, KEEP, refTo } from '../../lib/contract/index.ts'
+import { allow, READ } from '../../lib/kube/access.ts'
+import { CONFIG_MAP, SERVICE } from '../../lib/kube/kinds.ts'
+import { callJson } from '../../lib/providers/http.ts'
+import { eachAlone } from '../../lib/support/batches.ts'
+import { warning } from '../../lib/support/conditions.ts'
+import { configMap } from '../support/manifests.js'
+import { startWorld, TestClock } from '../support/world.js'
+
+const LABELS = { widget: 'yes' }
+export const FINALIZER = 'example.com/widget'
+
+/** Every POST makes a thing under a new id, unless its token has been seen. */
+class WidgetCloud extends Simulator {
+  things = []
+  /** While set, a thing that is written is not ready. */
+  slow = false
+  #tokens = new Map()
+
+  names() {
+    return this.things.map(({ name }) => name).sort()
+  }
+
+  named(name) {
+    return this.things.find((thing) => thing.name === name)
+  }
+
+  routes(app) {
+    app.get('/things', () => this.things)
+    app.post('/things', ({ body: { token, ...thing } }) => {
+      if (thing.size === 'absurd') throw new Refusal(400, {})
+      if (!this.#tokens.has(token)) {
+        this.#tokens.set(token, { ...thing, id: this.#tokens.size + 1, ready: !this.slow })
+        this.things.push(this.#tokens.get(token))
+      }
+      return this.#tokens.get(token)
+    })
+    const at = ({ params }) => this.things.find(({ id }) => id === Number(params.id))
+    app.patch('/things/:id', (request) => Object.assign(at(request), request.body, { ready: !this.slow }))
+    app.delete('/things/:id', (request) => {
+      if (this.things.some(({ on }) => on === at(request).name)) throw new Refusal(409, {})
+      return (this.things = this.things.filter((thing) => thing !== at(request)))
+    })
+  }
+}
+
+function driver(type, cloud, limit) {
+  const account = { id: 'widgets/account', limit }
+  const failure = ({ status, retryIn }) =>
+    status < 300
+      ? undefined
+      : new Failure({ 400: 'invalid', 429: 'throttled' }[status] ?? 'retry', `The cloud answered ${status}`, {
+          retryIn,
+        })
+  const api = { title: 'The cloud', account, baseUrl: cloud.origin, headers: async () => ({}), failure }
+  const observed = ({ id, ready }) => ({ outputs: { id }, ready, recheckIn: ready ? undefined : 10_000 })
+  return {
+    type,
+    account,
+    async observe(items, context) {
+      const things = await context.once('things', () => callJson(api, context, { path: '/things' }))
+      return items.map(({ name, spec }) => {
+        const thing = things.find((candidate) => candidate.name === name)
+        if (!thing) return ABSENT
+        const ownership = thing.foreign ? 'foreign' : thing.marked ? 'ours' : 'adoptable'
+        return { ...observed(thing), ownership, matches: thing.size === spec?.size && thing.on === spec?.on }
+      })
+    },
+    apply: (operations, context) =>
+      eachAlone(operations, async ({ action, name, spec, record, found }) => {
+        context.forget('things')
+        const send = (method, path, body) => callJson(api, context, { method, path, body })
+        if (action === 'create')
+          return observed(await send('POST', '/things', { name, ...spec, marked: true, token: record.token }))
+        if (action === 'update') return observed(await send('PATCH', `/things/${found.outputs.id}`, spec))
+        return send('DELETE', `/things/${found.outputs.id}`).then(() => 'gone')
+      }),
+  }
+}
+
+/** A ConfigMap asks for a part, named by its colour, and perhaps for a mount that stands on the part. */
+async function resourcesOf(object, kube) {
+  const { colour, size = '1', sizeFrom, removal = 'delete', sharing, mounted } = object.data
+  const owner = refTo(object)
+  const part = { type: 'part', name: colour, owner, removal, sharing }
+  const source = sizeFrom && (await kube.get(SERVICE, 'default', sizeFrom))
+  const spec =
+    size === 'unknown' || (sizeFrom && !source) ? KEEP : { size: source ? String(source.spec.ports[0].port) : size }
+  const mount = {
+    type: 'mount',
+    name: `${owner.name}-mount`,
+    owner,
+    removal: 'delete',
+    needs: [idOf(part)],
+    spec: { on: colour },
+  }
+  return [{ ...part, spec }, ...(mounted ? [mount] : [])]
+}
+
+function widgets(cloud, limit) {
+  const controller = {
+    drivers: ['part', 'mount'].map((type) => driver(type, cloud, limit)),
+    finalizers: [FINALIZER],
+    keys: async (kube) => (await kube.list(CONFIG_MAP, { labels: LABELS })).map(({ metadata }) => metadata.name),
+    async desire(name, { kube }) {
+      const object = await kube.get(CONFIG_MAP, 'default', name)
+      if (!object?.metadata.labels?.widget) return { resources: [] }
+      const wanted = !isTerminating(object)
+      const resources = wanted ? await resourcesOf(object, kube) : []
+      const failures = (records) => resources.flatMap((resource) => records.get(idOf(resource))?.failure ?? [])
+      return {
+        resources,
+        subjects: [{ kind: CONFIG_MAP, object, wanted }],
+        report: (records) => [
+          { kind: CONFIG_MAP, object, notices: failures(records).map(({ message }) => warning('Failed', message)) },
+        ],
+      }
+    },
+  }
+  const route = (change) =>
+    concerns(change, CONFIG_MAP) && change.namespace === 'default' ? [change.name ?? DISCOVER] : []
+  return {
+    routing: { name: 'widgets', watches: [CONFIG_MAP, SERVICE], route },
+    installation: () => ({ objects: [], clusterRules: [allow([...READ, 'patch'], CONFIG_MAP), allow(READ, SERVICE)] }),
+    create: () => controller,
+  }
+}
+
+export const widget = (name, data) => configMap(name, { colour: name, ...data }, { labels: LABELS })
+
+export const keyOf = (name) => ({ cluster: 'test', controller: 'widgets', name })
+
+export async function widgetWorld(t, { limit, ...options } = {}) {
+  const clock = new TestClock()
+  const cloud = await new WidgetCloud(clock).start()
+  t.teardown(() => cloud.close())
+  const world = await startWorld(t, { clock, modules: [widgets(cloud, limit)], ...options })
+  return { world, cloud }
+}
+
+/** Holds the first call that matches until `release()`. `reached` resolves when it is held. */
+export function gate(matches, { after = false } = {}) {
+  let arrive, release
+  const reached = new Promise((resolve) => (arrive = resolve))
+  const opened = new Promise((resolve) => (release = resolve))
+  let armed = true
+  async function intercept(call, send) {
+    if (!armed || !matches(call)) return send()
+    armed = false
+    const reply = after && send()
+    await Promise.allSettled([reply])
+    arrive()
+    await opened
+    return reply || send()
+  }
+  return { intercept, reached, release }
+}
