@@ -1,13 +1,15 @@
 import type { Routing } from './change.ts'
 import type { Context, Driver } from './driver.ts'
 import type { AccessRule, Address, Kind, KubeObject, ObjectRef, Reader } from './kube.ts'
-import type { KeyedRecord, Outputs, Records, Resource } from './resource.ts'
+import type { KeyedRecord, Outputs, Records, Resource, ResourceRecord } from './resource.ts'
 import type { Measurement, Secrets } from './runtime.ts'
 
 export interface View {
   kube: Reader
   /** `desire` runs again within the pass when a record that it looked at changes. */
   records: Records
+  /** The records of the controller's other keys. It reads them all, so keep it for rare messages. */
+  otherRecords(): Promise<KeyedRecord[]>
   now: number
   /** For the rare read from a provider that cannot wait for a driver. */
   context: Context
@@ -59,8 +61,8 @@ export interface Desired {
   subjects?: Subject[]
   /** When the answer will change by the passing of time alone. */
   dueAt?: number
-  /** Status and Events, given the records as the pass leaves them. */
-  report?(records: Records, steps: Step[]): Report[]
+  /** Status and Events, given the records as the pass leaves them and as it found them. */
+  report?(records: Records, steps: Step[], before: ResourceRecord[]): Report[]
 }
 
 /** What a resync learns about a controller as a whole. */

@@ -7,6 +7,8 @@ import {
   type CloudCall,
   type Context,
   type Key,
+  type Records,
+  type View,
 } from '../contract/index.ts'
 import { Session } from '../kube/session.ts'
 import { Snapshot } from '../kube/snapshot.ts'
@@ -98,4 +100,15 @@ export function contextFor(scope: Scope, key: Key): Context & { kube: Session } 
     once: <T>(name: string, load: () => Promise<T>) => memoised(scope.listings, name, load) as Promise<T>,
     forget: (name) => scope.listings.delete(name),
   }
+}
+
+/** What `desire` is given. */
+export function viewFor({ runtime, startedAt }: Scope, key: Key, context: Context, records: Records): View {
+  const { cluster, controller, name } = key
+  const load = () => runtime.state.records.list(cluster, { controller })
+  const otherRecords = async () => {
+    const listed = await context.once(`records/${cluster}/${controller}`, load)
+    return listed.records.filter((record) => record.key.name !== name)
+  }
+  return { kube: context.kube, records, otherRecords, now: startedAt, context }
 }

@@ -4,7 +4,7 @@ import { inParallel } from '../support/batches.ts'
 import { groupBy } from '../support/collections.ts'
 import { digest } from '../support/hash.ts'
 import { SECOND } from '../support/time.ts'
-import { contextFor } from './context.ts'
+import { contextFor, viewFor } from './context.ts'
 import { Ledger } from './ledger.ts'
 import type { Pass } from './pass.ts'
 import type { Target } from './runtime.ts'
@@ -59,7 +59,7 @@ async function takeCensus(pass: Pass, ownLosses: Set<string>): Promise<Census> {
   )
   await inParallel([...others], async ([name, own]) => {
     const context = contextFor({ ...scope, dry: true, sweeping: true }, { ...key, name })
-    const view = { kube: context.kube, records: new Ledger(scope, key, own), now: pass.now, context }
+    const view = viewFor(scope, { ...key, name }, context, new Ledger(scope, key, own))
     // A key that cannot be read removes nothing, so it has lost nothing.
     const desired = await target.controller.desire(name, view).catch(() => undefined)
     if (desired) for (const object of lostObjects(target, own, desired, works.get(name))) lost.add(object)

@@ -2,6 +2,7 @@ import { idOf, type Desired, type ResourceRecord } from '../contract/index.ts'
 import type { Hold, Work } from '../state/work.ts'
 import { earliest } from '../support/collections.ts'
 import { SECOND } from '../support/time.ts'
+import { viewFor } from './context.ts'
 import { Convergence } from './converge.ts'
 import { addFinalizers, releaseFinalizers } from './finalizers.ts'
 import { holdFor, objectBehind } from './hold.ts'
@@ -22,7 +23,8 @@ export interface Reconciled {
 export async function reconcile(pass: Pass, work: Work | undefined): Promise<Reconciled> {
   const { ledger, context, key, scope } = pass
   const desire = (): Promise<Desired> =>
-    scope.target.controller.desire(key.name, { kube: context.kube, records: ledger.watched(), now: pass.now, context })
+    scope.target.controller.desire(key.name, viewFor(scope, key, context, ledger.watched()))
+  const before = ledger.stored()
 
   const convergence = new Convergence(pass, await desire(), desire)
   const guarded = addFinalizers(pass, convergence.desired.subjects ?? [])
@@ -38,7 +40,7 @@ export async function reconcile(pass: Pass, work: Work | undefined): Promise<Rec
   }
 
   const { desired, wants } = convergence
-  const reports = desired.report?.(ledger, pass.steps) ?? []
+  const reports = desired.report?.(ledger, pass.steps, before) ?? []
   await publish(pass, reports)
   await releaseFinalizers(pass, desired.subjects ?? [], wants)
 
