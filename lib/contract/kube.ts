@@ -78,6 +78,8 @@ export interface Cluster extends Reader {
   /** JSON merge patch. A `metadata.resourceVersion` or `metadata.uid` in the patch makes it conditional. */
   patch<T extends KubeObject>(at: Address, patch: object, subresource?: string): Promise<T | undefined>
   create<T extends KubeObject>(at: Address, manifest: object): Promise<T>
+  /** Takes over the fields of whoever set the object's owner, so that the next apply removes those that it omits. */
+  inherit(at: Address): Promise<void>
   /** Succeeds when the object is already gone. */
   delete(at: Address, uid: string): Promise<void>
 }

@@ -38,6 +38,8 @@ export interface Manifest {
 export interface ObjectOptions {
   /** Whether an object of this name that lacks our mark may be taken over. By default it is a conflict. */
   adopt?: (live: KubeObject) => boolean
+  /** On taking it over, remove what the controller that made it set and the manifest does not. */
+  inherit?: boolean
   ready?: (live: KubeObject) => boolean
   /** Facts about the live object to keep in the record. */
   outputs?: (live: KubeObject) => Outputs
@@ -126,6 +128,7 @@ async function update(at: Address, spec: ObjectSpec, live: KubeObject, context: 
     await kube.delete(at, live.metadata.uid)
     return kube.apply(at, marked(spec, context))
   }
+  if (spec.inherit && !live.metadata.annotations?.[KEY_ANNOTATION]) await kube.inherit(at)
   const manifest = marked(spec, context, live.metadata.uid)
   try {
     return await kube.apply(at, manifest, { force: true })

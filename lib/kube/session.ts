@@ -4,6 +4,13 @@ import { isNotFound, pathOf, tidy, type KubeRequest } from './api.ts'
 import { Reads } from './reads.ts'
 import { hasLabels, placeOf, type Snapshot } from './snapshot.ts'
 
+interface Managed {
+  metadata: {
+    resourceVersion: string
+    managedFields?: { manager: string; fieldsV1?: { 'f:metadata'?: { 'f:ownerReferences'?: object } } }[]
+  }
+}
+
 /** One key's use of a cluster during one pass. It notes what was read and written. */
 export class Session implements Cluster {
   readonly reads = new Reads()
@@ -67,6 +74,18 @@ export class Session implements Cluster {
 
   create<T extends KubeObject>(at: Address, body: object): Promise<T> {
     return this.#write(at, { method: 'POST', path: pathOf(at.kind, at.namespace), body })
+  }
+
+  async inherit(at: Address): Promise<void> {
+    const { metadata } = await this.snapshot.api.request<Managed>({ path: pathOf(at.kind, at.namespace, at.name) })
+    const { resourceVersion, managedFields: entries = [] } = metadata
+    const former = entries.find(({ fieldsV1 }) => fieldsV1?.['f:metadata']?.['f:ownerReferences'])
+    if (!former || entries.some(({ manager }) => manager === MANAGER)) return
+    const managedFields = entries.with(entries.indexOf(former), {
+      ...former,
+      ...{ manager: MANAGER, operation: 'Apply' },
+    })
+    await this.patch(at, { metadata: { resourceVersion, managedFields } })
   }
 
   async delete(at: Address, uid: string): Promise<void> {
