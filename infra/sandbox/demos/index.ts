@@ -1,4 +1,5 @@
 import { cloudflareDemo } from './cloudflare.ts'
 import type { StartDemo } from './demo.ts'
+import { nginxIngressDemo } from './nginx-ingress.ts'
 
-export const DEMOS: StartDemo[] = [cloudflareDemo]
+export const DEMOS: StartDemo[] = [cloudflareDemo, nginxIngressDemo]
