@@ -1,30 +1,69 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify'
-import type { Config } from '../config/schema.ts'
-import type { Secrets } from '../contract/index.ts'
+import type { ClusterSettings } from '../config/cluster.ts'
+import { messageOf, type Secrets } from '../contract/index.ts'
 import { Receiver } from '../engine/receiver.ts'
 import type { Intake } from '../engine/runtime.ts'
+import { readAdmissionReview } from '../triggers/admission.ts'
 import { readAuditBatch } from '../triggers/audit.ts'
+import { readEvents } from '../triggers/events.ts'
+import { readPush } from '../triggers/pubsub.ts'
 import { bearerOf, isAccepted, unauthorized } from './auth.ts'
+import { GoogleTokens } from './google-tokens.ts'
+
+/** Someone's `kubectl apply` is waiting. After this long it goes ahead, whether or not the work is stored. */
+const ADMISSION_PATIENCE = 1000
+
+export type HookSettings = Pick<ClusterSettings, 'webhookToken' | 'admissionToken' | 'pubsub'>
 
 export interface HookParts {
-  config: Pick<Config, 'clusters'>
+  config: { clusters: Record<string, HookSettings> }
   intake: Intake
   secrets: Secrets
 }
 
-type HookRequest = FastifyRequest<{ Params: { cluster: string } }>
+type HookRequest = FastifyRequest<{ Params: { cluster: string; secret?: string } }>
+
+function atMost(milliseconds: number, work: Promise<unknown>): Promise<unknown> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, milliseconds)
+    void work.then(resolve).finally(() => clearTimeout(timer))
+  })
+}
 
 export function hookRoutes(app: FastifyInstance, { config, intake, secrets }: HookParts): void {
   const receiver = new Receiver(intake)
+  const google = new GoogleTokens(intake.clock)
   const clusters = new Map(Object.entries(config.clusters))
 
   // Runs before the body is read. An unknown cluster gets the same answer as a wrong token.
-  async function onRequest(request: HookRequest): Promise<void> {
-    if (!(await isAccepted(bearerOf(request), clusters.get(request.params.cluster)?.webhookToken, secrets)))
-      throw unauthorized()
-  }
+  const guard = (accepts: (request: HookRequest, settings: HookSettings) => Promise<boolean>) => ({
+    async onRequest(request: HookRequest): Promise<void> {
+      if (!(await accepts(request, clusters.get(request.params.cluster) ?? {}))) throw unauthorized()
+    },
+  })
+  const byBearer = guard((request, { webhookToken }) => isAccepted(bearerOf(request), webhookToken, secrets))
+  const byGoogle = guard((request, { pubsub }) => google.isAccepted(bearerOf(request), pubsub))
+  const byPath = guard(({ params }, own) => isAccepted(params.secret, own.admissionToken ?? own.webhookToken, secrets))
 
-  app.post('/hooks/:cluster/audit', { onRequest }, ({ params: { cluster }, body }: HookRequest) =>
+  app.post('/hooks/:cluster/audit', byBearer, ({ params: { cluster }, body }: HookRequest) =>
     receiver.receive(cluster, 'audit', readAuditBatch(cluster, body)),
   )
+
+  app.post('/hooks/:cluster/events', byBearer, ({ params: { cluster }, body, headers }: HookRequest) => {
+    const watched = intake.routings(cluster).flatMap(({ watches }) => watches)
+    return receiver.receive(cluster, 'events', readEvents({ cluster, watched }, body, headers))
+  })
+
+  app.post('/hooks/:cluster/pubsub', byGoogle, ({ params: { cluster }, body }: HookRequest) =>
+    receiver.receive(cluster, 'pubsub', readPush(cluster, body)),
+  )
+
+  app.post('/hooks/:cluster/admission/:secret', byPath, async ({ params: { cluster }, body }: HookRequest) => {
+    const { reply, ...parsed } = readAdmissionReview(cluster, body)
+    const storing = receiver.receive(cluster, 'admission', parsed).catch((error: unknown) => {
+      intake.log.error({ cluster, error: messageOf(error) }, 'a change could not be stored, and waits for the resync')
+    })
+    await atMost(ADMISSION_PATIENCE, storing)
+    return reply
+  })
 }

@@ -1,8 +1,8 @@
 import Fastify, { type FastifyError, type FastifyInstance } from 'fastify'
 import { messageOf, type Log, type Secrets } from '../contract/index.ts'
+import { LIMITS } from '../triggers/change.ts'
+import { inflate, parseJson, TOO_LARGE } from '../triggers/json.ts'
 import { HttpError } from './auth.ts'
-
-const LARGEST_BODY = 16 * 1024 * 1024
 
 export interface ServerParts {
   log: Log
@@ -13,7 +13,7 @@ export interface ServerParts {
 /** A server with our limits, JSON reading, error format and health route. Routes are registered on it. */
 export function createServer({ log, secrets, tls }: ServerParts): FastifyInstance {
   const options = {
-    bodyLimit: LARGEST_BODY,
+    bodyLimit: LIMITS.bytes,
     requestTimeout: 60_000,
     forceCloseConnections: true,
     routerOptions: { maxParamLength: 1024 },
@@ -22,11 +22,13 @@ export function createServer({ log, secrets, tls }: ServerParts): FastifyInstanc
 
   // Senders label JSON in many ways. Fastify's own parser would refuse a whole batch for one key named __proto__.
   app.removeAllContentTypeParsers()
-  app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => {
+  app.addContentTypeParser('*', { parseAs: 'buffer' }, (request, body: Buffer, done) => {
     try {
-      done(null, body.length === 0 ? undefined : JSON.parse(body.toString().replace(/^\uFEFF/, '')))
+      // A route that does not exist has checked no token, so its body is worth no work.
+      if (request.is404 || body.length === 0) return done(null, undefined)
+      done(null, parseJson((request.headers['content-encoding'] === 'gzip' ? inflate(body) : body).toString()))
     } catch (error) {
-      done(new HttpError(400, `The body is not JSON: ${messageOf(error)}`))
+      done(error as Error)
     }
   })
 
@@ -37,7 +39,7 @@ export function createServer({ log, secrets, tls }: ServerParts): FastifyInstanc
     const fields = { route: request.routeOptions.url, status, error: messageOf(error) }
     log[known ? 'warn' : 'error'](fields, 'request failed')
     if (status === 401) void reply.header('www-authenticate', 'Bearer')
-    const message = status === 413 ? 'The body is larger than 16 MiB' : secrets.redact(fields.error)
+    const message = error.code === 'FST_ERR_CTP_BODY_TOO_LARGE' ? TOO_LARGE : secrets.redact(fields.error)
     const detailed = known || request.routeOptions.url?.startsWith('/admin/')
     return reply.code(status).send({ error: detailed ? message : 'The work could not be stored; send it again' })
   })

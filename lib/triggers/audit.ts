@@ -1,18 +1,17 @@
-import { MANAGER, type Change } from '../contract/index.ts'
-import { BadDelivery, changeFrom, field, readEach, type Parsed } from './change.ts'
+import type { Change } from '../contract/index.ts'
+import { BadDelivery, changeFrom, field, isOurAgent, readEach, type Parsed } from './change.ts'
 
 export const WRITE_VERBS = ['create', 'update', 'patch', 'delete', 'deletecollection']
 
 function changedNothing(event: unknown): boolean {
   const code = field(field(event, 'responseStatus'), 'code')
   const uri = field(event, 'requestURI')
-  const agent = field(event, 'userAgent')
   return (
     field(event, 'stage') === 'RequestReceived' ||
     // A write that timed out may still have been committed, so only a 4xx is a failure for certain.
     (typeof code === 'number' && code >= 400 && code < 500) ||
     (typeof uri === 'string' && /[?&]dryRun=All(&|$)/.test(uri)) ||
-    (typeof agent === 'string' && agent.startsWith(`${MANAGER}/`))
+    isOurAgent(field(event, 'userAgent'))
   )
 }
 

@@ -1,4 +1,4 @@
-import type { Change } from '../contract/index.ts'
+import { MANAGER, type Change } from '../contract/index.ts'
 import { isPlainObject } from '../support/hash.ts'
 
 /** What a trigger made of one delivery. */
@@ -8,13 +8,30 @@ export interface Parsed {
   skipped: number
 }
 
-/** A delivery that is not of the trigger's format at all. */
+/** Of one delivery. */
+export const LIMITS = {
+  bytes: 16 * 2 ** 20,
+  /** The API server takes objects 10,000 levels deep, and one of them must not cost the rest of its batch. */
+  nesting: 10_240,
+  values: 1_000_000,
+  items: 100_000,
+}
+
+/** A delivery that is not of the trigger's format at all, or is beyond the limits. */
 export class BadDelivery extends Error {
-  readonly statusCode = 400
+  constructor(
+    message: string,
+    readonly statusCode = 400,
+  ) {
+    super(message)
+  }
 }
 
 /** A field of something that may be anything. */
 export const field = (value: unknown, name: string): unknown => (isPlainObject(value) ? value[name] : undefined)
+
+/** By user agent, since a person may share our username. The worker has already woken whatever its writes concern. */
+export const isOurAgent = (agent: unknown): boolean => typeof agent === 'string' && agent.startsWith(`${MANAGER}/`)
 
 const isName = (value: unknown): value is string | undefined =>
   value === undefined || (typeof value === 'string' && /^[\w.:@-]{0,253}$/.test(value))
@@ -45,6 +62,7 @@ export function changeFrom(
 
 /** Reads each item on its own, so that a bad one never loses the rest. `read` answers `undefined` for a bad one. */
 export function readEach(items: unknown[], read: (item: unknown) => Change[] | undefined): Parsed {
+  if (items.length > LIMITS.items) throw new BadDelivery(`The body has more than ${LIMITS.items} items`, 413)
   const parsed: Parsed = { changes: [], skipped: 0 }
   for (const item of items) {
     const changes = read(item)

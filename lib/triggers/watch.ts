@@ -1,0 +1,121 @@
+import type { Readable } from 'node:stream'
+import { setTimeout as pause } from 'node:timers/promises'
+import { Failure, messageOf, type Change, type Kind, type Log } from '../contract/index.ts'
+import { isNotFound, pathOf, type KubeApi } from '../kube/api.ts'
+import { MINUTE, SECOND } from '../support/time.ts'
+import { changeFrom, field, readEach, type Parsed } from './change.ts'
+import { parseItem } from './json.ts'
+
+/** The server ends a watch after this long. One that stays open a minute longer has lost its connection unnoticed. */
+const WATCH_LENGTH = 4 * MINUTE
+const FIRST_RETRY = 250
+const LAST_RETRY = 15 * SECOND
+
+/** No object's content is sent, so watching Secrets reads none. */
+const metadataOnly = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1`
+
+export interface Watched {
+  cluster: string
+  kind: Kind
+  namespace?: string
+}
+
+export interface WatchParts {
+  api: KubeApi
+  log: Log
+  receive(parsed: Parsed): Promise<unknown>
+  /** Called when the watch starts from the present, so that what happened before can be looked for. */
+  onGap(): void
+}
+
+/** One line of a watch. */
+export function readWatchEvent({ cluster, kind }: Watched, event: unknown): Change[] | undefined {
+  const type = field(event, 'type')
+  if (type === 'BOOKMARK' || type === 'ERROR') return []
+  const metadata = field(field(event, 'object'), 'metadata')
+  const name = field(metadata, 'name')
+  const change = changeFrom(cluster, { ...kind, namespace: field(metadata, 'namespace'), name, cause: 'a watch' })
+  if (!change || !name) return undefined
+  return [type === 'DELETED' ? { ...change, deleted: true } : change]
+}
+
+/** Whatever whole lines have arrived, so that a burst is stored in a few writes. */
+async function* linesOf(body: Readable): AsyncGenerator<string[]> {
+  let rest = ''
+  for await (const chunk of body as AsyncIterable<Buffer>) {
+    // Names are ASCII, so a character that is split between chunks is in a field that we do not read.
+    const lines = (rest + chunk.toString()).split('\n')
+    rest = lines.pop() ?? ''
+    if (lines.length > 0) yield lines
+  }
+}
+
+/** Follows one kind. It keeps a resource version and nothing else. */
+export class Watch {
+  #version?: string
+
+  constructor(
+    private readonly watched: Watched,
+    private readonly parts: WatchParts,
+  ) {}
+
+  /** Resolves when `stop` is aborted, and never rejects. */
+  async run(stop: AbortSignal): Promise<void> {
+    const { cluster, kind } = this.watched
+    let [wait, reported] = [FIRST_RETRY, '']
+    for (;;) {
+      try {
+        await this.#follow(stop)
+        ;[wait, reported] = [FIRST_RETRY, '']
+      } catch (error) {
+        if (stop.aborted) return
+        wait = Math.min(2 * wait, LAST_RETRY)
+        // A kind that is not served is no fault: its CRD may come later, or never.
+        const level = isNotFound(error) || reported === messageOf(error) ? 'debug' : 'warn'
+        reported = messageOf(error)
+        this.parts.log[level]({ cluster, kind: kind.kind, error: reported }, 'the watch was interrupted')
+      }
+      if (!(await pause(wait, true, { signal: stop }).catch(() => false))) return
+    }
+  }
+
+  async #follow(stop: AbortSignal): Promise<void> {
+    const { api } = this.parts
+    const path = pathOf(this.watched.kind, this.watched.namespace)
+    if (this.#version === undefined) {
+      const listing = { path, query: { limit: '1' }, accept: metadataOnly('PartialObjectMetadataList') }
+      this.#version = (await api.request<{ metadata: { resourceVersion: string } }>(listing)).metadata.resourceVersion
+      this.parts.onGap()
+    }
+    const query = {
+      watch: 'true',
+      allowWatchBookmarks: 'true',
+      resourceVersion: this.#version,
+      timeoutSeconds: String(WATCH_LENGTH / SECOND),
+    }
+    const { statusCode: status, body } = await api.open(
+      { path, query, accept: metadataOnly('PartialObjectMetadata') },
+      stop,
+    )
+    if (status !== 200) {
+      await body.dump()
+      this.#version = undefined
+      throw new Failure('retry', `Watching ${path} answered ${status}`, { status })
+    }
+    const silence = setTimeout(() => body.destroy(), WATCH_LENGTH + MINUTE)
+    try {
+      for await (const lines of linesOf(body)) await this.#take(lines.map(parseItem))
+    } finally {
+      clearTimeout(silence)
+    }
+  }
+
+  /** The version moves on only once the work is stored, so what could not be stored is sent again. */
+  async #take(events: unknown[]): Promise<void> {
+    const parsed = readEach(events, (event) => readWatchEvent(this.watched, event))
+    if (parsed.changes.length + parsed.skipped > 0) await this.parts.receive(parsed)
+    // An ERROR, which says that our version is too old, has none; so the next round starts from the present.
+    const version = field(field(field(events.at(-1), 'object'), 'metadata'), 'resourceVersion')
+    this.#version = typeof version === 'string' && version ? version : undefined
+  }
+}
