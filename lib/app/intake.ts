@@ -1,11 +1,11 @@
-import type { Config } from '../config/schema.ts'
 import type { Around, Routing } from '../contract/index.ts'
 import { routingsFor } from '../controllers/routings.ts'
+import type { Sections } from '../controllers/sections.ts'
 import type { Intake } from '../engine/runtime.ts'
 
 export const directly: Around = (_call, send) => send()
 
-export function createIntake(config: Pick<Config, 'clusters'>, parts: Omit<Intake, 'routings'>): Intake {
+export function createIntake(config: { clusters: Record<string, Sections> }, parts: Omit<Intake, 'routings'>): Intake {
   const routings = new Map<string, Routing[]>(
     Object.entries(config.clusters).map(([name, settings]) => [name, routingsFor(settings)]),
   )

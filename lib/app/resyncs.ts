@@ -1,6 +1,14 @@
 import { messageOf } from '../contract/index.ts'
 import { resync } from '../engine/resync.ts'
 import type { Runtime, Target } from '../engine/runtime.ts'
+import { inParallel } from '../support/batches.ts'
+
+/** Leaves the request in the table for those clusters that another process runs. */
+export async function forwardResync({ state, targets, clock }: Runtime, cluster?: string): Promise<void> {
+  const names = cluster === undefined ? (await state.clusters.list()).map(({ name }) => name) : [cluster]
+  const elsewhere = names.filter((name) => !targets.some((target) => target.cluster === name))
+  await inParallel(elsewhere, (name) => state.clusters.update(name, { resyncRequestedAt: clock.now() }))
+}
 
 /** The resync schedule of a long-running process. Each controller of each cluster runs on its own. */
 export class Resyncs {
@@ -8,6 +16,7 @@ export class Resyncs {
   /** A resync that was already running may have read too early for whoever asks now. */
   readonly #again = new Set<Target>()
   #timer?: NodeJS.Timeout
+  #stopped = false
 
   constructor(private readonly runtime: Runtime) {}
 
@@ -23,6 +32,7 @@ export class Resyncs {
   }
 
   request(cluster?: string): void {
+    if (this.#stopped) return
     for (const target of this.runtime.targets) {
       if (cluster !== undefined && cluster !== target.cluster) continue
       this.#again.add(target)
@@ -31,6 +41,7 @@ export class Resyncs {
   }
 
   async stop(): Promise<void> {
+    this.#stopped = true
     clearInterval(this.#timer)
     this.#again.clear()
     await Promise.all(this.#running.values())

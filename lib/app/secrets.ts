@@ -1,23 +1,28 @@
-import type { Config } from '../config/schema.ts'
+import type { SSMClient } from '@aws-sdk/client-ssm'
 import { SecretStore } from '../config/secrets.ts'
 import type { Clock } from '../contract/index.ts'
+import { AWS_TIMEOUTS } from './aws.ts'
 
-async function parameter(Name: string, region: string | undefined): Promise<string | undefined> {
-  const { GetParameterCommand, SSMClient } = await import('@aws-sdk/client-ssm')
-  const client = new SSMClient({ region })
-  try {
-    return (await client.send(new GetParameterCommand({ Name, WithDecryption: true }))).Parameter?.Value
-  } finally {
-    client.destroy()
-  }
+export interface SecretSettings {
+  baseDirectory: string
+  aws: { region?: string }
+  state: { region?: string }
 }
 
-export function secretsFor(config: Config, clock: Clock = Date, env = process.env): SecretStore {
+export function secretsFor(config: SecretSettings, clock: Clock = Date, env = process.env): SecretStore {
   const region = config.aws.region ?? config.state.region
-  return new SecretStore({
-    baseDirectory: config.baseDirectory,
-    env,
-    now: () => clock.now(),
-    parameter: (name) => parameter(name, region),
-  })
+  let client: SSMClient | undefined
+
+  async function parameter(Name: string): Promise<string | undefined> {
+    const { GetParameterCommand, SSMClient } = await import('./ssm.ts')
+    client ??= new SSMClient({ region, requestHandler: AWS_TIMEOUTS })
+    try {
+      return (await client.send(new GetParameterCommand({ Name, WithDecryption: true }))).Parameter?.Value
+    } catch (error) {
+      if (error instanceof Error && error.name === 'ParameterNotFound') return undefined
+      throw error
+    }
+  }
+
+  return new SecretStore({ baseDirectory: config.baseDirectory, env, now: () => clock.now(), parameter })
 }

@@ -13,14 +13,16 @@ import { hookRoutes } from '../http/hooks.ts'
 import { metricsRoute } from '../http/metrics.ts'
 import { createServer, type ServerParts } from '../http/server.ts'
 import { inParallel } from '../support/batches.ts'
-import { unique } from '../support/collections.ts'
 import { createLog } from '../telemetry/log.ts'
 import { PrometheusMeter } from '../telemetry/prometheus.ts'
+import { centralClusters, clusterNamed } from './clusters.ts'
 import { directly } from './intake.ts'
-import { Resyncs } from './resyncs.ts'
+import { pollTable } from './poll.ts'
+import { forwardResync, Resyncs } from './resyncs.ts'
 import { closeRuntime, createRuntime } from './runtime.ts'
 import { secretsFor } from './secrets.ts'
 import { openState } from './store.ts'
+import { runWatches } from './watches.ts'
 
 export interface Service {
   runtime: Runtime
@@ -30,9 +32,20 @@ export interface Service {
   close(): Promise<void>
 }
 
+export interface ServiceOptions {
+  logTo?: DestinationStream
+  /** Run just these clusters of a fleet that shares the table. */
+  only?: string[]
+}
+
+/** A part of a fleet has no use for the others' secrets, and should not be given them. */
+function narrowed(config: Config, only: string[]): Config {
+  return { ...config, clusters: Object.fromEntries(only.map((name) => [name, clusterNamed(config, name)])) }
+}
+
 /** A missing secret is found at start, not at three in the morning. */
-async function checkSecrets(config: Config, secrets: Secrets): Promise<void> {
-  const problems = await inParallel(referencesIn(config), ({ path, ref }) =>
+async function checkSecrets(config: Config, running: string[], secrets: Secrets): Promise<void> {
+  const problems = await inParallel(referencesIn(narrowed(config, running)), ({ path, ref }) =>
     secrets.read(ref).then(
       () => [],
       (error: unknown) => [`${path}: ${messageOf(error)}`],
@@ -46,33 +59,22 @@ async function readTls(files: Config['listen']['tls'], secrets: Secrets): Promis
   return files && { cert: await read(files.certFile), key: await read(files.keyFile) }
 }
 
-/** Timers do not outlive a process, so each key is rung again for the time that the table gives. */
-async function rearm({ state, bell, targets }: Runtime): Promise<void> {
-  await inParallel(unique(targets.map(({ cluster }) => cluster)), async (cluster) => {
-    const rings = (await state.work.list(cluster)).map((item) => ({ key: item.key, at: state.work.nextAttempt(item) }))
-    await bell.ring(rings.flatMap(({ key, at }) => (at === undefined ? [] : [{ key, at }])))
-  })
-}
-
 /** Every function in one process. */
-export async function startService(config: Config, options: { logTo?: DestinationStream } = {}): Promise<Service> {
+export async function startService(fleet: Config, { logTo, only }: ServiceOptions = {}): Promise<Service> {
+  const config = only ? narrowed(fleet, only) : fleet
+  const running = only ? Object.keys(config.clusters) : centralClusters(config)
   const secrets = secretsFor(config)
-  await checkSecrets(config, secrets)
-  const log = createLog(config.logLevel, secrets, options.logTo)
+  await checkSecrets(config, running, secrets)
+  const log = createLog(config.logLevel, secrets, logTo)
   const store = await openState(config)
   const bell = new TimerBell(Date, log)
   const meter = new PrometheusMeter()
-  const runtime = createRuntime(config, {
-    state: store.state,
-    bell,
-    clock: Date,
-    log,
-    meter,
-    secrets,
-    around: directly,
-  })
+  const parts = { state: store.state, bell, clock: Date, log, meter, secrets, around: directly }
+  const runtime = createRuntime(config, parts, { only: running })
   const resyncs = new Resyncs(runtime)
   const servers: FastifyInstance[] = []
+  const stopping = new AbortController()
+  const loops: Promise<void>[] = []
 
   async function listen({ host, port, tls }: Config['listen']): Promise<string> {
     const app = createServer({ log, secrets, tls: await readTls(tls, secrets) })
@@ -80,7 +82,7 @@ export async function startService(config: Config, options: { logTo?: Destinatio
     hookRoutes(app, { config, intake: runtime, secrets })
     const requestResync = (cluster?: string) => {
       resyncs.request(cluster)
-      return Promise.resolve()
+      return forwardResync(runtime, cluster)
     }
     adminRoutes(app, { config, runtime, requestResync })
     metricsRoute(app, { config, runtime, meter })
@@ -88,19 +90,24 @@ export async function startService(config: Config, options: { logTo?: Destinatio
   }
 
   async function close(): Promise<void> {
+    stopping.abort()
     await Promise.all([...servers.map((app) => app.close()), resyncs.stop(), bell.stop()])
     await closeRuntime(runtime)
+    await Promise.all(loops)
     await store.close()
   }
 
   try {
     if (store.joined) throw new Error('Another Gatehouse is already using the state directory')
-    await rearm(runtime)
+    // A table that is missing or forbidden ends the start, too.
+    await store.state.clusters.list()
   } catch (error) {
     await close()
     throw error
   }
   bell.start((key) => work(runtime, key))
   resyncs.start(config.resyncInterval)
+  const control = { stop: stopping.signal, requestResync: (cluster: string) => resyncs.request(cluster) }
+  loops.push(runWatches(runtime, config.clusters, control), ...running.map((name) => pollTable(runtime, name, control)))
   return { runtime, listen, close }
 }

@@ -6,14 +6,15 @@ export function addServe(program: Command): void {
     .command('serve')
     .description('run every function in one process, against real clusters')
     .requiredOption('-c, --config <file>', 'the configuration file')
-    .action(async ({ config: file }: { config: string }) => {
+    .option('--cluster <name...>', 'run only these clusters of a fleet that shares the table')
+    .action(async ({ config: file, cluster: only }: { config: string; cluster?: string[] }) => {
       const [{ loadConfig }, { startService }] = await Promise.all([
         import('../config/load.ts'),
         import('../app/service.ts'),
       ])
       const config = await loadConfig(file)
       const stop = stopRequested()
-      const service = await startService(config)
+      const service = await startService(config, { only })
       try {
         service.runtime.log.info({ url: await service.listen(config.listen) }, 'listening')
         await stop

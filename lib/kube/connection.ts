@@ -1,30 +1,40 @@
 import type { KubeConfig } from '@kubernetes/client-node'
 import type { RequestOptions } from 'node:https'
-import { messageOf, type SecretRef, type Secrets } from '../contract/index.ts'
-import { SECOND } from '../support/time.ts'
+import { isIPv6 } from 'node:net'
+import { messageOf, type Clock, type SecretRef, type Secrets } from '../contract/index.ts'
+import { HOUR, MINUTE, SECOND } from '../support/time.ts'
 import type { Connection, Credentials } from './api.ts'
 
-/** How a cluster is reached. */
-export interface Reach {
-  kubeconfig?: string
-  context?: string
-  server?: string
+export interface Eks {
+  name: string
+  region: string
+  roleArn?: string
+  baseUrl?: string
+}
+
+/** Where an API server is. */
+export interface Endpoint {
+  server: string
   /** PEM, the same in base64, or the path of a file. */
   certificateAuthority?: SecretRef
-  token?: SecretRef
 }
 
 /** Files and credential plug-ins are consulted again after this long, which picks up a rotation. */
 const CREDENTIALS_LIFETIME = 30 * SECOND
+/** EKS accepts a token for 15 minutes, but the SDK may sign it with credentials that have only five left. */
+const EKS_TOKEN_LIFETIME = 4 * MINUTE
 
-export function refreshed(load: Connection, lifetime = CREDENTIALS_LIFETIME): Connection {
-  let held: { until: number; credentials: Promise<Credentials> } | undefined
+const POD_CREDENTIALS = '/var/run/secrets/kubernetes.io/serviceaccount'
+
+/** Remembers an answer for a while, and a failure not at all. */
+function refreshed<T>(load: () => Promise<T>, clock: Clock, lifetime = CREDENTIALS_LIFETIME): () => Promise<T> {
+  let held: { until: number; answer: Promise<T> } | undefined
   return () => {
-    if (!held || held.until <= Date.now()) {
-      held = { until: Date.now() + lifetime, credentials: load() }
-      held.credentials.catch(() => (held = undefined))
+    if (!held || held.until <= clock.now()) {
+      held = { until: clock.now() + lifetime, answer: load() }
+      held.answer.catch(() => (held = undefined))
     }
-    return held.credentials
+    return held.answer
   }
 }
 
@@ -43,21 +53,32 @@ async function credentialsOf(config: KubeConfig): Promise<Credentials> {
   }
 }
 
-function byKubeconfig(path: string, context: string | undefined): Connection {
+/** A string is a path; any other reference gives the content. */
+export function byKubeconfig(
+  source: SecretRef,
+  context: string | undefined,
+  secrets: Secrets,
+  clock: Clock,
+): Connection {
+  const file = typeof source === 'string' ? source : 'file' in source ? source.file : undefined
   let config: KubeConfig | undefined
-  return async () => {
+  return refreshed(async () => {
     // The client's entry point loads every generated API, which takes most of a second.
     const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js')
     try {
       config ??= new KubeConfig()
-      config.loadFromFile(path)
+      if (file) config.loadFromFile(secrets.path(file))
+      else config.loadFromString(await secrets.read(source))
       if (context) config.setCurrentContext(context)
-      return await credentialsOf(config)
+      const credentials = await credentialsOf(config)
+      secrets.conceal(/^\w+ (.+)/.exec(credentials.headers.Authorization ?? '')?.[1] ?? '')
+      return credentials
     } catch (cause) {
       // A YAML error quotes the lines around it, which may hold a token.
-      throw new Error(`The kubeconfig ${path} cannot be used: ${messageOf(cause).split('\n', 1).join()}`, { cause })
+      const why = messageOf(cause).split('\n', 1).join()
+      throw new Error(`The kubeconfig ${file ? `${secrets.path(file)} ` : ''}cannot be used: ${why}`, { cause })
     }
-  }
+  }, clock)
 }
 
 export async function certificateAuthority(ref: SecretRef | undefined, secrets: Secrets): Promise<string | undefined> {
@@ -67,13 +88,48 @@ export async function certificateAuthority(ref: SecretRef | undefined, secrets: 
   return pem ?? secrets.read({ file: value })
 }
 
-export function connectionTo(reach: Reach, secrets: Secrets): Connection {
-  const { kubeconfig, context, server, token } = reach
-  if (kubeconfig) return refreshed(byKubeconfig(secrets.path(kubeconfig), context))
-  if (!server || !token) throw new Error('A cluster needs a kubeconfig, or a server and a token')
-  return refreshed(async () => ({
-    server,
-    headers: { authorization: `Bearer ${await secrets.read(token)}` },
-    tls: { ca: await certificateAuthority(reach.certificateAuthority, secrets) },
-  }))
+export function byToken(endpoint: Endpoint, token: () => Promise<string>, secrets: Secrets, clock: Clock): Connection {
+  return refreshed(
+    async () => ({
+      server: endpoint.server,
+      headers: { authorization: `Bearer ${await token()}` },
+      tls: { ca: await certificateAuthority(endpoint.certificateAuthority, secrets) },
+    }),
+    clock,
+  )
+}
+
+/** The pod's own ServiceAccount. The kubelet replaces the token file every hour or so. */
+export function byPod(secrets: Secrets, clock: Clock, env = process.env, directory = POD_CREDENTIALS): Connection {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = '443' } = env
+  if (!host) return () => Promise.reject(new Error('inCluster works only in a pod: KUBERNETES_SERVICE_HOST is not set'))
+  const endpoint = {
+    server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
+    certificateAuthority: { file: `${directory}/ca.crt` },
+  }
+  return byToken(endpoint, () => secrets.read({ file: `${directory}/token` }), secrets, clock)
+}
+
+/** Without a `server`, EKS is asked for it. */
+export function byIam(eks: Eks, given: Partial<Endpoint>, secrets: Secrets, clock: Clock): Connection {
+  const load = refreshed(async () => new (await import('./eks.ts')).EksCluster(eks, clock), clock, Infinity)
+  const locate = refreshed(
+    async () =>
+      given.server
+        ? { server: given.server, ca: await certificateAuthority(given.certificateAuthority, secrets) }
+        : (await load()).describe(),
+    clock,
+    HOUR,
+  )
+  async function signIn(): Promise<Credentials> {
+    try {
+      const { server, ca } = await locate()
+      const token = await (await load()).token()
+      secrets.conceal(token)
+      return { server, headers: { authorization: `Bearer ${token}` }, tls: { ca } }
+    } catch (cause) {
+      throw new Error(`Cannot sign in to the EKS cluster ${eks.name}: ${messageOf(cause)}`, { cause })
+    }
+  }
+  return refreshed(signIn, clock, EKS_TOKEN_LIFETIME)
 }

@@ -1,0 +1,74 @@
+import { Sha256 } from '@aws-crypto/sha256-js'
+import { fromNodeProviderChain, fromTemporaryCredentials } from '@aws-sdk/credential-providers'
+import { SignatureV4 } from '@smithy/signature-v4'
+import { request } from 'undici'
+import { MANAGER, type Clock } from '../contract/index.ts'
+import { SECOND } from '../support/time.ts'
+import type { Eks } from './connection.ts'
+
+const TIMEOUT = 10 * SECOND
+
+interface Description {
+  message?: string
+  cluster?: { endpoint?: string; certificateAuthority?: { data?: string } }
+}
+
+/** An EKS cluster as our IAM identity, or the role that it assumes, sees it. */
+export class EksCluster {
+  readonly #credentials: ReturnType<typeof fromTemporaryCredentials>
+
+  constructor(
+    private readonly eks: Eks,
+    private readonly clock: Clock,
+  ) {
+    const clientConfig = {
+      region: eks.region,
+      requestHandler: { requestTimeout: TIMEOUT, throwOnRequestTimeout: true },
+    }
+    const masterCredentials = fromNodeProviderChain({ clientConfig })
+    this.#credentials = eks.roleArn
+      ? fromTemporaryCredentials({
+          masterCredentials,
+          clientConfig,
+          params: { RoleArn: eks.roleArn, RoleSessionName: MANAGER },
+        })
+      : masterCredentials
+  }
+
+  /** A presigned `GetCallerIdentity` URL, which the cluster sends to STS to learn who we are. */
+  async token(): Promise<string> {
+    const hostname = this.#hostOf('sts')
+    const { query } = await this.#signer('sts').presign(
+      {
+        ...{ method: 'GET', protocol: 'https:', hostname, path: '/' },
+        query: { Action: 'GetCallerIdentity', Version: '2011-06-15' },
+        headers: { host: hostname, 'x-k8s-aws-id': this.eks.name },
+      },
+      { expiresIn: 60, signingDate: new Date(this.clock.now()) },
+    )
+    const url = `https://${hostname}/?${new URLSearchParams(query as Record<string, string>).toString()}`
+    return `k8s-aws-v1.${Buffer.from(url).toString('base64url')}`
+  }
+
+  /** `DescribeCluster`. One GET does not call for another SDK client in three bundles. */
+  async describe(): Promise<{ server: string; ca: string }> {
+    const { name, baseUrl = process.env.AWS_ENDPOINT_URL ?? `https://${this.#hostOf('eks')}` } = this.eks
+    const url = new URL(`${baseUrl}/clusters/${name}`)
+    const { protocol, hostname, host, pathname: path } = url
+    const { headers } = await this.#signer('eks').sign({ method: 'GET', protocol, hostname, path, headers: { host } })
+    const reply = await request(url, { headers, signal: AbortSignal.timeout(TIMEOUT) })
+    const { cluster, message = '' } = ((await reply.body.json().catch(() => undefined)) ?? {}) as Description
+    const [server, authority] = [cluster?.endpoint, cluster?.certificateAuthority?.data]
+    if (server && authority) return { server, ca: Buffer.from(authority, 'base64').toString() }
+    throw new Error(cluster ? 'it has no endpoint yet' : `DescribeCluster answered ${reply.statusCode} ${message}`)
+  }
+
+  #hostOf(service: string): string {
+    const { region } = this.eks
+    return `${service}.${region}.amazonaws.com${region.startsWith('cn-') ? '.cn' : ''}`
+  }
+
+  #signer(service: string): SignatureV4 {
+    return new SignatureV4({ service, region: this.eks.region, credentials: this.#credentials, sha256: Sha256 })
+  }
+}
