@@ -1,0 +1,146 @@
+import { stackName } from '../../lib/app/lambda/baked.ts'
+import type { ClusterSettings } from '../../lib/config/cluster.ts'
+import { unique } from '../../lib/support/collections.ts'
+import { FUNCTIONS, type Deployment, type FunctionName } from './bake.ts'
+
+interface Statement {
+  Effect: 'Allow' | 'Deny'
+  Action: string[]
+  Resource: (string | object)[]
+  Condition?: object
+}
+
+/** `${AWS::Partition}` and the like are filled in by CloudFormation. */
+const arn = (rest: string): object => ({ 'Fn::Sub': `arn:\${AWS::Partition}:${rest}` })
+const ownArn = (service: string, region: string, resource: string): object =>
+  arn(`${service}:${region}:\${AWS::AccountId}:${resource}`)
+const arnOf = (resource: string): object => ({ 'Fn::GetAtt': [resource, 'Arn'] })
+
+function allow(service: string, actions: string[], Resource: Statement['Resource'], Condition?: object): Statement[] {
+  const Action = actions.map((action) => `${service}:${action}`)
+  return Resource.length > 0 ? [{ Effect: 'Allow', Action, Resource, Condition }] : []
+}
+
+const send = (queue: string) => allow('sqs', ['SendMessage'], [arnOf(queue)])
+const consume = (queue: string) =>
+  allow('sqs', ['ReceiveMessage', 'DeleteMessage', 'GetQueueAttributes'], [arnOf(queue)])
+const partitions = (...keys: string[]) => ({ 'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': keys } })
+
+function tableRights({ config }: Deployment, name: FunctionName): Statement[] {
+  const table = [ownArn('dynamodb', config.aws.region, `table/${config.state.table}`)]
+  if (name === 'webhook' || name === 'logs') {
+    return [
+      ...allow('dynamodb', ['Query'], table, partitions('reads#*')),
+      ...allow('dynamodb', ['UpdateItem'], table, partitions('work#*', 'clusters')),
+    ]
+  }
+  const writes = name === 'resync' ? [] : ['PutItem', 'DeleteItem', 'BatchWriteItem']
+  return allow('dynamodb', ['GetItem', 'Query', 'UpdateItem', ...writes], table)
+}
+
+function secretRights({ config: { aws }, functions }: Deployment, name: FunctionName): Statement[] {
+  // A name may end in a version or a label, which is no part of the ARN.
+  const parameters = unique(
+    functions[name].parameters.map((id) => id.replace(/^((?:arn:(?:[^:]*:){4})?[^:]+):.*/, '$1')),
+  )
+  const arns = parameters.map((id) =>
+    id.startsWith('arn:') ? id : ownArn('ssm', aws.region, `parameter/${id.replace(/^\//, '')}`),
+  )
+  const keys = aws.kmsKeyArn && arns.length > 0 ? [aws.kmsKeyArn] : []
+  return [
+    ...allow('ssm', ['GetParameter'], arns),
+    ...allow('kms', ['Decrypt'], keys, { StringLike: { 'kms:ViaService': 'ssm.*.amazonaws.com' } }),
+  ]
+}
+
+function clusterRights(clusters: ClusterSettings[]): Statement[] {
+  const described = clusters.flatMap(({ eks, server }) =>
+    eks && !eks.roleArn && !server ? [ownArn('eks', eks.region, `cluster/${eks.name}`)] : [],
+  )
+  const roles = unique(clusters.flatMap(({ eks }) => eks?.roleArn ?? []))
+  return [...allow('eks', ['DescribeCluster'], described), ...allow('sts', ['AssumeRole'], roles)]
+}
+
+function certificateRights(clusters: ClusterSettings[], writes: boolean): Statement[] {
+  const accounts = clusters.flatMap(({ certificates }) => certificates?.acm ?? [])
+  if (accounts.length === 0) return []
+  const regions = unique(accounts.map(({ region }) => region))
+  const certificates = regions.map((region) => ownArn('acm', region, 'certificate/*'))
+  const validates = accounts.some(({ validation }) => validation === 'auto' || validation === 'route53')
+  const zones = validates ? [arn('route53:::hostedzone/*')] : []
+  const onlyCnames = { 'ForAllValues:StringEquals': { 'route53:ChangeResourceRecordSetsRecordTypes': ['CNAME'] } }
+  const ifWriting = (actions: string[]) => (writes ? actions : [])
+  return [
+    // These take no resource.
+    ...allow('acm', ['ListCertificates', ...ifWriting(['RequestCertificate'])], ['*'], {
+      StringEquals: { 'aws:RequestedRegion': regions },
+    }),
+    ...allow(
+      'acm',
+      ['DescribeCertificate', 'ListTagsForCertificate', ...ifWriting(['AddTagsToCertificate', 'DeleteCertificate'])],
+      certificates,
+    ),
+    ...allow('route53', ['ListHostedZones'], validates ? ['*'] : []),
+    ...allow('route53', ['ListResourceRecordSets'], zones),
+    ...allow('route53', ['ChangeResourceRecordSets'], writes ? zones : [], onlyCnames),
+  ]
+}
+
+/** Lambda makes the network interfaces with the function's role. The function's own code is denied the same. */
+function vpcRights(): Statement[] {
+  const actions = [
+    'CreateNetworkInterface',
+    'DeleteNetworkInterface',
+    'DescribeNetworkInterfaces',
+    'DescribeSubnets',
+    'AssignPrivateIpAddresses',
+    'UnassignPrivateIpAddresses',
+  ]
+  const fromCode = { Null: { 'lambda:SourceFunctionArn': 'false' } }
+  return allow('ec2', actions, ['*']).flatMap((granted) => [
+    granted,
+    { ...granted, Effect: 'Deny', Condition: fromCode },
+  ])
+}
+
+export const logicalName = (name: FunctionName): string => `${name.charAt(0).toUpperCase()}${name.slice(1)}`
+
+function rightsOf(deployment: Deployment, name: FunctionName): Statement[] {
+  const { clusters, aws } = deployment.config
+  const central = Object.values(clusters).filter(({ outbound }) => !outbound)
+  const reach = (writes: boolean) => [
+    ...clusterRights(central),
+    ...certificateRights(central, writes),
+    ...(aws.vpc ? vpcRights() : []),
+  ]
+  const own: Record<FunctionName, Statement[]> = {
+    webhook: [],
+    logs: send('DeadLetterQueue'),
+    worker: [...consume('WorkQueue'), ...reach(true)],
+    resync: [...consume('ResyncQueue'), ...send('ResyncQueue'), ...reach(false)],
+    admin: [...send('ResyncQueue'), ...reach(true)],
+  }
+  return [
+    ...allow('logs', ['CreateLogStream', 'PutLogEvents'], [arnOf(`${logicalName(name)}LogGroup`)]),
+    ...tableRights(deployment, name),
+    ...send('WorkQueue'),
+    ...secretRights(deployment, name),
+    ...own[name],
+  ]
+}
+
+/** One role a function. The names are fixed, since clusters and Google Cloud are told them. */
+export function roles(deployment: Deployment): Record<string, object> {
+  const { config } = deployment
+  const policy = (Statement: object[]) => ({ Version: '2012-10-17', Statement })
+  const trust = { Effect: 'Allow', Principal: { Service: 'lambda.amazonaws.com' }, Action: 'sts:AssumeRole' }
+  const role = (name: FunctionName) => ({
+    Type: 'AWS::IAM::Role',
+    Properties: {
+      RoleName: `${stackName(config)}-${config.aws.region}-${name}`,
+      AssumeRolePolicyDocument: policy([trust]),
+      Policies: [{ PolicyName: name, PolicyDocument: policy(rightsOf(deployment, name)) }],
+    },
+  })
+  return Object.fromEntries(FUNCTIONS.map((name) => [`${logicalName(name)}Role`, role(name)]))
+}
