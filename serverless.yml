@@ -28,7 +28,7 @@ functions:
     description: Turns audit, admission and other events into work
     handler: webhook/index.handler
     package: { patterns: [webhook/**] }
-    role: WebhookRole
+    role: !Sub '${WebhookRole.Arn}'
     memorySize: 1024
     timeout: 25
     url: true
@@ -37,7 +37,7 @@ functions:
     description: Turns EKS audit logs into work
     handler: logs/index.handler
     package: { patterns: [logs/**] }
-    role: LogsRole
+    role: !Sub '${LogsRole.Arn}'
     memorySize: 512
     timeout: 60
     events: ${self:custom.logSubscriptions}
@@ -48,7 +48,7 @@ functions:
     description: Reconciles keys
     handler: worker/index.handler
     package: { patterns: [worker/**] }
-    role: WorkerRole
+    role: !Sub '${WorkerRole.Arn}'
     memorySize: ${self:custom.memory}
     timeout: ${self:custom.worker.timeout}
     vpc: ${self:custom.vpc, null}
@@ -65,7 +65,7 @@ functions:
     description: Finds what no event announced
     handler: resync/index.handler
     package: { patterns: [resync/**] }
-    role: ResyncRole
+    role: !Sub '${ResyncRole.Arn}'
     memorySize: ${self:custom.memory}
     timeout: ${self:custom.resync.timeout}
     vpc: ${self:custom.vpc, null}
@@ -81,7 +81,7 @@ functions:
     description: The admin API and the dashboard
     handler: admin/index.handler
     package: { patterns: [admin/**] }
-    role: AdminRole
+    role: !Sub '${AdminRole.Arn}'
     memorySize: ${self:custom.memory}
     timeout: 900
     vpc: ${self:custom.vpc, null}
