@@ -4,7 +4,7 @@ import { inParallel } from '../support/batches.ts'
 import { compareText, memoised } from '../support/collections.ts'
 import { MINUTE } from '../support/time.ts'
 import { health, HEALTHS, host, hostsIn, type Host } from './host-chain.ts'
-import { clusterNames } from './status.ts'
+import { clusterNames } from './clusters.ts'
 
 export const hostQuery = z.strictObject({
   cluster: z.string().optional(),
@@ -81,7 +81,7 @@ function matcher(search: string): (entry: Entry) => boolean {
 /** Every host that a record serves, with the objects that ask for it and the resources that it depends on. */
 export async function listHosts(runtime: Runtime, query: HostQuery): Promise<HostPage> {
   const { cluster, search = '', next: after = '', limit, maxAge } = query
-  const clusters = (await clusterNames(runtime)).filter((name) => name === (cluster ?? name))
+  const clusters = await clusterNames(runtime, cluster)
   const times = [runtime.clock.now()]
   const entries = await inParallel(clusters, (name) => {
     const reading = read(runtime, name, maxAge)

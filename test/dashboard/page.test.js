@@ -1,0 +1,216 @@
+import { build } from 'esbuild'
+import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import t from 'tap'
+import { HOUR, MINUTE } from '../../lib/support/time.ts'
+import { createServer } from '../../lib/http/server.ts'
+import { ADMIN_TOKEN } from '../support/world.js'
+import { goTo, inBrowser, openPage, press, refresh, rowsOf, see } from './browser.js'
+import { adminOverTable, failure, published, READ_ONLY_TOKEN, serving } from './table.js'
+
+const focused = (page) => page.evaluate(() => document.activeElement.id || document.activeElement.textContent)
+
+async function signIn(page, token) {
+  await page.getByLabel('Admin token').fill(token)
+  await page.keyboard.press('Enter')
+}
+
+t.test('a bundle of one file serves the page, under a policy that allows nothing from outside', async (t) => {
+  const outfile = join(t.testdir(), 'bundle.mjs')
+  const entryPoints = ['lib/http/dashboard/index.ts']
+  await build({ entryPoints, outfile, bundle: true, minify: true, platform: 'node', format: 'esm' })
+  const app = createServer({})
+  const { dashboardRoutes } = await import(pathToFileURL(outfile))
+  dashboardRoutes(app)
+  const page = await app.inject('/admin/')
+  t.match(page.headers['content-security-policy'], /^default-src 'none'; script-src 'self';.*frame-ancestors 'none'/)
+  const files = [...page.body.matchAll(/(?:src|href)="(.+?)"/g)].map(([, file]) => file)
+  t.strictSame(new Set(files), new Set(['icon.svg', 'app.css', 'app.js']))
+  for (const file of files) t.equal((await app.inject(`/admin/${file}`)).statusCode, 200, file)
+  t.equal((await app.inject('/admin')).headers.location, 'admin/')
+})
+
+t.test('it asks for the token, keeps it for the tab, and forgets all at sign-out', inBrowser, async (t) => {
+  const { url, fill } = await adminOverTable(t)
+  await fill('prod', 'cloudflare', published('www.example.com'))
+  const page = await openPage(t, `${url}#/hosts`)
+  for (const wrong of ['wrong', '“wrong”']) {
+    await signIn(page, wrong)
+    await see(page, 'That token was refused')
+  }
+  await signIn(page, ` ${ADMIN_TOKEN} `)
+  t.match(await rowsOf(page, 'Hosts'), [/^www\.example\.com/], 'it lands where the link pointed')
+  await page.reload()
+  await see(page, 'www.example.com')
+  await press(page, 'Sign out')
+  t.notMatch(await page.content(), 'www.example.com')
+  t.equal(await page.evaluate(() => sessionStorage.length + localStorage.length), 0)
+})
+
+t.test(
+  'a token in the fragment is taken out of the address; a read-only one can press nothing',
+  inBrowser,
+  async (t) => {
+    const { url, fill } = await adminOverTable(t)
+    await fill('prod', 'cloudflare', [])
+    const page = await openPage(t, `${url}#token=${READ_ONLY_TOKEN}`)
+    await rowsOf(page, 'Clusters')
+    t.equal(page.url(), `${url}#/`)
+    t.ok(await page.locator('#read-only').isVisible())
+    t.strictSame(await page.locator('main button').evaluateAll((all) => all.map(({ disabled }) => disabled)), [
+      true,
+      true,
+    ])
+  },
+)
+
+t.test('where the platform signs the calls, it asks for no token', inBrowser, async (t) => {
+  const { url, fill } = await adminOverTable(t, { isTrusted: () => true })
+  await fill('prod', 'cloudflare', [])
+  const page = await openPage(t, url)
+  await see(page, 'prod is healthy')
+  t.notOk(await page.getByText('Sign out').isVisible())
+})
+
+t.test("time left is counted on the server's clock", inBrowser, async (t) => {
+  const { signedIn, fill, clock } = await adminOverTable(t)
+  clock.time += 100 * HOUR
+  const purgeAt = clock.time + 23 * HOUR + 5 * MINUTE
+  await fill('prod', 'certificates', [serving('certificate', 'old.example.com', { state: 'soft-deleted', purgeAt })])
+  const page = await openPage(t, signedIn)
+  await goTo(page, 'Soft-deleted')
+  t.match(await rowsOf(page, 'Soft-deleted records'), [/Ingress shop\/old prod 23h 5m/])
+})
+
+t.test('text from a cluster is never markup', inBrowser, async (t) => {
+  const { url, signedIn, fill, state, clock } = await adminOverTable(t)
+  const text = `"'><img src=x onerror=alert(1)><b>bold</b>&amp;`
+  const owner = { kind: 'Ingress', namespace: 'shop', name: text }
+  await fill('prod', 'cloudflare', [
+    serving(text, text, { owner, failure: failure(text) }),
+    serving('certificate', text, { owner, state: 'soft-deleted' }),
+  ])
+  await state.clusters.beat('prod', { controller: text, at: 0, error: text })
+  const lease = await state.work.acquire({ cluster: 'prod', controller: 'cloudflare', name: text }, 0, 1, true)
+  const history = [{ at: clock.time, took: 1, cause: text, steps: 1, did: [text], error: text }]
+  await state.work.release(lease, { error: text, history })
+
+  const page = await openPage(t, signedIn)
+  async function isText(where) {
+    t.match(await page.locator(where).innerText(), text)
+    t.equal(await page.locator(`${where} :is(img, b, [onerror])`).count(), 0)
+  }
+  for (const tab of ['Overview', 'Failing', 'Soft-deleted', 'Activity', 'Hosts']) {
+    await goTo(page, tab)
+    await isText('main')
+  }
+  await press(page, text)
+  await isText('dialog')
+  await page.keyboard.press('Escape')
+  await page.goto(`${url}#/hosts?${new URLSearchParams({ search: `${text}?` })}`)
+  await see(page, 'No host matches')
+  await isText('main')
+})
+
+t.test('it can be worked by keyboard, and a refresh keeps the focus', inBrowser, async (t) => {
+  const { signedIn, fill, clock } = await adminOverTable(t)
+  await fill(
+    'prod',
+    'cloudflare',
+    ['blog', 'shop1', 'shop2'].flatMap((name) => published(`${name}.example.com`)),
+  )
+  const page = await openPage(t, signedIn)
+  await rowsOf(page, 'Clusters')
+  await page.keyboard.press('Tab')
+  t.equal(await focused(page), 'skip')
+  await page.keyboard.press('3')
+  await see(page, 'Nothing is failing')
+
+  await page.keyboard.type('/shop/shop')
+  await page.keyboard.press('Enter')
+  await page.locator('main button:focus').waitFor()
+  await page.keyboard.press('j')
+  t.equal(await focused(page), 'shop2.example.com')
+  await page.keyboard.press('Enter')
+  t.equal((await rowsOf(page, 'Resources')).length, 2)
+  await page.keyboard.press('Escape')
+
+  await fill('prod', 'cloudflare', published('shop0.example.com'))
+  clock.time += MINUTE
+  await page.clock.fastForward(MINUTE)
+  await see(page, 'shop0.example.com')
+  t.equal(await focused(page), 'shop2.example.com', 'the row that arrived by itself did not take it')
+  await page.keyboard.press('k')
+  t.equal(await focused(page), 'shop1.example.com')
+  await page.keyboard.press('?')
+  await page.getByLabel('Use single-key shortcuts').uncheck()
+  await page.keyboard.press('Escape')
+  await page.keyboard.press('k')
+  t.equal(await focused(page), 'shop1.example.com', 'shortcuts can be switched off')
+})
+
+t.test('light and dark follow the system unless chosen, and both are legible', inBrowser, async (t) => {
+  const { signedIn } = await adminOverTable(t)
+  const page = await openPage(t, signedIn, { colorScheme: 'dark' })
+  const luminance = (name) =>
+    page.evaluate((name) => {
+      document.body.style.outlineColor = `var(--${name})`
+      const channels = getComputedStyle(document.body).outlineColor.match(/\d+/g)
+      const [r, g, b] = channels.map((c) => (c <= 10 ? c / 3294.6 : ((c / 255 + 0.055) / 1.055) ** 2.4))
+      return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05
+    }, name)
+  async function hasContrast() {
+    for (const ink of ['text', 'quiet', 'accent', 'ready', 'waiting', 'failing']) {
+      const pair = [await luminance(ink), await luminance('raised')]
+      t.ok(Math.max(...pair) / Math.min(...pair) >= 4.5, ink)
+    }
+  }
+  t.ok((await luminance('page')) < 0.1)
+  await hasContrast()
+  await press(page, 'Theme: auto')
+  await press(page, 'Theme: dark')
+  await page.reload()
+  await see(page, 'Theme: light')
+  t.ok((await luminance('page')) > 0.9)
+  await hasContrast()
+})
+
+t.test('when a refresh fails, what was shown stays and is called old', inBrowser, async (t) => {
+  const { signedIn, fill, table } = await adminOverTable(t)
+  await fill('prod', 'cloudflare', published('www.example.com'))
+  const page = await openPage(t, signedIn)
+  const before = await rowsOf(page, 'Hosts')
+  table.down = true
+  await refresh(page)
+  t.match(await page.getByRole('alert').innerText(), /The table is down.*What you see is from/)
+  t.strictSame(await rowsOf(page, 'Hosts'), before)
+  table.down = false
+  await page.clock.fastForward(MINUTE)
+  await page.getByRole('alert').waitFor({ state: 'hidden' })
+})
+
+t.test('with 10,000 records it draws one page, and searches without reading them again', inBrowser, async (t) => {
+  const { signedIn, fill, table } = await adminOverTable(t)
+  const host = (i) => `h${String(i).padStart(4, '0')}.example.com`
+  const records = Array.from({ length: 5000 }, (_, i) => published(host(i), i === 4321 && { failure: failure('no') }))
+  await fill('prod', 'cloudflare', records.flat())
+  const page = await openPage(t, signedIn)
+  await see(page, '4,999')
+  await goTo(page, 'Hosts')
+  const first = await rowsOf(page, 'Hosts')
+  t.equal(first.length, 100)
+  t.match(first[0], host(4321), 'the failing one leads')
+
+  await page.clock.pauseAt(await page.evaluate(() => Date.now() + 2000))
+  await refresh(page)
+  table.calls = []
+  await page.getByRole('link', { name: 'Next' }).click()
+  await see(page, host(198))
+  await page.getByRole('link', { name: 'Previous' }).click()
+  await see(page, host(4321))
+  await page.getByRole('searchbox').fill('h499')
+  await page.keyboard.press('Enter')
+  await see(page, '10 hosts for')
+  t.equal((await rowsOf(page, 'Hosts')).length, 10)
+  t.equal(table.calls.length, 3, 'one look at the list of clusters for each step')
+})
