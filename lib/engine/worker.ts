@@ -89,15 +89,12 @@ async function discover({ scope: { runtime, target }, context, key }: Pass): Pro
 async function storeReads(pass: Pass, lease: Lease, reads: string[]): Promise<boolean> {
   const { work: queue, dependencies } = pass.scope.runtime.state
   const known = lease.before.reads ?? []
-  const unknown = reads.filter((read) => !known.includes(read))
-  // The work item lists an entry before it exists, so none is ever orphaned; after a mishap some may be missing.
-  const added = lease.takenOver || lease.before.failures ? reads : unknown
-  if (unknown.length > 0 && !(await queue.noteReads(lease, [...known, ...unknown]))) return false
-  await dependencies.store(
-    lease.key,
-    added,
-    known.filter((read) => !reads.includes(read)),
-  )
+  const added = lease.before.readsInDoubt ? reads : reads.filter((read) => !known.includes(read))
+  const dropped = known.filter((read) => !reads.includes(read))
+  if (added.length + dropped.length === 0) return false
+  // The work item lists an entry before it exists, so none is ever orphaned.
+  if (!(await queue.noteReads(lease, [...reads, ...dropped]))) return false
+  await dependencies.store(lease.key, added, dropped)
   return added.length > 0
 }
 
@@ -154,7 +151,7 @@ async function finish(lease: Lease, result: Attempt): Promise<void> {
     ...progress,
     ...unfinishedBusiness(lease, result),
     stamps: stampsAfter(lease, result),
-    ...(complete && { reads: result.reads, held: result.held }),
+    ...(complete && { reads: result.reads, readsInDoubt: undefined, held: result.held }),
     ...(complete && {
       observing: standing.observing ? { why: standing.observing, steps: pass.steps.length } : undefined,
     }),

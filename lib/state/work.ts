@@ -61,6 +61,8 @@ export interface Work extends Progress {
   approved?: string
   /** The dependency entries that may exist for this key. */
   reads?: string[]
+  /** A pass began to change those entries and did not finish, so any of them may be missing. */
+  readsInDoubt?: boolean
   leaseId?: string
   leasedAt?: number
   leaseUntil?: number
@@ -148,7 +150,7 @@ export class WorkQueue {
   }
 
   async noteReads(lease: Lease, reads: string[]): Promise<boolean> {
-    return (await this.#whileLeased(lease, { reads })) !== undefined
+    return (await this.#whileLeased(lease, { reads, readsInDoubt: true })) !== undefined
   }
 
   /** Removes a key that has nothing left, unless it was marked meanwhile. */
