@@ -1,7 +1,8 @@
 import { z } from 'zod'
-import { fullName, idOf, keyName, refName, type KeyedRecord } from '../contract/index.ts'
+import { idOf, keyName, refName, type KeyedRecord } from '../contract/index.ts'
 import { NOTICE } from '../engine/ledger.ts'
 import type { Told } from '../engine/report.ts'
+import { addressFrom, OBJECT } from '../kube/object-driver.ts'
 import { groupBy, memoised, unique } from '../support/collections.ts'
 
 /** Worst first. `leaving` is soft-deleted or being purged. */
@@ -13,6 +14,7 @@ const link = z.object({
   key: z.string(),
   type: z.string(),
   name: z.string(),
+  label: z.string().describe('What it is, in a word'),
   health,
   problem: z.string().optional().describe('Why it is failing, or what it waits for'),
   since: z.number().optional(),
@@ -25,14 +27,21 @@ export const host = z.object({
   host: z.string(),
   health,
   objects: z.array(z.object({ name: z.string().describe('KIND/NAMESPACE/NAME'), warnings: z.array(z.string()) })),
-  links: z.array(link).describe('The resources that serve the host'),
+  links: z.array(link).describe('The resources that serve the host, by stage'),
 })
 
 export type Health = z.output<typeof health>
 export type Link = z.output<typeof link>
 export type Host = z.output<typeof host>
 
-type Neighbour = (of: KeyedRecord, id: string) => KeyedRecord | undefined
+/** The records of one key. */
+interface Siblings {
+  byId: Map<string, KeyedRecord>
+  /** Something that serves all of the key's hosts, such as a connector, and is not ready. */
+  brokenFoundation?: KeyedRecord
+}
+
+const STAGES = link.shape.stage.options
 
 /** Everything made for a certificate counts as that, its validation records included. */
 function stageOf({ key, type }: KeyedRecord): Link['stage'] {
@@ -40,27 +49,48 @@ function stageOf({ key, type }: KeyedRecord): Link['stage'] {
   return /dns|domain|reservation/.test(type) ? 'dns' : 'route'
 }
 
+const labelOf = ({ type, name }: KeyedRecord): string => (type === OBJECT ? addressFrom(name).kind.kind : type)
+
 function healthOf({ state, failure, readyAt }: KeyedRecord): Health {
   if (failure) return 'failing'
   if (state === 'soft-deleted' || state === 'purging') return 'leaving'
   return state === 'active' && readyAt !== undefined ? 'ready' : 'waiting'
 }
 
-function awaited(record: KeyedRecord, neighbour: Neighbour): string | undefined {
-  for (const id of record.needs ?? []) {
-    const needed = neighbour(record, id)
-    if (needed && healthOf(needed) === 'ready') continue
-    return `Waits for ${id}${needed?.failure ? `: ${needed.failure.message}` : ''}`
+function siblingsOf(records: KeyedRecord[]): Siblings {
+  const foundations = records.filter(({ owner, hosts }) => !owner && !hosts?.length)
+  const first = (health: Health) => foundations.find((record) => healthOf(record) === health)
+  return {
+    byId: new Map(records.map((record) => [idOf(record), record])),
+    brokenFoundation: first('failing') ?? first('waiting'),
   }
-  return undefined
 }
 
-function linkOf(record: KeyedRecord, neighbour: Neighbour): Link {
-  const { key, type, name, failure, readyAt, purgeAt } = record
+const waitsFor = (record: KeyedRecord | undefined): string | undefined =>
+  record && `Waits for ${idOf(record)}${record.failure ? `: ${record.failure.message}` : ''}`
+
+function standingOf(record: KeyedRecord, { byId, brokenFoundation }: Siblings): Pick<Link, 'health' | 'problem'> {
   const health = healthOf(record)
-  const problem = health === 'waiting' ? awaited(record, neighbour) : failure?.message
+  // A route that is in place carries nothing while its connector is down.
+  if (health === 'ready' && brokenFoundation && stageOf(record) === 'route')
+    return { health: 'waiting', problem: waitsFor(brokenFoundation) }
+  if (health !== 'waiting') return { health, problem: record.failure?.message }
+  const needed = (record.needs ?? []).flatMap((id) => byId.get(id) ?? [])
+  return { health, problem: waitsFor(needed.find((other) => healthOf(other) !== 'ready')) }
+}
+
+function linkOf(record: KeyedRecord, siblings: Siblings): Link {
+  const { key, type, name, failure, readyAt, purgeAt } = record
   const times = { since: readyAt, retryAt: failure?.retryAt, purgeAt }
-  return { stage: stageOf(record), key: keyName(key), type, name, health, problem, ...times }
+  return {
+    stage: stageOf(record),
+    key: keyName(key),
+    type,
+    name,
+    label: labelOf(record),
+    ...standingOf(record, siblings),
+    ...times,
+  }
 }
 
 function warningsByObject(records: KeyedRecord[]): Map<string, string[]> {
@@ -75,15 +105,19 @@ function warningsByObject(records: KeyedRecord[]): Map<string, string[]> {
 
 /** One cluster's records, regrouped by the host names that they serve. */
 export function hostsIn(cluster: string, records: KeyedRecord[]): Host[] {
-  const byId = new Map(records.map((record) => [`${fullName(record.key)} ${idOf(record)}`, record]))
-  const neighbour: Neighbour = ({ key }, id) => byId.get(`${fullName(key)} ${id}`)
   const warnings = warningsByObject(records)
-  const served = records.flatMap((record) =>
-    unique(record.hosts?.map((name) => name.toLowerCase()) ?? []).map((name) => ({ name, record })),
-  )
+  const served = [...groupBy(records, ({ key }) => keyName(key)).values()].flatMap((own) => {
+    const siblings = siblingsOf(own)
+    return own.flatMap((record) => {
+      const names = unique(record.hosts?.map((name) => name.toLowerCase()) ?? [])
+      return names.map((name) => ({ name, owner: record.owner, link: linkOf(record, siblings) }))
+    })
+  })
   return [...groupBy(served, ({ name }) => name)].map(([name, own]) => {
-    const links = own.map(({ record }) => linkOf(record, neighbour))
-    const owners = unique(own.flatMap(({ record: { owner } }) => (owner ? refName(owner) : [])))
+    const links = own
+      .sort((a, b) => STAGES.indexOf(a.link.stage) - STAGES.indexOf(b.link.stage))
+      .map(({ link }) => link)
+    const owners = unique(own.flatMap(({ owner }) => (owner ? refName(owner) : [])))
     return {
       cluster,
       host: name,

@@ -27,8 +27,8 @@ t.test('a host gathers what every controller made for it, and is as well as the 
   t.match(items, [{ cluster: 'prod', host: 'www.example.com', health: 'waiting' }])
   t.equal(items.length, 1)
   t.strictSame(items[0].objects, [
-    { name: 'ManagedCertificate/shop/tls', warnings: [] },
     { name: 'Ingress/shop/www', warnings: ['a path is routed twice'] },
+    { name: 'ManagedCertificate/shop/tls', warnings: [] },
   ])
   const stages = Object.fromEntries(items[0].links.map(({ stage, health }) => [stage, health]))
   t.strictSame(stages, { route: 'ready', dns: 'ready', certificate: 'waiting' })
@@ -53,6 +53,17 @@ t.test('failing hosts come first, a waiting one names what it waits for, and lef
   t.strictSame(counts, { failing: 1, waiting: 1, ready: 1, leaving: 1 })
   t.equal(items[1].links[0].problem, 'Waits for tunnel:main: out of tunnels')
   t.strictSame(await names({ health: 'leaving' }), ['b.example.com'])
+})
+
+t.test('a route is not ready while its connector is not', async (t) => {
+  const { fill, hosts } = await start(t)
+  const connector = serving('object', 'connector', { owner: undefined, hosts: undefined, readyAt: undefined })
+  await fill('prod', 'cloudflare', [...published('a.example.com'), connector])
+  await fill('prod', 'ngrok', [serving('endpoint', 'b.example.com')])
+  t.match((await hosts()).items, [
+    { health: 'waiting', links: [{ problem: 'Waits for object:connector' }, { stage: 'dns', health: 'ready' }] },
+    { host: 'b.example.com', health: 'ready' },
+  ])
 })
 
 t.test('a search finds hosts, objects, errors, pasted URLs and covering wildcards', async (t) => {

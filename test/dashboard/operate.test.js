@@ -19,7 +19,7 @@ const statesOf = (page, host) =>
     .evaluateAll((marks) => marks.map(({ ariaLabel }) => ariaLabel))
 
 t.test('a host that is not up shows where it is stuck, and why', inBrowser, async (t) => {
-  const { world, zone } = await cloudflareWorld(t)
+  const { world, zone } = await cloudflareWorld(t, { runners: [] })
   zone.change({ posts: [{ type: 'A', name: 'taken.example.com', content: '192.0.2.1' }] })
   await world.apply(site('shop'), site('taken'))
   const page = await openOn(t, world)

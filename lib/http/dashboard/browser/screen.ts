@@ -92,7 +92,10 @@ export async function load(why: 'moved' | 'asked' | 'timer'): Promise<void> {
     if (turn !== latestLoad) return
     drawHeader((fleet = status), place, tab)
     showSignedIn(true)
-    if (shown?.tab !== tab) patch(main, empty('Loading…'))
+    if (shown?.tab !== tab) {
+      shown = undefined
+      patch(main, empty('Loading…'))
+    }
     if (why !== 'timer' || !tab.onRequest) {
       const content = await tab.view({ place, status: chosen(status, place), maxAge: why === 'moved' ? RECENT : 0 })
       if (turn !== latestLoad) return

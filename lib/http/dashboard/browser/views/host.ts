@@ -17,18 +17,17 @@ function timing({ since, retryAt, purgeAt }: Link, now: number): Child {
 }
 
 function facts({ objects, links }: Host, now: number): Child {
-  const inOrder = Object.keys(STAGES).flatMap((stage) => links.filter((link) => link.stage === stage))
   return [
     objects.map(({ name, warnings }) => [h('p', {}, code(name)), warnings.map((text) => banner('waiting', text))]),
     table<Link>(
       'Resources',
       [
         { title: 'Stage', class: 'tight', cell: ({ stage }) => STAGES[stage] },
-        { title: 'Resource', cell: ({ type, name }) => [code(name), below(type)] },
+        { title: 'Resource', class: 'resource', cell: ({ type, name }) => [code(name), below(type)] },
         { title: 'State', cell: ({ health, problem }) => [badge(health), problem && h('div', {}, problem)] },
         { title: 'When', class: 'tight', cell: (link) => timing(link, now) },
       ],
-      inOrder,
+      links,
     ),
   ]
 }

@@ -8,7 +8,7 @@ import { showHost, STAGES } from './host.ts'
 
 export const TONES: Tone[] = ['failing', 'waiting', 'ready', 'leaving']
 
-const step = (tone: Tone, label: Child, more: number): Child =>
+const step = (tone: Tone, label: Child, title: string, more: number): Child =>
   h(
     'div',
     { class: 'step' },
@@ -16,7 +16,7 @@ const step = (tone: Tone, label: Child, more: number): Child =>
       'span',
       { class: `chip ${tone}` },
       h('span', { class: `state ${tone}`, role: 'img', 'aria-label': tone, title: tone }),
-      h('span', { class: 'label' }, label),
+      h('span', { class: 'label', title }, label),
       more > 0 && quiet(`+${more}`),
     ),
   )
@@ -29,7 +29,7 @@ function objectStep({ objects, health }: Host): Child {
   const [kind, ...name] = first.name.split('/')
   const warned = objects.some(({ warnings }) => warnings.length > 0)
   const tone = health === 'leaving' ? health : warned ? 'waiting' : 'ready'
-  return step(tone, [quiet(kind, ' '), name.join('/')], objects.length - 1)
+  return step(tone, [quiet(kind, ' '), name.join('/')], first.name, objects.length - 1)
 }
 
 const worstFirst = (links: Link[]): Link[] =>
@@ -37,7 +37,7 @@ const worstFirst = (links: Link[]): Link[] =>
 
 function stageStep({ links }: Host, stage: string): Child {
   const [worst, ...others] = worstFirst(links.filter((link) => link.stage === stage))
-  return worst ? step(worst.health, worst.type, others.length) : absent()
+  return worst ? step(worst.health, worst.label, `${worst.type} ${worst.name}`, others.length) : absent()
 }
 
 function hostCell(host: Host, now: number): Child {

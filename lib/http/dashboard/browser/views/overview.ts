@@ -49,6 +49,11 @@ function tiles({ counts }: HostPage): Child {
   return h('nav', { class: 'tiles', key: 'tiles', 'aria-label': 'Hosts by state' }, TONES.map(tile))
 }
 
+function findingsOf({ controller, findings = [] }: ControllerStatus): string[] {
+  const more = findings.length > 1 ? ` (and ${number(findings.length - 1)} more)` : ''
+  return findings.slice(0, 1).map((finding) => `${controller}: ${finding}${more}`)
+}
+
 function controllersCell({ controllers, attention }: ClusterStatus): Child {
   const chip = (each: ControllerStatus) => {
     const tone = isFailing(each) ? 'failing' : each.held > 0 ? 'waiting' : each.observing ? 'leaving' : 'ready'
@@ -63,7 +68,7 @@ function controllersCell({ controllers, attention }: ClusterStatus): Child {
   }
   return [
     h('div', { class: 'chips' }, controllers.map(chip)),
-    attention.map((sentence) => h('div', { class: 'note' }, sentence)),
+    [...attention, ...controllers.flatMap(findingsOf)].map((sentence) => h('div', { class: 'note' }, sentence)),
   ]
 }
 

@@ -25,7 +25,7 @@ export const changeTable = (changes: PlannedChange[]): Child =>
     'Changes',
     [
       { title: 'Action', class: 'tight', cell: (change) => [action(change.action), change.held && quiet(' held')] },
-      { title: 'Resource', cell: ({ type, name }) => [code(name), below(type)] },
+      { title: 'Resource', class: 'resource', cell: ({ type, name }) => [code(name), below(type)] },
       { title: 'For', cell: ({ owner, cluster }) => [objectName(owner), below(cluster)] },
       { title: 'Why', cell: ({ why, error }) => [why, error && h('div', { class: 'failing' }, error)] },
     ],
@@ -40,7 +40,10 @@ export const planNotes = ({ errors, warnings }: PlanPage): Child => [
 export const planView: View = async ({ place }) => {
   const plan = await get('plan', { cluster: place.cluster, next: place.next, limit: PLAN_PAGE })
   const counts = Object.entries(plan.counts).map(([name, count]) => action(name, count))
-  const nothing = plan.errors.length > 0 ? 'No changes in what could be read.' : 'No changes. Everything matches.'
+  const nothing =
+    plan.errors.length + plan.warnings.length > 0
+      ? 'No changes in what could be read.'
+      : 'No changes. Everything matches.'
   return [
     heading(
       'h1',
