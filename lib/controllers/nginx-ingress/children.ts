@@ -1,5 +1,5 @@
 import type { V1ConfigMap } from '@kubernetes/client-node'
-import { controlledBy, idOf, refTo, type Kind, type Resource } from '../../contract/index.ts'
+import { controlledBy, idOf, refTo, type Kind, type KubeObject, type Resource } from '../../contract/index.ts'
 import { entriesDriver } from '../../kube/entries-driver.ts'
 import { CONFIG_MAP, SERVICE, SERVICE_ACCOUNT } from '../../kube/kinds.ts'
 import { objectResource } from '../../kube/object-driver.ts'
@@ -40,8 +40,9 @@ export function childrenOf(instance: Instance, { openShift, selfSigned, needs }:
   const { namespace, name } = object.metadata
   const owner = refTo(object)
   const metadata = { namespace, name, ownerReferences: [controlledBy(object)] }
+  const adopt = (live: KubeObject) => isControlledBy(live, object)
   const child = (kind: Kind, fields: object, options = {}) =>
-    objectResource(kind, { metadata, ...fields }, { owner, adopt: (live) => isControlledBy(live, object), ...options })
+    objectResource(kind, { metadata, ...fields }, { owner, adopt, inherit: true, ...options })
 
   const configMap = child(CONFIG_MAP, { data: spec.configMapData ?? undefined })
   const configKeys: Resource = {

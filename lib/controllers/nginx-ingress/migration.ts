@@ -106,7 +106,13 @@ function leftovers({ binding, scc }: Shared, live: NginxIngressController[], set
 
 /** A pass adopts whatever the resource owns, so little is left to do here but say what will change. */
 export async function migration(context: Context, settings: Settings): Promise<Migration> {
-  const view = { kube: context.kube, records: { get: () => undefined, ofType: () => [] }, now: context.now(), context }
+  const view: View = {
+    kube: context.kube,
+    records: { get: () => undefined, ofType: () => [] },
+    otherRecords: () => Promise.resolve([]),
+    now: context.now(),
+    context,
+  }
   const [objects, shared] = await all([
     view.kube.list<NginxIngressController>(NGINX_INGRESS_CONTROLLER),
     readShared(view),
