@@ -128,7 +128,9 @@ export class World {
     if (this.dropEvents) return
     for (const cluster of Object.keys(this.config.clusters)) {
       const headers = { authorization: `Bearer ${WEBHOOK_TOKEN}`, 'content-type': 'application/json' }
-      const send = () => this.app.inject({ method: 'POST', url: `/hooks/${cluster}/audit`, headers, payload })
+      const post = async () => this.app.inject({ method: 'POST', url: `/hooks/${cluster}/audit`, headers, payload })
+      // A batch can arrive while `reconfigure` is between two processes.
+      const send = () => post().catch(() => ({ statusCode: 503 }))
       // The API server sends a batch again when it is refused.
       if ((await send()).statusCode !== 200) this.refused.push(send)
     }
