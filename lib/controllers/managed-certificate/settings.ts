@@ -1,6 +1,9 @@
 import { z } from 'zod'
 import { duration, secret, section, text, url } from '../../config/values.ts'
 
+export const GKE_GROUP = 'networking.gke.io'
+export const GKE_LEASE = 'managed-certificate-controller'
+
 const federation = z.strictObject({
   audience: z
     .string()
@@ -56,9 +59,9 @@ export const settings = section(
     apiGroup: z
       .string()
       .regex(/^([a-z0-9]([-a-z0-9]*[a-z0-9])?\.)+[a-z]+$/, 'expected an API group, such as certificates.example.com')
-      .default('networking.gke.io'),
+      .default(GKE_GROUP),
   },
-  ['managed-certificate-controller'],
+  [GKE_LEASE],
 )
   .refine(({ gcp, acm }) => gcp ?? acm, 'expected a provider: gcp, acm or both')
   .refine((own) => !own.defaultProvider || own[own.defaultProvider], {

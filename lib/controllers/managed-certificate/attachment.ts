@@ -1,0 +1,99 @@
+import { idOf, refTo, type KubeEvent, type Records, type Resource } from '../../contract/index.ts'
+import { recordedEntries, type EntriesSpec } from '../../kube/entries-driver.ts'
+import { unique } from '../../support/collections.ts'
+import { timestamp } from '../../support/time.ts'
+import { HTTPS_ONLY, LISTEN_PORTS, listIn, type Entry } from './annotations.ts'
+import type { Consumer } from './ingresses.ts'
+import type { Lineage, Offer } from './lineage.ts'
+import { providerOf } from './providers.ts'
+import { referenceOf } from './records.ts'
+
+interface Candidate extends Offer {
+  name: string
+  reference: string
+  /** The references of all its object's certificates. */
+  siblings: string[]
+}
+
+export interface Attachment extends Consumer {
+  resource: Resource<EntriesSpec<Entry>>
+  notices: KubeEvent[]
+}
+
+export const warning = (reason: string, message: string): KubeEvent => ({ type: 'Warning', reason, message })
+
+function candidatesFor({ names, provider }: Consumer, lineages: Map<string, Lineage>): Candidate[] {
+  return names.flatMap((name) => {
+    const { offers = [], records = [] } = lineages.get(name) ?? {}
+    const siblings = records.map(referenceOf)
+    return offers
+      .filter(({ record }) => providerOf(record) === provider.name)
+      .map((offer) => ({ ...offer, name, reference: referenceOf(offer.record), siblings }))
+  })
+}
+
+/** Those that are attached stay. Replacements get the free places first, since each will give one back. */
+function seat(candidates: Candidate[], present: string[], places: number) {
+  const isPresent = (reference: string) => present.includes(reference)
+  const seated = candidates.filter(({ reference }) => isPresent(reference))
+  const queue = candidates
+    .filter(({ reference, onlyIfAttached }) => !isPresent(reference) && !onlyIfAttached)
+    .sort((a, b) => Number(b.siblings.some(isPresent)) - Number(a.siblings.some(isPresent)))
+  const waiting = queue.slice(Math.max(0, places - seated.length))
+  const admitted = new Set([...seated, ...queue.filter((candidate) => !waiting.includes(candidate))])
+  return { admitted: candidates.filter((candidate) => admitted.has(candidate)), waiting }
+}
+
+function noticesOn(name: string, { ingress, provider }: Consumer, lineage: Lineage | undefined, admitted: Candidate[]) {
+  const subject = `ManagedCertificate ${ingress.metadata.namespace ?? ''}:${name}`
+  if (!lineage?.object) {
+    const graced = admitted.findLast((candidate) => candidate.name === name && candidate.record.purgeAt)
+    if (!graced) return [warning('MissingCertificate', `${subject} missing`)]
+    const until = timestamp(graced.record.purgeAt ?? 0)
+    const fate = `its certificate ${graced.reference} stays attached until ${until}, and is then detached and deleted`
+    return [warning('MissingCertificate', `${subject} missing: ${fate}. Apply the object again to keep it`)]
+  }
+  const issuer = lineage.current ? providerOf(lineage.current) : provider.name
+  if (issuer === provider.name) return []
+  return [warning('WrongProvider', `${subject} comes from ${issuer}, and this Ingress needs one from ${provider.name}`)]
+}
+
+/** Google counts the certificates that it makes from an Ingress's Secrets towards the same limit. */
+const secretsOf = ({ ingress, provider }: Consumer): string[] =>
+  provider.name === 'gcp' ? unique(ingress.spec?.tls?.flatMap(({ secretName }) => secretName ?? []) ?? []) : []
+
+/** Our entries in one Ingress's annotation. */
+export function attachmentFor(consumer: Consumer, lineages: Map<string, Lineage>, records: Records): Attachment {
+  const { ingress, names, provider } = consumer
+  const { namespace = '', name, annotations } = ingress.metadata
+  const place = { type: provider.annotation.type, name: `${namespace}/${name}` }
+  const candidates = candidatesFor(consumer, lineages)
+  const present = listIn(ingress, provider.annotation.name)
+  const ours = new Set([...recordedEntries(records.get(idOf(place))), ...candidates.map(({ reference }) => reference)])
+  const foreign = present.filter((reference) => !ours.has(reference))
+  const { admitted, waiting } = seat(candidates, present, provider.limit - foreign.length - secretsOf(consumer).length)
+
+  const notices = names.flatMap((named) => noticesOn(named, consumer, lineages.get(named), admitted))
+  if (waiting.length > 0) {
+    const list = waiting.map((candidate) => `${candidate.name} (${candidate.reference})`).join(', ')
+    const message = `A load balancer holds at most ${provider.limit} certificates. Waiting for a free place: ${list}`
+    notices.push(warning('TooManyCertificates', message))
+  }
+  if (admitted.length + foreign.length === 0 && annotations?.[LISTEN_PORTS] === HTTPS_ONLY)
+    notices.push(warning('NoCertificate', `No certificate is attached; ${LISTEN_PORTS} keeps the listener on HTTPS`))
+
+  const entries = admitted.map(({ reference, siblings }) => ({
+    reference,
+    isSibling: (other: string) => siblings.includes(other),
+  }))
+  const resource: Resource<EntriesSpec<Entry>> = {
+    ...place,
+    owner: refTo(ingress),
+    hosts: unique(ingress.spec?.rules?.flatMap(({ host }) => host ?? []) ?? []).slice(0, 100),
+    // One that is being made again must not hold up the others.
+    needs: admitted.filter(({ record }) => record.state !== 'pending').map(({ record }) => idOf(record)),
+    spec: { entries },
+    removal: 'delete',
+  }
+  return { ...consumer, resource, notices }
+}

@@ -1,0 +1,45 @@
+import { z } from 'zod'
+import type { KubeObject } from '../../contract/index.ts'
+import { crdFor } from '../../manifests/crd.ts'
+import { certificateKind } from './routing.ts'
+import type { Settings } from './settings.ts'
+
+const LABELS = String.raw`([a-z0-9]([-a-z0-9]*[a-z0-9])?\.)+[a-z][-a-z0-9]*[a-z0-9]`
+
+/** What each provider takes for a domain. */
+export const DOMAIN = {
+  gcp: z
+    .string()
+    .max(63)
+    .regex(new RegExp(`^${LABELS}$`)),
+  acm: z
+    .string()
+    .max(253)
+    .regex(new RegExp(String.raw`^(\*\.)?${LABELS}$`)),
+}
+
+const status = z.object({
+  certificateName: z.string().optional(),
+  certificateStatus: z.string().optional(),
+  domainStatus: z.array(z.object({ domain: z.string(), status: z.string() })).optional(),
+  expireTime: z.string().meta({ format: 'date-time' }).optional(),
+})
+
+export interface ManagedCertificate extends KubeObject {
+  spec?: { domains?: string[] }
+  status?: z.output<typeof status>
+}
+
+/** Like GKE's, it has no status subresource, so applying either over the other changes nothing for the objects. */
+export function crd({ apiGroup, acm }: Settings): object {
+  const domains = z.array(acm ? DOMAIN.acm : DOMAIN.gcp).max(100)
+  return crdFor(certificateKind(apiGroup), {
+    fields: { spec: z.object({ domains: domains.optional() }).optional(), status: status.optional() },
+    shortNames: ['mcrt'],
+    columns: [
+      { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
+      { name: 'Status', type: 'string', jsonPath: '.status.certificateStatus' },
+    ],
+    statusSubresource: false,
+  })
+}

@@ -1,0 +1,119 @@
+import {
+  Failure,
+  isTerminating,
+  type Context,
+  type Desired,
+  type ResourceRecord,
+  type Site,
+  type View,
+} from '../../contract/index.ts'
+import { INGRESS } from '../../kube/kinds.ts'
+import { all } from '../../support/batches.ts'
+import { earliest, groupBy, unique } from '../../support/collections.ts'
+import { attachmentFor } from './attachment.ts'
+import type { ManagedCertificate } from './crd.ts'
+import { readConsumers } from './ingresses.ts'
+import { clusterIdOf, heirloomsOf, type Heirloom, type Setup } from './inheritance.ts'
+import { adopting, frozen, kept, living, orphaned, type Lineage, type Situation } from './lineage.ts'
+import { providerOf, TYPES, type Providers } from './providers.ts'
+import { attachedIn, attachmentsIn, certificatesIn } from './records.ts'
+import { reporter } from './report.ts'
+import { requestOf } from './request.ts'
+import { certificateKind } from './routing.ts'
+
+/**
+ * Which of these were deleted outside. The engine would make a predecessor again and does not look at a soft-deleted
+ * certificate at all, while one dead entry stops a load balancer's controller for the whole Ingress.
+ */
+async function vanishedAmong(context: Context, providers: Providers, records: ResourceRecord[]): Promise<string[]> {
+  const vanished = await all(
+    Object.values(providers).map(async ({ name, certificates }) => {
+      const own = records.filter(({ type }) => type === TYPES[name])
+      const items = own.map((record) => ({ name: record.name, record, changed: false }))
+      const seen = await certificates.driver.observe(items, context)
+      return own.filter((_, i) => seen[i] && !(seen[i] instanceof Failure) && 'absent' in seen[i])
+    }),
+  )
+  return vanished.flat().map(({ name }) => name)
+}
+
+/** Certificates that are in use although no object asks for them as they are. */
+function lingering({ current, predecessors = [], offers }: Lineage, isNamed: boolean): ResourceRecord[] {
+  const records = [...predecessors, ...(isNamed ? offers : [])].flatMap(({ record }) => record ?? [])
+  return unique(records).filter(({ name }) => name !== current?.name)
+}
+
+async function readLineages(view: View, objects: ManagedCertificate[], named: Set<string>, setup: Setup & Graced) {
+  const { kube, records, context, now } = view
+  const { settings, providers, softDeleteGrace } = setup
+  const byOwner = groupBy(certificatesIn(records), ({ owner }) => owner?.name ?? '')
+  const byName = new Map(objects.map((object) => [object.metadata.name, object]))
+  const strangers = objects.filter(({ metadata }) => !byOwner.has(metadata.name))
+  const [clusterId, heirlooms] = await all([clusterIdOf(kube), heirloomsOf(context, setup, strangers)])
+  const inherited = groupBy<Heirloom, string>(heirlooms, ({ owner }) => owner.name)
+  const at: Situation = {
+    ...{ clusterId, now, softDeleteGrace, overlap: settings.overlap, reissues: settings.reissues },
+    attached: attachedIn(records),
+    vanished: new Set(),
+    isConfigured: (record) => providerOf(record) in providers,
+  }
+
+  function lineageOf(name: string): Lineage {
+    const [object, own = [], found] = [byName.get(name), byOwner.get(name), inherited.get(name)]
+    if (!object) return orphaned(own, at)
+    if (own.length === 0 && found) return adopting(object, found, at)
+    const request = requestOf(object, own, settings)
+    return 'reason' in request ? frozen(object, request, own, at) : living(object, request, own, at)
+  }
+
+  const lineages = new Map(unique([...byName.keys(), ...byOwner.keys()]).map((name) => [name, lineageOf(name)]))
+  const doubtful = [...lineages].flatMap(([name, lineage]) => lingering(lineage, named.has(name)))
+  at.vanished = new Set(await vanishedAmong(context, providers, doubtful))
+  for (const { name, owner } of doubtful)
+    if (owner && at.vanished.has(name)) lineages.set(owner.name, lineageOf(owner.name))
+  return lineages
+}
+
+type Graced = Pick<Site, 'softDeleteGrace'>
+
+/** How many soft-deleted certificates take up the quota of each provider, asked only when a quota is met. */
+async function purgeable(view: View): Promise<ResourceRecord[]> {
+  const own = certificatesIn(view.records)
+  if (!own.some(({ failure }) => failure?.kind === 'quota')) return []
+  return [...own, ...(await view.otherRecords())].filter(({ state }) => state === 'soft-deleted')
+}
+
+/** The certificates of one namespace, and their places on its Ingresses. */
+export async function desire(namespace: string, view: View, setup: Setup & Graced): Promise<Desired> {
+  const { kube, records, now } = view
+  const kind = certificateKind(setup.settings.apiGroup)
+  const [listed, consumers] = await all([
+    kube.list<ManagedCertificate>(kind, { namespace }),
+    readConsumers(kube, namespace, setup),
+  ])
+  const objects = listed.filter((object) => !isTerminating(object))
+  const named = new Set(consumers.flatMap(({ names }) => names))
+  const lineages = await readLineages(view, objects, named, setup)
+  const attachments = consumers.map((consumer) => attachmentFor(consumer, lineages, records))
+
+  // Taking a provider out of the configuration deletes nothing.
+  const drivers = new Set(
+    Object.values(setup.providers).flatMap((provider) => provider.drivers.map(({ type }) => type)),
+  )
+  const stranded = [...certificatesIn(records), ...attachmentsIn(records)].filter(({ type }) => !drivers.has(type))
+
+  const ofCertificates = reporter([...lineages.values()], { kind, now, purgeable: await purgeable(view) })
+  return {
+    resources: [
+      ...[...lineages.values()].flatMap(({ resources }) => resources),
+      ...attachments.map(({ resource }) => resource),
+      ...stranded.map(kept),
+    ],
+    subjects: listed.filter(isTerminating).map((object) => ({ kind, object, wanted: false })),
+    dueAt: earliest([...lineages.values()].map(({ dueAt }) => dueAt)),
+    report: (after, _steps, before) => [
+      ...ofCertificates(after, before),
+      ...attachments.map(({ ingress, notices }) => ({ kind: INGRESS, object: ingress, notices })),
+    ],
+  }
+}

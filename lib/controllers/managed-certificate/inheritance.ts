@@ -1,0 +1,103 @@
+import { z } from 'zod'
+import type { Context, KubeObject, Reader } from '../../contract/index.ts'
+import { CONFIG_MAP, NAMESPACE } from '../../kube/kinds.ts'
+import { sameDomains, type Listed, type Provenance } from '../../providers/certificate.ts'
+import { all } from '../../support/batches.ts'
+import { groupBy } from '../../support/collections.ts'
+import type { ManagedCertificate } from './crd.ts'
+import { TYPES, type Providers } from './providers.ts'
+import { GKE_GROUP, type Settings } from './settings.ts'
+
+export const STATE_CONFIG_MAP = 'managed-certificate-config'
+
+const entry = z.object({
+  Key: z.object({ Namespace: z.string(), Name: z.string() }),
+  Value: z.object({ SslCertificateName: z.string().min(1) }),
+})
+
+export interface Setup {
+  settings: Settings
+  providers: Providers
+}
+
+/** A certificate that belongs to an object of this cluster, whether or not the table knows. */
+export interface Heirloom extends Listed {
+  type: string
+  owner: { namespace: string; name: string }
+  provenance?: Provenance
+}
+
+export async function clusterIdOf(kube: Reader): Promise<string> {
+  const namespace = await kube.get(NAMESPACE, undefined, 'kube-system')
+  if (!namespace) throw new Error('The cluster has no namespace kube-system')
+  return namespace.metadata.uid
+}
+
+/** Under another API group GKE's controller is still running, and its certificates are still its own. */
+export const succeedsGke = ({ gcp, apiGroup }: Settings): boolean => gcp !== undefined && apiGroup === GKE_GROUP
+
+function parseEntry(text: string): z.output<typeof entry> | undefined {
+  try {
+    return entry.parse(JSON.parse(text))
+  } catch {
+    return undefined
+  }
+}
+
+/** The state of gke-managed-certs: the owner of each certificate name, and the keys that make no sense. */
+export async function formerState(kube: Reader, settings: Settings) {
+  type ConfigMap = KubeObject & { data?: Record<string, string> }
+  const owners = new Map<string, Heirloom['owner']>()
+  const unreadable: string[] = []
+  const state = succeedsGke(settings)
+    ? await kube.get<ConfigMap>(CONFIG_MAP, 'kube-system', STATE_CONFIG_MAP)
+    : undefined
+  for (const [key, text] of Object.entries(state?.data ?? {})) {
+    const parsed = parseEntry(text)
+    if (parsed) owners.set(parsed.Value.SslCertificateName, { namespace: parsed.Key.Namespace, name: parsed.Key.Name })
+    else unreadable.push(key)
+  }
+  return { owners, unreadable }
+}
+
+/** Every certificate that carries this cluster's mark, or that GKE's state or one of the objects' status names. */
+export async function heirlooms(
+  context: Context,
+  { settings, providers }: Setup,
+  objects: ManagedCertificate[],
+): Promise<Heirloom[]> {
+  const [clusterId, { owners }] = await all([clusterIdOf(context.kube), formerState(context.kube, settings)])
+  const claimants = groupBy(succeedsGke(settings) ? objects : [], ({ status }) => status?.certificateName)
+
+  function claim({ name, mark, domains }: Listed): Pick<Heirloom, 'owner' | 'provenance'> | undefined {
+    if (mark)
+      return mark.clusterId === clusterId ? { owner: { namespace: mark.namespace, name: mark.name } } : undefined
+    if (domains.length === 0) return undefined
+    const owner = owners.get(name)
+    if (owner) return { owner, provenance: 'inherited' }
+    const { metadata } = claimants.get(name)?.find(({ spec }) => sameDomains(spec?.domains ?? [], domains)) ?? {}
+    return metadata && { owner: { namespace: metadata.namespace ?? '', name: metadata.name }, provenance: 'borrowed' }
+  }
+
+  const found = await all(
+    Object.values(providers).map(async ({ name, certificates }) =>
+      (await certificates.list(context)).flatMap((listed) => {
+        const claimed = claim(listed)
+        return claimed ? [{ ...listed, ...claimed, type: TYPES[name] }] : []
+      }),
+    ),
+  )
+  return found.flat()
+}
+
+/** The certificates of those among the objects, which have no records, that show signs of having had one. */
+export async function heirloomsOf(context: Context, setup: Setup, objects: ManagedCertificate[]): Promise<Heirloom[]> {
+  if (objects.length === 0) return []
+  const { owners } = await formerState(context.kube, setup.settings)
+  const named = new Set([...owners.values()].map(({ namespace, name }) => `${namespace}/${name}`))
+  const hasPast = ({ status, metadata: { namespace = '', name } }: ManagedCertificate) =>
+    !!status?.certificateName || named.has(`${namespace}/${name}`)
+  if (!objects.some(hasPast)) return []
+  const namespace = objects[0]?.metadata.namespace
+  return (await heirlooms(context, setup, objects)).filter(({ owner }) => owner.namespace === namespace)
+}

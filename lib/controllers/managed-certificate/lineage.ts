@@ -1,0 +1,128 @@
+import { KEEP, refTo, type KubeEvent, type Resource, type ResourceRecord } from '../../contract/index.ts'
+import { hasFailed, isServing, outputsOf, type CertificateSpec, type Mark } from '../../providers/certificate.ts'
+import { VALIDATION, type ValidationSpec } from '../../providers/validation-driver.ts'
+import { earliest } from '../../support/collections.ts'
+import type { ManagedCertificate } from './crd.ts'
+import type { Heirloom } from './inheritance.ts'
+import { providerOf } from './providers.ts'
+import { isLive, referenceOf } from './records.ts'
+import type { Request } from './request.ts'
+import { serves, successionOf, type Circumstances, type Generation } from './succession.ts'
+
+/** A certificate that may be on the Ingresses that name its object. */
+export interface Offer {
+  record: ResourceRecord
+  /** It may stay where it is attached, and is added nowhere. */
+  onlyIfAttached?: boolean
+}
+
+/** Everything that goes by one ManagedCertificate's name, whether or not the object still exists. */
+export interface Lineage {
+  object?: ManagedCertificate
+  records: ResourceRecord[]
+  resources: Resource[]
+  offers: Offer[]
+  current?: Generation
+  predecessors?: Generation[]
+  reissueAt?: number
+  /** Why the object cannot have what it asks for. */
+  refusal?: KubeEvent
+  dueAt?: number
+}
+
+export interface Situation extends Circumstances {
+  clusterId: string
+  softDeleteGrace: number
+  isConfigured(record: ResourceRecord): boolean
+}
+
+const markFor = ({ metadata: { namespace = '', name } }: ManagedCertificate, { clusterId }: Situation): Mark => ({
+  clusterId,
+  namespace,
+  name,
+})
+
+function resourceFor(object: ManagedCertificate, generation: Generation, at: Situation): Resource<CertificateSpec> {
+  const { type, name, domains, notes } = generation
+  const spec = { domains, mark: markFor(object, at), provenance: notes.provenance }
+  return { type, name, owner: refTo(object), hosts: domains, notes, spec, removal: 'soft' }
+}
+
+export const kept = ({ type, name, removal }: ResourceRecord): Resource => ({ type, name, removal, spec: KEEP })
+
+function validationFor(object: ManagedCertificate, { record }: Generation): Resource<ValidationSpec>[] {
+  return (outputsOf(record).validation ?? []).map(({ name, value }) => ({
+    type: VALIDATION,
+    name,
+    owner: refTo(object),
+    hosts: [name.replace(/^[^.]+\./, '')],
+    spec: { value },
+    removal: 'retain',
+    sharing: 'shared',
+  }))
+}
+
+/** Google provisions a certificate only once it is attached; an ALB stops reconciling at one that is not issued. */
+function offer(record: ResourceRecord | undefined, onlyIfAttached = false): Offer[] {
+  if (!record?.origin || record.failure?.kind === 'conflict') return []
+  if (record.state === 'purging') return []
+  const outputs = outputsOf(record)
+  if (providerOf(record) === 'acm') return isServing(outputs) ? [{ record, onlyIfAttached }] : []
+  if (record.state !== 'pending' && outputs.reference) return [{ record, onlyIfAttached }]
+  // It is being made again under its name, and keeps its place in the list unless that fails.
+  return record.state === 'pending' && !record.failure ? [{ record, onlyIfAttached: true }] : []
+}
+
+export function living(
+  object: ManagedCertificate,
+  request: Request,
+  records: ResourceRecord[],
+  at: Situation,
+): Lineage {
+  const succession = successionOf(request, markFor(object, at), records, at)
+  const { current, predecessors, reissueAt } = succession
+  const outputs = outputsOf(current.record)
+  // Nothing is lost with a certificate that has never served, and the quota is small.
+  const expendable = !isServing(outputs) && (predecessors.length > 0 || hasFailed(outputs))
+  return {
+    ...succession,
+    object,
+    records,
+    resources: [
+      ...predecessors.map((generation) => {
+        const resource = resourceFor(object, generation, at)
+        return generation.record && at.isConfigured(generation.record) ? resource : { ...resource, spec: KEEP }
+      }),
+      { ...resourceFor(object, current, at), removal: expendable ? 'delete' : 'soft' },
+      ...[...predecessors, current].flatMap((generation) => validationFor(object, generation)),
+    ] as Resource[],
+    offers: [...predecessors.flatMap(({ record }) => offer(record, serves(current))), ...offer(current.record)],
+    dueAt: earliest([reissueAt, ...predecessors.map(({ notes }) => notes.retireAt)]),
+  }
+}
+
+/** A bad edit changes nothing. */
+export function frozen(object: ManagedCertificate, refusal: KubeEvent, records: ResourceRecord[], at: Situation) {
+  const held = records.filter((record) => record.origin && (isLive(record) || at.attached.has(referenceOf(record))))
+  const offers = held.filter(({ name }) => !at.vanished.has(name)).flatMap((record) => offer(record))
+  return { object, records, refusal, resources: held.map(kept), offers } satisfies Lineage
+}
+
+/** The first step for certificates that have no record. Once they have one, the other rules sort them out. */
+export function adopting(object: ManagedCertificate, found: Heirloom[], at: Situation): Lineage {
+  const resources = found.map(({ provenance, ...certificate }) =>
+    resourceFor(object, { ...certificate, notes: { provenance, excludedFromSlo: true } }, at),
+  )
+  return { object, records: [], resources, offers: [] }
+}
+
+/** The object is gone. The certificates that it had last go on serving until their grace period is over. */
+export function orphaned(records: ResourceRecord[], { now, softDeleteGrace, vanished }: Situation): Lineage {
+  const purgeAt = (record: ResourceRecord) => (isLive(record) ? now + softDeleteGrace : (record.purgeAt ?? 0))
+  const graced = records.filter((record) => record.removal === 'soft' && purgeAt(record) > now)
+  const last = Math.max(...graced.map(purgeAt))
+  const offers = graced
+    .filter((record) => record.state !== 'pending' && !vanished.has(record.name))
+    .flatMap((record) => offer(record, purgeAt(record) < last))
+  return { records, resources: [], offers }
+}

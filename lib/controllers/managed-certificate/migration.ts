@@ -1,0 +1,96 @@
+import { idOf, refTo, type Context, type Migration, type Seed } from '../../contract/index.ts'
+import { INGRESS } from '../../kube/kinds.ts'
+import type { Ingress } from '../../kube/objects.ts'
+import { all } from '../../support/batches.ts'
+import { listIn, PRE_SHARED_CERT, CERTIFICATE_ARN } from './annotations.ts'
+import type { ManagedCertificate } from './crd.ts'
+import { namesIn, providerFor } from './ingresses.ts'
+import { formerState, heirlooms, STATE_CONFIG_MAP, type Heirloom, type Setup } from './inheritance.ts'
+import type { Notes } from './records.ts'
+import { requestOf } from './request.ts'
+import { certificateKind } from './routing.ts'
+
+type Findings = Migration['findings']
+
+const placeOf = ({ namespace = '', name }: { namespace?: string; name: string }): string => `${namespace}/${name}`
+
+function certificateSeed({ type, name, domains, outputs, owner, provenance }: Heirloom): Seed {
+  const notes: Notes = { provenance, excludedFromSlo: true }
+  return {
+    ...{ type, name, outputs, notes, key: owner.namespace, hosts: domains },
+    owner: { kind: 'ManagedCertificate', ...owner },
+    removal: 'soft',
+    origin: provenance ? 'adopted' : 'created',
+  }
+}
+
+/** Makes the entries that are there already ours, so that they are detached before their certificates are deleted. */
+function attachmentSeeds(ingress: Ingress, byReference: Map<string | undefined, Heirloom>): Seed[] {
+  const { namespace = '' } = ingress.metadata
+  return [PRE_SHARED_CERT, CERTIFICATE_ARN].flatMap(({ type, name: annotation }): Seed[] => {
+    const entries = listIn(ingress, annotation).filter((entry) => byReference.get(entry)?.owner.namespace === namespace)
+    if (entries.length === 0) return []
+    const needs = entries.flatMap((entry) => byReference.get(entry) ?? []).map(idOf)
+    const about = { type, name: placeOf(ingress.metadata), key: namespace, owner: refTo(ingress) }
+    return [{ ...about, needs, outputs: { entries }, removal: 'delete', origin: 'adopted' }]
+  })
+}
+
+function findingsOnCertificate(heirloom: Heirloom, object: ManagedCertificate | undefined): Findings {
+  const subject = `The certificate ${heirloom.outputs.reference ?? heirloom.name}`
+  if (!object) {
+    const message = `${subject} belongs to ${placeOf(heirloom.owner)}, which no longer exists; it will be soft-deleted`
+    return [{ kind: 'meaning', message }]
+  }
+  if (heirloom.provenance !== 'borrowed') return []
+  const message = `${subject} is named by the object's status alone; it will be used, and never deleted`
+  return [{ kind: 'meaning', object: refTo(object), message }]
+}
+
+function staleEntries(ingress: Ingress, names: string[], byReference: Map<string | undefined, Heirloom>): Findings {
+  return [PRE_SHARED_CERT, CERTIFICATE_ARN]
+    .flatMap(({ name }) => listIn(ingress, name))
+    .flatMap((entry) => {
+      const { owner } = byReference.get(entry) ?? {}
+      if (owner?.namespace !== ingress.metadata.namespace || !owner || names.includes(owner.name)) return []
+      const message = `${entry} will be detached, since the Ingress no longer names ${owner.name}`
+      return [{ kind: 'meaning' as const, object: refTo(ingress), message }]
+    })
+}
+
+/** Takes over from gke-managed-certs, and rebuilds a lost table from the marks. */
+export async function migration(context: Context, setup: Setup): Promise<Migration> {
+  const { kube } = context
+  const { settings, providers } = setup
+  const [objects, ingresses, { unreadable }] = await all([
+    kube.list<ManagedCertificate>(certificateKind(settings.apiGroup)),
+    kube.list<Ingress>(INGRESS),
+    formerState(kube, settings),
+  ])
+  const found = await heirlooms(context, setup, objects)
+  const byPlace = new Map(objects.map((object) => [placeOf(object.metadata), object]))
+  const byReference = new Map(found.map((heirloom) => [heirloom.outputs.reference, heirloom]))
+  const seeds = found.map(certificateSeed)
+  const findings = found.flatMap((heirloom) => findingsOnCertificate(heirloom, byPlace.get(placeOf(heirloom.owner))))
+
+  for (const key of unreadable)
+    findings.push({ kind: 'unsupported', message: `Entry ${key} of the ConfigMap ${STATE_CONFIG_MAP} cannot be read` })
+  for (const object of objects) {
+    const request = requestOf(object, [], settings)
+    if ('reason' in request) findings.push({ kind: 'unsupported', object: refTo(object), message: request.message })
+  }
+  // An Ingress that names no certificate got its entries from someone else, and keeps them.
+  for (const ingress of ingresses) {
+    const names = namesIn(ingress, settings.apiGroup)
+    if (names.length === 0) continue
+    if (await providerFor(kube, ingress, providers)) {
+      seeds.push(...attachmentSeeds(ingress, byReference))
+      findings.push(...staleEntries(ingress, names, byReference))
+    } else {
+      const message =
+        'Its class is not among the ingressClasses of a provider, so its certificates are left as they are'
+      findings.push({ kind: 'meaning', object: refTo(ingress), message })
+    }
+  }
+  return { findings, seeds, patches: [] }
+}

@@ -1,0 +1,44 @@
+import type { KubeEvent, ResourceRecord } from '../../contract/index.ts'
+import { DOMAIN, type ManagedCertificate } from './crd.ts'
+import { providerOf, type ProviderName } from './providers.ts'
+import { isLive } from './records.ts'
+import type { Settings } from './settings.ts'
+
+export const PROVIDER_ANNOTATION = 'gatehouse.dev/certificate-provider'
+
+/** The certificate that an object asks for. */
+export interface Request {
+  provider: ProviderName
+  domains: string[]
+}
+
+const refused = (reason: string, message: string): KubeEvent => ({ type: 'Warning', reason, message })
+
+/** An object stays with its provider unless it names another: configuring a second one must not move it. */
+function chosenProvider({ metadata }: ManagedCertificate, own: ResourceRecord[], settings: Settings): string {
+  const existing = own.filter(({ origin }) => origin).sort((a, b) => b.createdAt - a.createdAt)
+  const latest = existing.find(isLive) ?? existing[0]
+  const fallback = settings.defaultProvider ?? (settings.gcp ? 'gcp' : 'acm')
+  return metadata.annotations?.[PROVIDER_ANNOTATION] ?? (latest ? providerOf(latest) : fallback)
+}
+
+function domainProblem({ provider, domains }: Request): string | undefined {
+  if (domains.length === 0) return 'spec.domains is empty: name at least one domain'
+  const repeated = domains.find((domain, i) => domains.indexOf(domain) !== i)
+  if (repeated) return `spec.domains has a duplicate: ${repeated} is listed more than once`
+  const bad = domains.find((domain) => !DOMAIN[provider].safeParse(domain).success)
+  if (bad === undefined) return undefined
+  if (provider === 'acm') return `${bad} is not a domain name`
+  return `Google Cloud does not issue certificates for ${bad}: it takes no wildcard, and at most 63 characters`
+}
+
+/** What the object asks for, or the Event that says why it cannot have it. */
+export function requestOf(object: ManagedCertificate, own: ResourceRecord[], settings: Settings): Request | KubeEvent {
+  const provider = chosenProvider(object, own, settings)
+  if (provider !== 'gcp' && provider !== 'acm')
+    return refused('InvalidProvider', `${PROVIDER_ANNOTATION} is "${provider}", and must be gcp or acm`)
+  if (!settings[provider]) return refused('InvalidProvider', `The provider ${provider} is not configured`)
+  const request: Request = { provider, domains: object.spec?.domains ?? [] }
+  const problem = domainProblem(request)
+  return problem ? refused('InvalidDomains', problem) : request
+}

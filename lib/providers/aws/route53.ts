@@ -1,0 +1,95 @@
+import type { ListResourceRecordSetsRequest, ResourceRecordSet, Route53 } from '@aws-sdk/client-route-53'
+import type { Context } from '../../contract/index.ts'
+import type { DnsHost, DnsZone } from '../validation-driver.ts'
+import { bare } from './acm-certificate.ts'
+import { callAws, clientOptions, ignoring, type AwsAccess } from './sdk.ts'
+
+const ACCOUNT = { id: 'route53' }
+const TTL = 300
+
+type Send<T> = (client: Route53, options: { abortSignal: AbortSignal }) => Promise<T>
+
+function targetsIn(sets: ResourceRecordSet[] = []): [string, string][] {
+  return sets
+    .filter(({ Type }) => Type === 'CNAME')
+    .map(({ Name = '', ResourceRecords = [] }) => [bare(Name), bare(ResourceRecords[0]?.Value ?? '')])
+}
+
+/** Validation records in the account's public hosted zones. */
+export class Route53Host implements DnsHost {
+  readonly name = 'route53'
+  #client?: Route53
+
+  constructor(
+    private readonly access: AwsAccess,
+    /** Nobody asked for Route 53 by name, so having no right to it only means that the zones are elsewhere. */
+    private readonly optional: boolean,
+  ) {}
+
+  async zoneOf(context: Context, name: string): Promise<DnsZone | undefined> {
+    const ifDenied = ignoring(...(this.optional ? ['AccessDenied', 'AccessDeniedException'] : []))
+    const zones = await context.once('route53/zones', () => this.#zones(context).catch(ifDenied))
+    return zones?.find((zone) => name.endsWith(`.${zone.name}`))
+  }
+
+  async target(context: Context, { id }: DnsZone, name: string): Promise<string | undefined> {
+    if (context.sweeping) return (await context.once(`route53/${id}`, () => this.#targets(context, id))).get(name)
+    const input = { HostedZoneId: id, StartRecordName: `${name}.`, StartRecordType: 'CNAME', MaxItems: 1 } as const
+    return new Map(targetsIn((await this.#records(context, input)).ResourceRecordSets)).get(name)
+  }
+
+  async add(context: Context, zone: DnsZone, name: string, Value: string): Promise<void> {
+    const ResourceRecordSet = {
+      Name: `${name}.`,
+      Type: 'CNAME' as const,
+      TTL,
+      ResourceRecords: [{ Value: `${Value}.` }],
+    }
+    const input = {
+      HostedZoneId: zone.id,
+      ChangeBatch: { Changes: [{ Action: 'UPSERT' as const, ResourceRecordSet }] },
+    }
+    await this.#call(context, 'ChangeResourceRecordSets', (dns, how) => dns.changeResourceRecordSets(input, how))
+  }
+
+  /** The longest name first. */
+  async #zones(context: Context): Promise<DnsZone[]> {
+    const zones: DnsZone[] = []
+    let Marker: string | undefined
+    do {
+      const input = { Marker }
+      const page = await this.#call(context, 'ListHostedZones', (dns, how) => dns.listHostedZones(input, how))
+      for (const { Id = '', Name = '', Config } of page.HostedZones ?? [])
+        if (!Config?.PrivateZone) zones.push({ id: Id, name: bare(Name) })
+      Marker = page.IsTruncated ? page.NextMarker : undefined
+    } while (Marker)
+    return zones.sort((a, b) => b.name.length - a.name.length)
+  }
+
+  async #targets(context: Context, HostedZoneId: string): Promise<Map<string, string>> {
+    const targets: [string, string][] = []
+    let input: ListResourceRecordSetsRequest = { HostedZoneId }
+    for (;;) {
+      const page = await this.#records(context, input)
+      targets.push(...targetsIn(page.ResourceRecordSets))
+      if (!page.IsTruncated) return new Map(targets)
+      input = {
+        HostedZoneId,
+        StartRecordName: page.NextRecordName,
+        StartRecordType: page.NextRecordType,
+        StartRecordIdentifier: page.NextRecordIdentifier,
+      }
+    }
+  }
+
+  #records(context: Context, input: ListResourceRecordSetsRequest) {
+    return this.#call(context, 'ListResourceRecordSets', (dns, how) => dns.listResourceRecordSets(input, how))
+  }
+
+  async #call<T>(context: Context, name: string, send: Send<T>): Promise<T> {
+    const sdk = await import('@aws-sdk/client-route-53')
+    const client = (this.#client ??= new sdk.Route53(clientOptions(this.access)))
+    const call = { service: 'Route 53', account: ACCOUNT, name, write: name.startsWith('Change') }
+    return callAws(context, call, (options) => send(client, options))
+  }
+}

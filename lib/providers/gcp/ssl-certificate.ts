@@ -1,0 +1,32 @@
+import { compareText } from '../../support/collections.ts'
+import type { Listed, Mark } from '../certificate.ts'
+import type { SslCertificate } from './compute.ts'
+
+const MARK = /^Managed by Gatehouse for ([^/\s]+)\/(\S+) in cluster (\S+)$/
+
+/** A certificate has no labels, so the mark is its description. */
+export const descriptionFor = ({ clusterId, namespace, name }: Mark): string =>
+  `Managed by Gatehouse for ${namespace}/${name} in cluster ${clusterId}`
+
+function markIn(description = ''): Mark | undefined {
+  const [, namespace, name, clusterId] = MARK.exec(description) ?? []
+  return namespace && name && clusterId ? { clusterId, namespace, name } : undefined
+}
+
+/** `FAILED_NOT_VISIBLE` is `FailedNotVisible`, and a status that Google adds later gets through the same way. */
+function spelt(status: string | undefined): string | undefined {
+  if (!status || status.endsWith('_UNSPECIFIED')) return undefined
+  return status.toLowerCase().replace(/(?:^|_)(.)/g, (_, letter: string) => letter.toUpperCase())
+}
+
+export function listed({ name, description, expireTime, managed = {} }: SslCertificate): Listed {
+  const domainStatus = Object.entries(managed.domainStatus ?? {})
+    .map(([domain, status]) => ({ domain, status: spelt(status) ?? 'Unknown' }))
+    .sort((a, b) => compareText(a.domain, b.domain))
+  return {
+    name,
+    domains: managed.domains ?? [],
+    mark: markIn(description),
+    outputs: { reference: name, status: spelt(managed.status), domainStatus, expireTime: expireTime || undefined },
+  }
+}

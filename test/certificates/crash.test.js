@@ -1,0 +1,66 @@
+import t from 'tap'
+import { MINUTE } from '../../lib/support/time.ts'
+import { crashTest } from '../support/crash.js'
+import { certificate, computeWorld, MCRT, naming } from './setup.js'
+
+const web = certificate('web', ['a.example.com'])
+
+/** Operations and provisioning take no time, which keeps the number of fault points down. */
+const arranged = (config, prepare) => async (scope) => {
+  const context = await computeWorld(scope, { config, settings: { overlap: '0s' } })
+  context.compute.operationTime = 0
+  context.project.provisioningTime = 0
+  await prepare(context)
+  return context
+}
+
+const always = ({ followIngresses }) => followIngresses()
+
+async function outcome({ world, project, attached, inserts }) {
+  const domainsOf = (name) => project.certificates.get(name)?.domains.join()
+  const { status } = (await world.get(MCRT, 'web')) ?? {}
+  return {
+    certificates: [...project.certificates.keys()].map(domainsOf),
+    attached: (await attached()).map(domainsOf),
+    status: status?.certificateStatus,
+    requests: new Set(inserts().map(({ url }) => url)).size,
+  }
+}
+
+const settled = (domain, requests) => ({ certificates: [domain], attached: [domain], status: 'Active', requests })
+
+t.test('create', async (t) => {
+  const arrange = arranged({}, ({ world }) => world.apply(naming('site', 'web')))
+  const end = await crashTest(t, { arrange, act: ({ world }) => world.kubectl.apply(web), always, outcome })
+  t.strictSame(end, settled('a.example.com', 1))
+})
+
+t.test('replace, with an active certificate at every moment', async (t) => {
+  const arrange = arranged({ softDeleteGrace: '0s' }, async (context) => {
+    await context.serving()
+    context.check = (names) => {
+      if (!names.some((name) => context.project.certificates.get(name)?.status === 'ACTIVE'))
+        throw new Error(`No active certificate among [${names}]`)
+    }
+  })
+  const act = ({ world }) => world.kubectl.apply(certificate('web', ['b.example.com']))
+  t.strictSame(await crashTest(t, { arrange, act, always, outcome }), settled('b.example.com', 2))
+})
+
+t.test('delete and revive', async (t) => {
+  async function act({ world }) {
+    await world.delete(MCRT, 'web')
+    await world.kubectl.apply(web)
+  }
+  const arrange = arranged({}, ({ serving }) => serving())
+  t.strictSame(await crashTest(t, { arrange, act, always, outcome }), settled('a.example.com', 1))
+})
+
+t.test('purge', async (t) => {
+  const arrange = arranged({ softDeleteGrace: '1m' }, async ({ world, serving }) => {
+    await serving()
+    await world.delete(MCRT, 'web')
+  })
+  const end = await crashTest(t, { arrange, act: ({ world }) => world.advance(MINUTE), always, outcome })
+  t.strictSame(end, { certificates: [], attached: [], status: undefined, requests: 1 })
+})
