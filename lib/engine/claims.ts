@@ -66,6 +66,12 @@ export class HeldClaims {
     held.holders.push(this.#self)
   }
 
+  /** A soft-deleted holder has no say in what the resource is like. */
+  async stepBack(named: Named): Promise<void> {
+    const held = this.#held.get(idOf(named))
+    if (held) await this.#write(() => this.#claims.stepBack(held.resource, this.key))
+  }
+
   async leave(named: Named): Promise<void> {
     const held = this.#held.get(idOf(named))
     if (!held?.holders.includes(this.#self)) return

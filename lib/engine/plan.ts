@@ -24,6 +24,8 @@ export interface KeyPlan {
   spared: ResourceRecord[]
   /** A pass would write something: a step, or only a status, a finalizer or a record. */
   differs: boolean
+  /** All that differs is the key's own dependencies or due time, so a pass need not ask the cloud again. */
+  onlyBookkeeping?: boolean
   /** Why the plan is incomplete. */
   error?: string
 }
@@ -47,6 +49,7 @@ async function planKey(scope: Scope, key: Key, records: ResourceRecord[], work: 
       held,
       spared,
       differs: writes || bookkeeping || !!fault,
+      onlyBookkeeping: bookkeeping && !writes && !fault && !held && !work?.held,
       error: fault && pass.printable(fault.message),
     }
   } catch (error) {

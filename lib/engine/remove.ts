@@ -73,6 +73,7 @@ async function softDelete(pass: Pass, dropped: ResourceRecord[]): Promise<void> 
     async (record) => {
       if (!(await lock(pass, record))) return
       if (!pass.claims.releasable(record)) return forget(pass, record, 'it was only adopted')
+      await pass.claims.stepBack(record)
       await pass.ledger.save([{ ...record, state: 'soft-deleted', purgeAt, failure: undefined, recheckAt: undefined }])
       pass.step('soft-delete', record, `${UNWANTED}; it can be revived until ${timestamp(purgeAt)}`)
     },

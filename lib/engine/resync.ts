@@ -25,7 +25,7 @@ async function compare(runtime: Runtime, target: Target): Promise<Partial<Heartb
   const stale = plans.filter((plan) => needsAPass(plan, !!standing.observing))
   await markAll(
     runtime,
-    stale.map(({ key }) => ({ key, mark: { cause: 'resync', verify: true } })),
+    stale.map(({ key, onlyBookkeeping }) => ({ key, mark: { cause: 'resync', verify: !onlyBookkeeping } })),
   )
   const now = runtime.clock.now()
   const overdue = items.filter((item) => (runtime.state.work.nextAttempt(item) ?? Infinity) <= now)

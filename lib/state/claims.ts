@@ -49,6 +49,11 @@ export class Claims {
     await this.table.update(claim(resource, key), { setIfAbsent: { since: now } })
   }
 
+  /** Keeps the claim, but behind every other. */
+  async stepBack(resource: string, key: Key): Promise<void> {
+    await this.table.update(claim(resource, key), { set: { since: Number.MAX_SAFE_INTEGER } })
+  }
+
   async leave(resource: string, key: Key): Promise<void> {
     await this.table.delete(claim(resource, key))
   }

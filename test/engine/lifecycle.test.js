@@ -61,6 +61,14 @@ t.test('a shared resource that was adopted, or that a holder retained, is never 
   t.strictSame([cloud.names(), await world.records()], [['gold', 'silver'], []])
 })
 
+t.test('a soft-deleted holder leaves the say to one that lives', async (t) => {
+  const { world, cloud } = await widgetWorld(t)
+  await world.apply(shared('a', { removal: 'soft' }))
+  await world.delete(CONFIG_MAP, 'a')
+  await world.apply(shared('b', { removal: 'soft', size: '2' }))
+  t.match(cloud.things, [{ id: 1, size: '2' }])
+})
+
 t.test('an exclusive resource refuses a second claim', async (t) => {
   const { world } = await widgetWorld(t)
   await world.apply(shared('a', { sharing: 'exclusive' }))
