@@ -1,6 +1,5 @@
-import { certificatesDemo } from './certificates.ts'
 import { cloudflareDemo } from './cloudflare.ts'
 import type { StartDemo } from './demo.ts'
 import { nginxIngressDemo } from './nginx-ingress.ts'
 
-export const DEMOS: StartDemo[] = [cloudflareDemo, certificatesDemo, nginxIngressDemo]
+export const DEMOS: StartDemo[] = [cloudflareDemo, nginxIngressDemo]
