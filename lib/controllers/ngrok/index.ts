@@ -1,6 +1,94 @@
-import type { ControllerModule } from '../../contract/index.ts'
+import type {
+  Context,
+  Controller,
+  ControllerModule,
+  Desired,
+  Installation,
+  Reader,
+  Site,
+  View,
+} from '../../contract/index.ts'
+import { allow, READ, WRITE } from '../../kube/access.ts'
+import { DEPLOYMENT, POD, SECRET } from '../../kube/kinds.ts'
+import { objectDriver } from '../../kube/object-driver.ts'
+import { agentEndpointDriver } from '../../providers/ngrok/agent-endpoint-driver.ts'
+import { ngrokApi } from '../../providers/ngrok/api.ts'
+import { cloudEndpointDriver } from '../../providers/ngrok/cloud-endpoint-driver.ts'
+import { reservationDriver } from '../../providers/ngrok/domain-driver.ts'
+import { all } from '../../support/batches.ts'
+import { unique } from '../../support/collections.ts'
+import { desireAgentEndpoint } from './agent-endpoint.ts'
+import { desireCloudEndpoint } from './cloud-endpoint.ts'
+import { crds, type CloudEndpoint } from './crds.ts'
+import { domainObjectDriver } from './domain-object-driver.ts'
+import { desireDomain } from './domain.ts'
+import type { Setup } from './endpoint.ts'
+import { AGENT, CLOUD, DOMAIN, FINALIZERS, KINDS, POLICY } from './kinds.ts'
+import { inheritedEndpoint, keysOfAgents, orphanedAgent } from './leftovers.ts'
+import { migration, SURVEYED } from './migration.ts'
+import { desirePolicy } from './policy.ts'
+import { keyFor, objectOf, routing } from './routing.ts'
 import type { Settings } from './settings.ts'
 
-export function ngrok(_settings: Settings): ControllerModule {
-  throw new Error('The ngrok controller is not built yet')
+function installation(settings: Settings, namespace: string): Installation {
+  return {
+    objects: crds(settings),
+    clusterRules: [
+      ...[...KINDS, DEPLOYMENT].map((kind) => allow(READ, kind)),
+      ...[DOMAIN, CLOUD, AGENT].map((kind) => allow(['patch'], kind)),
+      ...KINDS.map((kind) => allow(['patch'], kind, { subresource: 'status' })),
+      allow(settings.deleteUnusedDomains ? ['create', 'delete'] : ['create'], DOMAIN),
+      allow(['get'], SECRET),
+      ...SURVEYED.map((kind) => allow(['list'], kind)),
+    ],
+    namespaceRules: {
+      [settings.agent.namespace ?? namespace]: [allow(WRITE, SECRET), allow(WRITE, DEPLOYMENT), allow(['list'], POD)],
+    },
+  }
 }
+
+async function keys(kube: Reader, { agentNamespace }: Setup): Promise<string[]> {
+  const ofKinds = KINDS.map(async (kind) => (await kube.list(kind)).map(({ metadata }) => keyFor(kind, metadata)))
+  return unique((await all([...ofKinds, keysOfAgents(kube, agentNamespace)])).flat())
+}
+
+function desire(key: string, view: View, setup: Setup): Promise<Desired> {
+  const { kind, ...place } = objectOf(key)
+  if (kind === DOMAIN) return desireDomain(view, place)
+  if (kind === POLICY) return desirePolicy(view, place)
+  if (kind === CLOUD) return desireCloudEndpoint(view, place, setup)
+  if (kind === AGENT) return desireAgentEndpoint(view, place, setup)
+  return Promise.resolve({ resources: [] })
+}
+
+async function idsOfOthers({ kube, key }: Context): Promise<string[]> {
+  const own = keyFor(CLOUD, objectOf(key))
+  const others = (await kube.list<CloudEndpoint>(CLOUD)).filter(({ metadata }) => keyFor(CLOUD, metadata) !== own)
+  return others.flatMap(({ status }) => status?.id ?? [])
+}
+
+function create(settings: Settings, { namespace, secrets }: Site): Controller {
+  const setup = { settings, secrets, namespace, agentNamespace: settings.agent.namespace ?? namespace }
+  const api = ngrokApi(settings, secrets)
+  return {
+    drivers: [
+      reservationDriver(api),
+      { ...cloudEndpointDriver(api, idsOfOthers), marked: inheritedEndpoint },
+      agentEndpointDriver(api),
+      domainObjectDriver,
+      { ...objectDriver, marked: (_records, context) => orphanedAgent(context, setup.agentNamespace) },
+    ],
+    finalizers: FINALIZERS,
+    twinLeases: settings.twinLeases,
+    keys: (kube) => keys(kube, setup),
+    desire: (key, view) => desire(key, view, setup),
+    migration: (_records, context) => migration(context, api, settings),
+  }
+}
+
+/** Publishes ngrok's endpoints and reserves their domains, in place of ngrok-operator. */
+export const ngrok = (settings: Settings): ControllerModule => ({
+  routing,
+  installation: (namespace) => installation(settings, namespace),
+  create: (site) => create(settings, site),
+})

@@ -1,3 +1,30 @@
-import type { Routing } from '../../contract/index.ts'
+import { concerns, DISCOVER, type Kind, type Routing } from '../../contract/index.ts'
+import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
+import { KINDS } from './kinds.ts'
 
-export const routing: Routing = { name: 'ngrok', watches: [], route: () => [] }
+export interface Place {
+  namespace: string
+  name: string
+}
+
+/** Each object is a key of its own, such as `domains/shop/shop-example-com`. */
+export const keyFor = (kind: Kind, { namespace = '', name }: { namespace?: string; name: string }): string =>
+  `${kind.resource}/${namespace}/${name}`
+
+/** Takes a key's name, with or without the controller's in front. */
+export function objectOf(key: string): Place & { kind?: Kind } {
+  const [resource, namespace = '', name = ''] = key.split('/').slice(-3)
+  return { kind: KINDS.find((kind) => kind.resource === resource), namespace, name }
+}
+
+export const routing: Routing = {
+  name: 'ngrok',
+  // Pods are read too, but a cluster has too many to be told of each. An agent that is not up is polled.
+  watches: [...KINDS, SECRET, DEPLOYMENT],
+  route(change) {
+    const kind = KINDS.find((candidate) => concerns(change, candidate))
+    if (!kind) return []
+    const { namespace, name } = change
+    return [namespace && name ? keyFor(kind, { namespace, name }) : DISCOVER]
+  },
+}

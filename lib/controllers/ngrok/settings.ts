@@ -1,6 +1,46 @@
-import type { z } from 'zod'
-import { section } from '../../config/values.ts'
+import { z } from 'zod'
+import { dnsLabel, fragment, secret, section, text, url } from '../../config/values.ts'
 
-export const settings = section({}, [])
+const labels = z.record(z.string(), z.string())
+
+const agent = z.strictObject({
+  namespace: dnsLabel.optional(),
+  image: text.default('ngrok/ngrok:3.39.9-alpine'),
+  sidecarImage: text.default('nginx:1.28-alpine'),
+  /** Without pooling, two pods cannot hold one URL, so the old one stops before the new one starts. */
+  pooling: z.boolean().default(true),
+  /** `Recreate` is for accounts that have no agent to spare for a rollout. */
+  strategy: z.enum(['RollingUpdate', 'Recreate']).default('RollingUpdate'),
+  resources: fragment.optional(),
+  securityContext: fragment.optional(),
+  podLabels: labels.optional(),
+  podAnnotations: labels.optional(),
+  imagePullSecrets: z.array(fragment).optional(),
+  nodeSelector: labels.optional(),
+  tolerations: z.array(fragment).optional(),
+  affinity: fragment.optional(),
+  priorityClassName: text.optional(),
+})
+
+export const settings = section(
+  {
+    apiKey: secret,
+    authtoken: secret,
+    baseUrl: url.default('https://api.ngrok.com'),
+    /** A label. Clusters with the same one share a call budget, and keep each other's domains from being released. */
+    account: dnsLabel.default('default'),
+    /** ngrok allows 120, and counts the account's other clients too. */
+    callsPerMinute: z.int().min(10).default(115),
+    defaultDomainReclaimPolicy: z.enum(['Delete', 'Retain']).default('Delete'),
+    /** Deletes a Domain that was made for endpoints once the last of them has left it. */
+    deleteUnusedDomains: z.boolean().default(false),
+    /** The value of the `controller-name` labels on Domains. */
+    managerName: dnsLabel.default('ngrok-operator-manager'),
+    /** Namespaces whose Secrets an endpoint in any other may name as client certificates. */
+    sharedSecretNamespaces: z.array(dnsLabel).default([]),
+    agent: agent.prefault({}),
+  },
+  ['ngrok-operator-leader'],
+)
 
 export type Settings = z.output<typeof settings>

@@ -1,0 +1,123 @@
+import { stringify } from 'yaml'
+import type { KubeEvent } from '../../contract/index.ts'
+import { originOf, parseOrigin, type Origin } from '../../providers/ngrok/url.ts'
+import { warning } from '../../support/conditions.ts'
+import { digest } from '../../support/hash.ts'
+import type { Certificates } from './certificates.ts'
+import { metadataText, type AgentSpec } from './crds.ts'
+import { SIDECAR_FILES, SIDECAR_PORT, sidecarConfig } from './sidecar.ts'
+import { Misconfigured } from './verdicts.ts'
+
+export const AGENT_FILE = 'ngrok.yml'
+
+/** Of the agent's local API, which has no authentication. Not the usual 4040, because no upstream may use this port. */
+export const WEB_PORT = 40404
+
+export interface AgentInputs {
+  uid: string
+  spec: AgentSpec
+  policy?: object
+  certificates: Certificates
+  authtoken: string
+  pooling: boolean
+}
+
+/** One version of an agent's configuration. */
+export interface AgentConfig {
+  /** Changes exactly when a file does. */
+  hash: string
+  /** The name under which ngrok will list the endpoint. */
+  entry: string
+  files: Record<string, string>
+  notices: KubeEvent[]
+}
+
+/** The agent would also serve `file://` upstreams, or its own API, and either would give away the authtoken. */
+function upstreamOf({ upstream: { url } }: AgentSpec): Origin {
+  const refuse = (problem: string) => new Misconfigured(`spec.upstream.url ${problem}`)
+  const origin = parseOrigin(url)
+  if (typeof origin === 'string') throw refuse(origin)
+  if (!origin.host || origin.host.startsWith('*')) throw refuse('needs a host')
+  if (origin.scheme === 'tcp' && !origin.port) throw refuse('is a tcp:// URL, which needs a port')
+  if (origin.port === WEB_PORT || origin.port === SIDECAR_PORT)
+    throw refuse(`has the port ${origin.port}, which the agent's pod keeps for itself`)
+  return origin
+}
+
+function sidecarObstacle(
+  { url, upstream, clientCertificateRefs = [] }: AgentSpec,
+  { scheme }: Origin,
+): string | undefined {
+  if (clientCertificateRefs.length > 1) return 'several client certificates are not supported: name only one'
+  if (scheme === 'tls' || ['tcp', 'tls'].includes(originOf(url)?.scheme ?? ''))
+    return 'a client certificate can be presented only from an HTTP or HTTPS endpoint to an https:// upstream'
+  if (upstream.protocol === 'http2') return 'a client certificate is not supported with spec.upstream.protocol http2'
+  return (
+    upstream.proxyProtocolVersion && 'a client certificate is not supported with spec.upstream.proxyProtocolVersion'
+  )
+}
+
+/** None without a client certificate, or when the upstream has no TLS handshake to present it in. */
+function sidecarFiles({ spec, certificates }: AgentInputs, upstream: Origin): Record<string, string> | undefined {
+  const [client] = certificates.clients
+  const secure = upstream.scheme === 'https' || upstream.scheme === 'tls'
+  if (!client || (!secure && certificates.clients.length === 1)) return undefined
+  const obstacle = sidecarObstacle(spec, upstream)
+  if (obstacle) throw new Misconfigured(`spec.clientCertificateRefs: ${obstacle}`)
+  const { config, cert, key } = SIDECAR_FILES
+  return { [config]: sidecarConfig(upstream), [cert]: client.cert, [key]: client.key }
+}
+
+function termination({ spec, certificates: { server, authorities } }: AgentInputs): object | undefined {
+  if (!server) return undefined
+  if (originOf(spec.url)?.scheme !== 'tls')
+    throw new Misconfigured('spec.tlsTermination needs a tls:// URL in spec.url')
+  if (spec.tlsTermination?.mutualTLS?.mode === 'request')
+    throw new Misconfigured(
+      'spec.tlsTermination.mutualTLS.mode: request is not supported: the agent can only require a certificate',
+    )
+  return {
+    server_certificate: server.cert,
+    server_private_key: server.key,
+    mutual_tls_certificate_authorities: authorities && [authorities],
+  }
+}
+
+/** Throws `Misconfigured` for whatever the agent and its sidecar cannot do. */
+export function agentConfig(inputs: AgentInputs): AgentConfig {
+  const { uid, spec, policy, certificates, authtoken, pooling } = inputs
+  const { url, protocol, proxyProtocolVersion } = spec.upstream
+  const sidecar = sidecarFiles(inputs, upstreamOf(spec))
+  const agent = {
+    authtoken,
+    web_addr: `127.0.0.1:${WEB_PORT}`,
+    log: 'stdout',
+    log_format: 'json',
+    inspect_db_size: -1,
+    update_check: false,
+    remote_management: false,
+    console_ui: false,
+  }
+  const endpoint = {
+    url: spec.url,
+    description: spec.description,
+    metadata: metadataText(spec.metadata),
+    bindings: spec.bindings?.length ? spec.bindings : undefined,
+    pooling_enabled: pooling || undefined,
+    upstream: {
+      url: sidecar ? `http://127.0.0.1:${SIDECAR_PORT}` : url,
+      protocol,
+      proxy_protocol: proxyProtocolVersion && Number(proxyProtocolVersion),
+    },
+    traffic_policy: policy,
+    agent_tls_termination: termination(inputs),
+  }
+  const hash = digest([uid, agent, endpoint, sidecar], 10)
+  const entry = `${uid}-${hash}`
+  // Written as YAML 1.1, so that a string such as `no` is quoted, and is a string to a reader of either version.
+  const options = { version: '1.1', lineWidth: 0, aliasDuplicateObjects: false, sortMapEntries: true } as const
+  const config = stringify({ version: 3, agent, endpoints: [{ name: entry, ...endpoint }] }, options)
+  const unused = 'spec.clientCertificateRefs has no effect, because spec.upstream.url is not https://'
+  const notices = certificates.clients.length > 0 && !sidecar ? [warning('ClientCertificateUnused', unused)] : []
+  return { hash, entry, files: { [AGENT_FILE]: config, ...sidecar }, notices }
+}

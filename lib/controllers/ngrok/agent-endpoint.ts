@@ -1,0 +1,97 @@
+import { idOf, isTerminating, KEEP, refTo, type Desired, type Resource, type View } from '../../contract/index.ts'
+import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
+import { OBJECT, objectId } from '../../kube/object-driver.ts'
+import { AGENT_ENDPOINT, type AgentEndpointSpec } from '../../providers/ngrok/agent-endpoint-driver.ts'
+import { patience } from '../../providers/ngrok/api.ts'
+import { all } from '../../support/batches.ts'
+import { MINUTE } from '../../support/time.ts'
+import { agentConfig, type AgentConfig } from './agent-config.ts'
+import { agentReporter, type Progress } from './agent-status.ts'
+import { agentTrouble } from './agent-trouble.ts'
+import { secretName, workloadName, workloadResources, type Workload } from './agent-workload.ts'
+import { loadCertificates } from './certificates.ts'
+import type { AgentEndpoint } from './crds.ts'
+import { DOMAIN_OBJECT } from './domain-object-driver.ts'
+import { endpointDomain } from './endpoint-domain.ts'
+import { kept, leavingEndpoint, mustWait, recordsOf, type Inputs, type Setup } from './endpoint.ts'
+import { AGENT } from './kinds.ts'
+import { resolvePolicy } from './policy.ts'
+import type { Place } from './routing.ts'
+import { caught, Misconfigured } from './verdicts.ts'
+
+async function configure(
+  { kube }: View,
+  { metadata: { uid, namespace = '' }, spec }: AgentEndpoint,
+  { domain, policy }: Inputs,
+  { settings, secrets }: Setup,
+): Promise<AgentConfig> {
+  if (!spec) throw new Misconfigured('spec is missing')
+  const problem = domain.problem ?? policy.problem
+  if (problem) throw problem
+  const certificates = await loadCertificates(kube, namespace, spec, settings.sharedSecretNamespaces)
+  const authtoken = await secrets.read(settings.authtoken)
+  return agentConfig({ uid, spec, policy: policy.rules, certificates, authtoken, pooling: settings.agent.pooling })
+}
+
+/** The agent's Secret and Deployment and, once its pod is available, the endpoint that ngrok should list. */
+async function run(
+  { kube, records, now }: View,
+  object: AgentEndpoint,
+  { domain }: Inputs,
+  workload: Workload,
+  { secrets }: Setup,
+): Promise<Pick<Desired, 'resources' | 'dueAt'> & { progress: Progress }> {
+  const { namespace, name, config } = workload
+  const placement = { owner: refTo(object), hosts: domain.origin?.host ? [domain.origin.host] : [] }
+  const deploymentId = objectId(DEPLOYMENT, namespace, name)
+  const deployment = records.get(deploymentId)
+  const since = deployment?.outputs.entry === config.entry ? deployment.readyAt : undefined
+  const online: Resource<AgentEndpointSpec> = {
+    ...placement,
+    type: AGENT_ENDPOINT,
+    name: `${object.metadata.namespace ?? ''}/${object.metadata.name}`,
+    needs: [deploymentId],
+    spec: since === undefined ? KEEP : { entry: config.entry, since },
+    removal: 'delete',
+  }
+  // A pod that keeps crashing changes nothing that we are told of.
+  const configuredAt = records.get(objectId(SECRET, namespace, secretName(workload)))?.createdAt ?? now
+  return {
+    resources: [...workloadResources(workload, { ...placement, needs: domain.resources.map(idOf) }), online],
+    dueAt: since === undefined ? now + patience(configuredAt, now, MINUTE) : undefined,
+    progress: { workload, available: since !== undefined, trouble: await agentTrouble(kube, workload, secrets) },
+  }
+}
+
+export async function desireAgentEndpoint(view: View, place: Place, setup: Setup): Promise<Desired> {
+  const { kube, records, now } = view
+  const object = await kube.get<AgentEndpoint>(AGENT, place.namespace, place.name)
+  if (!object) return { resources: [] }
+  if (isTerminating(object)) return leavingEndpoint(AGENT, object, OBJECT)
+
+  const [domain, policy] = await all([
+    endpointDomain(view, object, setup.settings, setup.namespace),
+    resolvePolicy(kube, place.namespace, object.spec ?? {}),
+  ])
+  const inputs = { domain, policy }
+  const subjects = [{ kind: AGENT, object, wanted: true }]
+  const config = await configure(view, object, inputs, setup).catch(caught)
+  if (config instanceof Misconfigured || mustWait(domain, records.ofType(OBJECT))) {
+    const serving = kept(recordsOf(records, [OBJECT, AGENT_ENDPOINT, DOMAIN_OBJECT]))
+    const progress = { problem: config instanceof Misconfigured ? config : undefined }
+    return {
+      resources: [...domain.resources, ...serving],
+      subjects,
+      report: agentReporter(object, inputs, progress, now),
+    }
+  }
+
+  const workload = { namespace: setup.agentNamespace, name: workloadName(place), config, options: setup.settings.agent }
+  const { resources, dueAt, progress } = await run(view, object, inputs, workload, setup)
+  return {
+    resources: [...domain.resources, ...resources],
+    subjects,
+    dueAt,
+    report: agentReporter(object, inputs, progress, now),
+  }
+}

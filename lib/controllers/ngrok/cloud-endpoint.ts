@@ -1,0 +1,138 @@
+import {
+  idOf,
+  isTerminating,
+  refTo,
+  type Desired,
+  type Records,
+  type Report,
+  type Resource,
+  type ResourceRecord,
+  type Step,
+  type View,
+} from '../../contract/index.ts'
+import {
+  CLOUD_ENDPOINT,
+  type CloudEndpointOutputs,
+  type CloudEndpointSpec,
+} from '../../providers/ngrok/cloud-endpoint-driver.ts'
+import { isUrlTaken } from '../../providers/ngrok/errors.ts'
+import { originOf, portOf } from '../../providers/ngrok/url.ts'
+import { all } from '../../support/batches.ts'
+import { warning } from '../../support/conditions.ts'
+import { digest } from '../../support/hash.ts'
+import { metadataText, type CloudEndpoint } from './crds.ts'
+import { DOMAIN_OBJECT } from './domain-object-driver.ts'
+import { endpointDomain } from './endpoint-domain.ts'
+import { endpointReport, kept, leavingEndpoint, mustWait, withheld, type Inputs, type Setup } from './endpoint.ts'
+import { CLOUD } from './kinds.ts'
+import { resolvePolicy } from './policy.ts'
+import type { Place } from './routing.ts'
+import { bad, failureNotices, faultOf, good, progressEvents, type Finding } from './verdicts.ts'
+
+const FAILED = 'CloudEndpointCreationFailed'
+
+/** ngrok cannot change an endpoint's scheme, so another scheme is another resource. */
+export function cloudEndpointAt(object: CloudEndpoint, url: string): Omit<Resource, 'spec'> {
+  const { namespace = '', name } = object.metadata
+  const { scheme = 'https', host = '' } = originOf(url) ?? {}
+  const hosts = host ? [host] : []
+  return {
+    type: CLOUD_ENDPOINT,
+    name: `${namespace}/${name}:${scheme}`,
+    owner: refTo(object),
+    hosts,
+    removal: 'delete',
+  }
+}
+
+function resourceFor(object: CloudEndpoint, { domain, policy }: Inputs, known: ResourceRecord[]): Resource {
+  const { url = '', description = '', metadata, bindings = [], poolingEnabled: pooling = false } = object.spec ?? {}
+  const inherited = () => (known.some(({ origin }) => origin) ? undefined : object.status?.id)
+  const spec: CloudEndpointSpec = {
+    ...{ url, description, bindings, pooling, inherited },
+    metadata: metadataText(metadata),
+    policy: policy.rules ?? {},
+  }
+  return { ...cloudEndpointAt(object, url), spec, needs: domain.resources.map(idOf) }
+}
+
+function addressOf(url: string | undefined): string | undefined {
+  const origin = originOf(url ?? '')
+  return origin && `${origin.host}:${portOf(origin) ?? ''}`
+}
+
+/** What is being replaced serves until its successor exists, unless it holds the very port that the successor needs. */
+function predecessors(object: CloudEndpoint, successor: Resource, known: ResourceRecord[]): ResourceRecord[] {
+  const record = known.find(({ name }) => name === successor.name)
+  if (record?.state === 'active') return []
+  const isInTheWay = ({ outputs }: ResourceRecord) =>
+    isUrlTaken(record?.failure?.reason) &&
+    addressOf((outputs as CloudEndpointOutputs).url) === addressOf(object.spec?.url)
+  return known.filter((other) => other !== record && !isInTheWay(other))
+}
+
+function outcomeOf(resource: Resource, record: ResourceRecord | undefined): Finding {
+  const fault = faultOf(record)
+  const applied = record?.state === 'active' && record.specHash === digest(resource.spec)
+  // A call that merely failed says nothing about an endpoint that works.
+  if (applied && (fault?.kind ?? 'retry') === 'retry')
+    return good('CloudEndpointCreated', 'The endpoint exists at ngrok')
+  return fault ? bad(FAILED, fault.message) : bad('Pending', record?.failure?.message ?? 'Waiting for ngrok')
+}
+
+/** An id that the operator left in status stays until ngrok has said that it is gone. */
+function identity(record: ResourceRecord | undefined, known: ResourceRecord[]): object {
+  const outputs = [record, ...known].map((each): CloudEndpointOutputs => each?.outputs ?? {})
+  const live = outputs.find(({ id }) => id)
+  if (live) return { id: live.id, assignedURL: live.url }
+  return outputs.some(({ intent }) => intent) ? { id: null, assignedURL: null } : {}
+}
+
+function reporter(object: CloudEndpoint, inputs: Inputs, resource: Resource | undefined, now: number) {
+  return (records: Records, allSteps: Step[]): Report[] => {
+    const known = records.ofType(CLOUD_ENDPOINT)
+    const record = resource && records.get(idOf(resource))
+    const problem = inputs.domain.problem ?? inputs.policy.problem
+    const unsent = problem ? bad(FAILED, withheld(problem)) : bad('Pending', 'Waiting for the Domain to be reserved')
+    const finding = resource ? outcomeOf(resource, record) : unsent
+    const code = record?.failure?.reason
+    const publication = { condition: 'CloudEndpointCreated', active: 'CloudEndpointActive', finding, code } as const
+    const { status, notices } = endpointReport(object, inputs, publication, now)
+
+    const steps = allSteps.filter(({ type, error }) => type === CLOUD_ENDPOINT && !error)
+    const lost = object.status?.id && known.length === 1 && steps.length === 1 && steps[0]?.action === 'create'
+    const loss = lost ? [warning('EndpointNotFound', `ngrok no longer has ${object.status?.id ?? ''}`)] : []
+    return [
+      {
+        kind: CLOUD,
+        object,
+        status: { ...status, ...identity(record, known) },
+        notices: [...notices, ...failureNotices(known)],
+        events: [...loss, ...progressEvents(steps, CLOUD.kind)],
+      },
+    ]
+  }
+}
+
+export async function desireCloudEndpoint(view: View, { namespace, name }: Place, setup: Setup): Promise<Desired> {
+  const { kube, records, now } = view
+  const object = await kube.get<CloudEndpoint>(CLOUD, namespace, name)
+  if (!object) return { resources: [] }
+  if (isTerminating(object)) return leavingEndpoint(CLOUD, object, CLOUD_ENDPOINT)
+
+  const [domain, policy] = await all([
+    endpointDomain(view, object, setup.settings, setup.namespace),
+    resolvePolicy(kube, namespace, object.spec ?? {}),
+  ])
+  const known = records.ofType(CLOUD_ENDPOINT)
+  const held = !!(domain.problem ?? policy.problem) || mustWait(domain, known)
+  const resource = held ? undefined : resourceFor(object, { domain, policy }, known)
+  const own = resource
+    ? [resource, ...kept(predecessors(object, resource, known))]
+    : kept([...known, ...records.ofType(DOMAIN_OBJECT)])
+  return {
+    resources: [...domain.resources, ...own],
+    subjects: [{ kind: CLOUD, object, wanted: true }],
+    report: reporter(object, { domain, policy }, resource, now),
+  }
+}

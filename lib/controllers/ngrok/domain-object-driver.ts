@@ -1,0 +1,81 @@
+import {
+  ABSENT,
+  apiVersionOf,
+  isTerminating,
+  type Address,
+  type Context,
+  type Driver,
+  type Item,
+  type Observation,
+  type Operation,
+  type Outcome,
+} from '../../contract/index.ts'
+import { hostName } from '../../providers/ngrok/url.ts'
+import { eachAlone } from '../../support/batches.ts'
+import type { Domain } from './crds.ts'
+import { DOMAIN } from './kinds.ts'
+
+/** The Domain object that an endpoint's URL calls for, named `namespace/name`. */
+export const DOMAIN_OBJECT = 'ngrok-domain-object'
+
+/** Holds the host of a Domain that we made for an endpoint. Taking it off keeps the Domain from being cleaned up. */
+export const IMPLIED_ANNOTATION = 'gatehouse.dev/implied-by-endpoints'
+
+export interface DomainObjectSpec {
+  host: string
+  reclaimPolicy: string
+  labels: Record<string, string>
+}
+
+export function domainAddress(resourceName: string): Address {
+  const [namespace, name = ''] = resourceName.split('/')
+  return { kind: DOMAIN, namespace, name }
+}
+
+const missingLabels = ({ metadata }: Domain, { labels }: DomainObjectSpec) =>
+  Object.entries(labels).filter(([label]) => metadata.labels?.[label] === undefined)
+
+async function observe(
+  { name, spec, record }: Item<DomainObjectSpec>,
+  { kube }: Context,
+): Promise<Observation<Domain>> {
+  const at = domainAddress(name)
+  const live = await kube.get<Domain>(DOMAIN, at.namespace, at.name)
+  if (!live) return ABSENT
+  const host = spec?.host ?? record?.hosts?.[0]
+  const ours = live.metadata.annotations?.[IMPLIED_ANNOTATION] === host && hostName(live.spec?.domain ?? '') === host
+  // One that is being deleted is made again when it has gone, which wakes us.
+  const matches = !spec || isTerminating(live) || missingLabels(live, spec).length === 0
+  const detail = matches ? undefined : 'it lacks our labels'
+  return { ownership: ours ? 'ours' : spec ? 'adoptable' : 'foreign', matches, detail, outputs: {}, live }
+}
+
+async function apply(operation: Operation<DomainObjectSpec, Domain>, { kube }: Context): Promise<Outcome> {
+  const at = domainAddress(operation.name)
+  if (operation.action === 'create') {
+    const { host, reclaimPolicy, labels } = operation.spec
+    const metadata = { name: at.name, labels, annotations: { [IMPLIED_ANNOTATION]: host } }
+    // Unlike an apply, this cannot overwrite a Domain that someone else has just made.
+    await kube.create(at, {
+      apiVersion: apiVersionOf(DOMAIN),
+      kind: DOMAIN.kind,
+      metadata,
+      spec: { domain: host, reclaimPolicy },
+    })
+    return { outputs: {} }
+  }
+  const live = operation.found.live as Domain
+  if (operation.action === 'delete') {
+    await kube.delete(at, live.metadata.uid)
+    return 'gone'
+  }
+  await kube.patch(at, { metadata: { labels: Object.fromEntries(missingLabels(live, operation.spec)) } })
+  return { outputs: {} }
+}
+
+/** Many endpoints and the user share a Domain, so it is only ever created and labelled, never applied. */
+export const domainObjectDriver: Driver<DomainObjectSpec, Domain> = {
+  type: DOMAIN_OBJECT,
+  observe: (items, context) => eachAlone(items, (item) => observe(item, context)),
+  apply: (operations, context) => eachAlone(operations, (operation) => apply(operation, context)),
+}

@@ -1,0 +1,74 @@
+import type { RecordedFailure } from '../../contract/index.ts'
+import type { ReservationOutputs } from '../../providers/ngrok/domain-driver.ts'
+import type { Domain } from './crds.ts'
+import { bad, good, statusWith, type Finding } from './verdicts.ts'
+
+/** The reason of a Domain that ngrok has yet to be asked about. Endpoints wait for it to end. */
+export const DOMAIN_CREATING = 'DomainCreating'
+
+const NOTHING_RESERVED = {
+  id: null,
+  domain: null,
+  resolvesTo: null,
+  cnameTarget: null,
+  acmeChallengeCNAMETarget: null,
+  acmeChallengeCnameTarget: null,
+  certificate: null,
+  certificateManagementPolicy: null,
+  certificateManagementStatus: null,
+}
+
+interface Standing {
+  outputs: ReservationOutputs
+  failure?: RecordedFailure
+  /** What to say about a `spec.domain` that no longer names the reservation. */
+  edited?: string
+}
+
+export function failedStatus(object: Domain, reason: string, message: string, now: number): object {
+  const finding = bad(reason, message)
+  const findings = { DomainCreated: finding, CertificateReady: finding, DNSConfigured: finding, Ready: finding }
+  return { ...NOTHING_RESERVED, ...statusWith(object, findings, now) }
+}
+
+function awaitedCertificate({ domain, cnameTarget, certificateManagementStatus }: ReservationOutputs): Finding {
+  const job = certificateManagementStatus?.provisioningJob
+  const sentences = [
+    'The certificate has not been issued yet',
+    cnameTarget && `${domain ?? ''} needs a CNAME to ${cnameTarget}`,
+    job?.errorCode && `${job.errorCode}: ${job.message ?? ''}`,
+  ]
+  return bad('ProvisioningError', sentences.filter(Boolean).join('. '))
+}
+
+function findingsOn(outputs: ReservationOutputs): Record<string, Finding> {
+  const DomainCreated = good('DomainCreated', 'The domain is reserved')
+  const Ready = good('DomainActive', 'The domain is ready for endpoints')
+  if (!outputs.certificateManagementPolicy) {
+    const managed = good('NgrokManaged', 'ngrok looks after this')
+    return { DomainCreated, CertificateReady: managed, DNSConfigured: managed, Ready }
+  }
+  if (!outputs.certificate) {
+    const awaited = awaitedCertificate(outputs)
+    return { DomainCreated, CertificateReady: awaited, DNSConfigured: awaited, Ready: awaited }
+  }
+  const CertificateReady = good('CertificateReady', 'The certificate has been issued')
+  return { DomainCreated, CertificateReady, DNSConfigured: good('DomainCreated', 'DNS points at ngrok'), Ready }
+}
+
+export function domainStatus(object: Domain, { outputs, failure, edited }: Standing, now: number): object | undefined {
+  if (!outputs.id) {
+    // Until ngrok has answered, what the operator left in status is the best that is known.
+    if (object.status?.id && !outputs.missing) return undefined
+    if (failure && failure.kind !== 'throttled')
+      return failedStatus(object, 'DomainCreationFailed', failure.message, now)
+    return failedStatus(object, DOMAIN_CREATING, failure?.message ?? 'The domain is being reserved', now)
+  }
+  const findings = findingsOn(outputs)
+  // A call that merely failed says nothing about a domain that works.
+  if (failure?.kind === 'invalid') findings.Ready = bad('DomainCreationFailed', failure.message)
+  if (edited) findings.Ready = bad('DomainInvalid', edited)
+  const { missing, replaced, waitingSince, ...facts } = outputs
+  // Version 0.21 of the CRD spells this field differently, and each version drops the other's.
+  return { ...facts, acmeChallengeCnameTarget: facts.acmeChallengeCNAMETarget, ...statusWith(object, findings, now) }
+}

@@ -1,0 +1,89 @@
+import {
+  KEEP,
+  type Desired,
+  type Kind,
+  type Records,
+  type Report,
+  type Resource,
+  type ResourceRecord,
+  type Secrets,
+  type Step,
+} from '../../contract/index.ts'
+import { blamesPolicy } from '../../providers/ngrok/errors.ts'
+import { warning } from '../../support/conditions.ts'
+import type { Endpoint, EndpointDomain } from './endpoint-domain.ts'
+import type { ResolvedPolicy } from './policy.ts'
+import type { Settings } from './settings.ts'
+import { bad, failureNotices, good, progressEvents, statusWith, type Finding } from './verdicts.ts'
+
+/** How the controller is installed. */
+export interface Setup {
+  settings: Settings
+  secrets: Secrets
+  namespace: string
+  agentNamespace: string
+}
+
+/** What both kinds of endpoint are made from. */
+export interface Inputs {
+  domain: EndpointDomain
+  policy: ResolvedPolicy
+}
+
+export const recordsOf = (records: Records, types: string[]): ResourceRecord[] =>
+  types.flatMap((type) => records.ofType(type))
+
+/** Holds on to what is serving, exactly as it is. */
+export const kept = (records: ResourceRecord[]): Resource[] =>
+  records
+    .filter(({ origin, state }) => origin && state !== 'purging')
+    .map(({ type, name, removal }) => ({ type, name, removal, spec: KEEP }))
+
+/** An endpoint that is on its host already does not wait for the host's Domain again. */
+export const mustWait = ({ unasked, origin }: EndpointDomain, serving: ResourceRecord[]): boolean =>
+  unasked === true && !serving.some((record) => record.origin && record.hosts?.includes(origin?.host ?? ''))
+
+export function leavingEndpoint(kind: Kind, object: Endpoint, type: string): Desired {
+  const report = (records: Records, steps: Step[]): Report[] => {
+    const deleted = steps.filter((step) => step.type === type).slice(0, 1)
+    return [{ kind, object, notices: failureNotices(records.ofType(type)), events: progressEvents(deleted, kind.kind) }]
+  }
+  return { resources: [], subjects: [{ kind, object, wanted: false }], report }
+}
+
+/** How the endpoint itself is doing. */
+export interface Publication {
+  condition: 'EndpointCreated' | 'CloudEndpointCreated'
+  finding: Finding
+  /** The reason for Ready. */
+  active: string
+  /** ngrok's code, if it has refused the endpoint. */
+  code?: string
+}
+
+function policyFinding({ problem, rules }: ResolvedPolicy, { finding, code }: Publication): Finding | undefined {
+  if (problem) return bad('TrafficPolicyError', problem.message)
+  if (!rules) return undefined
+  if (blamesPolicy(code)) return bad('TrafficPolicyError', finding.message)
+  return good('TrafficPolicyApplied', "The traffic policy is part of the endpoint's configuration")
+}
+
+/** The part of a report that both kinds share. Ready repeats the first condition that is false. */
+export function endpointReport(object: Endpoint, { domain, policy }: Inputs, publication: Publication, now: number) {
+  const findings = {
+    DomainReady: domain.finding,
+    TrafficPolicyApplied: policyFinding(policy, publication),
+    [publication.condition]: publication.finding,
+  }
+  const Ready =
+    Object.values(findings).find((finding) => finding?.ok === false) ??
+    good(publication.active, 'The endpoint is online')
+  const problems = [domain.problem, policy.problem].filter((problem) => problem !== undefined)
+  return {
+    object,
+    status: { domainRef: domain.ref, ...statusWith(object, { ...findings, Ready }, now) },
+    notices: [...policy.notices, ...problems.map(({ reason, message }) => warning(reason, message))],
+  }
+}
+
+export const withheld = ({ message }: Error): string => `This version is not published: ${message}`

@@ -1,0 +1,157 @@
+import {
+  refTo,
+  type Context,
+  type Kind,
+  type KubeObject,
+  type Migration,
+  type Reader,
+  type Seed,
+} from '../../contract/index.ts'
+import { INGRESS, INGRESS_CLASS, kindOf, SERVICE } from '../../kube/kinds.ts'
+import type { Ingress, IngressClass, Service } from '../../kube/objects.ts'
+import type { NgrokApi } from '../../providers/ngrok/api.ts'
+import { hostName } from '../../providers/ngrok/url.ts'
+import { all, inParallel } from '../../support/batches.ts'
+import { agentConfig } from './agent-config.ts'
+import { loadCertificates } from './certificates.ts'
+import { cloudEndpointAt } from './cloud-endpoint.ts'
+import type { AgentEndpoint, CloudEndpoint, Domain } from './crds.ts'
+import { reservationOf } from './domain.ts'
+import { endpointOrigin, type Endpoint } from './endpoint-domain.ts'
+import { AGENT, CLOUD, DOMAIN } from './kinds.ts'
+import { resolvePolicy } from './policy.ts'
+import { keyFor } from './routing.ts'
+import type { Settings } from './settings.ts'
+import { caught } from './verdicts.ts'
+
+type Findings = Migration['findings']
+
+const GATEWAY_CLASS = kindOf('gateway.networking.k8s.io/v1', 'GatewayClass', 'gatewayclasses', 'cluster')
+const IP_POLICY = kindOf('ingress.k8s.ngrok.com/v1alpha1', 'IPPolicy', 'ippolicies')
+const BOUND_ENDPOINT = kindOf('bindings.k8s.ngrok.com/v1alpha1', 'BoundEndpoint', 'boundendpoints')
+const OPERATOR = kindOf('ngrok.k8s.ngrok.com/v1alpha1', 'KubernetesOperator', 'kubernetesoperators')
+
+/** Listed only to tell what a migration would leave behind. */
+export const SURVEYED: Kind[] = [INGRESS_CLASS, INGRESS, SERVICE, GATEWAY_CLASS, IP_POLICY, BOUND_ENDPOINT, OPERATOR]
+
+const found = (kind: Findings[number]['kind'], objects: KubeObject[], message: string): Findings =>
+  objects.map((object) => ({ kind, object: refTo(object), message }))
+
+/** What the operator does besides the four kinds. */
+async function otherFeatures(kube: Reader): Promise<Findings> {
+  const [classes, ingresses, services, gatewayClasses, ipPolicies, bound, operators] = await all([
+    kube.list<IngressClass>(INGRESS_CLASS),
+    kube.list<Ingress>(INGRESS),
+    kube.list<Service>(SERVICE),
+    kube.list<KubeObject & { spec: { controllerName: string } }>(GATEWAY_CLASS),
+    kube.list(IP_POLICY),
+    kube.list(BOUND_ENDPOINT),
+    kube.list<KubeObject & { spec?: { drain?: { policy?: string } } }>(OPERATOR),
+  ])
+  const theirs = classes
+    .filter(({ spec }) => spec?.controller?.includes('ngrok.com/'))
+    .map(({ metadata }) => metadata.name)
+  const translated = [
+    ...ingresses.filter(({ spec }) => theirs.includes(spec?.ingressClassName ?? '')),
+    ...services.filter(({ spec }) => spec?.loadBalancerClass === 'ngrok'),
+    ...gatewayClasses.filter(({ spec }) => spec.controllerName.includes('ngrok.com/')),
+  ]
+  const deleting = operators.filter(({ spec }) => spec?.drain?.policy === 'Delete')
+  return [
+    ...found(
+      'unsupported',
+      translated,
+      'It is not translated into endpoints: those that the operator made stay, but no longer follow it',
+    ),
+    ...found('unsupported', ipPolicies, 'IP policies are not reconciled: this one stays at ngrok as it is'),
+    ...found(
+      'unsupported',
+      bound,
+      'Endpoints are not projected into the cluster: this Service stops working with the operator',
+    ),
+    ...found(
+      'meaning',
+      deleting,
+      'Its drain policy is Delete, so uninstalling the operator deletes every endpoint and Domain: set drainPolicy to Retain first',
+    ),
+  ]
+}
+
+/** What would keep an endpoint from being published. */
+async function obstacles(kube: Reader, object: Endpoint, settings: Settings): Promise<Findings> {
+  const { spec, metadata } = object
+  const { namespace = '', uid } = metadata
+  const origin = endpointOrigin(spec?.url)
+  const messages = [
+    typeof origin === 'string' ? `spec.url ${origin}` : undefined,
+    (await resolvePolicy(kube, namespace, spec ?? {})).problem?.message,
+  ]
+  const agent = spec && 'upstream' in spec ? spec : undefined
+  try {
+    const certificates = agent && (await loadCertificates(kube, namespace, agent, settings.sharedSecretNamespaces))
+    if (certificates) agentConfig({ uid, spec: agent, certificates, authtoken: '', pooling: true })
+  } catch (error) {
+    messages.push(caught(error).message)
+  }
+  const changed = agent?.upstream.proxyProtocolVersion ? [object] : []
+  return [
+    ...messages.flatMap((message) => (message ? found('unsupported', [object], message) : [])),
+    ...found(
+      'meaning',
+      changed,
+      'The operator ignored spec.upstream.proxyProtocolVersion; the upstream will now be sent the PROXY header',
+    ),
+  ]
+}
+
+async function seedsFor(context: Context, api: NgrokApi, domains: Domain[], clouds: CloudEndpoint[]): Promise<Seed[]> {
+  const [reserved, endpoints] = await all([api.domains.all(context), api.endpoints.all(context)])
+  const reservations = domains.flatMap((object): Seed[] => {
+    const { id, domain = '' } = reserved.find((live) => live.id === object.status?.id) ?? {}
+    const host = hostName(domain)
+    // The operator does not record whether it made a reservation or found it.
+    return host
+      ? [
+          {
+            ...reservationOf(object, host),
+            key: keyFor(DOMAIN, object.metadata),
+            outputs: { id, domain },
+            origin: 'adopted',
+          },
+        ]
+      : []
+  })
+  const published = clouds.flatMap((object): Seed[] => {
+    const { id, url } = endpoints.find((live) => live.id === object.status?.id && live.type === 'cloud') ?? {}
+    return url
+      ? [
+          {
+            ...cloudEndpointAt(object, url),
+            key: keyFor(CLOUD, object.metadata),
+            outputs: { id, url },
+            origin: 'created',
+          },
+        ]
+      : []
+  })
+  return [...reservations, ...published]
+}
+
+export async function migration(context: Context, api: NgrokApi, settings: Settings): Promise<Migration> {
+  const { kube } = context
+  const [domains, clouds, agents, features] = await all([
+    kube.list<Domain>(DOMAIN),
+    kube.list<CloudEndpoint>(CLOUD),
+    kube.list<AgentEndpoint>(AGENT),
+    otherFeatures(kube),
+  ])
+  const regional = domains.filter(({ spec }) => spec?.region)
+  const releasable = domains.filter(({ spec, status }) => status?.id && spec?.reclaimPolicy !== 'Retain')
+  const findings = [
+    ...features,
+    ...(await inParallel([...clouds, ...agents], (object) => obstacles(kube, object, settings))).flat(),
+    ...found('unsupported', regional, 'spec.region is ignored, as it is by the operator since 0.22'),
+    ...found('meaning', releasable, 'Its reservation is adopted, so deleting this Domain will no longer release it'),
+  ]
+  return { findings, seeds: await seedsFor(context, api, domains, clouds), patches: [] }
+}

@@ -1,0 +1,131 @@
+import { Failure, type Context } from '../../contract/index.ts'
+import { SECOND } from '../../support/time.ts'
+import { callJson, type JsonApi, type JsonRequest } from '../http.ts'
+import { NOT_FOUND } from './errors.ts'
+
+const PAGE_SIZE = 100
+/** More searches than this within the window are a burst, and share a listing. */
+const BURST = { searches: 3, window: 10 * SECOND, pages: 5 }
+
+/** How old a shared listing may be for a look that is about to be repeated anyway. */
+export const WHILE_WAITING = 2 * SECOND
+/** And for the look before a create, which ngrok refuses if the look was wrong. */
+export const BEFORE_CREATING = 10 * SECOND
+
+interface Listing<T> {
+  items: T[]
+  complete: boolean
+}
+
+export interface Search<T> {
+  matches: (item: T) => boolean
+  /** Field and value by which ngrok can narrow a long list down to at least the matches. */
+  narrow: [string, string]
+  /** The first match is all that is wanted. */
+  single?: boolean
+  /** By default the answer is fresh. */
+  staleFor?: number
+}
+
+/**
+ * One of ngrok's lists. An account has 120 calls a minute and every object is a key of its own, so a hundred new
+ * objects cannot each afford to search: in a burst, the passes of this process share a recent listing.
+ */
+export class Collection<T extends { id: string }> {
+  #searchedAt: number[] = []
+  #shared?: { at: number; listing: Promise<Listing<T>> }
+
+  constructor(
+    private readonly http: JsonApi,
+    private readonly name: string,
+  ) {}
+
+  /** Every page, or a rejection: never a part. */
+  all(context: Context): Promise<T[]> {
+    return context.once(`ngrok/${this.name}`, async () => (await this.#list(context, Infinity)).items)
+  }
+
+  async get(context: Context, id: string): Promise<T | undefined> {
+    if (context.sweeping) return (await this.all(context)).find((item) => item.id === id)
+    return this.#call<T>(context, { path: this.#pathOf(id) }).catch(unlessNotFound)
+  }
+
+  async search(context: Context, { matches, narrow, single, staleFor = 0 }: Search<T>): Promise<T[]> {
+    if (context.sweeping) return (await this.all(context)).filter(matches)
+    const { items, complete } = await (this.#sharedListing(context, staleFor) ?? this.#list(context, 1))
+    const found = items.filter(matches)
+    if (complete || (single && found.length > 0)) return found
+    const filter = `obj.${narrow[0]} == ${JSON.stringify(narrow[1])}`
+    return (await this.#list(context, Infinity, filter)).items.filter(matches)
+  }
+
+  async create(context: Context, body: object): Promise<T> {
+    const item = await this.#call<T>(context, { method: 'POST', path: `/${this.name}`, body })
+    this.#wrote(item.id, item)
+    return item
+  }
+
+  async update(context: Context, id: string, body: object): Promise<T> {
+    const item = await this.#call<T>(context, { method: 'PATCH', path: this.#pathOf(id), body })
+    this.#wrote(id, item)
+    return item
+  }
+
+  async delete(context: Context, id: string): Promise<void> {
+    await this.#call(context, { method: 'DELETE', path: this.#pathOf(id) }).catch(unlessNotFound)
+    this.#wrote(id)
+  }
+
+  #sharedListing(context: Context, staleFor: number): Promise<Listing<T>> | undefined {
+    if (staleFor === 0) return undefined
+    const now = context.now()
+    const earlier = this.#searchedAt.filter((at) => now - at < BURST.window)
+    this.#searchedAt = [...earlier, now].slice(-BURST.searches)
+    if (earlier.length < BURST.searches) return undefined
+    if (!this.#shared || now - this.#shared.at >= staleFor)
+      this.#shared = { at: now, listing: this.#list(context, BURST.pages) }
+    return this.#shared.listing
+  }
+
+  #wrote(id: string, item?: T): void {
+    const amend = (listing: Listing<T>) => {
+      listing.items = [...(item ? [item] : []), ...listing.items.filter((other) => other.id !== id)]
+    }
+    this.#shared?.listing.then(amend, () => undefined)
+  }
+
+  async #list(context: Context, mostPages: number, filter?: string): Promise<Listing<T>> {
+    const items: T[] = []
+    let before: string | undefined
+    for (let pages = 0; pages < mostPages; pages++) {
+      const query = { limit: PAGE_SIZE, before_id: before, filter }
+      const reply = await this.#call<Record<string, unknown>>(context, { path: `/${this.name}`, query })
+      const page = reply[this.name]
+      if (!Array.isArray(page)) throw new Failure('retry', `ngrok's answer has no list of ${this.name}`)
+      items.push(...(page as T[]))
+      if (typeof reply.next_page_uri !== 'string' || !reply.next_page_uri) return { items, complete: true }
+      // Only the cursor is taken from the link: the API key goes to the configured address and no other.
+      before = new URL(reply.next_page_uri, this.http.baseUrl).searchParams.get('before_id') ?? items.at(-1)?.id
+    }
+    return { items, complete: false }
+  }
+
+  async #call<R>(context: Context, request: JsonRequest): Promise<R> {
+    try {
+      return await callJson<R>(this.http, context, request)
+    } catch (error) {
+      // The listing may be the one that failed, or may have been proved wrong.
+      this.#shared = undefined
+      throw error
+    }
+  }
+
+  #pathOf(id: string): string {
+    return `/${this.name}/${encodeURIComponent(id)}`
+  }
+}
+
+function unlessNotFound(error: unknown): undefined {
+  if (error instanceof Failure && error.reason === NOT_FOUND) return undefined
+  throw error
+}

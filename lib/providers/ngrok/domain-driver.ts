@@ -1,0 +1,131 @@
+import type { Context, Driver, Item, Observation, Observed, Operation, Outcome } from '../../contract/index.ts'
+import { eachAlone } from '../../support/batches.ts'
+import { same } from '../../support/hash.ts'
+import { MINUTE } from '../../support/time.ts'
+import { patience, type NgrokApi, type ReservedDomain } from './api.ts'
+import { BEFORE_CREATING, WHILE_WAITING } from './collection.ts'
+
+/** A reserved domain, named by its host. */
+export const RESERVATION = 'ngrok-domain'
+
+interface Fields {
+  description: string
+  metadata: string
+  resolves_to: { value: string }[]
+}
+
+/** `null` asks for nothing and makes no call. It lets a Domain on its way out still change its reclaim policy. */
+export type ReservationSpec = Fields | null
+
+export type ReservationOutputs = Partial<ReturnType<typeof factsOf>> & {
+  /** ngrok was asked, and has no such reservation. */
+  missing?: boolean
+  /** The one that we knew was released, and someone else has reserved the name again. It is not ours to release. */
+  replaced?: boolean
+  waitingSince?: number
+}
+
+function factsOf(live: ReservedDomain) {
+  const { certificate_management_policy: policy, certificate_management_status: management } = live
+  const job = management?.provisioning_job
+  return {
+    id: live.id,
+    domain: live.domain,
+    resolvesTo: live.resolves_to?.length ? live.resolves_to.map(({ value }) => ({ value })) : null,
+    cnameTarget: live.cname_target ?? null,
+    acmeChallengeCNAMETarget: live.acme_challenge_cname_target ?? null,
+    certificate: live.certificate ? { id: live.certificate.id } : null,
+    certificateManagementPolicy: policy
+      ? { authority: policy.authority ?? '', privateKeyType: policy.private_key_type ?? '' }
+      : null,
+    certificateManagementStatus: management
+      ? {
+          renewsAt: management.renews_at || null,
+          provisioningJob: job
+            ? {
+                errorCode: job.error_code || null,
+                message: job.msg || null,
+                startedAt: job.started_at || null,
+                retriesAt: job.retries_at || null,
+              }
+            : null,
+        }
+      : null,
+  }
+}
+
+function describe(live: ReservedDomain, known: ReservationOutputs, now: number): Observed {
+  const replaced = known.replaced || (known.id ?? live.id) !== live.id
+  const outputs = { ...factsOf(live), ...(replaced && { replaced }) }
+  if (!live.certificate_management_policy || live.certificate) return { outputs }
+  const waitingSince = known.waitingSince ?? now
+  return { outputs: { ...outputs, waitingSince }, ready: false, recheckIn: patience(waitingSince, now, 10 * MINUTE) }
+}
+
+function changesTo(live: ReservedDomain, spec: Fields): Partial<Fields> {
+  const has: Fields = {
+    description: live.description ?? '',
+    metadata: live.metadata ?? '',
+    resolves_to: factsOf(live).resolvesTo ?? [],
+  }
+  return Object.fromEntries(Object.entries(spec).filter(([field, value]) => !same(value, has[field as keyof Fields])))
+}
+
+/** Anything but a first look and a wait for the certificate needs a fresh answer. */
+function staleness({ spec, record, changed }: Item<ReservationSpec>): number {
+  if (!spec || (record?.failure && record.failure.kind !== 'throttled')) return 0
+  if (!record?.origin) return BEFORE_CREATING
+  return record.outputs.waitingSince && !changed ? WHILE_WAITING : 0
+}
+
+export function reservationDriver({ account, domains }: NgrokApi): Driver<ReservationSpec, ReservedDomain> {
+  async function find(item: Item<ReservationSpec>, context: Context): Promise<ReservedDomain | undefined> {
+    const { id } = (item.record?.outputs ?? {}) as ReservationOutputs
+    const staleFor = staleness(item)
+    const known = id && staleFor === 0 ? await domains.get(context, id) : undefined
+    if (known) return known
+    const matches = ({ domain }: ReservedDomain) => domain.toLowerCase() === item.name
+    const [found] = await domains.search(context, { matches, narrow: ['domain', item.name], single: true, staleFor })
+    return found ?? (id && staleFor > 0 ? domains.get(context, id) : undefined)
+  }
+
+  async function observe(item: Item<ReservationSpec>, context: Context): Promise<Observation<ReservedDomain>> {
+    const { spec, record } = item
+    if (spec === null) return { ownership: 'adoptable', matches: true, outputs: record?.outputs ?? {} }
+    const live = await find(item, context)
+    if (!live) return { absent: true, outputs: { missing: true } }
+    const differing = Object.keys(spec ? changesTo(live, spec) : {})
+    const observed = describe(live, record?.outputs ?? {}, context.now())
+    return {
+      ...observed,
+      // A reservation has no room for a mark: its description and metadata are the user's. Claims tell who made it.
+      ownership: observed.outputs.replaced && !spec ? 'foreign' : 'adoptable',
+      matches: differing.length === 0,
+      detail: differing.length > 0 ? `it differs in ${differing.join(', ')}` : undefined,
+      live,
+    }
+  }
+
+  async function apply(operation: Operation<ReservationSpec, ReservedDomain>, context: Context): Promise<Outcome> {
+    const { name, record } = operation
+    if (operation.action === 'create') {
+      const { resolves_to: targets = [], ...fields } = operation.spec ?? {}
+      const body = { domain: name, ...fields, ...(targets.length > 0 && { resolves_to: targets }) }
+      return describe(await domains.create(context, body), {}, context.now())
+    }
+    const live = operation.found.live as ReservedDomain
+    if (operation.action === 'delete') {
+      await domains.delete(context, live.id)
+      return 'gone'
+    }
+    const updated = await domains.update(context, live.id, changesTo(live, operation.spec as Fields))
+    return describe(updated, record.outputs, context.now())
+  }
+
+  return {
+    type: RESERVATION,
+    account,
+    observe: (items, context) => eachAlone(items, (item) => observe(item, context)),
+    apply: (operations, context) => eachAlone(operations, (operation) => apply(operation, context)),
+  }
+}
