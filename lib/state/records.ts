@@ -1,19 +1,19 @@
 import { randomBytes, randomInt } from 'node:crypto'
 import { fullName, idOf, keyName, type Key, type KeyedRecord, type ResourceRecord } from '../contract/index.ts'
 import { inParallel } from '../support/batches.ts'
-import { groupBy } from '../support/collections.ts'
+import { unique } from '../support/collections.ts'
 import { sha256 } from '../support/hash.ts'
 import type { Expression, ItemKey, Table } from './table.ts'
 
-type Stamps = Record<string, string>
 type Stored = ItemKey & { version: number; body: string }
 
-const BUCKETS = 64
-/** With more stale buckets than this, one query for everything is quicker. */
-const MOST_BUCKET_QUERIES = 8
+/** The stamps name at most this many buckets. A worker that is further behind reads everything. */
+const MOST_STAMPED_BUCKETS = 48
 const MOST_CACHED_RECORDS = 100_000
 
-const bucketOf = (id: string): string => (parseInt(sha256(id).slice(0, 2), 16) % BUCKETS).toString(16)
+/** One of 4,096, so that even a key of 20,000 records has only a few in each. */
+const bucketOf = (id: string): string => sha256(id).slice(0, 3)
+const bucketsIn = (stamps: string[]): string[] => stamps.flatMap((stamp) => stamp.split(' ').slice(1))
 const partition = (cluster: string): string => `record#${cluster}`
 const prefixOf = (key: Key): string => `${keyName(key)}#`
 
@@ -43,6 +43,16 @@ const renewed = (record: ResourceRecord): ResourceRecord => ({ ...record, versio
 const unchangedSince = ({ version }: ResourceRecord): Expression =>
   version === 0 ? { condition: 'attribute_not_exists(#pk)' } : { condition: '#version = :version', values: { version } }
 
+const newStamp = (buckets: string[] = []): string => [randomBytes(6).toString('base64url'), ...buckets].join(' ')
+
+function stamped(earlier: string[], written: Set<string>): string[] {
+  if (written.size === 0) return earlier
+  if (written.size > MOST_STAMPED_BUCKETS) return [newStamp()]
+  const stamps = [newStamp(unique([...written].map(bucketOf))), ...earlier]
+  while (bucketsIn(stamps).length > MOST_STAMPED_BUCKETS) stamps.pop()
+  return stamps
+}
+
 export class StaleRecord extends Error {
   constructor(record: ResourceRecord) {
     super(`Another worker changed the record of ${idOf(record)}`)
@@ -51,7 +61,7 @@ export class StaleRecord extends Error {
 
 /** One item a resource, in buckets, so that a warm worker reads only the buckets that someone else changed. */
 export class RecordStore {
-  readonly #cache = new Map<string, { stamps: Stamps; records: ResourceRecord[] }>()
+  readonly #cache = new Map<string, { stamp: string; records: ResourceRecord[] }>()
   #cached = 0
 
   constructor(private readonly table: Table) {}
@@ -62,29 +72,26 @@ export class RecordStore {
   }
 
   /** Only for the holder of the key's lease, with the stamps that the last holder left. */
-  async loadSince(key: Key, stamps: Stamps | undefined): Promise<ResourceRecord[]> {
+  async loadSince(key: Key, stamps: string[] = []): Promise<ResourceRecord[]> {
     const cached = this.#cache.get(fullName(key))
-    if (!cached || !stamps) return this.load(key)
-    const stale = Object.keys({ ...cached.stamps, ...stamps }).filter((b) => stamps[b] !== cached.stamps[b])
-    if (stale.length === 0) return cached.records
-    if (stale.length > MOST_BUCKET_QUERIES) return this.load(key)
-    const fresh = await inParallel(stale, (bucket) => this.load(key, bucket))
-    return [...cached.records.filter((record) => !stale.includes(bucketOf(idOf(record)))), ...fresh.flat()]
+    const behind = cached ? stamps.indexOf(cached.stamp) : -1
+    if (!cached || behind === -1) return this.load(key)
+    if (behind === 0) return cached.records
+    const stale = new Set(bucketsIn(stamps.slice(0, behind)))
+    const fresh = await inParallel([...stale], (bucket) => this.load(key, bucket))
+    return [...cached.records.filter((record) => !stale.has(bucketOf(idOf(record)))), ...fresh.flat()]
   }
 
   /** Keeps a pass's records in memory, and answers the stamps to release the key with. */
-  remember(key: Key, records: ResourceRecord[], since?: { stamps: Stamps; written: Iterable<string> }): Stamps {
-    const stamps = { ...since?.stamps }
-    for (const bucket of groupBy(since?.written ?? records.map(idOf), bucketOf).keys()) {
-      stamps[bucket] = randomBytes(6).toString('base64url')
-    }
+  remember(key: Key, records: ResourceRecord[], since?: { stamps: string[]; written: Set<string> }): string[] {
+    const stamps = since ? stamped(since.stamps, since.written) : [newStamp()]
     this.#evict(fullName(key))
     for (const oldest of this.#cache.keys()) {
       if (this.#cached + records.length <= MOST_CACHED_RECORDS) break
       this.#evict(oldest)
     }
     if (records.length === 0) return stamps
-    this.#cache.set(fullName(key), { stamps, records })
+    this.#cache.set(fullName(key), { stamp: stamps[0] ?? '', records })
     this.#cached += records.length
     return stamps
   }

@@ -45,8 +45,8 @@ export interface Progress {
   /** Why the key only plans, and how many steps it would take. */
   observing?: { why: string; steps: number }
   history?: PassSummary[]
-  /** A random stamp for each bucket of records, changed whenever the bucket is. */
-  stamps?: Record<string, string>
+  /** One for each recent pass that wrote records, the latest first: a random word, then the buckets that it wrote. */
+  stamps?: string[]
 }
 
 export interface Work extends Progress {
