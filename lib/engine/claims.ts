@@ -51,7 +51,8 @@ export class HeldClaims {
 
   /** Only the earliest holder updates a shared resource, or two that disagree would take turns for ever. */
   leads(named: Named): boolean {
-    return (this.#held.get(idOf(named))?.holders[0] ?? this.#self) === this.#self
+    const { holders = [], dormant = [] } = this.#held.get(idOf(named)) ?? {}
+    return (holders.find((holder) => !dormant.includes(holder)) ?? this.#self) === this.#self
   }
 
   /** Whether we may delete it: it is not shared, or one of its holders created it. */
@@ -61,9 +62,10 @@ export class HeldClaims {
 
   async join(named: Named): Promise<void> {
     const held = this.#held.get(idOf(named))
-    if (!held || held.holders.includes(this.#self)) return
+    if (!held || (held.holders.includes(this.#self) && !held.dormant.includes(this.#self))) return
     await this.#write(() => this.#claims.join(held.resource, this.key, this.scope.runtime.clock.now()))
-    held.holders.push(this.#self)
+    held.holders = [...this.others(named), this.#self]
+    held.dormant = held.dormant.filter((holder) => holder !== this.#self)
   }
 
   /** A soft-deleted holder has no say in what the resource is like. */

@@ -7,6 +7,8 @@ export interface Claimed {
   created: boolean
   /** `cluster/controller/name` of each key that claims it, the earliest first. */
   holders: string[]
+  /** The holders whose record is soft-deleted. */
+  dormant: string[]
 }
 
 const partition = (resource: string): string => `claim#${resource}`
@@ -22,12 +24,12 @@ export class Claims {
 
   async read(resource: string): Promise<Claimed> {
     const items = await this.table.query<{ created?: boolean; since?: number }>(partition(resource))
+    const claims = items.filter(({ sk }) => sk.startsWith('holder#')).sort((a, b) => (a.since ?? 0) - (b.since ?? 0))
+    const holder = ({ sk }: ItemKey) => sk.slice('holder#'.length)
     return {
       created: items.some((item) => item.created),
-      holders: items
-        .filter(({ sk }) => sk.startsWith('holder#'))
-        .sort((a, b) => (a.since ?? 0) - (b.since ?? 0))
-        .map(({ sk }) => sk.slice('holder#'.length)),
+      holders: claims.map(holder),
+      dormant: claims.filter(({ since }) => since === undefined).map(holder),
     }
   }
 
@@ -39,7 +41,12 @@ export class Claims {
     return (await this.table.update(head(resource), { set, condition: LEASE_IS_FREE, values })) !== undefined
   }
 
-  async unlock(resource: string, key: Key, until: number, { holders, created }: Claimed): Promise<void> {
+  async unlock(
+    resource: string,
+    key: Key,
+    until: number,
+    { holders, created }: Omit<Claimed, 'dormant'>,
+  ): Promise<void> {
     const ours = { condition: '#leaseId = :id AND #leaseUntil = :until', values: { id: fullName(key), until } }
     if (holders.length === 0 && !created) await this.table.delete(head(resource), ours)
     else await this.table.update(head(resource), { ...ours, set: { leaseId: undefined } })
@@ -49,9 +56,9 @@ export class Claims {
     await this.table.update(claim(resource, key), { setIfAbsent: { since: now } })
   }
 
-  /** Keeps the claim, but behind every other. */
+  /** Keeps the claim, and gives up its place in the order. */
   async stepBack(resource: string, key: Key): Promise<void> {
-    await this.table.update(claim(resource, key), { set: { since: Number.MAX_SAFE_INTEGER } })
+    await this.table.update(claim(resource, key), { set: { since: undefined } })
   }
 
   async leave(resource: string, key: Key): Promise<void> {

@@ -49,7 +49,7 @@ t.test('a shared resource goes with its last claim, across clusters', async (t) 
   await world.resync()
   t.strictSame(
     [cloud.names(), await world.state.claims.read('widgets/account#part:gold')],
-    [[], { created: false, holders: [] }],
+    [[], { created: false, holders: [], dormant: [] }],
   )
 })
 
