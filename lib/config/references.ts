@@ -11,7 +11,7 @@ export function referencesIn(
   if (
     entries.length === 1 &&
     typeof name === 'string' &&
-    /(token|key|secret|authority)s?(\.\d+)?$/i.test(path.join('.'))
+    /(token|key|secret|authority|kubeconfig)s?(\.\d+)?$/i.test(path.join('.'))
   ) {
     const ref =
       form === 'env' ? { env: name } : form === 'file' ? { file: name } : form === 'ssm' ? { ssm: name } : undefined

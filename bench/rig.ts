@@ -1,0 +1,136 @@
+import { build } from 'esbuild'
+import { mkdtemp, readFile, rm } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { setTimeout as pause } from 'node:timers/promises'
+import { ControlPlane, randomToken } from '../infra/sandbox/control-plane.ts'
+import { install } from '../infra/sandbox/install.ts'
+import type { Applied } from '../infra/sandbox/kubectl.ts'
+import { freePort, startChild, until, type Child } from '../infra/sandbox/processes.ts'
+import { CloudflareSimulator } from '../infra/sandbox/simulators/cloudflare/index.ts'
+import type { ClusterSettings } from '../lib/config/cluster.ts'
+import { loadConfig } from '../lib/config/load.ts'
+import { modulesFor } from '../lib/controllers/index.ts'
+import { INGRESS } from '../lib/kube/kinds.ts'
+import type { Ingress } from '../lib/kube/objects.ts'
+import { inParallel } from '../lib/support/batches.ts'
+
+export const PROVIDER_LATENCY = 50
+export const TUNNEL = 'bench'
+export const WEBHOOK_TOKEN = randomToken()
+
+export const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN
+
+/** Compiles a script of this folder, so that no loader is part of what is measured. */
+export async function compiled(name: string): Promise<string> {
+  const outfile = `.cache/bench/${name}.js`
+  await build({
+    entryPoints: [`bench/${name}.ts`],
+    outfile,
+    bundle: true,
+    packages: 'external',
+    platform: 'node',
+    format: 'esm',
+  })
+  return outfile
+}
+
+export function ingress(i: number): Applied {
+  const paths = [{ path: '/', pathType: 'Prefix', backend: { service: { name: 'web', port: { number: 80 } } } }]
+  const spec = { ingressClassName: 'cloudflare-tunnel', rules: [{ host: `s${i}.example.com`, http: { paths } }] }
+  return { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress', metadata: { name: `s${i}` }, ...{ spec } }
+}
+
+/** A control plane and a simulated Cloudflare, with either Gatehouse or the baseline operator between them. */
+export class Rig {
+  /** How many Ingresses have been created. */
+  count = 0
+  config = ''
+  #child?: Child
+
+  private constructor(
+    readonly plane: ControlPlane,
+    readonly cloudflare: CloudflareSimulator,
+  ) {}
+
+  static async with<T>(contender: 'gatehouse' | 'baseline', use: (rig: Rig) => Promise<T>): Promise<T> {
+    const plane = await ControlPlane.prepare(await mkdtemp(join(tmpdir(), 'gatehouse-bench-')))
+    const rig = new Rig(plane, await new CloudflareSimulator().start())
+    try {
+      await rig.#start(contender)
+      return await use(rig)
+    } finally {
+      await Promise.all([rig.stopContender(), plane.stop(), rig.cloudflare.close()])
+      await rm(plane.directory, { recursive: true, force: true })
+    }
+  }
+
+  async #start(contender: 'gatehouse' | 'baseline'): Promise<void> {
+    const { plane, cloudflare } = this
+    cloudflare.addZone('example.com')
+    cloudflare.latency = PROVIDER_LATENCY
+    const port = await freePort()
+    const section = cloudflare.settings(TUNNEL)
+    this.config = await plane.write('gatehouse.yaml', {
+      listen: { port, tls: { certFile: 'tls.crt', keyFile: 'tls.key' } },
+      resyncInterval: '24h',
+      clusters: { bench: { kubeconfig: 'gatehouse.kubeconfig', webhookToken: WEBHOOK_TOKEN, cloudflare: section } },
+    })
+    const modules = modulesFor((await loadConfig(this.config)).clusters.bench as ClusterSettings)
+    const audit = {
+      url: `https://127.0.0.1:${port}/hooks/bench/audit`,
+      token: WEBHOOK_TOKEN,
+      watched: modules.flatMap(({ routing }) => routing.watches),
+    }
+    await plane.start(contender === 'gatehouse' ? audit : undefined)
+    const kubeconfig = await plane.writeKubeconfig(
+      'gatehouse.kubeconfig',
+      await install(plane.kubectl, modules, 'gatehouse-system'),
+    )
+    await plane.kubectl.apply('{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}]}}')
+
+    const args =
+      contender === 'gatehouse'
+        ? ['dist/gatehouse.js', 'serve', '--config', this.config]
+        : [await compiled('baseline-operator'), JSON.stringify(section)]
+    const profiling = process.env.BENCH_PROFILE ? ['--cpu-prof', `--cpu-prof-dir=${process.env.BENCH_PROFILE}`] : []
+    const options = { env: { ...process.env, KUBECONFIG: kubeconfig }, stopWith: 'TERM' } as const
+    this.#child = startChild(process.execPath, [...profiling, ...args], plane.path('contender.log'), options)
+    await until('the tunnel', () => (this.#child?.assertRunning(), cloudflare.tunnel(TUNNEL)))
+    await this.grow(1)
+  }
+
+  /** Creates Ingresses until there are `total`, and answers the milliseconds until all had their route and DNS. */
+  async grow(total: number): Promise<number> {
+    const fresh = Array.from({ length: total - this.count }, (_, i) => ingress(this.count + i))
+    this.count = total
+    const startedAt = performance.now()
+    await inParallel(fresh, (manifest) => this.plane.kubectl.create(manifest))
+    while (this.cloudflare.zones[0]?.records.size !== 2 * total || this.cloudflare.rules(TUNNEL).length !== total + 1) {
+      this.#child?.assertRunning()
+      await pause(1)
+    }
+    const took = performance.now() - startedAt
+    await this.rest(fresh.length > 1 ? 3000 : 400)
+    return took
+  }
+
+  /** Waits for the last status, and then for the contender to go idle. */
+  async rest(idle: number): Promise<void> {
+    const hasStatus = (live?: Ingress) => live?.status?.loadBalancer?.ingress
+    await until(
+      'the newest status',
+      async () => hasStatus(await this.plane.kubectl.get<Ingress>(INGRESS, `s${this.count - 1}`)),
+      600_000,
+    )
+    await pause(idle)
+  }
+
+  log(): Promise<string> {
+    return readFile(this.plane.path('contender.log'), 'utf8')
+  }
+
+  async stopContender(): Promise<void> {
+    await this.#child?.stop()
+  }
+}

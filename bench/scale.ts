@@ -1,0 +1,133 @@
+import { fork } from 'node:child_process'
+import { once } from 'node:events'
+import { setTimeout as pause } from 'node:timers/promises'
+import { until } from '../infra/sandbox/processes.ts'
+import { openState } from '../lib/app/store.ts'
+import { loadConfig } from '../lib/config/load.ts'
+import type { TableLocation } from '../lib/state/connect.ts'
+import type { Cost } from './probe.ts'
+import { compiled, ingress, median, Rig } from './rig.ts'
+import type { Row } from './row.ts'
+
+type Ask = (job: string) => Promise<Cost>
+
+interface Costs {
+  resync: Cost
+  coldResync: Cost
+  warmChange: Cost
+  coldChange: Cost
+}
+
+/** us-east-1 list prices in dollars, with no free tier. */
+const PRICE = {
+  request: 0.2e-6,
+  gigabyteSecond: 0.0000133334,
+  queueRequest: 0.4e-6,
+  readUnit: 0.125e-6,
+  writeUnit: 0.625e-6,
+}
+const MONTH_SECONDS = 30 * 86_400
+const FUNCTION_GIGABYTES = 1
+/** Lambda keeps five long polls of 20 seconds open on an idle queue. */
+const IDLE_POLLS = (5 * MONTH_SECONDS) / 20
+
+async function withProbe<T>(rig: Rig, location: TableLocation, use: (ask: Ask) => Promise<T>): Promise<T> {
+  const profiling = process.env.BENCH_PROFILE ? ['--cpu-prof', `--cpu-prof-dir=${process.env.BENCH_PROFILE}`] : []
+  // Lambda sizes the heap to the function's memory. Left alone, V8 would size it to this machine's.
+  const probe = fork(await compiled('probe'), [rig.config, JSON.stringify(location)], {
+    execArgv: ['--max-old-space-size=400', ...profiling],
+  })
+  const exited = once(probe, 'exit')
+  try {
+    return await use(async (job) => {
+      probe.send(job)
+      const [cost] = (await Promise.race([
+        once(probe, 'message'),
+        exited.then(() => Promise.reject(new Error('The probe failed'))),
+      ])) as [Cost]
+      return cost
+    })
+  } finally {
+    if (probe.connected) probe.disconnect()
+    await exited
+  }
+}
+
+async function costsAt(rig: Rig, objects: number): Promise<Costs> {
+  await rig.grow(objects)
+  const config = await loadConfig(rig.config)
+  const joined = await openState(config)
+  await until(
+    'the work to end',
+    async () => (await joined.state.work.list('bench')).every((item) => !joined.state.work.nextAttempt(item)),
+    900_000,
+  )
+  await joined.close()
+  await rig.stopContender()
+  await pause(2000)
+
+  const store = await openState(config)
+  const change = async (ask: Ask, port: number) => {
+    const manifest = JSON.stringify(ingress(0)).replace('"number":80', `"number":${port}`)
+    await rig.plane.kubectl.apply(manifest)
+    return ask('s0')
+  }
+  try {
+    const [coldResync, resync] = await withProbe(rig, store.location, async (ask) => {
+      const first = await ask('resync')
+      const runs = [await ask('resync'), await ask('resync'), await ask('resync')]
+      return [
+        first,
+        { ...(runs[2] as Cost), milliseconds: median(runs.map(({ milliseconds }) => milliseconds)) },
+      ] as const
+    })
+    // Another worker takes a turn in between, so the warm one has to catch up with records that it did not write.
+    const [coldChange, warmChange] = await withProbe(rig, store.location, async (ask) => {
+      const cold = await change(ask, 81)
+      await withProbe(rig, store.location, (other) => change(other, 82))
+      return [cold, await change(ask, 83)] as const
+    })
+    return { resync, coldResync, coldChange, warmChange }
+  } finally {
+    await store.close()
+  }
+}
+
+/** Each tick is two invocations: the schedule's, taken as 100 ms, and the worker's, cold, rung through the queue. */
+function monthlyCost({ coldResync: { milliseconds, readUnits, writeUnits } }: Costs): number {
+  const compute = 2 * PRICE.request + ((milliseconds + 100) / 1000) * FUNCTION_GIGABYTES * PRICE.gigabyteSecond
+  const tick = compute + 3 * PRICE.queueRequest + readUnits * PRICE.readUnit + writeUnits * PRICE.writeUnit
+  return (MONTH_SECONDS / 300) * tick + IDLE_POLLS * PRICE.queueRequest
+}
+
+export async function scale(): Promise<Row[]> {
+  const at = (objects: number) => Rig.with('gatehouse', (rig) => costsAt(rig, objects))
+  const [small, medium, large] = [await at(100), await at(1000), await at(10_000)]
+  const units = ({ readUnits, writeUnits }: Cost) => readUnits + writeUnits
+  const change = 'Capacity for one change, 10,000 against 100'
+  return [
+    {
+      work: 'Resync, 10,000 objects against 1,000',
+      unit: 'ms',
+      ours: large.resync.milliseconds,
+      baseline: medium.resync.milliseconds,
+      target: 12,
+    },
+    { work: 'Peak memory of that resync', unit: 'MB', ours: large.resync.peakMegabytes, target: 512 },
+    {
+      work: `${change}, warm worker`,
+      unit: 'units',
+      ours: units(large.warmChange),
+      baseline: units(small.warmChange),
+      target: 3,
+    },
+    {
+      work: `${change}, cold worker`,
+      unit: 'units',
+      ours: units(large.coldChange),
+      baseline: units(small.coldChange),
+      target: 3,
+    },
+    { work: 'An idle cluster of 100 objects', unit: '$ a month', ours: monthlyCost(small), target: 1 },
+  ]
+}
