@@ -1,5 +1,7 @@
+import { certificatesDemo } from './certificates.ts'
 import { cloudflareDemo } from './cloudflare.ts'
 import type { StartDemo } from './demo.ts'
 import { nginxIngressDemo } from './nginx-ingress.ts'
+import { ngrokDemo } from './ngrok.ts'
 
-export const DEMOS: StartDemo[] = [cloudflareDemo, nginxIngressDemo]
+export const DEMOS: StartDemo[] = [cloudflareDemo, certificatesDemo, ngrokDemo, nginxIngressDemo]
