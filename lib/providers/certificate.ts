@@ -2,6 +2,7 @@ import {
   Failure,
   type Context,
   type Driver,
+  type FailureKind,
   type Found,
   type Item,
   type Observed,
@@ -9,7 +10,7 @@ import {
 } from '../contract/index.ts'
 import { unique } from '../support/collections.ts'
 import { same } from '../support/hash.ts'
-import { MINUTE, SECOND } from '../support/time.ts'
+import { HOUR, MINUTE, SECOND } from '../support/time.ts'
 
 /** Says whose a certificate is, in its description or its tags. */
 export interface Mark {
@@ -108,12 +109,17 @@ export function observed({ record, spec }: Item<CertificateSpec>, seen: Certific
   }
 }
 
+const DELAYS: Partial<Record<FailureKind, [first: number, longest: number]>> = {
+  quota: [15 * SECOND, 15 * MINUTE],
+  invalid: [10 * MINUTE, 6 * HOUR],
+}
+
 /** Spaces out the attempts at a write that the provider keeps refusing. */
 export function refusal(failure: Failure, { operation, refusals = 0, ...outputs }: CertificateOutputs): Failure {
   if (!failure.rejected) return failure
   const { kind, message, reason, status } = failure
-  const first = kind === 'quota' ? 15 * SECOND : 2 * SECOND
-  const retryIn = kind === 'invalid' ? undefined : Math.min(15 * MINUTE, first * 2 ** Math.min(refusals, 20))
+  const [first, longest] = DELAYS[kind] ?? [2 * SECOND, 15 * MINUTE]
+  const retryIn = Math.min(longest, first * 2 ** Math.min(refusals, 20))
   const counted = { ...outputs, refusals: refusals + 1 }
   return new Failure(kind, message, { reason, status, retryIn, rejected: true, outputs: counted })
 }

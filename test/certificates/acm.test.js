@@ -146,10 +146,10 @@ t.test('an edit overlaps, and the old certificate is deleted once the load balan
 })
 
 t.test('soft delete and revival make no request', async (t) => {
-  const { world, serving, attached, status, requests } = await acmWorld(t)
+  const { world, jump, serving, attached, status, requests } = await acmWorld(t)
   const arn = await serving()
   await world.delete(MCRT, 'web')
-  await world.advance(HOUR)
+  await jump(HOUR)
   t.strictSame(await attached(), [arn])
   await world.apply(web)
   t.strictSame([(await status()).certificateName, requests().length], [arn, 1])
@@ -243,7 +243,7 @@ t.test(
 t.test('with both providers, an annotation picks one, and each Ingress takes its own kind', async (t) => {
   const clock = new TestClock()
   const compute = await startCompute(t, clock)
-  const { world, aws, issue, attached, messages } = await acmWorld(t, { clock })
+  const { world, jump, aws, issue, attached, messages } = await acmWorld(t, { clock })
   await world.apply(certificate('early', ['early.example.com']))
   await world.reconfigure({ sections: { certificates: { acm: aws.settings, gcp: compute.settings() } } })
   const controller = 'ingress.k8s.aws/alb'
@@ -265,7 +265,7 @@ t.test('with both providers, an annotation picks one, and each Ingress takes its
 
   await world.reconfigure({ sections: { certificates: { gcp: compute.settings() } } })
   await world.resync()
-  await world.advance(25 * HOUR)
+  await jump(25 * HOUR)
   t.strictSame(
     [await attached(), (await attached()).length],
     [await aws.arns(), 2],

@@ -65,7 +65,12 @@ class Aws {
 
   async addZone(Name, PrivateZone = false) {
     const VPC = PrivateZone ? { VPCRegion: REGION, VPCId: 'vpc-1' } : undefined
-    const input = { Name, CallerReference: `${Name}-${PrivateZone}`, VPC, HostedZoneConfig: { PrivateZone } }
+    const input = {
+      Name,
+      CallerReference: `${Name}-${PrivateZone}`,
+      VPC,
+      HostedZoneConfig: { PrivateZone, Comment: 'test' },
+    }
     return (await this.route53.createHostedZone(input)).HostedZone.Id
   }
 

@@ -18,12 +18,12 @@ async function servingWorld(t, options) {
 }
 
 t.test('an edit keeps the serving certificate until its replacement is active, plus the overlap', async (t) => {
-  const { world, first, edit, nameFor, names, attached, status, provision, outages, messages, states, metric } =
+  const { world, jump, first, edit, nameFor, names, attached, status, provision, outages, messages, states, metric } =
     await servingWorld(t)
   await world.patch(INGRESS, 'site', { metadata: { annotations: { [PRE_SHARED]: `${first},foreign` } } })
   await edit('a.example.com', 'b.example.com')
   const second = nameFor('a.example.com', 'b.example.com')
-  await world.advance(HOUR)
+  await jump(HOUR)
   t.strictSame(await attached(), [first, second, 'foreign'])
   t.match(await status(), { certificateName: second, certificateStatus: 'Provisioning' })
   t.strictSame(await messages('web', 'Replacing'), [`${first} keeps serving until its replacement is active`])
@@ -35,7 +35,7 @@ t.test('an edit keeps the serving certificate until its replacement is active, p
   await world.advance(2 * MINUTE)
   t.strictSame(await attached(), [second, 'foreign'], 'it has become the primary certificate')
   t.strictSame(await states(), { [first]: 'soft-deleted', [second]: 'active' })
-  await world.advance(25 * HOUR)
+  await jump(25 * HOUR)
   t.strictSame([names(), outages], [[second], []])
   t.equal(await metric('mcrt_sslcertificate_creation_latency_seconds_count'), 1)
 })
@@ -60,31 +60,34 @@ t.test('a second edit drops the unfinished replacement, never the serving one', 
 })
 
 t.test('an edit during the overlap lets the original go on time, and keeps the second', async (t) => {
-  const { world, edit, nameFor, attached, provision, outages } = await servingWorld(t)
+  const { world, jump, edit, nameFor, attached, provision, outages } = await servingWorld(t)
   await edit('b.example.com')
   await provision()
   await edit('c.example.com')
-  await world.advance(HOUR)
+  await jump(HOUR)
   t.strictSame([await attached(), outages], [[nameFor('b.example.com'), nameFor('c.example.com')], []])
 })
 
 t.test('undoing a finished edit revives the earlier certificate, with an overlap of its own', async (t) => {
-  const { world, first, edit, nameFor, attached, provision, inserts, outages } = await servingWorld(t)
+  const { world, jump, first, edit, nameFor, attached, provision, inserts, outages } = await servingWorld(t)
   await edit('b.example.com')
   await provision()
-  await world.advance(HOUR)
+  await jump(HOUR)
   await edit('a.example.com')
   t.strictSame(await attached(), [nameFor('b.example.com'), first])
-  await world.advance(HOUR)
+  await jump(HOUR)
   t.strictSame([await attached(), inserts().length, outages], [[first], 2, []])
 })
 
 t.test('losing the replacement during the overlap stops the clock', async (t) => {
-  const { world, project, first, edit, nameFor, attached, provision, outages } = await servingWorld(t)
+  const { world, jump, project, first, edit, nameFor, attached, provision, outages } = await servingWorld(t)
   await edit('b.example.com')
   await provision()
   project.certificates.delete(nameFor('b.example.com'))
-  await world.advance(HOUR)
+  await jump(HOUR)
+  t.ok((await attached()).includes(first), 'the record alone is not believed')
+  await world.resync()
+  await jump(HOUR)
   t.strictSame([await attached(), outages], [[first, nameFor('b.example.com')], []])
 })
 
@@ -97,11 +100,11 @@ t.test('a predecessor that is deleted outside is detached, and not made again', 
 })
 
 t.test('a replacement that is refused leaves the serving certificate alone', async (t) => {
-  const { world, project, first, edit, attached, status, outages } = await servingWorld(t)
+  const { world, jump, project, first, edit, attached, status, outages } = await servingWorld(t)
   project.forbiddenDomains.add('b.example.com')
   for (const domains of [['b.example.com'], [], ['a.example.com', 'a.example.com']]) {
     await edit(...domains)
-    await world.advance(48 * HOUR)
+    await jump(48 * HOUR)
     t.strictSame([await attached(), (await status()).certificateName, outages], [[first], first, []])
   }
 })
@@ -126,14 +129,14 @@ for (const delivery of ['immediate', 'operation'])
   })
 
 t.test('a deleted object keeps serving through the grace period, then is detached and purged', async (t) => {
-  const { world, compute, first, names, attached, outages } = await servingWorld(t)
+  const { world, jump, compute, first, names, attached, outages } = await servingWorld(t)
   await world.delete(MCRT, 'web')
   const [{ state, purgeAt }] = await world.records(COMPUTE)
   t.equal(state, 'soft-deleted')
   t.match(await world.events('site'), [{ type: 'Warning', message: `stays attached until ${timestamp(purgeAt)}` }])
   await world.apply(naming('later', 'web'))
   t.strictSame((await world.counting(() => world.resync())).writes, [])
-  await world.advance(23 * HOUR)
+  await jump(23 * HOUR)
   t.strictSame([await attached(), await attached('later'), outages], [[first], [first], []])
 
   let attachedAtDelete
@@ -141,26 +144,26 @@ t.test('a deleted object keeps serving through the grace period, then is detache
     if (call.name.startsWith('DELETE /ssl')) attachedAtDelete ??= await attached()
     return send()
   }
-  await world.advance(2 * HOUR)
+  await jump(2 * HOUR)
   t.strictSame([attachedAtDelete, names(), compute.project.certificates.size], [[], [], 0])
 })
 
 t.test('applying it again within the grace period gets the same certificate, with no create', async (t) => {
-  const { world, first, edit, status, inserts, outages, states, messages } = await servingWorld(t)
+  const { world, jump, first, edit, status, inserts, outages, states, messages } = await servingWorld(t)
   await world.delete(MCRT, 'web')
-  await world.advance(23 * HOUR)
+  await jump(23 * HOUR)
   await edit('a.example.com')
-  await world.advance(48 * HOUR)
+  await jump(48 * HOUR)
   t.match(await status(), { certificateName: first, certificateStatus: 'Active' })
   t.strictSame([await states(), inserts().length, outages], [{ [first]: 'active' }, 1, []])
   t.equal((await messages('web', 'Create')).length, 1)
 })
 
 t.test('applying it again with other domains is an edit', async (t) => {
-  const { world, first, edit, nameFor, attached, outages } = await servingWorld(t)
+  const { world, jump, first, edit, nameFor, attached, outages } = await servingWorld(t)
   await world.delete(MCRT, 'web')
   await edit('b.example.com')
-  await world.advance(25 * HOUR)
+  await jump(25 * HOUR)
   t.strictSame([await attached(), outages], [[first, nameFor('b.example.com')], []])
 })
 
@@ -176,11 +179,14 @@ t.test('a soft-deleted certificate is detached at once when its name goes, or it
 })
 
 t.test('a permanent failure is reissued a bounded number of times', async (t) => {
-  const { world, project, names, status, inserts, messages } = await computeWorld(t, { settings: { reissues: 2 } })
+  const { world, jump, project, names, status, inserts, messages } = await computeWorld(t, {
+    settings: { reissues: 2 },
+  })
   await world.apply(certificate('web', ['a.example.com']), naming('site', 'web'))
   for (let round = 0; round < 5; round++) {
     for (const live of project.certificates.values()) live.status = 'PROVISIONING_FAILED_PERMANENTLY'
-    await world.advance(10 * MINUTE)
+    await world.resync()
+    await jump(10 * MINUTE)
   }
   t.equal(new Set(inserts().map(({ body }) => body.name)).size, 3)
   t.strictSame([inserts().length, names().length], [3, 1])
@@ -194,20 +200,20 @@ t.test('a permanent failure is reissued a bounded number of times', async (t) =>
 })
 
 t.test('a failed renewal is replaced while it goes on serving', async (t) => {
-  const { world, project, first, nameFor, attached, provision, outages } = await servingWorld(t)
+  const { world, jump, project, first, nameFor, attached, provision, outages } = await servingWorld(t)
   project.certificates.get(first).status = 'RENEWAL_FAILED'
   await world.resync()
   await world.advance(MINUTE)
   const second = nameFor('a.example.com')
   t.strictSame(await attached(), [first, second])
   await provision()
-  await world.advance(HOUR)
+  await jump(HOUR)
   t.strictSame([await attached(), outages], [[second], []])
 })
 
 t.test('never more than 15 certificates are attached', async (t) => {
   const context = await computeWorld(t)
-  const { world, nameFor, attached, provision, messages } = context
+  const { world, jump, nameFor, attached, provision, messages } = context
   let most = 0
   context.check = (names) => (most = Math.max(most, names.length))
   const objects = Array.from({ length: 16 }, (_, i) => `c${i}`)
@@ -220,7 +226,7 @@ t.test('never more than 15 certificates are attached', async (t) => {
   t.match(await messages('site', 'TooManyCertificates'), [/at most 15 certificates.*: c15 \(mcrt-/])
 
   await world.apply(site(objects.toReversed()), certificate('c0', ['new.example.com']))
-  await world.advance(HOUR)
+  await jump(HOUR)
   t.strictSame(await attached(), serving, 'those that serve stay')
   const replacement = nameFor('new.example.com')
   t.ok((await messages('site', 'TooManyCertificates')).some((message) => message.includes(`c0 (${replacement})`)))

@@ -40,13 +40,13 @@ async function afterGke(t, state, attached = OLD) {
 }
 
 t.test("a pass takes over the certificate that GKE's state names, and looks after it from then on", async (t) => {
-  const { world, compute, names, attached } = await afterGke(t, { 1: entry('web', OLD) })
+  const { world, jump, compute, names, attached } = await afterGke(t, { 1: entry('web', OLD) })
   const { writes } = await world.counting(() => world.resync())
   t.strictSame([writes.filter((name) => /ingress/.test(name)), compute.writes, await attached()], [[], [], [OLD]])
   t.match(await world.records(COMPUTE), [{ name: OLD, state: 'active', origin: 'adopted' }])
   t.strictSame(await world.events('web'), [])
   await world.delete(MCRT, 'web')
-  await world.advance(2 * HOUR)
+  await jump(2 * HOUR)
   t.strictSame([names(), await attached()], [[ABANDONED], []])
 })
 
@@ -57,12 +57,12 @@ t.test('an edit made during the changeover still gets its overlap', async (t) =>
 })
 
 t.test('a certificate that only a status names is used, and never deleted', async (t) => {
-  const { world, compute, attached } = await afterGke(t)
+  const { world, jump, compute, attached } = await afterGke(t)
   t.match((await migrationIn(world)).findings, [{ message: /never deleted/ }])
   await world.resync()
   t.match(await world.records(COMPUTE), [{ name: OLD, state: 'active' }])
   await world.delete(MCRT, 'web')
-  await world.advance(2 * HOUR)
+  await jump(2 * HOUR)
   t.strictSame([compute.writes, await attached(), await world.records(COMPUTE)], [[], [], []])
 })
 
@@ -76,7 +76,7 @@ t.test("a status that names another cluster's certificate is not believed", asyn
 
 t.test('migration lists what it would take over and what would change, and writes nothing', async (t) => {
   const state = { 1: entry('gone', ABANDONED, { SoftDeleted: true }), 2: entry('web', OLD), 3: '{oops' }
-  const { world, names, attached, inserts } = await afterGke(t, state, `mine,${OLD},${ABANDONED}`)
+  const { world, jump, names, attached, inserts } = await afterGke(t, state, `mine,${OLD},${ABANDONED}`)
   let migration
   const { writes } = await world.counting(async () => (migration = await migrationIn(world)))
   t.strictSame(writes, [])
@@ -96,12 +96,12 @@ t.test('migration lists what it would take over and what would change, and write
     await world.state.records.save({ cluster: 'test', controller: 'certificates', name: key }, record)
   }
   await world.resync()
-  await world.advance(2 * HOUR)
+  await jump(2 * HOUR)
   t.strictSame([names(), await attached(), inserts()], [[OLD], ['mine', OLD], []])
 })
 
 t.test('a lost table causes no reissue, even midway through a replacement', async (t) => {
-  const { world, serving, nameFor, attached, inserts, provision } = await computeWorld(t)
+  const { world, jump, serving, nameFor, attached, inserts, provision } = await computeWorld(t)
   const first = await serving()
   await world.apply(certificate('web', ['b.example.com']), certificate('wiped', ['c.example.com']))
   world.dropEvents = true
@@ -110,19 +110,19 @@ t.test('a lost table causes no reissue, even midway through a replacement', asyn
   await world.resync()
   t.strictSame([await attached(), inserts().length], [[first, nameFor('b.example.com')], 3])
   await provision()
-  await world.advance(HOUR)
+  await jump(HOUR)
   t.strictSame(await attached(), [nameFor('b.example.com')])
 })
 
 t.test('a resync reports a marked certificate that has no record, and deletes nothing', async (t) => {
-  const { world, compute, project, names } = await computeWorld(t)
+  const { world, jump, compute, project, names } = await computeWorld(t)
   await world.apply(certificate('web', ['a.example.com']))
   const [ours] = names()
   project.add(OLD, ['unmarked.example.com'])
   await world.delete(MCRT, 'web')
   await loseTable(world)
   await world.resync()
-  await world.advance(48 * HOUR)
+  await jump(48 * HOUR)
   t.strictSame(await findingsOf(world), [
     `The certificate ${ours} of default/web has no record; "gatehouse import" takes it back`,
   ])

@@ -28,6 +28,11 @@ export const entriesOf = (ingress, annotation) =>
 
 /** What the tests of both providers ask of a world. */
 export const lookingAt = (world, annotation) => ({
+  /** Unlike `world.advance`, it makes one pass for all that fell due, and not one for every poll on the way. */
+  async jump(milliseconds) {
+    world.clock.time += milliseconds
+    await world.settle()
+  },
   status: async (where = 'web') => (await world.get(MCRT, where)).status,
   attached: async (where = 'site') => entriesOf(await world.get(INGRESS, where), annotation),
   messages: async (name, reason) => (await world.events(name, reason)).map(({ message }) => message),

@@ -1,49 +1,20 @@
-import {
-  Failure,
-  isTerminating,
-  type Context,
-  type Desired,
-  type ResourceRecord,
-  type Site,
-  type View,
-} from '../../contract/index.ts'
+import { isTerminating, type Desired, type ResourceRecord, type View } from '../../contract/index.ts'
 import { INGRESS } from '../../kube/kinds.ts'
 import { all } from '../../support/batches.ts'
 import { earliest, groupBy, unique } from '../../support/collections.ts'
 import { attachmentFor } from './attachment.ts'
 import type { ManagedCertificate } from './crd.ts'
 import { readConsumers } from './ingresses.ts'
-import { clusterIdOf, heirloomsOf, type Heirloom, type Setup } from './inheritance.ts'
+import { clusterIdOf, heirloomsOf, type Heirloom } from './inheritance.ts'
 import { adopting, frozen, kept, living, orphaned, type Lineage, type Situation } from './lineage.ts'
-import { providerOf, TYPES, type Providers } from './providers.ts'
+import { providerOf, type Setup } from './providers.ts'
 import { attachedIn, attachmentsIn, certificatesIn } from './records.ts'
 import { reporter } from './report.ts'
 import { requestOf } from './request.ts'
 import { certificateKind } from './routing.ts'
+import { secondLook, worthALook } from './second-look.ts'
 
-/**
- * Which of these were deleted outside. The engine would make a predecessor again and does not look at a soft-deleted
- * certificate at all, while one dead entry stops a load balancer's controller for the whole Ingress.
- */
-async function vanishedAmong(context: Context, providers: Providers, records: ResourceRecord[]): Promise<string[]> {
-  const vanished = await all(
-    Object.values(providers).map(async ({ name, certificates }) => {
-      const own = records.filter(({ type }) => type === TYPES[name])
-      const items = own.map((record) => ({ name: record.name, record, changed: false }))
-      const seen = await certificates.driver.observe(items, context)
-      return own.filter((_, i) => seen[i] && !(seen[i] instanceof Failure) && 'absent' in seen[i])
-    }),
-  )
-  return vanished.flat().map(({ name }) => name)
-}
-
-/** Certificates that are in use although no object asks for them as they are. */
-function lingering({ current, predecessors = [], offers }: Lineage, isNamed: boolean): ResourceRecord[] {
-  const records = [...predecessors, ...(isNamed ? offers : [])].flatMap(({ record }) => record ?? [])
-  return unique(records).filter(({ name }) => name !== current?.name)
-}
-
-async function readLineages(view: View, objects: ManagedCertificate[], named: Set<string>, setup: Setup & Graced) {
+async function readLineages(view: View, objects: ManagedCertificate[], named: Set<string>, setup: Setup) {
   const { kube, records, context, now } = view
   const { settings, providers, softDeleteGrace } = setup
   const byOwner = groupBy(certificatesIn(records), ({ owner }) => owner?.name ?? '')
@@ -55,6 +26,7 @@ async function readLineages(view: View, objects: ManagedCertificate[], named: Se
     ...{ clusterId, now, softDeleteGrace, overlap: settings.overlap, reissues: settings.reissues },
     attached: attachedIn(records),
     vanished: new Set(),
+    doubted: new Set(),
     isConfigured: (record) => providerOf(record) in providers,
   }
 
@@ -67,16 +39,14 @@ async function readLineages(view: View, objects: ManagedCertificate[], named: Se
   }
 
   const lineages = new Map(unique([...byName.keys(), ...byOwner.keys()]).map((name) => [name, lineageOf(name)]))
-  const doubtful = [...lineages].flatMap(([name, lineage]) => lingering(lineage, named.has(name)))
-  at.vanished = new Set(await vanishedAmong(context, providers, doubtful))
-  for (const { name, owner } of doubtful)
-    if (owner && at.vanished.has(name)) lineages.set(owner.name, lineageOf(owner.name))
+  const asked = [...lineages].flatMap(([name, lineage]) => worthALook(lineage, named.has(name)))
+  Object.assign(at, await secondLook(context, providers, asked))
+  for (const { name, owner } of asked)
+    if (owner && at.doubted.has(name)) lineages.set(owner.name, lineageOf(owner.name))
   return lineages
 }
 
-type Graced = Pick<Site, 'softDeleteGrace'>
-
-/** How many soft-deleted certificates take up the quota of each provider, asked only when a quota is met. */
+/** The cluster's soft-deleted records, read only when a quota has been met. */
 async function purgeable(view: View): Promise<ResourceRecord[]> {
   const own = certificatesIn(view.records)
   if (!own.some(({ failure }) => failure?.kind === 'quota')) return []
@@ -84,7 +54,7 @@ async function purgeable(view: View): Promise<ResourceRecord[]> {
 }
 
 /** The certificates of one namespace, and their places on its Ingresses. */
-export async function desire(namespace: string, view: View, setup: Setup & Graced): Promise<Desired> {
+export async function desire(namespace: string, view: View, setup: Setup): Promise<Desired> {
   const { kube, records, now } = view
   const kind = certificateKind(setup.settings.apiGroup)
   const [listed, consumers] = await all([

@@ -3,8 +3,7 @@ import { INGRESS, INGRESS_CLASS } from '../../kube/kinds.ts'
 import type { Ingress, IngressClass } from '../../kube/objects.ts'
 import { all } from '../../support/batches.ts'
 import { listIn } from './annotations.ts'
-import type { Setup } from './inheritance.ts'
-import type { Provider, Providers } from './providers.ts'
+import type { Provider, Providers, Setup } from './providers.ts'
 
 const ALB_CONTROLLER = 'ingress.k8s.aws/alb'
 

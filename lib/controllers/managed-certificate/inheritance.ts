@@ -5,7 +5,7 @@ import { sameDomains, type Listed, type Provenance } from '../../providers/certi
 import { all } from '../../support/batches.ts'
 import { groupBy } from '../../support/collections.ts'
 import type { ManagedCertificate } from './crd.ts'
-import { TYPES, type Providers } from './providers.ts'
+import { TYPES, type Setup } from './providers.ts'
 import { GKE_GROUP, type Settings } from './settings.ts'
 
 export const STATE_CONFIG_MAP = 'managed-certificate-config'
@@ -14,11 +14,6 @@ const entry = z.object({
   Key: z.object({ Namespace: z.string(), Name: z.string() }),
   Value: z.object({ SslCertificateName: z.string().min(1) }),
 })
-
-export interface Setup {
-  settings: Settings
-  providers: Providers
-}
 
 /** A certificate that belongs to an object of this cluster, whether or not the table knows. */
 export interface Heirloom extends Listed {

@@ -2,12 +2,13 @@ import { KEEP, refTo, type KubeEvent, type Resource, type ResourceRecord } from 
 import { hasFailed, isServing, outputsOf, type CertificateSpec, type Mark } from '../../providers/certificate.ts'
 import { VALIDATION, type ValidationSpec } from '../../providers/validation-driver.ts'
 import { earliest } from '../../support/collections.ts'
+import { MINUTE } from '../../support/time.ts'
 import type { ManagedCertificate } from './crd.ts'
 import type { Heirloom } from './inheritance.ts'
 import { providerOf } from './providers.ts'
 import { isLive, referenceOf } from './records.ts'
 import type { Request } from './request.ts'
-import { serves, successionOf, type Circumstances, type Generation } from './succession.ts'
+import { serves, successionOf, type Circumstances, type Generation, type Succession } from './succession.ts'
 
 /** A certificate that may be on the Ingresses that name its object. */
 export interface Offer {
@@ -17,14 +18,11 @@ export interface Offer {
 }
 
 /** Everything that goes by one ManagedCertificate's name, whether or not the object still exists. */
-export interface Lineage {
+export interface Lineage extends Partial<Succession> {
   object?: ManagedCertificate
   records: ResourceRecord[]
   resources: Resource[]
   offers: Offer[]
-  current?: Generation
-  predecessors?: Generation[]
-  reissueAt?: number
   /** Why the object cannot have what it asks for. */
   refusal?: KubeEvent
   dueAt?: number
@@ -82,6 +80,7 @@ export function living(
   const succession = successionOf(request, markFor(object, at), records, at)
   const { current, predecessors, reissueAt } = succession
   const outputs = outputsOf(current.record)
+  const retirements = predecessors.flatMap(({ notes }) => notes.retireAt ?? [])
   // Nothing is lost with a certificate that has never served, and the quota is small.
   const expendable = !isServing(outputs) && (predecessors.length > 0 || hasFailed(outputs))
   return {
@@ -97,7 +96,7 @@ export function living(
       ...[...predecessors, current].flatMap((generation) => validationFor(object, generation)),
     ] as Resource[],
     offers: [...predecessors.flatMap(({ record }) => offer(record, serves(current))), ...offer(current.record)],
-    dueAt: earliest([reissueAt, ...predecessors.map(({ notes }) => notes.retireAt)]),
+    dueAt: earliest([reissueAt, ...retirements.map((time) => (time > at.now ? time : at.now + MINUTE))]),
   }
 }
 

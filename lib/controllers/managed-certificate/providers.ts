@@ -34,6 +34,13 @@ export interface Provider {
 
 export type Providers = Partial<Record<ProviderName, Provider>>
 
+/** What the parts of the controller work with. */
+export interface Setup {
+  settings: Settings
+  providers: Providers
+  softDeleteGrace: number
+}
+
 function google(settings: NonNullable<Settings['gcp']>, secrets: Secrets): Provider {
   const certificates = computeCertificates(new Compute(settings, secrets))
   return {

@@ -22,6 +22,8 @@ export interface Succession {
   predecessors: Generation[]
   /** When `current`, which has failed for good, will be asked for again. */
   reissueAt?: number
+  /** A predecessor's time is up, which is the moment to make sure that `current` really serves. */
+  retiring: boolean
 }
 
 export interface Circumstances extends Pick<Settings, 'overlap' | 'reissues'> {
@@ -30,6 +32,8 @@ export interface Circumstances extends Pick<Settings, 'overlap' | 'reissues'> {
   attached: Set<string>
   /** The names of certificates that were deleted outside. */
   vanished: Set<string>
+  /** The names of certificates that were looked at just now, and not seen to serve. */
+  doubted: Set<string>
 }
 
 export const generationOf = (record: ResourceRecord): Generation => ({
@@ -89,7 +93,7 @@ function currentOf(request: Request, mark: Mark, own: ResourceRecord[], at: Circ
 
 /** Decides which of an object's certificates are wanted. At least one that serves always stays, if there is one. */
 export function successionOf(request: Request, mark: Mark, own: ResourceRecord[], at: Circumstances): Succession {
-  const { current, reissueAt }: Omit<Succession, 'predecessors'> = currentOf(request, mark, own, at)
+  const { current, reissueAt }: Pick<Succession, 'current' | 'reissueAt'> = currentOf(request, mark, own, at)
   const serving = own
     .filter((record) => record.name !== current.name && !at.vanished.has(record.name) && isServing(outputsOf(record)))
     .filter((record) => isLive(record) || (record.state === 'soft-deleted' && at.attached.has(referenceOf(record))))
@@ -99,8 +103,9 @@ export function successionOf(request: Request, mark: Mark, own: ResourceRecord[]
   const hasHeir = serving.some(({ notes }) => notes.retireAt === undefined)
   const retirement = ({ retireAt }: Notes) =>
     serves(current) ? (retireAt ?? at.now + at.overlap) : hasHeir ? retireAt : undefined
-  const predecessors = serving
-    .map((generation) => ({ ...generation, notes: { ...generation.notes, retireAt: retirement(generation.notes) } }))
-    .filter(({ notes }) => (notes.retireAt ?? Infinity) > at.now)
-  return { current, predecessors, reissueAt }
+  const earlier = serving.map((one) => ({ ...one, notes: { ...one.notes, retireAt: retirement(one.notes) } }))
+  const staying = earlier.filter(({ notes }) => (notes.retireAt ?? Infinity) > at.now)
+  const retiring = serves(current) && staying.length < earlier.length
+  const predecessors = retiring && at.doubted.has(current.name) ? earlier : staying
+  return { current, predecessors, reissueAt, retiring }
 }

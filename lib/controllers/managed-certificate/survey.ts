@@ -2,9 +2,9 @@ import { messageOf, type Context, type KeyedRecord, type Survey } from '../../co
 import { outputsOf } from '../../providers/certificate.ts'
 import { all } from '../../support/batches.ts'
 import type { ManagedCertificate } from './crd.ts'
-import { clusterIdOf, type Setup } from './inheritance.ts'
+import { clusterIdOf } from './inheritance.ts'
 import { statusCounts } from './metrics.ts'
-import type { Provider } from './providers.ts'
+import type { Provider, Setup } from './providers.ts'
 import { certificateKind } from './routing.ts'
 
 /** Certificates that carry this cluster's mark and have no record. They are only reported: one may well be serving. */
