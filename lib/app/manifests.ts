@@ -75,5 +75,5 @@ export async function manifestsFor(config: Config, request: ManifestRequest): Pr
     })
     return commented(['The URL holds a token: keep this out of Git.']) + asYaml([webhook])
   }
-  return asYaml(installManifests(modulesFor(settings), settings.namespace))
+  return asYaml(installManifests(modulesFor(settings), settings.namespace, settings.rbacUsers))
 }

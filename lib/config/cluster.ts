@@ -38,6 +38,8 @@ export const cluster = z
     eks: eks.optional(),
     gke: gke.optional(),
     inCluster: z.boolean().optional(),
+    /** Users that `gatehouse manifests` binds our roles to, besides our ServiceAccount and the group `gatehouse`. */
+    rbacUsers: z.array(text).default([]),
     /** Only a `serve --cluster` that names it works on it. */
     outbound: z.boolean().default(false),
 

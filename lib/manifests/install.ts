@@ -55,11 +55,12 @@ export function rightsFor(
 }
 
 /** What to apply to a cluster, in order. It holds no secret. */
-export function installManifests(modules: ControllerModule[], namespace: string): object[] {
+export function installManifests(modules: ControllerModule[], namespace: string, users: string[] = []): object[] {
   const { cluster, byNamespace } = rightsFor(modules, namespace)
   const subjects = [
     { kind: SERVICE_ACCOUNT.kind, name: ACCOUNT, namespace },
     { kind: 'Group', name: ACCOUNT, apiGroup: ROLE.group },
+    ...users.map((name) => ({ kind: 'User', name, apiGroup: ROLE.group })),
   ]
   const binding = (role: Kind) => ({ roleRef: { apiGroup: role.group, kind: role.kind, name: ACCOUNT }, subjects })
   const namespaces = unique([namespace, ...byNamespace.keys()]).filter((name) => !/^(default|kube-.*)$/.test(name))
