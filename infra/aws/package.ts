@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
+import { existsSync } from 'node:fs'
 import { copyFile, mkdir, rm, writeFile } from 'node:fs/promises'
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
@@ -14,6 +15,9 @@ export const ROOT = fileURLToPath(new URL('../..', import.meta.url))
 /** Makes `directory` a service that osls can package: serverless.yml, stack.json, and a folder for each function. */
 export async function prepare(deployment: Deployment, directory: string): Promise<void> {
   const json = (value: object) => `${JSON.stringify(value, null, 2)}\n`
+  // esbuild would leave the page out without a word.
+  if (!existsSync(join(ROOT, 'lib/http/dashboard/assets.generated.js')))
+    throw new Error('The dashboard has not been built; run "npm run build"')
   const settings = stackSettings(deployment)
   await rm(directory, { recursive: true, force: true })
   await mkdir(directory, { recursive: true })

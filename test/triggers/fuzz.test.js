@@ -25,14 +25,25 @@ const PARSERS = {
   'Pub/Sub push': [samples.push(samples.logEntry()), (body) => readPush('prod', body)],
   'GKE log entry': [samples.logEntry(), (entry) => readPush('prod', samples.push(entry))],
   'logs event': [samples.logsEvent([]), fromLogs],
-  'log data': [samples.logData([JSON.stringify(samples.auditEvent())]), (data) => fromLogs(samples.compressed(JSON.stringify(data)))],
+  'log data': [
+    samples.logData([JSON.stringify(samples.auditEvent())]),
+    (data) => fromLogs(samples.compressed(JSON.stringify(data))),
+  ],
   Event: [samples.kubeEvent(), (body) => readEvents(source, body)],
   CloudEvent: [samples.cloudEvent(), (body) => readEvents(source, body)],
-  'binary CloudEvent': [{ 'ce-specversion': '1.0', 'ce-kind': 'Ingress', 'ce-name': 'web' }, (headers) => readEvents(source, undefined, Object(headers))],
-  'watch event': [samples.watchEvent(), (line) => readEach([line], (event) => readWatchEvent({ cluster: 'prod', kind: INGRESS }, event))],
+  'binary CloudEvent': [
+    { 'ce-specversion': '1.0', 'ce-kind': 'Ingress', 'ce-name': 'web' },
+    (headers) => readEvents(source, undefined, Object(headers)),
+  ],
+  'watch event': [
+    samples.watchEvent(),
+    (line) => readEach([line], (event) => readWatchEvent({ cluster: 'prod', kind: INGRESS }, event)),
+  ],
 }
 
-const awkward = fc.constantFrom('', 'a#b', 'a/b', '*', '__proto__', 'x'.repeat(2000), '\ud800', 'web\n', { toString: 1 })
+const awkward = fc.constantFrom('', 'a#b', 'a/b', '*', '__proto__', 'x'.repeat(2000), '\ud800', 'web\n', {
+  toString: 1,
+})
 const anything = fc.oneof(awkward, fc.jsonValue({ maxDepth: 3, stringUnit: 'binary' }))
 
 function pathsIn(value) {
@@ -119,10 +130,16 @@ t.test('the limits', async (t) => {
 
   // Eight gigabytes, which could not be inflated in full, and then a fault that inflating in full would have found.
   const bomb = Buffer.concat([...Array(1024).fill(gzipSync(Buffer.alloc(8 * 2 ** 20))), gzipSync('x').subarray(0, 12)])
-  t.throws(() => openLogDelivery({ awslogs: { data: bomb.toString('base64') } }), { statusCode: 413, message: /16 MiB when inflated/ })
+  t.throws(() => openLogDelivery({ awslogs: { data: bomb.toString('base64') } }), {
+    statusCode: 413,
+    message: /16 MiB when inflated/,
+  })
 })
 
 t.test('a syntax error quotes nothing of the body', async (t) => {
-  for (const body of ['{"token": canary}', `{"padding": "${'x'.repeat(99)}", "token": canary, "more": "${'x'.repeat(99)}"}`])
+  for (const body of [
+    '{"token": canary}',
+    `{"padding": "${'x'.repeat(99)}", "token": canary, "more": "${'x'.repeat(99)}"}`,
+  ])
     t.throws(() => parseJson(body), { message: /^The body is not JSON: Unexpected token 'c'$/ })
 })

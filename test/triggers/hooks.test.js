@@ -29,14 +29,20 @@ const claims = (more) => ({
   ...{ iss: 'https://accounts.google.com', aud: PUSHER.audience, exp: Math.floor(Date.now() / 1000) + 3600 },
   ...{ email: PUSHER.serviceAccount, email_verified: true, ...more },
 })
-const signed = (more, key = google.privateKey) => new SignJWT(claims(more)).setProtectedHeader({ alg: 'RS256', kid: 'one' }).sign(key)
+const signed = (more, key = google.privateKey) =>
+  new SignJWT(claims(more)).setProtectedHeader({ alg: 'RS256', kid: 'one' }).sign(key)
 
 /** The hooks on a table of their own. They need no cluster. */
 async function startHooks(t) {
   const [keys, store] = await Promise.all([new GoogleKeys().start(), emptyStore()])
   const client = connect(store.location)
   t.teardown(() => Promise.all([client.destroy(), keys.close(), store.close()]))
-  const cluster = (tunnelName, more) => ({ inCluster: true, webhookToken: TOKEN, cloudflare: { accountId: 'a', apiToken: 'x', tunnelName }, ...more })
+  const cluster = (tunnelName, more) => ({
+    inCluster: true,
+    webhookToken: TOKEN,
+    cloudflare: { accountId: 'a', apiToken: 'x', tunnelName },
+    ...more,
+  })
   const clusters = {
     prod: cluster('prod', { admissionToken: PATH_TOKEN, pubsub: { ...PUSHER, keysUrl: `${keys.origin}/certs` } }),
     plain: cluster('plain'),
@@ -48,16 +54,26 @@ async function startHooks(t) {
   const state = stateIn(new Table(client, store.location.table, (_call, send) => hooks.table(send)))
   const bell = { ring: async (rings) => void hooks.rings.push(...rings) }
   const app = createServer({ log, secrets })
-  hookRoutes(app, { config, secrets, intake: createIntake(config, { state, bell, clock: Date, log, meter: hooks.meter }) })
+  hookRoutes(app, {
+    config,
+    secrets,
+    intake: createIntake(config, { state, bell, clock: Date, log, meter: hooks.meter }),
+  })
   hooks.post = (path, payload, token, headers) =>
-    app.inject({ method: 'POST', url: `/hooks/${path}`, payload, headers: { ...(token && { authorization: `Bearer ${token}` }), ...headers } })
+    app.inject({
+      method: 'POST',
+      url: `/hooks/${path}`,
+      payload,
+      headers: { ...(token && { authorization: `Bearer ${token}` }), ...headers },
+    })
   hooks.work = () => state.work.list('prod')
   return hooks
 }
 
 t.test('a Pub/Sub push needs a token that Google signed for our account and audience', async (t) => {
   const { post, work, keys, meter } = await startHooks(t)
-  const status = async (token, cluster = 'prod', body = push(logEntry())) => (await post(`${cluster}/pubsub`, body, token)).statusCode
+  const status = async (token, cluster = 'prod', body = push(logEntry())) =>
+    (await post(`${cluster}/pubsub`, body, token)).statusCode
 
   keys.faults.push({ times: 1 })
   t.equal(await status(await signed()), 503, 'without the keys, Pub/Sub is asked to try again')
@@ -92,7 +108,11 @@ t.test('admission allows, whatever becomes of the table', async (t) => {
   while (hooks.rings.length === 0) await hooks.work()
   t.ok((await hooks.work())[0].earlyAt, 'it asks for rechecks')
 
-  t.equal((await hooks.post(`prod/admission/${TOKEN}`, review())).statusCode, 401, 'admissionToken replaces webhookToken')
+  t.equal(
+    (await hooks.post(`prod/admission/${TOKEN}`, review())).statusCode,
+    401,
+    'admissionToken replaces webhookToken',
+  )
   t.equal((await hooks.post('prod/audit', { items: [] }, PATH_TOKEN)).statusCode, 401, 'and opens nothing else')
   t.strictSame((await hooks.post(`plain/admission/${TOKEN}`, review())).json(), allowed)
 
@@ -113,13 +133,15 @@ t.test('Events and CloudEvents', async (t) => {
     [JSON.stringify([cloudEvent()]), { 'content-type': 'application/cloudevents-batch+json' }],
     [cloudEvent().data, { 'Ce-Specversion': '1.0', 'Ce-Id': 'binary' }],
   ]
-  for (const [body, headers] of deliveries) t.same((await post('prod/events', body, TOKEN, headers)).json(), { accepted: 1, skipped: 0 })
+  for (const [body, headers] of deliveries)
+    t.same((await post('prod/events', body, TOKEN, headers)).json(), { accepted: 1, skipped: 0 })
   t.match(await work(), [{ marks: 3, cause: 'binary' }])
 })
 
 t.test('a compressed body is read up to the limit', async (t) => {
   const { post } = await startHooks(t)
-  const send = (text) => post('prod/audit', gzipSync(text), TOKEN, { 'content-encoding': 'gzip', 'content-type': 'application/json' })
+  const send = (text) =>
+    post('prod/audit', gzipSync(text), TOKEN, { 'content-encoding': 'gzip', 'content-type': 'application/json' })
   t.same((await send(JSON.stringify({ items: [auditEvent()] }))).json(), { accepted: 1, skipped: 0 })
   t.match(await send(' '.repeat(17 * 2 ** 20)), { statusCode: 413, body: /16 MiB when inflated/ })
   t.match(await send('['.repeat(2 ** 20)), { statusCode: 400, body: /nested/ })

@@ -13,7 +13,13 @@ const SKIPPED = { changes: [], skipped: 1 }
 
 t.test('CloudWatch Logs', async (t) => {
   const whole = JSON.stringify(auditEvent())
-  const entries = [whole.slice(0, 90), whole, 'I0101 not an audit event', '{"kind":"Other"}', JSON.stringify(auditEvent({ verb: 'get' }))]
+  const entries = [
+    whole.slice(0, 90),
+    whole,
+    'I0101 not an audit event',
+    '{"kind":"Other"}',
+    JSON.stringify(auditEvent({ verb: 'get' })),
+  ]
   const delivery = openLogDelivery(logsEvent(entries))
   t.equal(delivery.logGroup, '/aws/eks/prod/cluster')
   t.strictSame(delivery.read('prod'), { changes: [web], skipped: 3 }, 'cut-off and unknown entries are counted')
@@ -61,15 +67,24 @@ t.test('admission', async (t) => {
   ])
   t.same(changes({ dryRun: true }), [])
   t.same(changes({ options: { fieldManager: 'gatehouse' } }), [])
-  t.match(readAdmissionReview('prod', review({ resource: 7 })), { skipped: 1, reply: { response: { uid: 'id', allowed: true } } })
+  t.match(readAdmissionReview('prod', review({ resource: 7 })), {
+    skipped: 1,
+    reply: { response: { uid: 'id', allowed: true } },
+  })
 })
 
 t.test('Events and CloudEvents', async (t) => {
-  const read = (body, headers) => readEvents({ cluster: 'prod', watched: [INGRESS, INGRESS_CLASS, SERVICE] }, body, headers)
+  const read = (body, headers) =>
+    readEvents({ cluster: 'prod', watched: [INGRESS, INGRESS_CLASS, SERVICE] }, body, headers)
   const { data: reference } = cloudEvent()
   const object = { apiVersion: reference.apiVersion, kind: 'Ingress', metadata: { namespace: 'shop', name: 'web' } }
   const binary = { 'ce-specversion': '1.0', 'ce-id': 'id', 'ce-type': 'dev.knative.apiserver.ref.update' }
-  const extensions = { 'ce-kind': 'Ingress', 'ce-apiversion': reference.apiVersion, 'ce-namespace': 'shop', 'ce-name': 'web' }
+  const extensions = {
+    'ce-kind': 'Ingress',
+    'ce-apiversion': reference.apiVersion,
+    'ce-namespace': 'shop',
+    'ce-name': 'web',
+  }
   const forms = {
     'a core Event': [kubeEvent()],
     'an events.k8s.io Event': [kubeEvent({ involvedObject: undefined, regarding: reference })],

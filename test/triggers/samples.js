@@ -1,7 +1,13 @@
 // Deliveries as each sender makes them, all about the Ingress shop/web.
 import { gzipSync } from 'node:zlib'
 
-export const WEB = { cluster: 'prod', group: 'networking.k8s.io', resource: 'ingresses', namespace: 'shop', name: 'web' }
+export const WEB = {
+  cluster: 'prod',
+  group: 'networking.k8s.io',
+  resource: 'ingresses',
+  namespace: 'shop',
+  name: 'web',
+}
 
 const reference = { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress', namespace: 'shop', name: 'web' }
 

@@ -1,0 +1,171 @@
+import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import t from 'tap'
+import { bake, FUNCTIONS } from '../../infra/aws/bake.ts'
+import { bundle } from '../../infra/aws/bundle.ts'
+import { logFilter, stackSettings } from '../../infra/aws/stack.ts'
+import { parseConfig } from '../../lib/config/load.ts'
+import { ACCOUNT, isAllowed, statementsOf } from './aws/iam.js'
+import { lint, packageStack } from './aws/package.js'
+
+const directory = await mkdtemp(join(tmpdir(), 'gatehouse-test-'))
+t.teardown(() => rm(directory, { recursive: true }))
+
+const cloudflare = { accountId: 'a', tunnelName: 'prod', apiToken: { env: 'CF' } }
+const eks = { name: 'prod', region: 'us-east-1' }
+const configOf = (prod, top) =>
+  parseConfig(
+    JSON.stringify({ aws: { region: 'us-east-1' }, ...top, clusters: { prod } }),
+    join(directory, 'gatehouse.yaml'),
+  )
+const ofType = ({ Resources }, type) =>
+  Object.values(Resources)
+    .filter(({ Type }) => Type === `AWS::${type}`)
+    .map(({ Properties }) => Properties)
+
+t.test('the example packages offline', async (t) => {
+  const { template, file, stdout } = await packageStack(join(directory, 'example'))
+  const { Resources } = template
+  t.equal(await lint(file), '')
+  t.match(stdout, '/gatehouse/prod/CLOUDFLARE_API_TOKEN')
+
+  t.match(
+    ofType(template, 'Lambda::Function'),
+    FUNCTIONS.map(() => ({ Runtime: 'nodejs24.x', Architectures: ['arm64'] })),
+  )
+  t.match(
+    ofType(template, 'Logs::LogGroup'),
+    FUNCTIONS.map(() => ({ RetentionInDays: 30 })),
+  )
+  t.equal(ofType(template, 'IAM::Role').length, FUNCTIONS.length)
+  t.equal(Resources.AdminLambdaFunctionUrl.Properties.AuthType, 'AWS_IAM')
+  t.equal(Resources.WorkerLambdaFunction.Properties.RecursiveLoop, 'Allow')
+  t.match(ofType(template, 'Lambda::EventSourceMapping')[0], {
+    FunctionResponseTypes: ['ReportBatchItemFailures'],
+    ScalingConfig: { MaximumConcurrency: 10 },
+  })
+  t.ok(Resources.WorkQueue.Properties.VisibilityTimeout > Resources.WorkerLambdaFunction.Properties.Timeout)
+  t.match(ofType(template, 'Events::Rule'), [{ ScheduleExpression: 'rate(5 minutes)' }])
+  t.match(ofType(template, 'Logs::SubscriptionFilter'), [
+    { LogGroupName: '/aws/eks/prod/cluster', FilterPattern: /"ingresses"/ },
+  ])
+  t.match(Resources.Table, {
+    DeletionPolicy: 'Retain',
+    Properties: {
+      BillingMode: 'PAY_PER_REQUEST',
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true },
+    },
+  })
+  t.equal(ofType(template, 'CloudWatch::Alarm').length, 1 + 2 * 3)
+
+  const mayDo = (action, resource, keys) =>
+    FUNCTIONS.filter((name) => isAllowed(statementsOf(template, name), { action, resource, keys }))
+  const arn = (service, resource) => `arn:aws:${service}:us-east-1:${ACCOUNT}:${resource}`
+  const parameter = (name) => mayDo('ssm:GetParameter', arn('ssm', `parameter/gatehouse/prod/${name}`))
+  t.same(parameter('PROD_WEBHOOK_TOKEN'), ['webhook'])
+  t.same(parameter('CLOUDFLARE_API_TOKEN'), ['worker', 'resync', 'admin'])
+  t.same(parameter('STAGING_TOKEN'), ['worker', 'resync', 'admin'])
+  t.same(parameter('OTHER'), [])
+  t.same(mayDo('acm:DeleteCertificate', arn('acm', 'certificate/1')), ['worker', 'admin'])
+  t.same(
+    mayDo('dynamodb:UpdateItem', arn('dynamodb', 'table/gatehouse-prod'), { 'dynamodb:LeadingKeys': ['records#prod'] }),
+    ['worker', 'resync', 'admin'],
+  )
+  const services = new Set(
+    statementsOf(template, 'webhook').flatMap(({ Action }) => Action.map((action) => action.split(':')[0])),
+  )
+  t.same([...services].sort(), ['dynamodb', 'logs', 'sqs', 'ssm'])
+})
+
+t.test('every option of the stack passes cfn-lint', async (t) => {
+  const aws = {
+    ...{ region: 'eu-west-1', stage: 'edge', createTable: false, adminAuth: 'token', workers: 4, logRetentionDays: 7 },
+    kmsKeyArn: `arn:aws:kms:eu-west-1:${ACCOUNT}:key/1234abcd-12ab-34cd-56ef-1234567890ab`,
+    alarmTopicArn: `arn:aws:sns:eu-west-1:${ACCOUNT}:pager`,
+    vpc: { subnetIds: ['subnet-0123456789abcdef0'], securityGroupIds: ['sg-0123456789abcdef0'] },
+  }
+  const roleArn = 'arn:aws:iam::210987654321:role/gatehouse'
+  const clusters = { 'a.b': { eks: { ...eks, roleArn }, cloudflare }, 'a-b': { kubeconfig: { ssm: 'kubeconfig:3' } } }
+  const config = join(directory, 'options.yaml')
+  await writeFile(config, JSON.stringify({ aws, adminToken: { env: 'ADMIN' }, resyncInterval: '30s', clusters }))
+  const { template, file } = await packageStack(join(directory, 'options'), config)
+  t.equal(await lint(file), '')
+  t.same(
+    ofType(template, 'Lambda::Function').map(({ VpcConfig }) => !!VpcConfig),
+    [false, false, true, true, true],
+  )
+  t.same([...ofType(template, 'DynamoDB::Table'), ...ofType(template, 'Logs::SubscriptionFilter')], [])
+  t.equal(template.Resources.AdminLambdaFunctionUrl.Properties.AuthType, 'NONE')
+  t.match(ofType(template, 'Events::Rule'), [{ ScheduleExpression: 'rate(1 minute)' }])
+  t.match(ofType(template, 'CloudWatch::Alarm'), Array(5).fill({ AlarmActions: [aws.alarmTopicArn] }))
+  const worker = statementsOf(template, 'worker')
+  t.ok(isAllowed(worker, { action: 'sts:AssumeRole', resource: roleArn }))
+  t.ok(
+    isAllowed(worker, {
+      action: 'ssm:GetParameter',
+      resource: `arn:aws:ssm:eu-west-1:${ACCOUNT}:parameter/kubeconfig`,
+    }),
+  )
+})
+
+t.test('what cannot be deployed is refused by its key', async (t) => {
+  const refusals = [
+    [
+      { eks, cloudflare: { ...cloudflare, apiToken: 'canary' } },
+      {},
+      /^clusters\.prod\.cloudflare\.apiToken: expected \{ssm: PARAMETER\} or \{env: NAME\}, since a secret written out would have to enter the package$/,
+    ],
+    [{ eks, webhookToken: [{ env: 'A' }, 'canary'] }, {}, /^clusters\.prod\.webhookToken\.1: /],
+    [{ server: 'https://a.test', gke: { key: { file: 'key.json' } } }, {}, /^clusters\.prod\.gke\.key: .* a file/],
+    [{ kubeconfig: './prod.yaml' }, {}, /^clusters\.prod\.kubeconfig: .* a file/],
+    [{ eks, certificateAuthority: 'missing.pem' }, {}, /^clusters\.prod\.certificateAuthority: .*missing\.pem/],
+    [{ inCluster: true }, {}, /outbound: true/],
+    [{ eks }, { aws: {} }, /^aws\.region/],
+    [{ eks }, { aws: { region: 'us-east-1', adminAuth: 'token' } }, /^adminToken/],
+    [{ eks }, { state: { table: 'other', region: 'eu-west-1' } }, /^state\.region/],
+    [{ eks }, { timeouts: { pass: '15m' } }, /^timeouts/],
+  ]
+  for (const [prod, top, message] of refusals)
+    await t.rejects(bake(configOf(prod, top), {}).then(stackSettings), { message })
+})
+
+t.test('a function is told only what it needs', async (t) => {
+  const tolerations = [{ key: 'no-secret' }]
+  const { functions } = await bake(
+    configOf({ eks, webhookToken: { env: 'HOOK' }, cloudflare: { ...cloudflare, connector: { tolerations } } }),
+  )
+  t.notMatch(JSON.stringify(functions.webhook), /\/CF|"eks"/)
+  t.match(functions.worker.config.clusters.prod.cloudflare, {
+    apiToken: { ssm: '/gatehouse/prod/CF' },
+    connector: { tolerations },
+  })
+
+  const outbound = {
+    outbound: true,
+    server: 'https://a.test',
+    token: 'canary',
+    cloudflare: { ...cloudflare, apiToken: 'canary' },
+  }
+  t.notMatch(JSON.stringify((await bake(configOf(outbound, { adminToken: 'canary' }))).functions), 'canary')
+})
+
+t.test('the log filter fits, however many kinds are watched', async (t) => {
+  const all = { eks, cloudflare, certificates: { acm: { region: 'us-east-1' } }, nginxGateway: {}, nginxIngress: {} }
+  t.ok(logFilter([configOf(all).clusters.prod]).length <= 1024)
+})
+
+t.test('the webhook bundle has no parser, controller, provider or Kubernetes client', async (t) => {
+  const outfile = join(directory, 'webhook.mjs')
+  const { outputs } = await bundle('functions/webhook.ts', outfile)
+  const inputs = Object.entries(Object.values(outputs)[0].inputs).flatMap(([path, { bytesInOutput }]) =>
+    bytesInOutput > 0 ? [path] : [],
+  )
+  const heavy =
+    /node_modules\/(zod|yaml|undici|@kubernetes|dynalite|prom-client|google-auth-library)\/|^lib\/providers|^lib\/controllers\/.*\/index/
+  t.same(
+    inputs.filter((path) => heavy.test(path)),
+    [],
+  )
+  t.match(await readFile(outfile, 'utf8'), '/hooks/:cluster/audit')
+})
