@@ -70,7 +70,7 @@ export abstract class Simulator {
     this.#app.addHook('onSend', async (request, reply) => {
       const { call, fault } = pending.get(request) ?? {}
       if (call) call.status = reply.statusCode
-      if (fault?.loseReply) request.raw.destroy()
+      if (fault?.loseReply) request.raw.socket.destroy()
       return Promise.resolve()
     })
     this.#app.setErrorHandler((error, _request, reply: FastifyReply) => {
