@@ -97,7 +97,7 @@ t.test('or in any cluster', async (t) => {
 })
 
 t.test('while ngrok is down', async (t) => {
-  const { world, ngrok, verdicts, reserved, reasons } = await ngrokWorld(t, AT_ONCE)
+  const { world, ngrok, verdicts, reserved, reasons } = await ngrokWorld(t, { ...AT_ONCE, agents: false })
   await world.apply(domain('kept', 'kept.ngrok.app', { reclaimPolicy: 'Retain' }), domain('shop', HOST))
   ngrok.faults.push({ status: 503 })
 

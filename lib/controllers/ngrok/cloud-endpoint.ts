@@ -89,7 +89,7 @@ function identity(record: ResourceRecord | undefined, known: ResourceRecord[]): 
 }
 
 function reporter(object: CloudEndpoint, inputs: Inputs, resource: Resource | undefined, now: number) {
-  return (records: Records, allSteps: Step[]): Report[] => {
+  return (records: Records, allSteps: Step[], before: ResourceRecord[]): Report[] => {
     const known = records.ofType(CLOUD_ENDPOINT)
     const record = resource && records.get(idOf(resource))
     const problem = inputs.domain.problem ?? inputs.policy.problem
@@ -99,9 +99,9 @@ function reporter(object: CloudEndpoint, inputs: Inputs, resource: Resource | un
     const publication = { condition: 'CloudEndpointCreated', active: 'CloudEndpointActive', finding, code } as const
     const { status, notices } = endpointReport(object, inputs, publication, now)
 
-    const steps = allSteps.filter(({ type, error }) => type === CLOUD_ENDPOINT && !error)
-    const lost = object.status?.id && known.length === 1 && steps.length === 1 && steps[0]?.action === 'create'
-    const loss = lost ? [warning('EndpointNotFound', `ngrok no longer has ${object.status?.id ?? ''}`)] : []
+    const steps = allSteps.filter(({ type }) => type === CLOUD_ENDPOINT)
+    const { id: lost }: CloudEndpointOutputs = before.find(({ name }) => name === record?.name)?.outputs ?? {}
+    const loss = lost && lost !== record?.outputs.id ? [warning('EndpointNotFound', `ngrok no longer has ${lost}`)] : []
     return [
       {
         kind: CLOUD,

@@ -145,6 +145,8 @@ export class AgentRunner implements Runner {
       metadata: { namespace, name, labels, annotations, ownerReferences },
       spec,
     }
+    // Without a controller manager, a namespace lacks the account that the API server wants every pod to have.
+    await this.kubectl.apply({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { namespace, name: 'default' } })
     await this.kubectl.create(manifest)
     const crashed = {
       state: { waiting: { reason: 'CrashLoopBackOff' } },

@@ -1,0 +1,151 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import t from 'tap'
+import { manifestsIn } from '../../infra/sandbox/kubectl.ts'
+import { until } from '../../infra/sandbox/processes.ts'
+import { contextFor, openScope } from '../../lib/engine/context.ts'
+import { pathOf } from '../../lib/kube/api.ts'
+import { CRD } from '../../lib/kube/kinds.ts'
+import { MINUTE } from '../../lib/support/time.ts'
+import { ingress, rule, service } from '../support/manifests.js'
+import {
+  agent,
+  AGENT,
+  cloud,
+  CLOUD,
+  DENY,
+  domain,
+  DOMAIN,
+  FINALIZER,
+  keyPair,
+  ngrokWorld,
+  POLICY,
+  tlsSecret,
+} from './setup.js'
+
+const UPSTREAM = new URL('../../../shared/upstream/crds/', import.meta.url)
+const HOST = 'shop.ngrok.app'
+
+/** A Domain and a CloudEndpoint as the operator leaves them. No event tells of them. */
+async function leftByTheOperator({ world, ngrok }) {
+  const metadata = '{"owned-by":"ngrok-operator"}'
+  const reservation = ngrok.domains.create({ domain: HOST, metadata, description: 'Created by ngrok-operator' })
+  const endpoint = ngrok.endpoints.create({
+    ...{ type: 'cloud', url: `https://${HOST}`, metadata, description: 'Created by the ngrok-operator' },
+    traffic_policy: JSON.stringify(DENY, null, 2),
+  })
+  world.dropEvents = true
+  await world.apply(domain('shop-ngrok-app', HOST), cloud('shop'))
+  await world.patch(DOMAIN, 'shop-ngrok-app', { status: { id: reservation.id, domain: HOST } }, 'status')
+  await world.patch(CLOUD, 'shop', { status: { id: endpoint.id } }, 'status')
+  await world.patch(CLOUD, 'shop', { metadata: { finalizers: [FINALIZER] } })
+  world.dropEvents = false
+  return { reservation, endpoint }
+}
+
+function migrationOf({ runtime }) {
+  const [target] = runtime.targets
+  const scope = openScope(runtime, target, { dry: true, sweeping: true })
+  return target.controller.migration([], contextFor(scope, { cluster: 'test', controller: 'ngrok', name: '*' }))
+}
+
+t.test('a pass takes over what the operator made, without a write to ngrok', async (t) => {
+  const context = await ngrokWorld(t)
+  const { world, ngrok, status, condition, online } = context
+  const { reservation, endpoint } = await leftByTheOperator(context)
+  const ids = async () => [(await status(DOMAIN, 'shop-ngrok-app')).id, (await status(CLOUD, 'shop')).id]
+
+  ngrok.faults.push({ status: 503, times: 6 })
+  await world.resync()
+  t.strictSame(await ids(), [reservation.id, endpoint.id], 'the ids stay while ngrok cannot confirm them')
+  await world.advance(MINUTE)
+  t.match(await condition(CLOUD, 'shop'), { status: 'True' })
+  t.strictSame([await ids(), ngrok.writes], [[reservation.id, endpoint.id], []])
+  await world.delete(CLOUD, 'shop')
+  t.strictSame(online(), [])
+})
+
+t.test('a CloudEndpoint that was deleted between the two controllers still goes offline', async (t) => {
+  const context = await ngrokWorld(t)
+  const { world, online } = context
+  await leftByTheOperator(context)
+  world.dropEvents = true
+  await world.delete(CLOUD, 'shop')
+  await world.resync()
+  t.strictSame([online(), await world.get(CLOUD, 'shop')], [[], undefined])
+})
+
+t.test('migration() seeds the ids in status, and lists what would not carry over', async (t) => {
+  const context = await ngrokWorld(t)
+  const { world } = context
+  const { reservation, endpoint } = await leftByTheOperator(context)
+  world.dropEvents = true
+  await world.apply(
+    {
+      apiVersion: 'networking.k8s.io/v1',
+      kind: 'IngressClass',
+      metadata: { name: 'ngrok' },
+      spec: { controller: 'k8s.ngrok.com/ingress-controller' },
+    },
+    ingress('blog', [rule('blog.ngrok.app')], { ingressClassName: 'ngrok' }),
+    ingress('unrelated', [rule('blog.example.com')]),
+    service('database', { type: 'LoadBalancer', loadBalancerClass: 'ngrok' }),
+    tlsSecret('client', await keyPair('client')),
+    domain('regional', 'eu.ngrok.app', { region: 'eu' }),
+    agent('fine'),
+    agent('borrowing', { clientCertificateRefs: [{ name: 'client', namespace: 'pki' }] }),
+    agent('several', { clientCertificateRefs: [{ name: 'client' }, { name: 'client' }] }),
+    agent('proxied', { upstream: { url: 'web.default:80', proxyProtocolVersion: '1' } }),
+  )
+
+  let migration
+  t.strictSame((await world.counting(async () => (migration = await migrationOf(world)))).writes, [])
+  t.strictSame(migration.findings.map(({ kind, object }) => `${kind} ${object.kind} ${object.name}`).sort(), [
+    'meaning AgentEndpoint proxied',
+    'meaning Domain shop-ngrok-app',
+    'unsupported AgentEndpoint borrowing',
+    'unsupported AgentEndpoint several',
+    'unsupported Domain regional',
+    'unsupported Ingress blog',
+    'unsupported Service database',
+  ])
+  t.match(migration.seeds, [
+    { key: 'domains/default/shop-ngrok-app', outputs: { id: reservation.id }, origin: 'adopted' },
+    { key: 'cloudendpoints/default/shop', outputs: { id: endpoint.id } },
+  ])
+  await world.resync()
+  const recorded = (await world.records()).map(({ key, type, name }) => [key.name, type, name].join())
+  for (const { key, type, name } of migration.seeds)
+    t.ok(recorded.includes([key, type, name].join()), 'a pass uses the same record')
+})
+
+const skip = !existsSync(UPSTREAM) && "the operator's CRDs are not at ../shared/upstream"
+
+t.test("everything works on the operator's own CRDs", { skip }, async (t) => {
+  const { world, status, condition } = await ngrokWorld(t)
+  const files = readdirSync(UPSTREAM).filter((file) => file.includes('ngrok'))
+  for (const crd of files.flatMap((file) => manifestsIn(readFileSync(new URL(file, UPSTREAM), 'utf8')))) {
+    const { resourceVersion } = (await world.get(CRD, crd.metadata.name)).metadata
+    const body = { ...crd, metadata: { ...crd.metadata, resourceVersion } }
+    await world.kubectl.api.request({ method: 'PUT', path: pathOf(CRD, undefined, crd.metadata.name), body })
+  }
+  world.cluster.forgetInstallation()
+  const isRefused = (manifest) =>
+    world.kubectl.create(manifest, { dryRun: 'All' }).then(
+      () => false,
+      () => true,
+    )
+  await until("the operator's schema", () => isRefused(agent('probe', { trafficPolicy: {} })))
+
+  await world.apply(
+    readFileSync(new URL('../../examples/ngrok.yaml', import.meta.url), 'utf8'),
+    domain('wild', '*.example.com'),
+  )
+  for (const [kind, name] of [
+    [AGENT, 'receiver'],
+    [CLOUD, 'old-address'],
+    [POLICY, 'rate-limit'],
+  ])
+    t.match(await condition(kind, `hooks/${name}`), { status: 'True', observedGeneration: 1 }, kind.kind)
+  t.match(await status(DOMAIN, 'wild'), { acmeChallengeCNAMETarget: String, acmeChallengeCnameTarget: undefined })
+  t.strictSame((await world.counting(() => world.resync())).writes, [])
+})
