@@ -1,0 +1,166 @@
+// The built program, from a configuration file, as an operator runs it.
+import { spawnSync } from 'node:child_process'
+import { existsSync } from 'node:fs'
+import { writeFile } from 'node:fs/promises'
+import t from 'tap'
+import { stringify } from 'yaml'
+import { until } from '../../infra/sandbox/processes.ts'
+import { CONFIG_MAP, INGRESS, INGRESS_CLASS } from '../../lib/kube/kinds.ts'
+import { cloudflareWorld, pair } from '../cloudflare/setup.js'
+import { ingress, rule } from '../support/manifests.js'
+import { ADMIN_TOKEN } from '../support/world.js'
+import { plot, plotWorld } from './plots.js'
+import { background, gatehouse, launch, PROGRAM } from './program.js'
+import { deadServer, site } from './setup.js'
+
+/** The world only supplies the cluster and the cloud. The program has a state directory of its own. */
+async function start(t, config) {
+  const context = await cloudflareWorld(t, { resync: false })
+  const { world } = context
+  world.dropEvents = true
+  const directory = t.testdir()
+  const env = { GATEHOUSE_CONFIG: `${directory}/gatehouse.yaml` }
+  const configure = (cluster) => {
+    const clusters = { test: { ...world.source.clusters.test, ...cluster } }
+    return writeFile(
+      env.GATEHOUSE_CONFIG,
+      stringify({ ...world.source, listen: { port: 0 }, resyncInterval: '1h', ...config, clusters }),
+    )
+  }
+  await configure()
+  await world.kubectl.apply(site('shop'))
+  const run = (line) => gatehouse(line, env)
+  return {
+    ...context,
+    directory,
+    env,
+    configure,
+    run,
+    json: async (line) => JSON.parse((await run(`${line} --json`)).stdout),
+  }
+}
+
+t.test('from the first plan to decommission, with nothing else running', async (t) => {
+  const { world, cloudflare, directory, configure, run, json, dns } = await start(t)
+  t.match(await run('plan'), {
+    code: 2,
+    stdout: /\+ create +cloudflare-dns shop.example.com +Ingress\/default\/shop[^]*Plan: 5 to create/,
+  })
+  t.match(await run('doctor'), { code: 0, stdout: /✓ +test RBAC[^]*Fix: [^]*0 failed/ })
+  t.strictSame([cloudflare.writes, existsSync(`${directory}/data`)], [[], false], 'not even a state directory is made')
+
+  t.match(await run('resync --wait'), { code: 0, stdout: /test +cloudflare +active +1 +0 +0 +0/ })
+  t.strictSame(dns(), pair('shop.example.com'))
+  t.match(await run('plan'), { code: 0, stdout: 'No changes.\n' })
+  t.match(await run('hosts'), { code: 0, stdout: /shop.example.com .*Ingress\/default\/shop/ })
+
+  await world.kubectl.apply(ingress('lost', [rule('lost.example.org')]))
+  t.match(await run('resync -w'), { code: 1, stdout: /✗ cloudflare\/tunnel: .*lost.example.org/ })
+  t.match(await run('explain ing/lost -n default'), {
+    code: 0,
+    stdout: /✗ .*lost.example.org[^]*Records[^]*Passes of cloudflare\/tunnel[^]*resync[^]*Next: /,
+  })
+  t.match(await run('explain ing/nothing'), { code: 1, stderr: /neither on record/ })
+
+  await configure({ server: await deadServer(t) })
+  t.match(await run('plan'), { code: 1, stdout: /cannot be reached[^]*incomplete/ })
+  t.match(await run('decommission test'), {
+    code: 1,
+    stdout: /- delete +cloudflare-dns shop/,
+    stderr: /Nothing was done.*--yes/,
+  })
+  t.match(await run('decommission test --hash stale'), { code: 1, stderr: /hash is now/ })
+  const { plan } = await json('decommission test --dry-run')
+  t.equal(dns().length, 2)
+  cloudflare.faults.push({ match: /^POST .*batch/, times: 1 })
+  t.match(
+    await run(`decommission --cluster test --hash ${plan.hash}`),
+    { code: 0, stdout: /Done: / },
+    'a passing failure is tried again',
+  )
+  t.strictSame([dns(), (await json('records')).items], [[], []])
+})
+
+t.test('beside a running serve, and through its URL', async (t) => {
+  const { world, cloudflare, env, run, json, dns } = await start(t, { deletionHold: { objects: 1 } })
+  const serve = background(t, `serve -c ${env.GATEHOUSE_CONFIG}`)
+  const [, url] = await serve.printed(/"url":"([^"]+)"/)
+  const remote = `--url ${url} --token ${ADMIN_TOKEN}`
+  t.match(await run(`resync --wait ${remote}`), { code: 0 })
+  t.strictSame(dns(), pair('shop.example.com'))
+  t.strictSame(await json('records'), await json(`records ${remote}`))
+
+  t.match(await run('pause'), { code: 0 })
+  await world.kubectl.apply(site('blog'))
+  t.match(await run('resume'), { code: 0, stderr: /^$/ })
+  await until('serve to find the work in the table', () => dns().length === 4)
+
+  await world.kubectl.delete(INGRESS_CLASS, 'cloudflare-tunnel')
+  t.match(await run('resync --wait'), { code: 2, stdout: /wait for "gatehouse approve test"/ })
+  t.match(await run(`plan ${remote}`), { code: 2, stdout: /4 removals held/ })
+  t.match(await json(`approve --yes --wait ${remote}`), { plan: { counts: { delete: 4 } }, result: { finished: true } })
+  t.strictSame(dns(), [])
+
+  cloudflare.faults.push({ status: 403 })
+  t.match(
+    await run('drain test --delete --yes'),
+    { code: 1, stdout: /Not finished/ },
+    'a lasting failure is given up on',
+  )
+  t.match((await serve.stop()).stdout, /"call":"\/admin\/api\/approve".*"msg":"admin call"/)
+})
+
+t.test('import and the dashboard work from the configuration', async (t) => {
+  const { world, cloudflare, env, run, json } = await start(t)
+  await world.resync()
+  cloudflare.calls.length = 0
+  t.match(await run('import --dry-run'), { code: 2, stdout: /= record +cloudflare-dns shop.example.com/ })
+  t.match(await run('import --yes --wait'), { code: 0 })
+  t.strictSame([(await json('records')).items.length, cloudflare.writes], [5, []])
+
+  const [, origin, token] = await background(t, 'dashboard', env).printed(/^(\S+)\/admin\/#token=(\S+)\n/)
+  const ask = async (given) =>
+    (await fetch(`${origin}/admin/api/hosts`, { headers: { authorization: `Bearer ${given}` } })).json()
+  t.match([await ask(token), await ask('wrong')], [{ matched: 1 }, { error: /token/ }])
+})
+
+t.test('purge waits until the resource is gone', async (t) => {
+  const { world, registry } = await plotWorld(t)
+  await world.apply(plot('a', { removal: 'soft' }))
+  await world.patch(CONFIG_MAP, 'a', { metadata: { labels: null } })
+  const url = await world.app.listen({ host: '127.0.0.1', port: 0 })
+  let ended
+  void gatehouse(`purge a --yes --url ${url} --token ${ADMIN_TOKEN}`).then((result) => (ended = result))
+  await until('the command to end', () => world.drain(0).then(() => ended))
+  t.match(ended, { code: 0, stdout: /- delete +plot a[^]*Done: 1 step/ })
+  t.strictSame(registry.names, [])
+})
+
+t.test('doctor reports a broken configuration as a failed check', async (t) => {
+  const file = `${t.testdir({ 'g.yaml': 'clustres: {}' })}/g.yaml`
+  const { code, stdout } = await gatehouse(`doctor --json -c ${file}`)
+  t.equal(code, 1)
+  t.match(JSON.parse(stdout).checks.at(-1), {
+    check: 'configuration',
+    result: 'failed',
+    detail: /did you mean "clusters"/,
+  })
+})
+
+const skip =
+  !spawnSync('script', ['--version']).stdout?.includes('util-linux') && "util-linux's script is needed for a terminal"
+
+t.test('on a terminal it has colour, and asks', { skip }, async (t) => {
+  const { world, env, run } = await start(t)
+  await run('resync --wait')
+  async function answering(answer) {
+    const command = `"${process.execPath}" "${PROGRAM}" drain test`
+    const { child, printed, ended } = launch('script', ['-qec', command, '/dev/null'], { ...env, TERM: 'xterm' })
+    await printed(/to go ahead: /)
+    child.stdin.write(answer)
+    return { ...(await ended), finalizers: (await world.get(INGRESS, 'shop')).metadata.finalizers?.length ?? 0 }
+  }
+  t.match(await answering('no\n'), { code: 1, stdout: '\x1b[33m~ release', finalizers: 1 })
+  t.match(await answering('\x04'), { code: 1, stdout: /Nothing was done/, finalizers: 1 })
+  t.match(await answering('yes\n'), { code: 0, finalizers: 0 })
+})

@@ -1,0 +1,262 @@
+import t from 'tap'
+import { CONFIG_MAP, DEPLOYMENT, INGRESS } from '../../lib/kube/kinds.ts'
+import { connect } from '../../lib/state/connect.ts'
+import { emptyStore } from '../../lib/state/embedded.ts'
+import { ScanCommand } from '@aws-sdk/client-dynamodb'
+import { MINUTE } from '../../lib/support/time.ts'
+import { annotated, cloudflareWorld, FINALIZER, pair } from '../cloudflare/setup.js'
+import { ingress, path, rule } from '../support/manifests.js'
+import { CLUSTER } from '../support/world.js'
+import { plot, plotWorld } from './plots.js'
+import { adminOf, deadServer, lines, site, startTwin, writesOf } from './setup.js'
+
+const cluster = CLUSTER
+
+async function start(t, options, make = cloudflareWorld) {
+  const context = await make(t, options)
+  return { ...context, admin: adminOf(context.world) }
+}
+
+async function published(t) {
+  const context = await start(t)
+  await context.world.apply(site('shop'), site('blog'))
+  context.cloudflare.calls.length = 0
+  return context
+}
+
+const finalizersOf = async (world, name) => (await world.get(INGRESS, name)).metadata.finalizers
+
+async function destroyCluster(t, world) {
+  world.dropEvents = true
+  await world.reconfigure({ sections: { ...world.options.sections, server: await deadServer(t) } })
+}
+
+async function loseTable(world) {
+  world.client.destroy()
+  await world.store.close()
+  world.store = await emptyStore()
+  world.client = connect(world.store.location)
+  world.rings = []
+  await world.reconfigure()
+}
+
+t.test('drain', async (t) => {
+  await t.test('removes our finalizers and no others, and leaves traffic running', async (t) => {
+    const { world, admin, cloudflare, dns } = await published(t)
+    await world.patch(INGRESS, 'blog', { metadata: { finalizers: [FINALIZER, 'example.com/theirs'] } })
+    let plan
+    t.strictSame(await writesOf(world, async () => (plan = await admin.get('drain', { cluster }))), [])
+    t.strictSame(lines(plan), [
+      'stop cluster test',
+      'release finalizer Ingress/default/blog',
+      'release finalizer Ingress/default/shop',
+    ])
+    await t.rejects(admin.post('drain', { cluster }), { status: 400, message: /hash/ })
+    await t.rejects(admin.post('drain', { cluster, hash: plan.hash, delete: true }), { status: 409 })
+
+    t.strictSame(await admin.post('drain', { cluster, hash: plan.hash }), {
+      finished: true,
+      done: 3,
+      waiting: [],
+      errors: [],
+    })
+    await world.resync()
+    t.strictSame(
+      [await finalizersOf(world, 'shop'), await finalizersOf(world, 'blog')],
+      [undefined, ['example.com/theirs']],
+    )
+    await world.delete(INGRESS, 'shop')
+    t.strictSame([cloudflare.writes, (await world.kubectl.list(DEPLOYMENT)).length], [[], 1])
+    t.strictSame((await admin.get('drain', { cluster })).items, [])
+    t.match(await admin.post('pause', { cluster }), { stopped: 'drained' })
+
+    await admin.post('resume', { cluster })
+    await world.settle()
+    t.strictSame(dns(), pair('blog.example.com'))
+    t.ok((await finalizersOf(world, 'blog')).includes(FINALIZER))
+  })
+
+  await t.test('with delete it takes everything down but the tunnel, and goes on after a failure', async (t) => {
+    const { world, admin, cloudflare, dns, hosts } = await published(t)
+    t.strictSame((await admin.get('drain', { cluster, delete: true })).counts, {
+      stop: 1,
+      delete: 6,
+      forget: 1,
+      release: 2,
+    })
+    cloudflare.faults.push({ match: /^POST .*batch/ })
+    t.match(await admin.agree('drain', { delete: true }), { finished: false, errors: [/answered 500/] })
+    t.strictSame([hosts().length, await finalizersOf(world, 'shop')], [2, [FINALIZER]], 'no route goes before its DNS')
+
+    cloudflare.faults.length = 0
+    t.match(await admin.agree('drain', { delete: true }), { finished: true })
+    await world.resync()
+    t.strictSame([dns(), hosts(), await world.kubectl.list(DEPLOYMENT), await world.records()], [[], [], [], []])
+    t.ok(cloudflare.tunnel('prod'))
+    t.equal(await finalizersOf(world, 'shop'), undefined)
+  })
+
+  await t.test('is not finished while an earlier pass may still be at work', async (t) => {
+    const { world, admin } = await published(t)
+    const now = world.clock.now()
+    const lease = await world.state.work.acquire(
+      { cluster, controller: 'cloudflare', name: 'tunnel' },
+      now,
+      now + MINUTE,
+      true,
+    )
+    t.match(await admin.agree('drain'), { finished: false, waiting: [/is running/] })
+    await world.state.work.release(lease, {})
+    t.match(await admin.agree('drain'), { finished: true, done: 2 })
+  })
+
+  await t.test('leaves to the old controller what it has taken back', async (t) => {
+    const { world, admin } = await published(t)
+    await startTwin(t, world)
+    await t.rejects(admin.agree('drain', { delete: true }), { status: 409, message: /uses these resources/ })
+    t.match(await admin.agree('drain'), { finished: true, done: 1 })
+    t.strictSame(await finalizersOf(world, 'shop'), [FINALIZER])
+  })
+})
+
+t.test('decommission', async (t) => {
+  await t.test('cleans up with no cluster, and leaves nothing of it in the table', async (t) => {
+    const { world, admin, cloudflare, dns, hosts } = await published(t)
+    await t.rejects(admin.agree('decommission'), { status: 409, message: /still answers/ })
+    await destroyCluster(t, world)
+    let plan
+    t.strictSame(await writesOf(world, async () => (plan = await admin.get('decommission', { cluster }))), [])
+    t.strictSame([plan.counts, cloudflare.calls], [{ forget: 4, delete: 4 }, []], 'its plan comes from the table alone')
+
+    t.match(await admin.post('decommission', { cluster, hash: plan.hash }), { finished: true, done: 8 })
+    t.strictSame([dns(), hosts(), !!cloudflare.tunnel('prod')], [[], [], true])
+    const { Items } = await world.client.send(new ScanCommand({ TableName: world.store.location.table }))
+    t.strictSame(
+      Items.map(({ pk }) => pk.S),
+      [`account#cloudflare/${cloudflare.accountId}`],
+    )
+  })
+
+  await t.test('respects claims, adoption and retain, and waits out no grace period', async (t) => {
+    const { world, admin, registry } = await start(t, { config: { clusters: { other: {} } } }, plotWorld)
+    const shared = (name) => ({ name, sharing: 'shared', removal: 'soft' })
+    registry.plots.set('found', { ours: false })
+    await world.apply(
+      ...[
+        plot('plain'),
+        plot('kept', { removal: 'retain' }),
+        plot('soft', { removal: 'soft' }),
+        plot('adopted', shared('found')),
+      ],
+      ...[plot('twin1', shared('ours')), plot('twin2', shared('ours'))],
+      ...[plot('here', shared('common')), plot('there', shared('common'), 'other')],
+    )
+    await world.delete(CONFIG_MAP, 'soft')
+    await destroyCluster(t, world)
+    t.strictSame([...new Set(lines(await admin.get('decommission', { cluster })))].sort(), [
+      ...['delete plot ours', 'delete plot plain', 'delete plot soft'],
+      ...['forget cluster test', 'forget plot common', 'forget plot found', 'forget plot kept'],
+    ])
+
+    registry.slow = true
+    const first = await admin.agree('decommission')
+    t.match(first, { finished: false, errors: { length: 0 } })
+    t.match(first.waiting.join(), /plot plain: it is being deleted/)
+    registry.slow = false
+    for (const [name, { going }] of registry.plots) if (going) registry.plots.delete(name)
+    t.match(await admin.agree('decommission'), { finished: true })
+    t.strictSame(registry.names, ['common', 'found', 'kept'])
+
+    await world.kubectl.patch(CONFIG_MAP, 'there', { metadata: { labels: null } })
+    await world.resync()
+    await admin.agree('purge', { cluster: 'other', name: 'common' })
+    await world.settle()
+    t.strictSame(registry.names, ['found', 'kept'], 'no claim was left behind')
+  })
+
+  await t.test('a drained cluster that still answers stays stopped', async (t) => {
+    const { world, admin, dns } = await published(t)
+    await admin.agree('drain')
+    t.match(await admin.agree('decommission'), { finished: true })
+    await world.resync()
+    t.strictSame([dns(), (await admin.status()).stopped], [[], 'drained'])
+  })
+
+  await t.test('without the section it changes nothing, and says what it needs', async (t) => {
+    const { world, admin } = await published(t)
+    await world.reconfigure({ sections: { server: await deadServer(t) } })
+    const writes = await writesOf(world, () =>
+      t.rejects(admin.agree('decommission'), { status: 409, message: /Put the section cloudflare of test back/ }),
+    )
+    t.strictSame(writes, [])
+  })
+})
+
+t.test('import', async (t) => {
+  await t.test('rebuilds a lost table, and nothing is written to the cloud', async (t) => {
+    const { world, admin, cloudflare } = await published(t)
+    const summary = async () =>
+      (await world.records()).map(({ type, name, state, owner }) => [type, name, state, owner])
+    const before = await summary()
+    await loseTable(world)
+    t.strictSame(lines(await admin.get('import', { cluster })), [
+      'record cloudflare-dns blog.example.com',
+      'record cloudflare-dns shop.example.com',
+    ])
+    t.match(await admin.agree('import'), { finished: true, done: 2 })
+    await world.settle()
+    t.strictSame([await summary(), cloudflare.writes], [before, []])
+    t.strictSame((await admin.get('import', { cluster })).items, [], 'a second import has nothing to do')
+  })
+
+  await t.test('lists what is not supported before it changes anything, and frees the connector', async (t) => {
+    const { world, admin, cloudflare } = await published(t)
+    await loseTable(world)
+    await startTwin(t, world)
+    const [{ metadata }] = await world.kubectl.list(DEPLOYMENT)
+    const connector = `${metadata.namespace}/${metadata.name}`
+    const ownerReferences = [{ apiVersion: 'apps/v1', kind: 'Deployment', name: 'old-controller', uid: 'its-uid' }]
+    await world.kubectl.patch(DEPLOYMENT, connector, { metadata: { ownerReferences } })
+    await world.apply(
+      ingress('odd', [rule('odd.example.com', path('/api'))], { annotations: annotated({ novelty: 'on' }) }),
+    )
+
+    let plan
+    t.strictSame(await writesOf(world, async () => (plan = await admin.get('import', { cluster }))), [])
+    t.match(plan, { counts: { unsupported: 1, meaning: 1, record: 2, patch: 1 }, warnings: [/only observes until/] })
+    t.match(
+      plan.items.find(({ action }) => action === 'unsupported'),
+      { name: 'Ingress/default/odd', why: /novelty/ },
+    )
+    t.match(await admin.post('import', { cluster, hash: plan.hash }), { finished: true, done: 3 })
+    await world.settle()
+    t.strictSame(
+      [(await world.get(DEPLOYMENT, connector)).metadata.ownerReferences, cloudflare.writes],
+      [undefined, []],
+    )
+  })
+
+  await t.test('a seeded shared resource is claimed, and counts as ours', async (t) => {
+    const seeds = [
+      { key: 'a', type: 'plot', name: 'old', removal: 'delete', sharing: 'shared', origin: 'created', outputs: {} },
+    ]
+    const { world, admin, registry } = await start(
+      t,
+      { migration: async () => ({ findings: [], patches: [], seeds }) },
+      plotWorld,
+    )
+    registry.plots.set('old', { ours: false })
+    await world.kubectl.apply(plot('a', { name: 'old', sharing: 'shared' }))
+    await admin.agree('import')
+    await world.settle()
+    t.strictSame(registry.writes, [])
+    await world.delete(CONFIG_MAP, 'a')
+    t.strictSame(registry.names, [])
+  })
+
+  await t.test('a provider that fails makes it incomplete', async (t) => {
+    const { admin, cloudflare } = await published(t)
+    cloudflare.faults.push({ status: 500 })
+    t.match(await admin.agree('import'), { finished: false, errors: [/answered 500/] })
+  })
+})
