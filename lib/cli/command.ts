@@ -54,6 +54,13 @@ export function clusterCommand(program: Command, usage: string, description: Des
   return operatorCommand(program, usage, description)
     .option('--cluster <name>', 'the cluster, as the configuration names it')
     .option('--json', 'print JSON')
+    .hook('preAction', (command) => {
+      // Where the cluster may be given as an argument, actions still find it among the options.
+      const [named] = usage.endsWith('[cluster]') ? command.args : []
+      const { cluster = named } = command.opts<Options>()
+      if (cluster !== (named ?? cluster)) throw new Error('Name the cluster once')
+      command.setOptionValue('cluster', cluster)
+    })
 }
 
 function duration(text: string): number {
@@ -66,13 +73,6 @@ export const timeoutOption = (): Option =>
   new Option('--timeout <duration>', 'how long to wait').argParser(duration).default(5 * MINUTE, '5m')
 
 export const waitOption = (): Option => new Option('-w, --wait', 'wait until the passes that follow have ended')
-
-/** The cluster may be given as an argument or as an option. */
-export function clusterIn(argument: string | undefined, { cluster = argument }: Options): string | undefined {
-  if (cluster !== (argument ?? cluster))
-    throw new Error(`Name one cluster, not both ${argument ?? ''} and ${cluster ?? ''}`)
-  return cluster
-}
 
 /** With a single cluster there is no need to name it. */
 export async function theCluster(client: Client, named: string | undefined): Promise<string> {
@@ -88,7 +88,7 @@ export async function connect(options: Options, { writes = true } = {}): Promise
   const { config, url } = (options.config ?? options.url) ? options : { config: GATEHOUSE_CONFIG, url: GATEHOUSE_URL }
   if (config && url) throw new Error('Both GATEHOUSE_CONFIG and GATEHOUSE_URL are set. Choose with --config or --url')
   if (url) return (await import('./remote.ts')).remoteClient(url, options)
-  if (config) return (await import('./local.ts')).localClient(config, { writes, verbose: options.verbose })
+  if (config) return (await import('./local.ts')).localClient(config, { ...options, writes })
   throw new Error('Say where Gatehouse is: --config FILE, or --url URL')
 }
 

@@ -2,7 +2,6 @@ import type { Command } from 'commander'
 import type { Client } from './client.ts'
 import {
   clusterCommand,
-  clusterIn,
   connect,
   EXIT,
   run,
@@ -33,9 +32,9 @@ export function addControlling(program: Command): void {
   })
     .addOption(waitOption())
     .addOption(timeoutOption())
-    .action((named: string | undefined, options: Options & Waiting) =>
+    .action((_: unknown, options: Options & Waiting) =>
       run(connect(options), async (client) => {
-        const cluster = clusterIn(named, options)
+        const { cluster } = options
         const started = await withProgress('Comparing', () => client.post('resync', { cluster }))
         if (options.wait)
           return showWhenSettled(client, options, { cluster, timeout: options.timeout, resyncAt: started.at })
@@ -49,9 +48,9 @@ export function addControlling(program: Command): void {
     summary: 'stop work for a cluster, leaving everything as it is',
     notes: 'A pass that has begun still ends. Objects with our finalizers cannot be deleted meanwhile.',
     examples: ['pause prod'],
-  }).action((named: string | undefined, options: Options) =>
+  }).action((_: unknown, options: Options) =>
     run(connect(options), async (client) => {
-      const standing = await client.post('pause', { cluster: await theCluster(client, clusterIn(named, options)) })
+      const standing = await client.post('pause', { cluster: await theCluster(client, options.cluster) })
       show(options, standing, ({ cluster, stopped = 'paused' }) => [`${cluster} is ${stopped}.`])
       return EXIT.ok
     }),
@@ -64,9 +63,9 @@ export function addControlling(program: Command): void {
   })
     .addOption(waitOption())
     .addOption(timeoutOption())
-    .action((named: string | undefined, options: Options & Waiting) =>
+    .action((_: unknown, options: Options & Waiting) =>
       run(connect(options), async (client) => {
-        const cluster = await theCluster(client, clusterIn(named, options))
+        const cluster = await theCluster(client, options.cluster)
         const standing = await client.post('resume', { cluster })
         if (options.wait) return showWhenSettled(client, options, { cluster, timeout: options.timeout })
         show(options, standing, () => [`${cluster} is resumed.`])

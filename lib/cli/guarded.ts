@@ -4,7 +4,6 @@ import { counted } from '../support/text.ts'
 import { everyPage, type Client } from './client.ts'
 import {
   clusterCommand,
-  clusterIn,
   connect,
   EXIT,
   run,
@@ -84,14 +83,14 @@ function guardedCommand(program: Command, usage: string, description: Descriptio
 }
 
 function acting(operation: Request['operation'], followUp?: FollowUp) {
-  return (named: string | undefined, options: Options) =>
+  return (_: unknown, options: Options) =>
     run(connect(options, { writes: !options.dryRun }), async (client) => {
-      const given = clusterIn(named, options)
       // The two that end a cluster's traffic never guess which cluster is meant.
-      if (given === undefined && !followUp) throw new Error(`Name the cluster: gatehouse ${operation} CLUSTER`)
+      if (options.cluster === undefined && !followUp)
+        throw new Error(`Name the cluster: gatehouse ${operation} CLUSTER`)
       const { controller, delete: deleting } = options
       const input = {
-        cluster: await theCluster(client, given),
+        cluster: await theCluster(client, options.cluster),
         ...(controller && { controller }),
         ...(deleting && { delete: true }),
       }

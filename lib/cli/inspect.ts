@@ -3,7 +3,7 @@ import { messageOf } from '../contract/index.ts'
 import type { PlanPage } from '../operations/proposal.ts'
 import type { RecordView } from '../operations/records.ts'
 import { everyPage, type Answer, type Client } from './client.ts'
-import { clusterCommand, clusterIn, connect, EXIT, run, type ExitCode, type Options } from './command.ts'
+import { clusterCommand, connect, EXIT, run, type ExitCode, type Options } from './command.ts'
 import { show, withProgress } from './output.ts'
 import { explainView } from './views/explain.ts'
 import { hasSteps, planView } from './views/plan.ts'
@@ -26,9 +26,9 @@ function addPlan(program: Command): void {
     examples: ['plan -c gatehouse.yaml', 'plan prod --controller cloudflare --json'],
   })
     .option('--controller <name>', 'only this section of the configuration')
-    .action((named: string | undefined, options: Options & { controller?: string }) =>
+    .action((_: unknown, options: Options & { controller?: string }) =>
       looking(options, async (client) => {
-        const query = { cluster: clusterIn(named, options), controller: options.controller }
+        const query = { cluster: options.cluster, controller: options.controller }
         const plan = await withProgress('Planning', () =>
           everyPage((page) => client.get('plan', { ...query, ...page })),
         )
@@ -44,9 +44,9 @@ function addStatus(program: Command): void {
     examples: ['status -c gatehouse.yaml', 'status prod --check --url https://gatehouse.example.com'],
   })
     .option('--check', 'exit with 2 when something needs attention')
-    .action((named: string | undefined, options: Options & { check?: boolean }) =>
+    .action((_: unknown, options: Options & { check?: boolean }) =>
       looking(options, async (client) => {
-        const status = await client.get('status', { cluster: clusterIn(named, options) })
+        const status = await client.get('status', { cluster: options.cluster })
         show(options, status, statusView)
         return options.check && status.clusters.some(({ attention }) => attention.length > 0) ? EXIT.changes : EXIT.ok
       }),
@@ -72,11 +72,11 @@ function addExplain(program: Command): void {
 }
 
 /** Not getting as far as the checks is a finding too. */
-async function examine(options: Options, cluster: string | undefined): Promise<Answer<'doctor'>> {
+async function examine(options: Options): Promise<Answer<'doctor'>> {
   let client: Client | undefined
   try {
     client = await connect(options, { writes: false })
-    return await client.get('doctor', { cluster })
+    return await client.get('doctor', { cluster: options.cluster })
   } catch (error) {
     const [check, fix] = client
       ? ['request', 'check the address, the credentials and the name of the cluster']
@@ -93,8 +93,8 @@ function addDoctor(program: Command): void {
     summary: 'check the configuration, the table, the clusters and the providers, and say how to mend them',
     notes: 'Exits with 1 when a check fails. A warning does not fail it.',
     examples: ['doctor -c gatehouse.yaml', 'doctor prod --url https://gatehouse.example.com'],
-  }).action(async (named: string | undefined, options: Options) => {
-    const report = await withProgress('Checking', () => examine(options, clusterIn(named, options)))
+  }).action(async (_: unknown, options: Options) => {
+    const report = await withProgress('Checking', () => examine(options))
     show(options, report, doctorView)
     process.exitCode = report.healthy ? EXIT.ok : EXIT.failed
   })

@@ -1,7 +1,9 @@
 import type { FastifyInstance } from 'fastify'
 import { existsSync } from 'node:fs'
 import { resolve } from 'node:path'
+import { centralClusters } from '../app/clusters.ts'
 import { directly } from '../app/intake.ts'
+import { forwardResync } from '../app/resyncs.ts'
 import { closeRuntime, createRuntime } from '../app/runtime.ts'
 import { secretsFor } from '../app/secrets.ts'
 import { openState, type Store } from '../app/store.ts'
@@ -20,6 +22,7 @@ import { Table } from '../state/table.ts'
 import { inParallel } from '../support/batches.ts'
 import { createLog } from '../telemetry/log.ts'
 import { typed, type Call, type Client } from './client.ts'
+import type { Options } from './command.ts'
 
 /** Before the first `serve` there is no state directory, and a command that only looks must not make one. */
 async function storeFor(config: Config, writes: boolean): Promise<Store> {
@@ -36,26 +39,26 @@ async function storeFor(config: Config, writes: boolean): Promise<Store> {
   return { state: stateIn(new Table(client, location.table, directly)), location, joined: false, close }
 }
 
+/** An outbound cluster is left to its own process, unless it is named or there is no other. */
+function withinReach(config: Config, named: string | undefined): string[] | undefined {
+  const central = centralClusters(config)
+  return named === undefined && central.length > 0 ? central : undefined
+}
+
 /** The admin API's own handlers, run in this process. Leases make that safe beside any number of others. */
-export async function localClient(file: string, options: { writes: boolean; verbose?: boolean }): Promise<Client> {
+export async function localClient(file: string, options: Options & { writes: boolean }): Promise<Client> {
   const config = await loadConfig(file)
   const secrets = secretsFor(config)
   const log = createLog(options.verbose ? 'debug' : 'silent', secrets, process.stderr)
   const store = await storeFor(config, options.writes)
   const bell = new TimerBell(Date, log)
   const meter = { record: () => undefined }
-  const runtime = createRuntime(config, {
-    state: store.state,
-    bell,
-    clock: Date,
-    log,
-    meter,
-    secrets,
-    around: directly,
-  })
+  const parts = { state: store.state, bell, clock: Date, log, meter, secrets, around: directly }
+  const runtime = createRuntime(config, parts, { only: withinReach(config, options.cluster) })
   const targetsIn = (only?: string) => runtime.targets.filter(({ cluster }) => (only ?? cluster) === cluster)
   const requestResync = async (cluster?: string) => {
     await inParallel(targetsIn(cluster), (target) => resync(runtime, target))
+    await forwardResync(runtime, cluster)
   }
   const caller: Caller = { config, runtime, requestResync, readOnly: false }
   let dashboard: FastifyInstance | undefined

@@ -21,7 +21,7 @@ function running({ controllers, stopped }: ClusterStatus): ControllerStatus[] {
 
 function outstanding(clusters: ClusterStatus[], resyncAt: number | undefined): string | undefined {
   const controllers = clusters.flatMap(running)
-  const comparing = controllers.filter(({ runsHere, at = 0 }) => runsHere && at < (resyncAt ?? 0)).length
+  const comparing = controllers.filter(({ at = 0 }) => at < (resyncAt ?? 0)).length
   const pending = controllers.reduce((sum, own) => sum + own.pending, 0)
   if (comparing > 0) return `the resync of ${counted(comparing, 'controller')}`
   return pending > 0 ? counted(pending, 'pending key') : undefined

@@ -5,6 +5,7 @@ import type { Hold } from '../state/work.ts'
 import { inParallel } from '../support/batches.ts'
 import { counted } from '../support/text.ts'
 import { clusterNames, markForVerifying, readingScope, requireSameCluster, targetsIn } from './clusters.ts'
+import type { Operator } from './operator.ts'
 import { removalOf } from './plan.ts'
 import { changeFor, type PlannedChange, type Progress, type Proposal } from './proposal.ts'
 
@@ -43,7 +44,7 @@ async function approveKey(runtime: Runtime, { key, hold, changes }: Held): Promi
   return approved ? { done: changes.length } : { waiting: [`No pass of ${fullName(key)} has held these removals yet`] }
 }
 
-export async function approve(runtime: Runtime, { cluster }: { cluster: string }): Promise<Proposal> {
+export async function approve({ runtime }: Operator, { cluster }: { cluster: string }): Promise<Proposal> {
   await clusterNames(runtime, cluster)
   const targets = targetsIn(runtime, cluster)
   const found =

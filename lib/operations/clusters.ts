@@ -20,7 +20,7 @@ export const targetsIn = ({ targets }: Runtime, cluster: string): Target[] =>
   targets.filter((target) => target.cluster === cluster)
 
 export const notRunHere = (cluster: string): string =>
-  `No controller of ${cluster} is configured here. Use --config with the configuration of the process that runs it`
+  `No controller of ${cluster} runs here. Name it with --config, on a machine that can reach it`
 
 /** The controllers of a cluster, for work that needs its credentials. */
 export async function requireTargets(runtime: Runtime, cluster: string): Promise<[Target, ...Target[]]> {

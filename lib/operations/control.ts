@@ -1,7 +1,6 @@
 import { z } from 'zod'
 import type { Runtime } from '../engine/runtime.ts'
-import { inParallel } from '../support/batches.ts'
-import { clusterNames, targetsIn, wakeCluster } from './clusters.ts'
+import { clusterNames, wakeCluster } from './clusters.ts'
 import type { Operator } from './operator.ts'
 
 export const standingShape = z.object({ cluster: z.string(), stopped: z.enum(['paused', 'drained']).optional() })
@@ -11,8 +10,7 @@ type Standing = z.output<typeof standingShape>
 export async function startResync(operator: Operator, cluster: string | undefined): Promise<{ at: number }> {
   const { runtime } = operator
   const at = runtime.clock.now()
-  const elsewhere = (await clusterNames(runtime, cluster)).filter((name) => targetsIn(runtime, name).length === 0)
-  await inParallel(elsewhere, (name) => wakeCluster(runtime, name, 'a requested resync'))
+  await clusterNames(runtime, cluster)
   await operator.requestResync(cluster)
   return { at }
 }

@@ -1,4 +1,4 @@
-import { fullName, type Key, type ResourceRecord } from '../contract/index.ts'
+import { asFailure, fullName, type Key, type ResourceRecord } from '../contract/index.ts'
 import { NOTICE } from '../engine/ledger.ts'
 import { targetFor, type Runtime } from '../engine/runtime.ts'
 import { identityOf } from '../engine/standing.ts'
@@ -6,9 +6,10 @@ import { all, inParallel } from '../support/batches.ts'
 import { groupBy } from '../support/collections.ts'
 import { clusterNames, targetsIn } from './clusters.ts'
 import { underLease, type Leased } from './lease.ts'
-import { Refusal } from './operator.ts'
+import { printable, Refusal, type Operator } from './operator.ts'
 import { merged } from './plan.ts'
 import type { Plan, PlannedChange, Progress, Proposal } from './proposal.ts'
+import { isOverdue } from './status.ts'
 import { planTeardown, tearDown, withoutCluster } from './teardown.ts'
 
 interface Remains {
@@ -57,27 +58,44 @@ async function removeKey(runtime: Runtime, leased: Leased): Promise<Progress> {
   return (await state.work.forget(lease)) ? { done } : { done, waiting: [`${fullName(key)} has just been marked`] }
 }
 
-/** Whether the cluster that the records belong to still answers. */
-async function isAlive(runtime: Runtime, cluster: string, pinned: string | undefined): Promise<boolean> {
+/** Whether the cluster that the records belong to is still there, and how we know. */
+async function signsOfLife(operator: Operator, cluster: string): Promise<{ alive: boolean; evidence: string }> {
+  const { runtime, config } = operator
+  const { clusters } = runtime.state
+  const [{ identity }, heartbeats] = await all([clusters.get(cluster), clusters.heartbeats(cluster)])
+  // That an outbound cluster cannot be reached from here says nothing.
+  const reached = heartbeats.some(({ error, at }) => !error && !isOverdue(operator, at))
+  if (reached && config.clusters[cluster]?.outbound)
+    return { alive: true, evidence: 'has just been resynced by its own process' }
   const [target] = targetsIn(runtime, cluster)
-  const live = target && (await identityOf(target.api).catch(() => undefined))
-  return live !== undefined && live === (pinned ?? live)
+  if (!target) return { alive: false, evidence: 'is not configured here' }
+  try {
+    const live = await identityOf(target.api)
+    const alive = live === (identity ?? live)
+    return { alive, evidence: alive ? 'still answers' : 'has been replaced by another cluster' }
+  } catch (error) {
+    const { status } = asFailure(error)
+    if (status === 401 || status === 403) return { alive: true, evidence: 'still answers, and refuses our credential' }
+    return { alive: false, evidence: `does not answer (${printable(runtime, error)})` }
+  }
 }
 
 /** Removes what a cluster that no longer exists has left in the clouds and in the table. */
-export async function decommission(runtime: Runtime, { cluster }: { cluster: string }): Promise<Proposal> {
+export async function decommission(operator: Operator, { cluster }: { cluster: string }): Promise<Proposal> {
+  const { runtime } = operator
   const { clusters } = runtime.state
   await clusterNames(runtime, cluster)
-  const { identity, stopped } = await clusters.get(cluster)
-  const alive = await isAlive(runtime, cluster, identity)
+  const { stopped } = await clusters.get(cluster)
+  const { alive, evidence } = await signsOfLife(operator, cluster)
   if (alive && stopped !== 'drained') {
     const advice = `Run "gatehouse drain ${cluster}" first, or its finalizers would be stranded`
-    throw new Refusal('conflict', `${cluster} still answers. ${advice}`)
+    throw new Refusal('conflict', `${cluster} ${evidence}. ${advice}`)
   }
   const plans = await inParallel(await remainsOf(runtime, cluster), (remains) => planKey(runtime, remains))
   const why = alive ? 'all but the fact that it is drained' : 'its identity, work and history'
   const forgetting = { changes: [{ cluster, action: 'forget' as const, type: 'cluster', name: cluster, why }] }
-  const plan = merged([forgetting, ...plans])
+  const warnings = [`${cluster} ${evidence}. Whatever traffic it still serves will end`]
+  const plan = merged([{ ...forgetting, warnings }, ...plans])
   return {
     ...plan,
     async carryOut() {

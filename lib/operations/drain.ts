@@ -1,6 +1,6 @@
 import type { z } from 'zod'
 import { DISCOVER, fullName, refName, refTo, type Subject } from '../contract/index.ts'
-import { contextFor, openScope, type Scope } from '../engine/context.ts'
+import { contextFor, openScope, viewFor, type Scope } from '../engine/context.ts'
 import { releaseFinalizers } from '../engine/finalizers.ts'
 import { Ledger } from '../engine/ledger.ts'
 import { Pass } from '../engine/pass.ts'
@@ -10,7 +10,7 @@ import { all, inParallel } from '../support/batches.ts'
 import { groupBy, unique } from '../support/collections.ts'
 import { readingScope, requireSameCluster, requireTargets } from './clusters.ts'
 import { underLease, willPass, type Leased } from './lease.ts'
-import { printable, Refusal } from './operator.ts'
+import { printable, Refusal, type Operator } from './operator.ts'
 import { merged } from './plan.ts'
 import { changeFor, type Plan, type Progress, type Proposal } from './proposal.ts'
 import { flag, oneCluster } from './shapes.ts'
@@ -37,7 +37,7 @@ async function guarded(scope: Scope, { target: { controller }, key, records }: D
   const { finalizers = [] } = controller
   if (finalizers.length === 0) return []
   const context = contextFor(scope, key)
-  const view = { kube: context.kube, records: new Ledger(scope, key, records), now: scope.startedAt, context }
+  const view = viewFor(scope, key, context, new Ledger(scope, key, records))
   const { subjects = [] } = await controller.desire(key.name, view)
   return subjects.filter(({ object }) => object.metadata.finalizers?.some((name) => finalizers.includes(name)))
 }
@@ -98,7 +98,7 @@ async function withoutTwins(runtime: Runtime, targets: Target[], deleting: boole
   }
 }
 
-export async function drain(runtime: Runtime, query: z.output<typeof drainQuery>): Promise<Proposal> {
+export async function drain({ runtime }: Operator, query: z.output<typeof drainQuery>): Promise<Proposal> {
   const { cluster, delete: deleting } = query
   const { clusters, records: store } = runtime.state
   const targets = await requireTargets(runtime, cluster)

@@ -10,7 +10,7 @@ import { all, inParallel } from '../support/batches.ts'
 import { groupBy } from '../support/collections.ts'
 import { readingScope, requireSameCluster, requireTargets, wakeCluster } from './clusters.ts'
 import { underLease } from './lease.ts'
-import { printable } from './operator.ts'
+import { printable, type Operator } from './operator.ts'
 import { merged, selectTargets } from './plan.ts'
 import { changeFor, type Plan, type PlannedChange, type Progress, type Proposal } from './proposal.ts'
 import { oneCluster, word } from './shapes.ts'
@@ -116,7 +116,7 @@ async function migrate(runtime: Runtime, target: Target, { seeds, patches }: Mig
 }
 
 /** Takes over from the controllers that ran before, or from ourselves after the table was lost. */
-export async function importCluster(runtime: Runtime, query: z.output<typeof importQuery>): Promise<Proposal> {
+export async function importCluster({ runtime }: Operator, query: z.output<typeof importQuery>): Promise<Proposal> {
   const { cluster } = query
   const identity = await requireSameCluster(runtime, (await requireTargets(runtime, cluster))[0])
   const surveys = await inParallel(await selectTargets(runtime, query), (target) => survey(runtime, target))

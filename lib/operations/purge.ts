@@ -4,7 +4,7 @@ import type { Runtime } from '../engine/runtime.ts'
 import { timestamp } from '../support/time.ts'
 import { clusterNames, targetsIn } from './clusters.ts'
 import { underLease } from './lease.ts'
-import { Refusal } from './operator.ts'
+import { Refusal, type Operator } from './operator.ts'
 import { changeFor, type Progress, type Proposal } from './proposal.ts'
 import { oneCluster, word } from './shapes.ts'
 
@@ -36,7 +36,7 @@ async function requireActing(runtime: Runtime, { key }: KeyedRecord): Promise<vo
     throw new Refusal('conflict', `${key.cluster}/${key.controller} only observes, so nothing would be deleted`)
 }
 
-export async function purge(runtime: Runtime, { cluster, name }: z.output<typeof purgeQuery>): Promise<Proposal> {
+export async function purge({ runtime }: Operator, { cluster, name }: z.output<typeof purgeQuery>): Promise<Proposal> {
   await clusterNames(runtime, cluster)
   const { records } = await runtime.state.records.list(cluster)
   const named = records.filter((record) => record.name === name || idOf(record) === name)

@@ -12,8 +12,6 @@ import type { Operator } from './operator.ts'
 import { keyShape, texts, time } from './shapes.ts'
 import { isPending } from './work.ts'
 
-export { clusterNames }
-
 const MOST_FAILING = 100
 
 const counts = {

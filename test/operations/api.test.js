@@ -32,10 +32,14 @@ t.test('every route wants a token, and the read-only one may only look', async (
 })
 
 t.test('with no token configured, only a caller whom the platform vouches for gets in', async (t) => {
-  const isTrusted = ({ headers }) => headers.authorization === 'Bearer vouched'
-  const { call } = await adminServer(t, { config: { adminToken: undefined, readOnlyToken: undefined }, isTrusted })
+  const isTrusted = ({ headers }) => headers.authorization === 'Bearer vouched' && 'role/operator'
+  const { call, logs } = await adminServer(t, {
+    config: { adminToken: undefined, readOnlyToken: undefined },
+    isTrusted,
+  })
   t.equal((await call('GET', 'status')).statusCode, 401)
   t.equal((await call('POST', 'pause', { cluster: 'prod' }, 'vouched')).statusCode, 200)
+  t.match(logs.at(-1), { msg: 'admin call', by: 'role/operator' })
 })
 
 t.test('each changing call is logged, refused ones too, and never with a token', async (t) => {
@@ -59,20 +63,11 @@ t.test('each changing call is logged, refused ones too, and never with a token',
 })
 
 t.test('resync is accepted with or without a body', async (t) => {
-  const { call, resyncs, state } = await adminServer(t)
+  const { call, resyncs } = await adminServer(t)
   t.equal((await call('POST', 'resync')).statusCode, 202)
   t.equal((await call('POST', 'resync', { cluster: 'prod' })).statusCode, 202)
   t.match((await call('POST', 'resync', { cluster: 'prud' })).json(), { error: /no cluster prud. Known: prod/ })
   t.strictSame(resyncs, [undefined, 'prod'])
-
-  await state.clusters.pin('far', 'uid')
-  await state.clusters.beat('far', { controller: 'plots', at: 1 })
-  await call('POST', 'resync', { cluster: 'far' })
-  t.match(
-    await state.work.list('far'),
-    [{ key: { name: '*' }, markedAt: Number }],
-    'another process is reached through the table',
-  )
 })
 
 t.test('a wrong parameter is named', async (t) => {

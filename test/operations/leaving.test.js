@@ -182,6 +182,16 @@ t.test('decommission', async (t) => {
     t.strictSame([dns(), (await admin.status()).stopped], [[], 'drained'])
   })
 
+  await t.test('takes neither a refused credential nor an outbound cluster for a dead one', async (t) => {
+    const { world, admin, section } = await published(t)
+    await world.reconfigure({ sections: { cloudflare: section, token: 'an-expired-token' } })
+    await t.rejects(admin.agree('decommission'), { status: 409, message: /refuses our credential/ })
+    await world.reconfigure({ sections: { cloudflare: section, server: await deadServer(t), outbound: true } })
+    await t.rejects(admin.agree('decommission'), { status: 409, message: /its own process/ })
+    world.clock.time += 20 * MINUTE
+    t.match(await admin.get('decommission', { cluster }), { warnings: [/does not answer/] })
+  })
+
   await t.test('without the section it changes nothing, and says what it needs', async (t) => {
     const { world, admin } = await published(t)
     await world.reconfigure({ sections: { server: await deadServer(t) } })

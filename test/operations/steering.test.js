@@ -169,6 +169,7 @@ t.test('the mass-deletion hold', async (t) => {
     await t.test(`follows its settings: ${title}`, async (t) => {
       const { world, registry } = await start(t, { config: { deletionHold } }, plotWorld)
       await world.apply(...numbered(8, plot))
+      t.equal(registry.names.length, 8)
       await lose(world, CONFIG_MAP, names(lost))
       await world.resync()
       t.equal(registry.names.length, left)

@@ -2,7 +2,6 @@ import { z } from 'zod'
 import { Refusal, type Operator } from '../../operations/operator.ts'
 import { paging, type Paging } from '../../operations/paging.ts'
 import { confirm, pageOfPlan, planPage, resultShape, type Plan, type Proposal } from '../../operations/proposal.ts'
-import type { Runtime } from '../../engine/runtime.ts'
 
 export interface Caller extends Operator {
   /** The caller may look, and not change. */
@@ -32,21 +31,21 @@ export function invoke({ input, ...definition }: Endpoint, caller: Caller, given
   return Promise.reject(new Refusal('invalid', problems.join('; ')))
 }
 
-type Parameters<Shape extends z.ZodRawShape> = z.output<z.ZodObject<Shape, z.core.$strict>>
+type Given<Shape extends z.ZodRawShape> = z.output<z.ZodObject<Shape, z.core.$strict>>
 
 /** A plan, in pages. */
 export function planning<Shape extends z.ZodRawShape>(
   summary: string,
   parameters: z.ZodObject<Shape, z.core.$strict>,
-  make: (runtime: Runtime, input: Parameters<Shape>) => Promise<Plan>,
+  make: (operator: Operator, input: Given<Shape>) => Promise<Plan>,
 ) {
   return endpoint({
     summary,
     input: parameters.extend(paging),
     output: planPage,
-    async handle({ runtime }, input) {
+    async handle(caller, input) {
       const { limit, next, ...own } = input as Paging
-      return pageOfPlan([summary, own], await make(runtime, own as Parameters<Shape>), { limit, next })
+      return pageOfPlan([summary, own], await make(caller, own as Given<Shape>), { limit, next })
     },
   })
 }
@@ -57,16 +56,16 @@ const hash = z.string({ error: 'expected the hash of the plan, which a GET of th
 export function guarded<Shape extends z.ZodRawShape>(
   purpose: string,
   parameters: z.ZodObject<Shape, z.core.$strict>,
-  propose: (runtime: Runtime, input: Parameters<Shape>) => Promise<Proposal>,
+  propose: (operator: Operator, input: Given<Shape>) => Promise<Proposal>,
 ) {
   const show = planning(`Show the plan to ${purpose}`, parameters, propose)
   const carryOut = endpoint({
     summary: `Carry out the plan to ${purpose}`,
     input: parameters.extend({ hash }),
     output: resultShape,
-    async handle({ runtime }, input) {
+    async handle(caller, input) {
       const { hash: shown, ...own } = input as { hash: string }
-      return confirm([show.summary, own], await propose(runtime, own as Parameters<Shape>), shown)
+      return confirm([show.summary, own], await propose(caller, own as Given<Shape>), shown)
     },
   })
   return { show, carryOut }

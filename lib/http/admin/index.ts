@@ -9,16 +9,19 @@ import { COMMANDS, QUERIES } from './endpoints.ts'
 import { describeRoutes } from './openapi.ts'
 
 export interface AdminParts extends Operator {
-  /** Whether the platform has authenticated the caller already, as a function URL behind IAM does. */
-  isTrusted?(request: FastifyRequest): boolean
+  /**
+   * Whether the platform has authenticated the caller already, as a function URL behind IAM does. If the answer is
+   * the caller's name, the log has it.
+   */
+  isTrusted?(request: FastifyRequest): string | boolean | undefined
 }
-
-type Role = 'platform' | 'adminToken' | 'readOnlyToken'
 
 const STATUS_FOR = { invalid: 400, unknown: 404, conflict: 409 }
 
-async function roleOf(parts: AdminParts, request: FastifyRequest): Promise<Role> {
-  if (parts.isTrusted?.(request)) return 'platform'
+/** The name that the platform gives, or the setting that holds the caller's token. */
+async function roleOf(parts: AdminParts, request: FastifyRequest): Promise<string> {
+  const trusted = parts.isTrusted?.(request)
+  if (trusted) return trusted === true ? 'platform' : trusted
   for (const role of ['adminToken', 'readOnlyToken'] as const)
     if (await isAccepted(bearerOf(request), parts.config[role], parts.runtime.secrets)) return role
   throw unauthorized()
@@ -26,7 +29,7 @@ async function roleOf(parts: AdminParts, request: FastifyRequest): Promise<Role>
 
 async function api(app: FastifyInstance, parts: AdminParts): Promise<void> {
   const { log, secrets } = parts.runtime
-  const roles = new WeakMap<FastifyRequest, Role>()
+  const roles = new WeakMap<FastifyRequest, string>()
 
   // Runs before the body is read.
   app.addHook('onRequest', async (request, reply) => {
