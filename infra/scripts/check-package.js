@@ -1,0 +1,93 @@
+// Installs the package as a user would, away from the checkout, and runs it. It needs the npm registry, which is why
+// it is not a test. The git install is of the last commit.
+import assert from 'node:assert/strict'
+import { execFileSync, spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { dirname, join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+
+const SHIPPED = /^(package\.json|README\.md|LICENSE|config\.schema\.json|(dist|docs|examples)\/.+)$/
+const PATIENCE = 15 * 60_000
+
+const npm = (args, cwd) => execFileSync('npm', args, { cwd, encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] })
+
+function pack(directory) {
+  const [{ filename, files }] = JSON.parse(npm(['pack', '--json', '--loglevel=error', '--pack-destination', directory]))
+  const strays = files.map(({ path }) => path).filter((path) => !SHIPPED.test(path))
+  assert.deepEqual(strays, [], 'the tarball holds only what users need')
+  return join(directory, filename)
+}
+
+/** Runs the command until it prints `ready`, then `check`, and expects it to end cleanly when asked to. */
+async function whileRunning(project, args, ready, check) {
+  const program = join(project, 'node_modules/.bin/gatehouse')
+  const child = spawn(program, args, { cwd: project, stdio: ['ignore', 'pipe', 'pipe'], timeout: PATIENCE })
+  const closed = once(child, 'close')
+  let output = ''
+  const started = new Promise((resolve) => {
+    for (const stream of [child.stdout, child.stderr])
+      stream.on('data', (text) => ready.test((output += text)) && resolve())
+  })
+  try {
+    await Promise.race([started, closed])
+    assert.match(output, ready, `gatehouse ${args[0]} did not start:\n${output}`)
+    await check(output)
+  } finally {
+    child.kill('SIGTERM')
+    await closed
+  }
+  assert.equal(child.exitCode, 0, `gatehouse ${args[0]} did not stop cleanly:\n${output}`)
+}
+
+async function get(url, token) {
+  const response = await fetch(url, { headers: token ? { authorization: `Bearer ${token}` } : {} })
+  assert.equal(response.status, 200, url)
+  return response.text()
+}
+
+/** `serve` plans against the sandbox's cluster, from a table of its own. */
+function checkServe(project, sandboxConfig) {
+  const kubeconfig = join(dirname(sandboxConfig), 'gatehouse.kubeconfig')
+  const { cloudflare } = JSON.parse(readFileSync(sandboxConfig, 'utf8')).clusters.sandbox
+  const clusters = { local: { kubeconfig, mode: 'observe', cloudflare } }
+  const config = { listen: { port: 0 }, adminToken: { file: 'token' }, clusters }
+  writeFileSync(join(project, 'token'), 'package-check\n')
+  writeFileSync(join(project, 'gatehouse.yaml'), JSON.stringify(config))
+  return whileRunning(project, ['serve', '--config', 'gatehouse.yaml'], /"listening"/, async (output) => {
+    const [, url] = /"url":"(.+?)"/.exec(output)
+    await get(`${url}/healthz`)
+    const plan = JSON.parse(await get(`${url}/admin/api/plan`, 'package-check'))
+    assert.deepEqual(plan.errors, [])
+    assert.notEqual(plan.items.length, 0, 'serve reads the cluster and the cloud')
+  })
+}
+
+async function checkInstall(source, project) {
+  console.log(`Installing ${source}`)
+  mkdirSync(project)
+  writeFileSync(join(project, 'package.json'), '{"private": true}')
+  npm(['install', '--no-audit', '--no-fund', '--prefer-offline', '--loglevel=error', source], project)
+  assert.ok(JSON.parse(readFileSync(join(project, 'node_modules/gatehouse/config.schema.json'))).properties.clusters)
+
+  await whileRunning(project, ['sandbox'], /Ctrl-C stops/, async (output) => {
+    const [url, token, config] = ['Admin URL', 'Admin token', 'Config'].map(
+      (label) => new RegExp(`${label}: +(.+)`).exec(output)[1],
+    )
+    assert.match(await get(url), /<title>Gatehouse/)
+    await get(new URL('app.js', url))
+    const { matched } = JSON.parse(await get(new URL('api/hosts', url), token))
+    assert.ok(matched > 0, 'the sandbox publishes its examples')
+    await checkServe(project, config)
+  })
+  console.log('  sandbox and serve run')
+}
+
+const directory = mkdtempSync(join(tmpdir(), 'gatehouse-package-'))
+try {
+  await checkInstall(pack(directory), join(directory, 'from-tarball'))
+  await checkInstall(`git+${pathToFileURL(process.cwd())}`, join(directory, 'from-git'))
+} finally {
+  rmSync(directory, { recursive: true, force: true })
+}
