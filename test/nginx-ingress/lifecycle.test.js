@@ -1,6 +1,7 @@
 import { X509Certificate } from 'node:crypto'
 import { existsSync, readFileSync } from 'node:fs'
 import t from 'tap'
+import { nginxIngressDemo } from '../../infra/sandbox/demos/nginx-ingress.ts'
 import { Kubelet } from '../../infra/sandbox/kubelet.ts'
 import { until } from '../../infra/sandbox/processes.ts'
 import { pathOf } from '../../lib/kube/api.ts'
@@ -110,6 +111,16 @@ t.test('a CRD that is too old is left alone, and custom resources are switched o
 })
 
 t.test('from creation to deletion', async (t) => fromCreationToDeletion(t, await ingressWorld(t)))
+
+t.test("the sandbox's example", async (t) => {
+  const { world } = await ingressWorld(t)
+  const demo = await nginxIngressDemo(world.cluster.plane)
+  await world.apply(readFileSync(new URL(`../../examples/${demo.example}`, import.meta.url), 'utf8'))
+  t.strictSame(await demo.report(), {
+    lines: ['Deployment edge/public -> nginx/nginx-ingress:5.5.4', `${ROLE} -> system:serviceaccount:edge:public`],
+    settled: true,
+  })
+})
 
 t.test('the CRDs that the image waits for keep every field, and follow its features', async (t) => {
   const { world } = await ingressWorld(t)
