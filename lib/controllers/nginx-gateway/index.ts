@@ -1,6 +1,24 @@
 import type { ControllerModule } from '../../contract/index.ts'
+import { objectDriver } from '../../kube/object-driver.ts'
+import { desireGateway, ourGateways } from './desire.ts'
+import { installation } from './installation.ts'
+import { migration } from './migration.ts'
+import { CLASSES, keyOf, routing } from './routing.ts'
 import type { Settings } from './settings.ts'
+import { desireClasses } from './status/classes.ts'
+import { routeStatusDriver } from './status/routes.ts'
 
-export function nginxGateway(_settings: Settings): ControllerModule {
-  throw new Error('The nginxGateway controller is not built yet')
+/** Provisions Gateways and configures their nginx, in place of NGINX Gateway Fabric's control plane. */
+export function nginxGateway(settings: Settings): ControllerModule {
+  return {
+    routing,
+    installation: () => installation(settings),
+    create: () => ({
+      drivers: [objectDriver, routeStatusDriver(settings.controllerName)],
+      twinLeases: settings.twinLeases,
+      keys: async (kube) => [CLASSES, ...(await ourGateways(kube, settings)).map(({ metadata }) => keyOf(metadata))],
+      desire: (key, view) => (key === CLASSES ? desireClasses(view, settings) : desireGateway(key, view, settings)),
+      migration: (_records, context) => migration(context, settings),
+    }),
+  }
 }

@@ -1,6 +1,52 @@
-import type { z } from 'zod'
-import { section } from '../../config/values.ts'
+import { z } from 'zod'
+import { dnsLabel, section, text } from '../../config/values.ts'
 
-export const settings = section({}, [])
+export const STOCK_REPOSITORY = 'nginxinc/nginx-unprivileged'
+
+const NGINX_REPOSITORIES = [
+  STOCK_REPOSITORY,
+  'nginx',
+  'ghcr.io/nginx/*',
+  'public.ecr.aws/nginx/*',
+  'quay.io/nginx/*',
+  'private-registry.nginx.com/*',
+]
+
+const objectName = z
+  .string()
+  .regex(/^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/, 'expected the name of a Kubernetes object')
+
+const plus = z.strictObject({
+  licenseSecret: objectName.default('nplus-license'),
+  caSecret: objectName.optional(),
+  clientSslSecret: objectName.optional(),
+  /** Where usage is reported, as `host` or `host:port`. */
+  endpoint: z
+    .string()
+    .regex(/^[\w.-]+(:\d+)?$/, 'expected host or host:port')
+    .optional(),
+})
+
+export const settings = section(
+  {
+    gatewayClass: objectName.default('nginx'),
+    controllerName: text.default('gateway.nginx.org/nginx-gateway-controller'),
+    /** Part of every selector. To take over from NGINX Gateway Fabric, it is the name of that Helm release. */
+    instance: dnsLabel.default('nginx-gateway'),
+    /** Holds the registry and NGINX Plus Secrets that are copied to every Gateway. */
+    namespace: dnsLabel.default('nginx-gateway'),
+    /** Which CRDs `gatehouse manifests` prints. Switch off those that the cluster has from their makers. */
+    crds: z.strictObject({ gatewayApi: z.boolean().default(true), nginxProxy: z.boolean().default(true) }).prefault({}),
+    image: z.strictObject({ repository: text.default(STOCK_REPOSITORY), tag: text.default('1.30.4') }).prefault({}),
+    /** What a Gateway's own NginxProxy may run. An entry that ends in `/*` covers everything below it. */
+    imageRepositories: z.array(text).default(NGINX_REPOSITORIES),
+    /** Where a Gateway's own NginxProxy may set volumes, hooks, host ports and patches. */
+    trustedNamespaces: z.array(dnsLabel).default([]),
+    registrySecrets: z.array(objectName).default([]),
+    plus: plus.optional(),
+  },
+  // The binary's default, that of the published manifests, and that of the documented Helm release.
+  ['nginx-gateway-leader-election-lock', 'nginx-gateway-leader-election', 'ngf-nginx-gateway-fabric-leader-election'],
+)
 
 export type Settings = z.output<typeof settings>

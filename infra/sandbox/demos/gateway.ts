@@ -1,0 +1,41 @@
+import type { Gateway } from '../../../lib/controllers/nginx-gateway/api/gateway.ts'
+import { GATEWAY } from '../../../lib/controllers/nginx-gateway/kinds.ts'
+import { keyOf } from '../../../lib/controllers/nginx-gateway/routing.ts'
+import { GatewayRunner } from '../gateway/runner.ts'
+import { nginxProgram } from '../tools.ts'
+import type { StartDemo } from './demo.ts'
+
+const EXAMPLE = 'cafe/cafe'
+
+export const gatewayDemo: StartDemo = async ({ kubectl }) => {
+  // It may have to be installed, which is better done now than while a pod starts.
+  await nginxProgram()
+  const runner = new GatewayRunner(kubectl)
+
+  function describe({ metadata, spec, status }: Gateway): string[] {
+    const key = keyOf(metadata)
+    const programmed = status?.conditions?.find(({ type }) => type === 'Programmed')
+    if (programmed?.status !== 'True') return programmed?.status === 'False' ? [`${key}: ${programmed.message}`] : []
+    return (spec as { listeners: { port: number }[] }).listeners.flatMap(({ port }) => {
+      const door = runner.door(key, port)
+      if (!door) return []
+      const served = `${key}: nginx serves port ${port} at ${door.host}:${door.port}`
+      return key === EXAMPLE
+        ? [served, `curl -H 'Host: cafe.example.com' http://${door.host}:${door.port}/coffee`]
+        : [served]
+    })
+  }
+
+  return {
+    title: 'NGINX Gateway',
+    simulated: ["a Gateway's load balancer and backends (its nginx is real)"],
+    sections: { nginxGateway: {} },
+    example: 'gateway.yaml',
+    runners: [runner],
+    async report() {
+      const lines = (await kubectl.list<Gateway>(GATEWAY)).flatMap(describe)
+      return { lines, settled: lines.some((line) => line.startsWith('curl')) }
+    },
+    close: () => runner.close(),
+  }
+}

@@ -1,0 +1,84 @@
+import type { V1EndpointSlice } from '@kubernetes/client-node'
+import { once } from 'node:events'
+import { createServer, type Server } from 'node:http'
+import { isLoopback } from '../../../lib/config/values.ts'
+import { ENDPOINT_SLICE, SERVICE } from '../../../lib/kube/kinds.ts'
+import type { Service, Stored } from '../../../lib/kube/objects.ts'
+import type { Kubectl } from '../kubectl.ts'
+import { onLoopback } from '../nginx.ts'
+
+/** Only root may listen on a port below 1024, so a backend on such a port is moved up. */
+const UNPRIVILEGED = 20_000
+
+/** Where the stand-in for a Service's or a pod's address listens. */
+export const backendAt = (host: string, port: number): string =>
+  `${onLoopback(host)}:${port < 1024 ? port + UNPRIVILEGED : port}`
+
+export const closeServer = (server: Server): void => {
+  server.close().closeAllConnections()
+}
+
+/**
+ * Answers with a description of the request, once all of its body has come. Each `name: value` in the request header
+ * `X-Echo-Set-Header` becomes a response header.
+ */
+export async function startEcho(socket: string, service: string): Promise<Server> {
+  const server = createServer({ maxHeaderSize: 1 << 20 }, (request, response) => {
+    const { method, url: path, headers, headersDistinct } = request
+    let bytes = 0
+    request.on('data', (chunk: Buffer) => (bytes += chunk.length))
+    request.on('end', () => {
+      const asked = headersDistinct['x-echo-set-header']?.flatMap((value) => value.split(',')) ?? []
+      for (const [, name = '', value = ''] of asked.map((header) => /([\w-]+):\s*(.*)/.exec(header) ?? []))
+        if (name) response.appendHeader(name, value)
+      response.setHeader('content-type', 'application/json')
+      response.end(`${JSON.stringify({ service, method, path, headers, bytes }, null, 2)}\n`)
+    })
+  })
+  const [host, port] = socket.split(':')
+  await once(server.listen(Number(port), host), 'listening')
+  return server
+}
+
+/** Stands in for every application: an echo server on each Service's cluster IP, and on each endpoint in 10/8. */
+export class EchoBackends {
+  readonly #running = new Map<string, Server>()
+
+  constructor(private readonly kubectl: Kubectl) {}
+
+  /** Starts one for each of the backends that this configuration names. */
+  async serve(config: string): Promise<void> {
+    const named = new Set([...config.matchAll(/^\s*server ([\d.]+:\d+);/gm)].map(([, socket]) => socket))
+    for (const { host, port, service } of await this.#backends()) {
+      const socket = backendAt(host, port)
+      if (!named.has(`${host}:${port}`) || this.#running.has(socket) || !isLoopback(onLoopback(host))) continue
+      this.#running.set(socket, await startEcho(socket, service))
+    }
+  }
+
+  /** Makes a backend refuse connections, as a Service without ready endpoints does. */
+  stop(host: string, port: number): void {
+    const server = this.#running.get(backendAt(host, port))
+    if (server) closeServer(server)
+  }
+
+  close(): void {
+    this.#running.forEach(closeServer)
+    this.#running.clear()
+  }
+
+  async #backends(): Promise<{ host: string; port: number; service: string }[]> {
+    const services = await this.kubectl.list<Service>(SERVICE)
+    const slices = await this.kubectl.list<Stored<Partial<V1EndpointSlice>>>(ENDPOINT_SLICE)
+    return [
+      ...services.flatMap(({ metadata, spec }) =>
+        (spec?.ports ?? []).map(({ port }) => ({ host: spec?.clusterIP ?? '', port, service: metadata.name })),
+      ),
+      ...slices.flatMap(({ metadata, endpoints, ports }) => {
+        const service = metadata.labels?.['kubernetes.io/service-name'] ?? ''
+        const hosts = endpoints?.flatMap(({ addresses }) => addresses) ?? []
+        return hosts.flatMap((host) => (ports ?? []).map(({ port = 0 }) => ({ host, port, service })))
+      }),
+    ]
+  }
+}

@@ -1,0 +1,83 @@
+import {
+  controlledBy,
+  refTo,
+  type Kind,
+  type KubeObject,
+  type Metadata,
+  type Resource,
+} from '../../../contract/index.ts'
+import { objectResource, type Manifest } from '../../../kube/object-driver.ts'
+import { sha256 } from '../../../support/hash.ts'
+import type { GatewaySpec } from '../api/gateway.ts'
+import type { Settings } from '../settings.ts'
+
+const LONGEST_NAME = 63
+const GATEWAY_NAME = 'gateway.networking.k8s.io/gateway-name'
+const MANAGED_BY = 'app.kubernetes.io/managed-by'
+
+const cut = (text: string, length: number): string => text.slice(0, length).replace(/[-.]+$/, '')
+
+/** `a-b`, shortened as NGINX Gateway Fabric shortens it, so that its objects are found under their names. */
+export function join(a: string, b: string): string {
+  const whole = `${a}-${b}`
+  if (whole.length <= LONGEST_NAME) return whole
+  const hash = sha256(whole).slice(0, 8)
+  const room = LONGEST_NAME - `-${hash}-${b}`.length
+  return room > 0 ? `${cut(a, room)}-${hash}-${b}` : `${cut(whole, LONGEST_NAME - 9)}-${hash}`
+}
+
+/** What the objects of one Gateway have in common. */
+export class Family {
+  readonly name: string
+  readonly namespace: string
+  readonly selector: Record<string, string>
+  readonly labels: Record<string, string>
+  readonly annotations: Record<string, string>
+
+  constructor(
+    readonly gateway: KubeObject,
+    infrastructure: GatewaySpec['infrastructure'],
+    { gatewayClass, instance }: Settings,
+  ) {
+    const { name, namespace = '' } = gateway.metadata
+    const named = { [GATEWAY_NAME]: name }
+    const fitsALabel = name.length <= LONGEST_NAME
+    this.name = join(name, gatewayClass)
+    this.namespace = namespace
+    this.selector = {
+      'app.kubernetes.io/name': this.name,
+      'app.kubernetes.io/instance': instance,
+      [MANAGED_BY]: join(instance, gatewayClass),
+      ...(fitsALabel && named),
+    }
+    this.labels = { ...infrastructure?.labels, ...this.selector }
+    this.annotations = { ...infrastructure?.annotations, ...(!fitsALabel && named) }
+  }
+
+  /** Unlike the other names, a Service's starts with a letter and has no dots. */
+  get serviceName(): string {
+    if (/^[a-z][^.]*$/.test(this.name)) return this.name
+    return join(`gw-${this.name.replaceAll('.', '-')}`, sha256(this.name).slice(0, 8))
+  }
+
+  metadata(name = this.name): Metadata {
+    const { namespace, labels, annotations } = this
+    return { name, namespace, labels, annotations, ownerReferences: [controlledBy(this.gateway)] }
+  }
+
+  isOwnerOf({ metadata }: KubeObject): boolean {
+    return (
+      metadata.ownerReferences?.some(({ uid, controller }) => controller && uid === this.gateway.metadata.uid) ?? false
+    )
+  }
+
+  /** Whether NGINX Gateway Fabric made it for this very Gateway, with the selector that we would give it. */
+  mayAdopt(live: KubeObject): boolean {
+    return this.isOwnerOf(live) && live.metadata.labels?.[MANAGED_BY] === this.selector[MANAGED_BY]
+  }
+
+  child(kind: Kind, manifest: Manifest, options: Parameters<typeof objectResource>[2] = {}): Resource {
+    const adopt = (live: KubeObject) => this.mayAdopt(live)
+    return objectResource(kind, manifest, { owner: refTo(this.gateway), adopt, inherit: true, ...options })
+  }
+}

@@ -1,0 +1,110 @@
+import { idOf, type Resource, type View } from '../../../contract/index.ts'
+import { SERVICE_ACCOUNT } from '../../../kube/kinds.ts'
+import { unique } from '../../../support/collections.ts'
+import { digest } from '../../../support/hash.ts'
+import { workloadOf } from '../api/proxy.ts'
+import type { Certificate } from '../certificates.ts'
+import { imageRefusal } from '../guard.ts'
+import { ANY_HOST } from '../hostnames.ts'
+import { nginxConfig } from '../nginx/config.ts'
+import type { Server } from '../nginx/servers.ts'
+import type { Parameters } from '../parameters.ts'
+import { STOCK_REPOSITORY, type Settings } from '../settings.ts'
+import { certificateFiles, configuration } from './configuration.ts'
+import { copies, licensing, pullSecrets, readSources, sourceNames } from './copies.ts'
+import type { Family } from './family.ts'
+import { imageOf, type PodParts } from './pod.ts'
+import { autoscaler, replicasFor } from './scaling.ts'
+import { service } from './service.ts'
+import { predecessor, repositoriesIn, workload, workloadManifest } from './workload.ts'
+
+/** What a Gateway's objects are made from. */
+export interface Blueprint {
+  family: Family
+  parameters: Parameters
+  servers: Server[]
+  certificates: Certificate[]
+  externalIPs: string[]
+}
+
+export interface Children {
+  resources: Resource[]
+  workloadId: string
+  /** The hash that the pods carry once they are up to date. */
+  content: string
+  refusals: string[]
+  /** Configured Secrets that do not exist. */
+  missing: string[]
+}
+
+/** A patch can name an image too. If a Gateway's own patches bring in a refused one, the class's patches apply instead. */
+function vettedManifest(
+  { family, parameters }: Blueprint,
+  parts: PodParts,
+  replicas: number | undefined,
+  settings: Settings,
+) {
+  const { proxy, ofClass } = parameters
+  const kind = proxy.kubernetes?.daemonSet ? 'daemonSet' : 'deployment'
+  const patches = ofClass.kubernetes?.[kind]?.patches
+  const manifest = workloadManifest(family, proxy, parts, replicas)
+  if (workloadOf(proxy).patches === patches) return { manifest, refusals: [] }
+
+  const vetted = [imageOf(ofClass, settings).repository]
+  const refusals = unique(repositoriesIn(manifest)).flatMap(
+    (repository) => imageRefusal(repository, vetted, settings) ?? [],
+  )
+  if (refusals.length === 0) return { manifest, refusals }
+  const kubernetes = { [kind]: { ...workloadOf(proxy), patches } }
+  return {
+    manifest: workloadManifest(family, { ...proxy, kubernetes }, parts, replicas),
+    refusals: refusals.map((refusal) => `the patches are left out, because ${refusal}`),
+  }
+}
+
+/** Throws `TooLarge` or `InvalidParameters` when they cannot be made. */
+export async function childrenOf(view: View, blueprint: Blueprint, settings: Settings): Promise<Children> {
+  const { family, servers, certificates, externalIPs } = blueprint
+  const { proxy } = blueprint.parameters
+  const options = workloadOf(proxy)
+  const sources = await readSources(view.kube, settings)
+  const replicas = await replicasFor(view, family, options)
+
+  const { repository, tag } = imageOf(proxy, settings)
+  const plus = licensing(family, sources, repository === STOCK_REPOSITORY ? undefined : settings.plus)
+  const files = [
+    configuration(family, nginxConfig(servers, proxy, plus.directives)),
+    ...certificateFiles(family, certificates),
+  ]
+  const parts: PodParts = {
+    image: `${repository}:${tag}`,
+    ports: unique(servers.map(({ port }) => port)).sort((a, b) => a - b),
+    volumes: [...files.map(({ volume }) => volume), ...plus.volumes],
+    mounts: [...files.map(({ mount }) => mount), ...plus.mounts],
+    pullSecrets: pullSecrets(family, sources, settings),
+    content: digest([files.map(({ volume }) => volume), plus.content]),
+  }
+
+  const account = family.child(SERVICE_ACCOUNT, { metadata: family.metadata(), automountServiceAccountToken: false })
+  const needed = [account, ...files.map(({ resource }) => resource)]
+  const { manifest, refusals } = vettedManifest(blueprint, parts, replicas, settings)
+  const hosts = unique(servers.map(({ hostname }) => hostname)).filter((host) => host !== ANY_HOST)
+  const running = workload(family, proxy, manifest, needed.map(idOf), replicas)
+  return {
+    resources: [
+      // The workload does not need these: a copy must go with its source even if no pod can start without it.
+      ...copies(family, sources),
+      ...needed,
+      { ...service(family, proxy, parts.ports, externalIPs), hosts },
+      running,
+      ...predecessor(view.records, family, proxy),
+      ...(options.autoscaling?.enable ? [autoscaler(family, options.autoscaling)] : []),
+    ],
+    workloadId: idOf(running),
+    content: parts.content,
+    refusals,
+    missing: sourceNames(settings)
+      .filter((name) => !sources.has(name))
+      .map((name) => `${settings.namespace}/${name}`),
+  }
+}

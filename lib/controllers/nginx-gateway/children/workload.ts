@@ -1,0 +1,77 @@
+import type { KubeObject, Kind, Outputs, Records, Resource } from '../../../contract/index.ts'
+import { DAEMON_SET, DEPLOYMENT } from '../../../kube/kinds.ts'
+import { keptObject, objectId, type Manifest } from '../../../kube/object-driver.ts'
+import { isRolledOut, type Deployment } from '../../../kube/objects.ts'
+import { isPlainObject } from '../../../support/hash.ts'
+import { repositoryOf } from '../../../support/images.ts'
+import { workloadOf, type ProxySpec } from '../api/proxy.ts'
+import type { Family } from './family.ts'
+import { patched } from './patches.ts'
+import { CONTENT_ANNOTATION, podTemplate, type PodParts } from './pod.ts'
+
+const workloadKind = ({ kubernetes }: ProxySpec): Kind => (kubernetes?.daemonSet ? DAEMON_SET : DEPLOYMENT)
+
+/** Two pods cannot share a node's port, so the old one has to go first. */
+const holdsHostPorts = (proxy: ProxySpec): boolean => !!workloadOf(proxy).container?.hostPorts?.length
+
+function rollout(proxy: ProxySpec, replicas: number | undefined): object {
+  const rollingUpdate = holdsHostPorts(proxy)
+    ? { maxUnavailable: 1, maxSurge: 0 }
+    : { maxUnavailable: 0, maxSurge: '25%' }
+  if (workloadKind(proxy) === DAEMON_SET) return { updateStrategy: { rollingUpdate } }
+  // Older ReplicaSets name configuration that is gone, so there is nothing to roll back to.
+  return { strategy: { rollingUpdate }, replicas, revisionHistoryLimit: 0 }
+}
+
+export function workloadManifest(family: Family, proxy: ProxySpec, parts: PodParts, replicas?: number): Manifest {
+  const labels = family.selector
+  const selector = { matchLabels: labels }
+  const spec = { selector, template: podTemplate(family, proxy, parts), ...rollout(proxy, replicas) }
+  const template = { metadata: { labels, annotations: { [CONTENT_ANNOTATION]: parts.content } } }
+  const fixed = { metadata: { labels }, spec: { selector, template } }
+  return patched({ metadata: family.metadata(), spec }, workloadOf(proxy).patches, fixed)
+}
+
+/** The repositories that a workload runs. Patches may have given it any shape. */
+export function repositoriesIn(manifest: Manifest): string[] {
+  const pod = (manifest as Partial<Deployment>).spec?.template.spec
+  const containers: unknown[] = [pod?.containers, pod?.initContainers].flat()
+  return containers.filter(isPlainObject).map(({ image }) => repositoryOf(String(image)))
+}
+
+/** No old pod is left, and a new one answers. Unlike a finished rollout, this stays true while it scales up. */
+function isServing(live: KubeObject): boolean {
+  const { metadata, status } = live as Deployment
+  const current = status?.observedGeneration === metadata.generation && status?.updatedReplicas === status?.replicas
+  return isRolledOut(live) || (current && !!status?.availableReplicas)
+}
+
+function rolloutOf(live: KubeObject): Outputs {
+  const { spec, status } = live as Deployment
+  const stall = status?.conditions?.find(
+    ({ reason }) => reason === 'ProgressDeadlineExceeded' || reason === 'FailedCreate',
+  )
+  return { content: spec?.template.metadata?.annotations?.[CONTENT_ANNOTATION], stall: stall?.reason }
+}
+
+export const workload = (
+  family: Family,
+  proxy: ProxySpec,
+  manifest: Manifest,
+  needs: string[],
+  replicas?: number,
+): Resource =>
+  family.child(workloadKind(proxy), manifest, {
+    needs,
+    ready: isServing,
+    outputs: rolloutOf,
+    notes: { replicas: replicas ?? null },
+  })
+
+/** After a switch between Deployment and DaemonSet, the old one serves until the new one does. */
+export function predecessor(records: Records, { namespace, name }: Family, proxy: ProxySpec): Resource[] {
+  const present = workloadKind(proxy)
+  const kind = present === DEPLOYMENT ? DAEMON_SET : DEPLOYMENT
+  if (holdsHostPorts(proxy) || !records.get(objectId(kind, namespace, name))) return []
+  return records.get(objectId(present, namespace, name))?.readyAt ? [] : [keptObject({ kind, namespace, name })]
+}

@@ -1,0 +1,52 @@
+import { isTerminating, type Desired, type Reader, type View } from '../../contract/index.ts'
+import { addressFrom, keptObject, OBJECT } from '../../kube/object-driver.ts'
+import type { Gateway, GatewayClass } from './api/gateway.ts'
+import type { HttpRoute } from './api/route.ts'
+import { fieldOf } from './api/schema.ts'
+import { assess } from './assess.ts'
+import { GATEWAY, GATEWAY_CLASS, HTTP_ROUTE } from './kinds.ts'
+import type { Settings } from './settings.ts'
+import { namesUs } from './status/classes.ts'
+import { reportGateway } from './status/gateway.ts'
+import { routeStatus, staleStatus } from './status/routes.ts'
+
+const asksForUs = (gateway: Gateway, { gatewayClass }: Settings): boolean =>
+  fieldOf(gateway, 'gatewayClassName') === gatewayClass && !isTerminating(gateway)
+
+export async function ourClass(kube: Reader, settings: Settings): Promise<GatewayClass | undefined> {
+  const found = await kube.get<GatewayClass>(GATEWAY_CLASS, undefined, settings.gatewayClass)
+  return found && namesUs(found, settings) ? found : undefined
+}
+
+export async function ourGateways(kube: Reader, settings: Settings): Promise<Gateway[]> {
+  if (!(await ourClass(kube, settings))) return []
+  return (await kube.list<Gateway>(GATEWAY)).filter((gateway) => asksForUs(gateway, settings))
+}
+
+export async function desireGateway(key: string, view: View, settings: Settings): Promise<Desired> {
+  const { kube, records, now } = view
+  const { controllerName } = settings
+  const [namespace, name = ''] = key.split('/')
+  const gateway = await kube.get<Gateway>(GATEWAY, namespace, name)
+  const gatewayClass = gateway && asksForUs(gateway, settings) ? await ourClass(kube, settings) : undefined
+  if (!gateway || !gatewayClass) return { resources: [] }
+
+  const httpRoutes = await kube.list<HttpRoute>(HTTP_ROUTE)
+  const assessment = await assess(view, gateway, gatewayClass, httpRoutes, settings)
+  const { children, rejection, obstacle, routes } = assessment
+  const kept =
+    (rejection ?? obstacle) ? records.ofType(OBJECT).map((record) => keptObject(addressFrom(record.name))) : []
+  const present = new Set(routes.map(({ object }) => object))
+  return {
+    resources: [
+      ...(children?.resources ?? kept),
+      ...routes.map((route) => routeStatus(route, { gateway, controllerName, now })),
+      ...staleStatus(
+        key,
+        controllerName,
+        httpRoutes.filter((route) => !present.has(route)),
+      ),
+    ],
+    report: (latest) => reportGateway(assessment, latest, now),
+  }
+}

@@ -1,0 +1,25 @@
+import type { KubeObject, Reader } from '../../contract/index.ts'
+import { grantSpec, type Reference } from './api/gateway.ts'
+import type { Problem, Unread } from './api/schema.ts'
+import { GROUP, REFERENCE_GRANT } from './kinds.ts'
+
+/** Asked before the target is read, so that a refusal does not tell whether it exists. */
+export async function unlessGranted(kube: Reader, from: KubeObject, target: Reference): Promise<Problem | undefined> {
+  const { namespace } = target
+  if (!namespace || namespace === from.metadata.namespace) return undefined
+  const grants = /^[a-z0-9-]{1,63}$/.test(namespace) ? await kube.list<Unread>(REFERENCE_GRANT, { namespace }) : []
+  const granted = grants.some(({ spec }) => {
+    const grant = grantSpec.safeParse(spec).data
+    return (
+      grant?.from.some(
+        (it) => it.group === GROUP && it.kind === from.kind && it.namespace === from.metadata.namespace,
+      ) &&
+      grant.to.some(
+        (it) => it.group === target.group && it.kind === target.kind && (it.name ?? target.name) === target.name,
+      )
+    )
+  })
+  if (granted) return undefined
+  const message = `No ReferenceGrant in ${namespace} lets this ${from.kind} use the ${target.kind} ${target.name}`
+  return { reason: 'RefNotPermitted', message }
+}

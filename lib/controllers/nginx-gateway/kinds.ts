@@ -1,0 +1,31 @@
+import { kindOf } from '../../kube/kinds.ts'
+
+export const GROUP = 'gateway.networking.k8s.io'
+
+export const GATEWAY_CLASS = kindOf(`${GROUP}/v1`, 'GatewayClass', 'gatewayclasses', 'cluster')
+export const GATEWAY = kindOf(`${GROUP}/v1`, 'Gateway', 'gateways')
+export const HTTP_ROUTE = kindOf(`${GROUP}/v1`, 'HTTPRoute', 'httproutes')
+/** Every release of the Gateway API serves this version; only recent ones serve `v1` too. */
+export const REFERENCE_GRANT = kindOf(`${GROUP}/v1beta1`, 'ReferenceGrant', 'referencegrants')
+export const NGINX_PROXY = kindOf('gateway.nginx.org/v1alpha2', 'NginxProxy', 'nginxproxies')
+
+const OF_FABRIC = 'gateway.nginx.org'
+
+/** What NGINX Gateway Fabric acts on and we do not. They are listed only to warn before a migration. */
+export const UNSUPPORTED_KINDS = [
+  kindOf(`${GROUP}/v1`, 'GRPCRoute', 'grpcroutes'),
+  kindOf(`${GROUP}/v1`, 'TLSRoute', 'tlsroutes'),
+  kindOf(`${GROUP}/v1`, 'TCPRoute', 'tcproutes'),
+  kindOf(`${GROUP}/v1`, 'UDPRoute', 'udproutes'),
+  kindOf(`${GROUP}/v1`, 'ListenerSet', 'listenersets'),
+  kindOf(`${GROUP}/v1`, 'BackendTLSPolicy', 'backendtlspolicies'),
+  kindOf(`${OF_FABRIC}/v1alpha1`, 'AuthenticationFilter', 'authenticationfilters'),
+  kindOf(`${OF_FABRIC}/v1alpha1`, 'ClientSettingsPolicy', 'clientsettingspolicies'),
+  kindOf(`${OF_FABRIC}/v1alpha2`, 'ObservabilityPolicy', 'observabilitypolicies'),
+  kindOf(`${OF_FABRIC}/v1alpha1`, 'ProxySettingsPolicy', 'proxysettingspolicies'),
+  kindOf(`${OF_FABRIC}/v1alpha1`, 'RateLimitPolicy', 'ratelimitpolicies'),
+  kindOf(`${OF_FABRIC}/v1alpha1`, 'SnippetsFilter', 'snippetsfilters'),
+  kindOf(`${OF_FABRIC}/v1alpha1`, 'SnippetsPolicy', 'snippetspolicies'),
+  kindOf(`${OF_FABRIC}/v1alpha1`, 'UpstreamSettingsPolicy', 'upstreamsettingspolicies'),
+  kindOf(`${OF_FABRIC}/v1alpha1`, 'WAFPolicy', 'wafpolicies'),
+]

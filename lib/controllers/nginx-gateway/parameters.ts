@@ -1,0 +1,88 @@
+import type { Reader } from '../../contract/index.ts'
+import { isPlainObject } from '../../support/hash.ts'
+import { classSpec, type GatewayClass, type ParametersRef } from './api/gateway.ts'
+import { proxySpec, SERVER_TOKENS, type ProxySpec } from './api/proxy.ts'
+import { fieldOf, readSpec, type Problem, type Unread } from './api/schema.ts'
+import { guarded } from './guard.ts'
+import { NGINX_PROXY } from './kinds.ts'
+import { keyOf } from './routing.ts'
+import type { Settings } from './settings.ts'
+
+/** What one NginxProxy asks for. */
+export interface Layer {
+  /** Absent when nothing is referred to. */
+  object?: Unread
+  proxy: ProxySpec
+  /** The fields that are set and not honoured. */
+  ignored: string[]
+}
+
+/** A Gateway's NginxProxy over its class's. */
+export interface Parameters {
+  proxy: ProxySpec
+  ofClass: ProxySpec
+  own?: Unread
+  ignored: string[]
+  refusals: string[]
+}
+
+const NOTHING: Layer = { proxy: {}, ignored: [] }
+
+async function readLayer(kube: Reader, ref: ParametersRef | undefined): Promise<Layer | Problem> {
+  if (!ref) return NOTHING
+  const invalid = (message: string) => ({ reason: 'ParametersRefInvalid', message })
+  if (ref.group !== NGINX_PROXY.group || ref.kind !== NGINX_PROXY.kind)
+    return invalid(`parametersRef must name a NginxProxy of ${NGINX_PROXY.group}, not a ${ref.kind} of ${ref.group}`)
+  if (!ref.namespace) return invalid('parametersRef needs a namespace')
+  const which = `NginxProxy ${keyOf(ref)}`
+  const object = await kube.get<Unread>(NGINX_PROXY, ref.namespace, ref.name)
+  if (!object) return { reason: 'ParametersRefNotFound', message: `${which} does not exist` }
+  const reading = readSpec(proxySpec, object)
+  if (reading.error !== undefined) return invalid(`${which} is invalid: ${reading.error}`)
+
+  const logging = fieldOf(object, 'logging')
+  // The official CRD fills this in by itself.
+  const defaulted = isPlainObject(logging) && logging.agentLevel === 'info' ? 'spec.logging.agentLevel' : undefined
+  const ignored = reading.ignored.filter((path) => path !== defaulted)
+  if (!SERVER_TOKENS.includes(reading.spec.serverTokens ?? 'off')) ignored.push('spec.serverTokens')
+  return { object, proxy: reading.spec, ignored: ignored.map((path) => `${path} of ${which}`) }
+}
+
+export async function classLayer(kube: Reader, gatewayClass: GatewayClass): Promise<Layer | Problem> {
+  const reading = readSpec(classSpec, gatewayClass)
+  if (reading.error !== undefined) return { reason: 'ParametersRefInvalid', message: reading.error }
+  return readLayer(kube, reading.spec.parametersRef)
+}
+
+/** Objects merge by key; other values replace. An empty list says nothing, except that no address is trusted. */
+function overlay(base: unknown, over: unknown, field = ''): unknown {
+  if (over === undefined || (Array.isArray(over) && over.length === 0 && field !== 'trustedAddresses')) return base
+  if (!isPlainObject(base) || !isPlainObject(over)) return over
+  const merged = Object.entries(over).map(([name, value]) => [name, overlay(base[name], value, name)])
+  return { ...base, ...Object.fromEntries(merged) }
+}
+
+export function mergeProxies(ofClass: ProxySpec, own: ProxySpec): ProxySpec {
+  const kubernetes = { ...ofClass.kubernetes }
+  if (own.kubernetes?.deployment) delete kubernetes.daemonSet
+  if (own.kubernetes?.daemonSet) delete kubernetes.deployment
+  return overlay({ ...ofClass, kubernetes }, own) as ProxySpec
+}
+
+/** Neither side is skipped when it is invalid: the defaults could turn an internal Service into a public one. */
+export async function readParameters(
+  kube: Reader,
+  gatewayClass: GatewayClass,
+  { namespace, ref }: { namespace: string; ref?: ParametersRef },
+  settings: Settings,
+): Promise<Parameters | Problem> {
+  const ofClass = await classLayer(kube, gatewayClass)
+  if ('reason' in ofClass) return { reason: 'InvalidParameters', message: `In the GatewayClass, ${ofClass.message}` }
+  const named = await readLayer(kube, ref && { ...ref, namespace })
+  if ('reason' in named) return { reason: 'InvalidParameters', message: named.message }
+
+  const own = named.object?.metadata.uid === ofClass.object?.metadata.uid ? NOTHING : named
+  const { proxy, refusals } = guarded(own.proxy, ofClass.proxy, namespace, settings)
+  const ignored = [...ofClass.ignored, ...own.ignored]
+  return { proxy: mergeProxies(ofClass.proxy, proxy), ofClass: ofClass.proxy, own: own.object, ignored, refusals }
+}

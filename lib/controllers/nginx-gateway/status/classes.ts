@@ -1,0 +1,75 @@
+import type { Desired, Reader, Report, View } from '../../../contract/index.ts'
+import { CRD } from '../../../kube/kinds.ts'
+import { all } from '../../../support/batches.ts'
+import type { Verdict } from '../../../support/conditions.ts'
+import type { GatewayClass } from '../api/gateway.ts'
+import { fieldOf, type Problem } from '../api/schema.ts'
+import { GATEWAY_CLASS, GROUP } from '../kinds.ts'
+import { classLayer } from '../parameters.ts'
+import type { Settings } from '../settings.ts'
+import { besideOthers, unhonoured, verdict } from './verdicts.ts'
+
+export const CLASS_CRD = `${GATEWAY_CLASS.resource}.${GROUP}`
+
+/** In the order that the specification asks for. */
+const FEATURES = [
+  'Gateway',
+  'GatewayHTTPListenerIsolation',
+  'GatewayInfrastructurePropagation',
+  'GatewayPort8080',
+  'HTTPRoute',
+  'HTTPRouteBackendRequestHeaderModification',
+  'HTTPRouteHostRewrite',
+  'HTTPRouteMethodMatching',
+  'HTTPRouteParentRefPort',
+  'HTTPRoutePathRedirect',
+  'HTTPRoutePathRewrite',
+  'HTTPRoutePortRedirect',
+  'HTTPRouteQueryParamMatching',
+  'HTTPRouteResponseHeaderModification',
+  'HTTPRouteSchemeRedirect',
+  'ReferenceGrant',
+]
+
+export const namesUs = (gatewayClass: GatewayClass, { controllerName }: Settings): boolean =>
+  fieldOf(gatewayClass, 'controllerName') === controllerName
+
+/** Our own CRDs name no release. */
+async function versionProblem(kube: Reader): Promise<Problem | undefined> {
+  const version = (await kube.get(CRD, undefined, CLASS_CRD))?.metadata.annotations?.[`${GROUP}/bundle-version`]
+  if (version === undefined || /^v1\.[0-6]\./.test(version)) return undefined
+  return {
+    reason: 'UnsupportedVersion',
+    message: `The Gateway API is ${version}; v1.0 to v1.6 are supported, others as far as they agree`,
+  }
+}
+
+async function verdictsOn(kube: Reader, gatewayClass: GatewayClass): Promise<Verdict[]> {
+  const [layer, version] = await all([classLayer(kube, gatewayClass), versionProblem(kube)])
+  const problem = 'reason' in layer ? layer : undefined
+  return [
+    verdict('Accepted', 'The class is accepted', problem && { ...problem, reason: 'InvalidParameters' }),
+    verdict('SupportedVersion', 'The installed Gateway API is supported', version),
+    ...(fieldOf(gatewayClass, 'parametersRef') ? [verdict('ResolvedRefs', 'The NginxProxy is valid', problem)] : []),
+    ...unhonoured('ignored' in layer ? layer.ignored : []),
+  ]
+}
+
+async function reportClass({ kube, now }: View, object: GatewayClass, { gatewayClass }: Settings): Promise<Report> {
+  const served = object.metadata.name === gatewayClass
+  const message = `Only the class ${gatewayClass} is served, as the setting nginxGateway.gatewayClass says`
+  const verdicts = served
+    ? await verdictsOn(kube, object)
+    : [verdict('Accepted', '', { reason: 'GatewayClassConflict', message })]
+  const status = {
+    conditions: besideOthers(verdicts, object.status?.conditions, object, now),
+    supportedFeatures: served ? FEATURES.map((name) => ({ name })) : null,
+  }
+  return { kind: GATEWAY_CLASS, object, status }
+}
+
+export async function desireClasses(view: View, settings: Settings): Promise<Desired> {
+  const ours = (await view.kube.list<GatewayClass>(GATEWAY_CLASS)).filter((object) => namesUs(object, settings))
+  const reports = await all(ours.map((object) => reportClass(view, object, settings)))
+  return { resources: [], report: () => reports }
+}

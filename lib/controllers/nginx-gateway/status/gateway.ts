@@ -1,0 +1,104 @@
+import { idOf, type Records, type Report } from '../../../contract/index.ts'
+import { addressFrom, OBJECT } from '../../../kube/object-driver.ts'
+import { warning, type Verdict } from '../../../support/conditions.ts'
+import type { Problem } from '../api/schema.ts'
+import type { Assessment } from '../assess.ts'
+import type { Children } from '../children/index.ts'
+import type { GatewayAddress } from '../children/service.ts'
+import { GATEWAY, GROUP, HTTP_ROUTE, NGINX_PROXY } from '../kinds.ts'
+import { isValid, type Listener } from '../listeners.ts'
+import { attachedTo } from '../routes.ts'
+import { besideOthers, unhonoured, verdict } from './verdicts.ts'
+
+function acceptance({ rejection, listeners }: Assessment): Verdict {
+  const invalid = listeners.filter((listener) => !isValid(listener)).map(({ name }) => name)
+  if (rejection || (invalid.length === 0 && listeners.length > 0))
+    return verdict('Accepted', 'The Gateway is accepted', rejection)
+  const message = listeners.length > 0 ? `These listeners are not valid: ${invalid.join(', ')}` : 'It has no listener'
+  return { type: 'Accepted', ok: invalid.length < listeners.length, reason: 'ListenersNotValid', message }
+}
+
+function childFailure({ resources }: Children, records: Records): Problem | undefined {
+  const record = resources.map((resource) => records.get(idOf(resource))).find((it) => it?.failure)
+  if (!record?.failure) return undefined
+  const { kind, name } = addressFrom(record.name)
+  const reason = record.failure.kind === 'retry' ? 'Pending' : 'Invalid'
+  return { reason, message: `The ${kind.kind} ${name} cannot be written: ${record.failure.message}` }
+}
+
+/** Why the pods do not serve the present configuration. */
+function notServing({ children, obstacle }: Assessment, accepted: Verdict, records: Records): Problem | undefined {
+  if (obstacle) return obstacle
+  if (!children || !accepted.ok) return { reason: 'Invalid', message: accepted.message }
+  const failure = childFailure(children, records)
+  const workload = records.get(children.workloadId)
+  if (failure || (workload?.readyAt !== undefined && workload.outputs.content === children.content)) return failure
+  const stall = workload?.outputs.stall
+  const message = typeof stall === 'string' ? `The rollout has stalled (${stall})` : 'The pods are being rolled out'
+  return { reason: 'Pending', message }
+}
+
+function listenerVerdicts(listener: Listener, waiting: Problem | undefined): Verdict[] {
+  const { refusal, conflict, unresolved } = listener
+  const invalid = { reason: 'Invalid', message: (refusal ?? conflict ?? unresolved)?.message ?? '' }
+  const pending = waiting && { ...waiting, reason: waiting.reason === 'Invalid' ? 'Invalid' : 'Pending' }
+  return [
+    verdict('Accepted', 'The listener is accepted', refusal ?? conflict),
+    verdict('Programmed', 'The listener is served', isValid(listener) ? pending : invalid),
+    verdict('ResolvedRefs', 'Every reference is resolved', unresolved),
+    {
+      type: 'Conflicted',
+      ok: !!conflict,
+      reason: 'NoConflicts',
+      message: 'No listener conflicts with it',
+      ...conflict,
+    },
+  ]
+}
+
+export function reportGateway(assessment: Assessment, records: Records, now: number): Report[] {
+  const { gateway, listeners, routes, parameters, children, rejection, obstacle } = assessment
+  const accepted = acceptance(assessment)
+  const waiting = notServing(assessment, accepted, records)
+  const addresses = records.ofType(OBJECT).flatMap(({ outputs }) => (outputs.addresses ?? []) as GatewayAddress[])
+  const unassigned = { reason: 'AddressNotAssigned', message: 'The Service has no address yet' }
+  const refusals = [...(parameters?.refusals ?? []), ...(children?.refusals ?? [])]
+  const verdicts = [
+    accepted,
+    verdict(
+      'Programmed',
+      'The pods serve this configuration',
+      waiting ?? (addresses.length > 0 ? undefined : unassigned),
+    ),
+    ...unhonoured([...assessment.ignored, ...(parameters?.ignored ?? [])], refusals),
+  ]
+  const status = {
+    addresses: addresses.length > 0 ? addresses : null,
+    conditions: besideOthers(verdicts, gateway.status?.conditions, gateway, now),
+    listeners: listeners.map((listener) => {
+      const previous = gateway.status?.listeners?.find(({ name }) => name === listener.name)?.conditions
+      return {
+        name: listener.name,
+        supportedKinds: listener.takesRoutes ? [{ group: GROUP, kind: HTTP_ROUTE.kind }] : [],
+        attachedRoutes: attachedTo(listener, routes).length,
+        conditions: besideOthers(listenerVerdicts(listener, waiting), previous, gateway, now),
+      }
+    }),
+  }
+
+  const failure = children && childFailure(children, records)
+  const problems = [rejection, obstacle, failure?.reason === 'Invalid' ? failure : undefined].filter((it) => !!it)
+  const refused = refusals.map((refusal) => warning('Refused', `In the Gateway's NginxProxy, ${refusal}`))
+  const notices = [
+    ...problems.map(({ reason, message }) => warning(reason, message)),
+    ...refused,
+    ...(children?.missing ?? []).map((secret) =>
+      warning('SecretNotFound', `The Secret ${secret} cannot be copied: it does not exist`),
+    ),
+  ]
+  const own = parameters?.own
+  return [
+    { kind: GATEWAY, object: gateway, status, notices },
+    ...(own ? [{ kind: NGINX_PROXY, object: own, notices: refused }] : []),
+  ]
+}
