@@ -10,16 +10,14 @@ import {
   filter,
   gateway,
   gatewayClass,
-  gatewayWorld,
   HTTP,
   httpRoute,
   https,
   keyPair,
-  messageOf,
-  summary,
   tlsSecret,
   to,
-} from './setup.js'
+} from './manifests.js'
+import { gatewayWorld, messageOf, summary } from './setup.js'
 
 const HEALTHY = { Accepted: 'True/Accepted', ResolvedRefs: 'True/ResolvedRefs' }
 

@@ -1,12 +1,11 @@
 import { isIP } from 'node:net'
-import type { View } from '../../contract/index.ts'
 import { OBJECT } from '../../kube/object-driver.ts'
 import { gatewaySpec, type Gateway, type GatewayClass, type GatewaySpec } from './api/gateway.ts'
 import { readinessOf } from './api/proxy.ts'
 import type { HttpRoute } from './api/route.ts'
 import { readSpec, type Problem } from './api/schema.ts'
 import { TooLarge } from './children/configuration.ts'
-import { Family } from './children/family.ts'
+import { Family, type Facts } from './children/family.ts'
 import { childrenOf, type Blueprint, type Children } from './children/index.ts'
 import { InvalidParameters } from './children/patches.ts'
 import { isAccepted, isValid, readListeners, type Listener } from './listeners.ts'
@@ -43,7 +42,7 @@ function readAddresses({ addresses = [] }: GatewaySpec): string[] | Outcome {
   return bad ? { obstacle: { reason: 'AddressNotUsable', message: `${bad} is not an IP address` } } : values
 }
 
-async function build(view: View, blueprint: Blueprint, settings: Settings): Promise<Outcome> {
+async function build(view: Facts, blueprint: Blueprint, settings: Settings): Promise<Outcome> {
   try {
     return { children: await childrenOf(view, blueprint, settings) }
   } catch (error) {
@@ -56,11 +55,11 @@ async function build(view: View, blueprint: Blueprint, settings: Settings): Prom
 }
 
 /** A Gateway that is running keeps its Service, and so its address, while a certificate is missing. */
-const deservesChildren = ({ records }: View, listeners: Listener[]): boolean =>
+const deservesChildren = ({ records }: Facts, listeners: Listener[]): boolean =>
   listeners.some(isValid) || (listeners.some(isAccepted) && records.ofType(OBJECT).length > 0)
 
 export async function assess(
-  view: View,
+  view: Facts,
   gateway: Gateway,
   gatewayClass: GatewayClass,
   httpRoutes: HttpRoute[],

@@ -18,7 +18,7 @@ export function nginxGateway(settings: Settings): ControllerModule {
       twinLeases: settings.twinLeases,
       keys: async (kube) => [CLASSES, ...(await ourGateways(kube, settings)).map(({ metadata }) => keyOf(metadata))],
       desire: (key, view) => (key === CLASSES ? desireClasses(view, settings) : desireGateway(key, view, settings)),
-      migration: (_records, context) => migration(context, settings),
+      migration: (_records, { kube }) => migration(kube, settings),
     }),
   }
 }

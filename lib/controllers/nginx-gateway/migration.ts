@@ -1,7 +1,6 @@
 import {
   idOf,
   refTo,
-  type Context,
   type Kind,
   type KubeObject,
   type Migration,
@@ -127,8 +126,7 @@ async function inheritance(kube: Reader, gateway: Gateway, settings: Settings): 
   return result
 }
 
-export async function migration(context: Context, settings: Settings): Promise<Migration> {
-  const { kube } = context
+export async function migration(kube: Reader, settings: Settings): Promise<Migration> {
   const [gatewayClass, gateways, routes] = await all([
     ourClass(kube, settings),
     ourGateways(kube, settings),
@@ -138,7 +136,7 @@ export async function migration(context: Context, settings: Settings): Promise<M
     const message = `No GatewayClass ${settings.gatewayClass} names ${settings.controllerName}: check nginxGateway.gatewayClass`
     return { findings: [{ kind: 'unsupported', message }], seeds: [], patches: [] }
   }
-  const view = { kube, context, records: NO_RECORDS, now: context.now() }
+  const view = { kube, records: NO_RECORDS }
   const each = await inParallel(gateways, async (gateway) => {
     const { findings, seeds } = await inheritance(kube, gateway, settings)
     return {

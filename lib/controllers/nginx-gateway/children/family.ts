@@ -5,11 +5,14 @@ import {
   type KubeObject,
   type Metadata,
   type Resource,
+  type View,
 } from '../../../contract/index.ts'
 import { objectResource, type Manifest } from '../../../kube/object-driver.ts'
 import { sha256 } from '../../../support/hash.ts'
 import type { GatewaySpec } from '../api/gateway.ts'
 import type { Settings } from '../settings.ts'
+
+export type Facts = Pick<View, 'kube' | 'records'>
 
 const LONGEST_NAME = 63
 const GATEWAY_NAME = 'gateway.networking.k8s.io/gateway-name'

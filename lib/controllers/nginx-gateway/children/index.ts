@@ -1,4 +1,4 @@
-import { idOf, type Resource, type View } from '../../../contract/index.ts'
+import { idOf, type Resource } from '../../../contract/index.ts'
 import { SERVICE_ACCOUNT } from '../../../kube/kinds.ts'
 import { unique } from '../../../support/collections.ts'
 import { digest } from '../../../support/hash.ts'
@@ -12,7 +12,7 @@ import type { Parameters } from '../parameters.ts'
 import { STOCK_REPOSITORY, type Settings } from '../settings.ts'
 import { certificateFiles, configuration } from './configuration.ts'
 import { copies, licensing, pullSecrets, readSources, sourceNames } from './copies.ts'
-import type { Family } from './family.ts'
+import type { Facts, Family } from './family.ts'
 import { imageOf, type PodParts } from './pod.ts'
 import { autoscaler, replicasFor } from './scaling.ts'
 import { service } from './service.ts'
@@ -63,7 +63,7 @@ function vettedManifest(
 }
 
 /** Throws `TooLarge` or `InvalidParameters` when they cannot be made. */
-export async function childrenOf(view: View, blueprint: Blueprint, settings: Settings): Promise<Children> {
+export async function childrenOf(view: Facts, blueprint: Blueprint, settings: Settings): Promise<Children> {
   const { family, servers, certificates, externalIPs } = blueprint
   const { proxy } = blueprint.parameters
   const options = workloadOf(proxy)

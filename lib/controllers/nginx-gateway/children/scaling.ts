@@ -1,16 +1,16 @@
-import { apiVersionOf, type Resource, type View } from '../../../contract/index.ts'
+import { apiVersionOf, type Resource } from '../../../contract/index.ts'
 import { AUTOSCALER, DEPLOYMENT } from '../../../kube/kinds.ts'
 import { objectId } from '../../../kube/object-driver.ts'
 import type { Deployment } from '../../../kube/objects.ts'
 import type { Autoscaling, WorkloadSpec } from '../api/proxy.ts'
-import type { Family } from './family.ts'
+import type { Facts, Family } from './family.ts'
 
 /**
  * The replicas to apply. With an autoscaler, the last number is applied until the autoscaler has changed it: to stop
  * sooner would make the API server reset the field to 1, and to go on longer would be a fight.
  */
 export async function replicasFor(
-  { kube, records }: View,
+  { kube, records }: Facts,
   { namespace, name }: Family,
   workload: WorkloadSpec,
 ): Promise<number | undefined> {

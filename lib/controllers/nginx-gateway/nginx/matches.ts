@@ -16,6 +16,7 @@ import type { MatchSpec, ValueMatch } from '../api/route.ts'
  */
 const LINE = '(?:[^\\n]+\\n)'
 
+const LONGEST_PATH = 1024
 const METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'DELETE', 'CONNECT', 'OPTIONS', 'TRACE', 'PATCH']
 
 export interface Matcher {
@@ -58,6 +59,8 @@ function pathPattern({ type, value }: MatchSpec['path']): string {
     throw new Inexpressible('only Exact and PathPrefix paths are supported')
   if (!value.startsWith('/') || hasControlCharacters(value))
     throw new Inexpressible('a path starts with a slash and has no control characters')
+  // A rewrite repeats a group for each segment, and a compiled pattern has a limit.
+  if (value.length > LONGEST_PATH) throw new Inexpressible(`a path has at most ${LONGEST_PATH} characters`)
   const path = decoded(type === 'Exact' ? value : value.replace(/\/$/, ''))
   if (/\/\/|%2f/i.test(value) || /\/\.\.?(\/|$)|\0/.test(path.toString()))
     throw new Inexpressible('a path cannot have empty or dot segments, %2F or %00')
