@@ -1,7 +1,8 @@
 import type { KubeEvent } from '../../contract/index.ts'
 import { warning } from '../../support/conditions.ts'
+import { isAllowedRepository } from '../../support/images.ts'
 import { metricsPort, needsMgmtConfigMap, statusPort } from './flags.ts'
-import { imageOf, isAllowed, isWellFormed } from './image.ts'
+import { imageOf, isWellFormed } from './image.ts'
 import {
   classOf,
   MGMT_ANNOTATION,
@@ -69,7 +70,7 @@ export function admit(object: NginxIngressController, settings: Settings): Insta
   const instance = { object, spec: parsed.data }
   const refusals = problemsWith(instance).map((problem) => warning('InvalidSpec', problem))
   const { repository } = instance.spec.image
-  if (!isAllowed(repository, settings.imageRepositories)) {
+  if (!isAllowedRepository(repository, settings.imageRepositories)) {
     const message = `The repository ${repository} is not listed in the setting nginxIngress.imageRepositories`
     refusals.push(warning('ImageNotAllowed', message))
   }

@@ -11,13 +11,13 @@ import { KEY_ANNOTATION } from '../../kube/object-driver.ts'
 import type { Deployment, IngressClass, Secret } from '../../kube/objects.ts'
 import { all } from '../../support/batches.ts'
 import { warning } from '../../support/conditions.ts'
+import { isAllowedRepository, repositoryOf } from '../../support/images.ts'
 import { admit } from './admit.ts'
 import { certificateId, secretProblem } from './certificate.ts'
 import { CHILD_KINDS } from './children.ts'
 import { outdatedDefinitions } from './definitions.ts'
 import { ignoredFields } from './flags.ts'
 import { isBound } from './grants.ts'
-import { isAllowed, repositoryOf } from './image.ts'
 import { CLASS_CONTROLLER } from './ingress-class.ts'
 import { isControlledBy, mayWrite } from './ownership.ts'
 import { classOf, placeOf, secretsOf, type Instance, type NginxIngressController } from './resource.ts'
@@ -110,7 +110,7 @@ function runsAllowedImage({ object, own }: Pick<Assessment, 'object' | 'own'>, s
   const images = WORKLOADS.flatMap((kind) => (own.get(kind) as Deployment | undefined)?.spec?.template.spec ?? [])
     .map(({ containers }) => containers.find(({ name }) => name === object.metadata.name))
     .map((container) => repositoryOf(container?.image ?? ''))
-  return images.length > 0 && images.every((repository) => isAllowed(repository, settings.imageRepositories))
+  return images.length > 0 && images.every((repository) => isAllowedRepository(repository, settings.imageRepositories))
 }
 
 async function examine(assessing: Assessing, object: NginxIngressController): Promise<Assessment> {

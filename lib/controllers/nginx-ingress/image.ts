@@ -9,22 +9,6 @@ export const imageOf = ({ image }: Spec): string => `${image.repository}:${image
 export const isWellFormed = ({ repository, tag }: Spec['image']): boolean =>
   REPOSITORY.test(repository) && TAG.test(tag)
 
-export const repositoryOf = (image: string): string => image.replace(/@.*/, '').replace(/:[^/]*$/, '')
-
-/** A first segment without a dot or a port is not a registry, and means Docker Hub. */
-function qualified(repository: string): string {
-  const hasRegistry = /^(localhost|[^/]*[.:][^/]*)\//.test(repository)
-  return hasRegistry ? repository.replace(/^index\.docker\.io\//, 'docker.io/') : `docker.io/${repository}`
-}
-
-/** A pattern is a whole repository, or ends in `/*` for everything below a path. */
-export function isAllowed(repository: string, patterns: string[]): boolean {
-  const name = qualified(repository)
-  return patterns
-    .map(qualified)
-    .some((pattern) => (pattern.endsWith('/*') ? name.startsWith(pattern.slice(0, -1)) : name === pattern))
-}
-
 /** Whether the tag names a release before this one. A tag without a version, such as `latest`, is taken to be current. */
 export function isBefore({ image }: Spec, major: number, minor = 0): boolean {
   const version = /^v?(\d{1,3})(?:\.(\d+))?(?=$|[-_.@])/.exec(image.tag)
