@@ -65,7 +65,8 @@ function certificateRights(clusters: ClusterSettings[], writes: boolean): Statem
   const accounts = clusters.flatMap(({ certificates }) => certificates?.acm ?? [])
   if (accounts.length === 0) return []
   const regions = unique(accounts.map(({ region }) => region))
-  const certificates = regions.map((region) => ownArn('acm', region, 'certificate/*'))
+  // A certificate stays where it was issued when the configured region changes, and must still be deleted.
+  const certificates = [ownArn('acm', '*', 'certificate/*')]
   const validates = accounts.some(({ validation }) => validation === 'auto' || validation === 'route53')
   const zones = validates ? [arn('route53:::hostedzone/*')] : []
   const onlyCnames = { 'ForAllValues:StringEquals': { 'route53:ChangeResourceRecordSetsRecordTypes': ['CNAME'] } }
