@@ -62,7 +62,7 @@ t.test('it is never published or updated without its policy', async (t) => {
     'is missing during an edit': () => world.apply(cloud('shop', { ...guarded, description: 'edited' })),
     'is given twice': () =>
       world.apply(cloud('shop', { trafficPolicy: { inline: DENY, targetRef: { name: 'login' } } })),
-    'is not given': () => world.apply(cloud('shop', { trafficPolicy: {} })),
+    'is not given': () => world.patch(CLOUD, 'shop', { spec: { trafficPolicy: { inline: null, targetRef: null } } }),
   }
   for (const [how, breakIt] of Object.entries(breakages)) {
     await breakIt()

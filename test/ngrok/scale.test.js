@@ -1,0 +1,37 @@
+import t from 'tap'
+import { inParallel } from '../../lib/support/batches.ts'
+import { MINUTE, SECOND } from '../../lib/support/time.ts'
+import { agent, AGENT, cloud, CLOUD, ngrokWorld } from './setup.js'
+
+t.setTimeout(600_000)
+
+const isReady = ({ status }) => status?.conditions.some((c) => c.type === 'Ready' && c.status === 'True')
+const refusals = (ngrok) => ngrok.calls.filter(({ status }) => status >= 400)
+
+t.test('100 new endpoints, each on a domain of its own, converge inside the rate limit', async (t) => {
+  const { world, ngrok, runner } = await ngrokWorld(t)
+  world.workers = 4
+  const manifests = Array.from({ length: 100 }, (_, i) => (i % 2 ? agent : cloud)(`site-${i}`))
+  const endpoints = async () => [...(await world.kubectl.list(AGENT)), ...(await world.kubectl.list(CLOUD))]
+  await inParallel(manifests, (manifest) => world.kubectl.apply(manifest))
+  await world.advance(80 * SECOND)
+
+  t.equal((await endpoints()).filter(isReady).length, 100, 'in the second minute, since they need 150 writes')
+  t.strictSame([refusals(ngrok), ngrok.writes.length, runner.starts], [[], 150, 50])
+  t.ok(ngrok.calls.length < 200, `with ${ngrok.calls.length} calls`)
+
+  const { cloud: calls, writes } = await world.counting(() => world.resync())
+  t.strictSame([calls.sort(), writes], [['GET /endpoints', 'GET /reserved_domains'], []], 'and resync in two calls')
+})
+
+t.test('a 429 pauses the account for a minute', async (t) => {
+  const { world, ngrok, condition } = await ngrokWorld(t)
+  ngrok.recentCalls = Array(120).fill(world.clock.now())
+  await world.apply(cloud('a'), cloud('b'), cloud('c'))
+  await world.advance(50 * SECOND)
+  t.match(ngrok.calls, { length: 1, 0: { status: 429 } })
+  t.match(await condition(CLOUD, 'c'), { status: 'False', reason: 'DomainCreating' })
+  t.strictSame(await world.events('c-ngrok-app'), [], 'waiting is no fault')
+  await world.advance(MINUTE)
+  t.strictSame([(await world.kubectl.list(CLOUD)).filter(isReady).length, refusals(ngrok).length], [3, 1])
+})
