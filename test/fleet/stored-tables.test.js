@@ -1,0 +1,69 @@
+// What a release stored, every later release must open whole. The fixtures are state directories, one a format.
+import { PutItemCommand } from '@aws-sdk/client-dynamodb'
+import { execFileSync } from 'node:child_process'
+import { readFileSync } from 'node:fs'
+import t from 'tap'
+import { CloudflareSimulator } from '../../infra/sandbox/simulators/cloudflare/index.ts'
+import { INGRESS } from '../../lib/kube/kinds.ts'
+import { connect } from '../../lib/state/connect.ts'
+import { openStore } from '../../lib/state/embedded.ts'
+import { FORMAT } from '../../lib/state/table.ts'
+import { CLUSTER, startWorld, TestClock } from '../support/world.js'
+import { itemsIn } from './setup.js'
+
+async function restored(t, format) {
+  const expected = JSON.parse(readFileSync(`test/fixtures/format-${format}.json`, 'utf8'))
+  const directory = t.testdir()
+  execFileSync('tar', ['-xzf', `test/fixtures/format-${format}.tar.gz`, '-C', directory])
+
+  const clock = Object.assign(new TestClock(), { time: expected.time })
+  const { accountId, tunnels, zoneId, records } = expected.cloudflare
+  const cloudflare = Object.assign(await new CloudflareSimulator(clock).start(), { accountId, tunnels })
+  t.teardown(() => cloudflare.close())
+  Object.assign(cloudflare.addZone('example.com'), {
+    id: zoneId,
+    records: new Map(records.map((record) => [record.id, record])),
+  })
+
+  const world = await startWorld(t, { clock, sections: { cloudflare: cloudflare.settings('prod') } })
+  world.client.destroy()
+  await world.store.close()
+  world.store = await openStore(directory)
+  world.client = connect(world.store.location)
+  await world.reconfigure()
+  return { world, cloudflare, expected }
+}
+
+for (let format = 1; format <= FORMAT; format++) {
+  t.test(`a table of format ${format} opens whole, and is worked from`, async (t) => {
+    const { world, cloudflare, expected } = await restored(t, format)
+    const { state } = world
+    t.equal((await itemsIn(world.client)).length, expected.items)
+    t.has(await world.records(), expected.records)
+    const [key] = expected.records.filter(({ state }) => state === 'soft-deleted').map((record) => record.key)
+    t.ok((await state.work.get(key)).dueAt > expected.time, 'a purge is still scheduled')
+    t.match(await state.claims.read(`cloudflare/${cloudflare.accountId}#cloudflare-tunnel:prod`), {
+      holders: ['test/cloudflare/tunnel'],
+    })
+    const change = { cluster: CLUSTER, group: '', resource: 'services', namespace: 'shop', name: 'api' }
+    t.match(await state.dependencies.dependants([change]), [{ key: { controller: 'cloudflare' } }])
+    t.equal((await state.clusters.heartbeats(CLUSTER)).length, 5)
+    for (const name of ['status', 'work', 'records', 'hosts', 'activity'])
+      t.equal((await world.admin('GET', `/admin/api/${name}`)).statusCode, 200, name)
+
+    // The cluster that it was written for is gone, and this one takes its place.
+    await state.clusters.update(CLUSTER, { identity: undefined })
+    await world.apply(readFileSync('examples/cloudflare.yaml', 'utf8'))
+    await world.resync()
+    t.strictSame(cloudflare.records, expected.cloudflare.records, 'no DNS record is written again')
+    await world.delete(INGRESS, 'shop/shop')
+    t.strictSame(cloudflare.records, [])
+  })
+}
+
+t.test('a table of a later format is refused, not misread', async (t) => {
+  const { world } = await restored(t, 1)
+  const Item = { pk: { S: 'clusters' }, sk: { S: CLUSTER }, format: { N: String(FORMAT + 1) } }
+  await world.client.send(new PutItemCommand({ TableName: 'gatehouse', Item }))
+  await t.rejects(world.state.clusters.get(CLUSTER), /upgrade it/)
+})
