@@ -57,7 +57,9 @@ async function attempt(scope: Scope, lease: Lease): Promise<Attempt> {
     const loading = runtime.state.records.loadSince(key, verify ? undefined : before.stamps)
     const [standing, records] = await all([standingOf(runtime, target), loading])
     result.standing = standing
-    if (standing.stopped) return result
+    // Looking whether the twin has stopped must not spend the rate limit that the twin is living on.
+    const stillWaiting = standing.observing && before.observing && before.markedAt === undefined && !before.failures
+    if (standing.stopped ?? stillWaiting) return result
     const pass = (result.pass = new Pass({ ...scope, dry: !!standing.observing }, key, records, verify))
     const reconciled = await (key.name === DISCOVER ? discover(pass) : reconcile(pass, before))
     const reads = reconciled.vacant ? [] : pass.context.kube.reads.entries()

@@ -1,6 +1,6 @@
 import t from 'tap'
 import { work } from '../../lib/engine/worker.ts'
-import { CONFIG_MAP } from '../../lib/kube/kinds.ts'
+import { CONFIG_MAP, LEASE } from '../../lib/kube/kinds.ts'
 import { DAY, MINUTE } from '../../lib/support/time.ts'
 import { crashTest } from '../support/crash.js'
 import { keyOf, widget, widgetWorld } from './widgets.js'
@@ -83,6 +83,23 @@ t.test('a pass that runs out of time keeps its progress and goes again', async (
   await world.apply(widget('red', { mounted: 'yes' }))
   await world.settle()
   t.strictSame([cloud.names(), cloud.writes.length, await world.events('red')], [['red', 'red-mount'], 2, []])
+})
+
+t.test('waiting for a twin to stop costs no cloud call', async (t) => {
+  const { world, cloud } = await widgetWorld(t)
+  const renewTime = new Date(world.clock.now()).toISOString().replace('Z', '000Z')
+  const spec = { holderIdentity: 'old', renewTime, leaseDurationSeconds: 600 }
+  t.teardown(() => world.kubectl.delete(LEASE, 'widget-operator'))
+  await world.apply({
+    apiVersion: 'coordination.k8s.io/v1',
+    kind: 'Lease',
+    metadata: { name: 'widget-operator' },
+    spec,
+  })
+  await world.apply(widget('red'))
+  t.strictSame((await world.counting(() => world.advance(5 * MINUTE))).cloud, [])
+  await world.advance(6 * MINUTE)
+  t.strictSame(cloud.names(), ['red'])
 })
 
 t.test('a warm worker notices the records that another wrote', async (t) => {

@@ -103,6 +103,7 @@ function widgets(cloud, limit) {
   const controller = {
     drivers: ['part', 'mount'].map((type) => driver(type, cloud, limit)),
     finalizers: [FINALIZER],
+    twinLeases: ['widget-operator'],
     keys: async (kube) => (await kube.list(CONFIG_MAP, { labels: LABELS })).map(({ metadata }) => metadata.name),
     async desire(name, { kube }) {
       const object = await kube.get(CONFIG_MAP, 'default', name)
