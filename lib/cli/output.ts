@@ -5,7 +5,7 @@ import { DAY, HOUR, MINUTE, SECOND } from '../support/time.ts'
 /** A longer cell pushes the rest of its own row aside, and leaves the other rows as they are. */
 const WIDEST_COLUMN = 60
 
-const isTerminal = (stream: NodeJS.WriteStream): boolean => stream.isTTY && process.env.TERM !== 'dumb'
+const isTerminal = ({ isTTY = false }: { isTTY?: boolean }): boolean => isTTY && process.env.TERM !== 'dumb'
 
 export const colors = picocolors.createColors(isTerminal(process.stdout) && !process.env.NO_COLOR)
 

@@ -2,6 +2,7 @@ import { once } from 'node:events'
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { text } from 'node:stream/consumers'
+import type { Response } from 'undici'
 import { messageOf } from '../contract/index.ts'
 import { bearerOf, isSameToken } from '../http/auth.ts'
 

@@ -1,5 +1,7 @@
 import { readFile } from 'node:fs/promises'
 import type { Server } from 'node:http'
+// Node 20's own fetch never settles when its first connection is cut.
+import { fetch, type Response } from 'undici'
 import { messageOf } from '../contract/index.ts'
 import { isPlainObject } from '../support/hash.ts'
 import { decodeText } from '../support/text.ts'
