@@ -82,7 +82,7 @@ t.test('from the first plan to decommission, with nothing else running', async (
 })
 
 t.test('beside a running serve, and through its URL', async (t) => {
-  const { world, cloudflare, env, run, json, dns } = await start(t, { deletionHold: { objects: 1 } })
+  const { world, env, run, json, dns } = await start(t, { deletionHold: { objects: 1 } })
   const serve = background(t, `serve -c ${env.GATEHOUSE_CONFIG}`)
   const [, url] = await serve.printed(/"url":"([^"]+)"/)
   const remote = `--url ${url} --token ${ADMIN_TOKEN}`
@@ -101,16 +101,10 @@ t.test('beside a running serve, and through its URL', async (t) => {
   t.match(await json(`approve --yes --wait ${remote}`), { plan: { counts: { delete: 4 } }, result: { finished: true } })
   t.strictSame(dns(), [])
 
-  cloudflare.faults.push({ status: 403 })
-  t.match(
-    await run('drain test --delete --yes'),
-    { code: 1, stdout: /Not finished/ },
-    'a lasting failure is given up on',
-  )
   t.match((await serve.stop()).stdout, /"call":"\/admin\/api\/approve".*"msg":"admin call"/)
 })
 
-t.test('import and the dashboard work from the configuration', async (t) => {
+t.test('import, the dashboard and drain work from the configuration', async (t) => {
   const { world, cloudflare, env, run, json } = await start(t)
   await world.resync()
   cloudflare.calls.length = 0
@@ -122,6 +116,13 @@ t.test('import and the dashboard work from the configuration', async (t) => {
   const ask = async (given) =>
     (await fetch(`${origin}/admin/api/hosts`, { headers: { authorization: `Bearer ${given}` } })).json()
   t.match([await ask(token), await ask('wrong')], [{ matched: 1 }, { error: /token/ }])
+
+  cloudflare.faults.push({ status: 403 })
+  t.match(
+    await run('drain test --delete --yes'),
+    { code: 1, stdout: /Not finished/ },
+    'a lasting failure is given up on',
+  )
 })
 
 t.test('purge waits until the resource is gone', async (t) => {

@@ -1,14 +1,14 @@
+import { ScanCommand } from '@aws-sdk/client-dynamodb'
+import { readFile } from 'node:fs/promises'
 import t from 'tap'
 import { CONFIG_MAP, DEPLOYMENT, INGRESS } from '../../lib/kube/kinds.ts'
-import { connect } from '../../lib/state/connect.ts'
-import { emptyStore } from '../../lib/state/embedded.ts'
-import { ScanCommand } from '@aws-sdk/client-dynamodb'
 import { MINUTE } from '../../lib/support/time.ts'
 import { annotated, cloudflareWorld, FINALIZER, pair } from '../cloudflare/setup.js'
 import { ingress, path, rule } from '../support/manifests.js'
 import { CLUSTER } from '../support/world.js'
 import { plot, plotWorld } from './plots.js'
-import { adminOf, deadServer, lines, site, startTwin, writesOf } from './setup.js'
+import { launch } from './program.js'
+import { adminOf, deadServer, lines, loseTable, site, startTwin, writesOf } from './setup.js'
 
 const cluster = CLUSTER
 
@@ -29,15 +29,6 @@ const finalizersOf = async (world, name) => (await world.get(INGRESS, name)).met
 async function destroyCluster(t, world) {
   world.dropEvents = true
   await world.reconfigure({ sections: { ...world.options.sections, server: await deadServer(t) } })
-}
-
-async function loseTable(world) {
-  world.client.destroy()
-  await world.store.close()
-  world.store = await emptyStore()
-  world.client = connect(world.store.location)
-  world.rings = []
-  await world.reconfigure()
 }
 
 t.test('drain', async (t) => {
@@ -117,6 +108,21 @@ t.test('drain', async (t) => {
     t.match(await admin.agree('drain'), { finished: true, done: 1 })
     t.strictSame(await finalizersOf(world, 'shop'), [FINALIZER])
   })
+})
+
+t.test('the documented escape needs only kubectl', async (t) => {
+  const { world } = await published(t)
+  const { plane } = world.cluster
+  if (!plane.tools.kubectl) return t.pass('', { skip: 'there is no kubectl' })
+  await world.kubectl.patch(INGRESS, 'blog', { metadata: { finalizers: ['example.com/theirs', FINALIZER] } })
+  const manual = await readFile(new URL('../../docs/operations.md', import.meta.url), 'utf8')
+  const [, script] = /When Gatehouse is gone\n[^]*?```sh\n([^]*?)```/.exec(manual)
+  const env = { KUBECTL: plane.tools.kubectl, KUBECONFIG: plane.path('admin.kubeconfig'), HOME: plane.directory }
+  t.match(await launch('sh', ['-c', `kubectl() { "$KUBECTL" "$@"; }\n${script}`], env).ended, { code: 0 })
+  t.strictSame(
+    [await finalizersOf(world, 'shop'), await finalizersOf(world, 'blog')],
+    [undefined, ['example.com/theirs']],
+  )
 })
 
 t.test('decommission', async (t) => {

@@ -3,6 +3,8 @@ import { once } from 'node:events'
 import { createServer } from 'node:net'
 import { COMMANDS, QUERIES } from '../../lib/http/admin/endpoints.ts'
 import { LEASE } from '../../lib/kube/kinds.ts'
+import { connect } from '../../lib/state/connect.ts'
+import { emptyStore } from '../../lib/state/embedded.ts'
 import { ingress, rule } from '../support/manifests.js'
 import { CLUSTER } from '../support/world.js'
 
@@ -58,4 +60,13 @@ export async function startTwin(t, world, leaseDurationSeconds = 3600) {
   const spec = { holderIdentity: 'old-pod', renewTime, leaseDurationSeconds }
   await world.kubectl.apply({ apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', metadata: { name }, spec })
   t.teardown(() => world.kubectl.delete(LEASE, name))
+}
+
+export async function loseTable(world) {
+  world.client.destroy()
+  await world.store.close()
+  world.store = await emptyStore()
+  world.client = connect(world.store.location)
+  world.rings = []
+  await world.reconfigure()
 }

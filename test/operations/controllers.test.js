@@ -1,0 +1,59 @@
+// The operations know no controller. This takes each real one, with its example, from arrival to departure.
+import { readFile } from 'node:fs/promises'
+import t from 'tap'
+import { DEMOS } from '../../infra/sandbox/demos/index.ts'
+import { until } from '../../infra/sandbox/processes.ts'
+import { refName } from '../../lib/contract/index.ts'
+import { sharedCluster } from '../support/cluster.js'
+import { CLUSTER, startWorld } from '../support/world.js'
+import { adminOf, lines, loseTable } from './setup.js'
+
+t.test('every controller at once', async (t) => {
+  const { plane } = await sharedCluster()
+  const demos = await Promise.all(DEMOS.map((start) => start(plane)))
+  const world = await startWorld(t, {
+    sections: Object.assign({}, ...demos.map(({ sections }) => sections)),
+    runners: [],
+  })
+  t.teardown(() => Promise.all(demos.map((demo) => demo.close())))
+  world.workers = 4
+  const admin = adminOf(world)
+  const failed = async () => (await admin.get('doctor')).checks.filter(({ result }) => result === 'failed')
+  t.strictSame(await failed(), [], 'doctor, on an empty cluster')
+
+  for (const { example } of demos)
+    await world.kubectl.apply(await readFile(new URL(`../../examples/${example}`, import.meta.url), 'utf8'))
+  await world.resync()
+  await world.advance(10_000)
+  t.strictSame(await failed(), [], 'doctor, with the examples')
+  t.strictSame(lines(await admin.get('plan')), [], 'nothing is left to plan')
+  const before = await world.records()
+  t.equal(new Set(before.map(({ key }) => key.controller)).size, demos.length)
+  for (const subject of new Set(before.flatMap(({ owner }) => (owner ? [refName(owner)] : []))))
+    t.match(
+      (await admin.get('explain', { subject })).items,
+      [{ subject, object: { exists: true }, work: [{}] }],
+      subject,
+    )
+
+  await loseTable(world)
+  world.calls = []
+  t.match(await admin.agree('import'), { finished: true })
+  await world.settle()
+  const names = (records) => records.map(({ type, name, failure }) => [type, name, failure?.message])
+  t.strictSame(names(await world.records()), names(before), 'import rebuilds a lost table')
+  t.strictSame(
+    world.calls.filter(({ system, write }) => system === 'cloud' && write),
+    [],
+    'without a write to a cloud',
+  )
+
+  // A certificate is deleted by an operation, which a later round finds finished.
+  let result = { finished: false, errors: [] }
+  await until(
+    'the drain',
+    async () => (result = await admin.agree('drain', { delete: true })).finished || result.errors.length,
+  )
+  t.strictSame([result.errors, await world.records()], [[], []])
+  t.strictSame((await admin.get('drain', { cluster: CLUSTER, delete: true })).items, [], 'no finalizer is left')
+})
