@@ -69,6 +69,8 @@ export async function manifestsFor(config: Config, request: ManifestRequest): Pr
   if (request.admissionWebhook) {
     const address = await hookAddress(request, 'admission')
     const token = await firstToken(config, request.cluster, settings.admissionToken ?? settings.webhookToken)
+    if (token.split('/').some((segment) => /^\.{0,2}$/.test(segment)))
+      throw new Error('The API server would tidy the slashes in this token away; use one of letters and digits')
     const webhook = admissionWebhook(watchedIn(settings), {
       ...address,
       url: `${address.url}/${encodeURIComponent(token)}`,

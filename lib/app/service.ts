@@ -99,12 +99,15 @@ export async function startService(fleet: Config, { logTo, only }: ServiceOption
 
   try {
     if (store.joined) throw new Error('Another Gatehouse is already using the state directory')
-    // A table that is missing or forbidden ends the start, too.
-    await store.state.clusters.list()
+    await store.state.clusters.list().catch((cause: unknown) => {
+      throw new Error(`The table ${store.location.table} cannot be read: ${messageOf(cause)}`, { cause })
+    })
   } catch (error) {
     await close()
     throw error
   }
+  for (const cluster of Object.keys(config.clusters).filter((name) => !running.includes(name)))
+    log.info({ cluster }, `it is outbound, and left to "gatehouse serve --cluster ${cluster}"`)
   bell.start((key) => work(runtime, key))
   resyncs.start(config.resyncInterval)
   const control = { stop: stopping.signal, requestResync: (cluster: string) => resyncs.request(cluster) }

@@ -21,7 +21,7 @@ export interface HookParts {
   secrets: Secrets
 }
 
-type HookRequest = FastifyRequest<{ Params: { cluster: string; secret?: string } }>
+type HookRequest = FastifyRequest<{ Params: { cluster: string; '*'?: string } }>
 
 function atMost(milliseconds: number, work: Promise<unknown>): Promise<unknown> {
   return new Promise((resolve) => {
@@ -43,7 +43,7 @@ export function hookRoutes(app: FastifyInstance, { config, intake, secrets }: Ho
   })
   const byBearer = guard((request, { webhookToken }) => isAccepted(bearerOf(request), webhookToken, secrets))
   const byGoogle = guard((request, { pubsub }) => google.isAccepted(bearerOf(request), pubsub))
-  const byPath = guard(({ params }, own) => isAccepted(params.secret, own.admissionToken ?? own.webhookToken, secrets))
+  const byPath = guard(({ params }, own) => isAccepted(params['*'], own.admissionToken ?? own.webhookToken, secrets))
 
   app.post('/hooks/:cluster/audit', byBearer, ({ params: { cluster }, body }: HookRequest) =>
     receiver.receive(cluster, 'audit', readAuditBatch(cluster, body)),
@@ -58,7 +58,8 @@ export function hookRoutes(app: FastifyInstance, { config, intake, secrets }: Ho
     receiver.receive(cluster, 'pubsub', readPush(cluster, body)),
   )
 
-  app.post('/hooks/:cluster/admission/:secret', byPath, async ({ params: { cluster }, body }: HookRequest) => {
+  // The API server unescapes the path, so a token in base64 may span several segments.
+  app.post('/hooks/:cluster/admission/*', byPath, async ({ params: { cluster }, body }: HookRequest) => {
     const { reply, ...parsed } = readAdmissionReview(cluster, body)
     const storing = receiver.receive(cluster, 'admission', parsed).catch((error: unknown) => {
       intake.log.error({ cluster, error: messageOf(error) }, 'a change could not be stored, and waits for the resync')

@@ -27,7 +27,7 @@ export async function adminHandler(config: FleetConfig, platform = platformFor(c
     },
     isTrusted: (request) =>
       config.aws.adminAuth === 'iam' &&
-      !!(request as unknown as Decorated).awsLambda.event?.requestContext?.authorizer?.iam?.userArn,
+      (request as unknown as Decorated).awsLambda.event?.requestContext?.authorizer?.iam?.userArn,
   })
   await app.ready()
   return platform.handler(handle)

@@ -1,0 +1,211 @@
+// Clusters with no audit webhook, installed from what `gatehouse manifests` prints.
+import { execFile } from 'node:child_process'
+import { promisify } from 'node:util'
+import t from 'tap'
+import { parse } from 'yaml'
+import { manifestsIn } from '../../infra/sandbox/kubectl.ts'
+import { until } from '../../infra/sandbox/processes.ts'
+import { CloudflareSimulator } from '../../infra/sandbox/simulators/cloudflare/index.ts'
+import { manifestsFor } from '../../lib/app/manifests.ts'
+import { startService } from '../../lib/app/service.ts'
+import { watchesFor } from '../../lib/app/watches.ts'
+import { loadConfig, parseConfig } from '../../lib/config/load.ts'
+import { modulesFor } from '../../lib/controllers/index.ts'
+import { INGRESS, kindOf } from '../../lib/kube/kinds.ts'
+import { installManifests } from '../../lib/manifests/install.ts'
+import { emptyStore } from '../../lib/state/embedded.ts'
+import { sharedCluster } from '../support/cluster.js'
+import { ingress, rule, secret, service } from '../support/manifests.js'
+
+const WEBHOOK = kindOf(
+  'admissionregistration.k8s.io/v1',
+  'ValidatingWebhookConfiguration',
+  'validatingwebhookconfigurations',
+  'cluster',
+)
+const ADMIN = { authorization: 'Bearer admin-token' }
+const cluster = await sharedCluster()
+const { plane, kubectl } = cluster
+
+/** A cluster named `prod`, with a table, a Cloudflare account, and no resync but the first. */
+async function prepare(t, settings) {
+  const [cloudflare, store] = await Promise.all([new CloudflareSimulator().start(), emptyStore()])
+  cloudflare.addZone('example.com')
+  // To `serve` the store is a DynamoDB like any other, whose credentials are in the environment.
+  const { accessKeyId, secretAccessKey } = store.location.credentials
+  Object.assign(process.env, { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey })
+  const configWith = (token, more) => {
+    const prod = {
+      server: plane.server,
+      certificateAuthority: 'tls.crt',
+      token,
+      cloudflare: cloudflare.settings('prod'),
+      ...settings,
+    }
+    const { table, region, endpoint } = store.location
+    const source = {
+      adminToken: 'admin-token',
+      resyncInterval: '24h',
+      state: { table, region, endpoint },
+      clusters: { prod, ...more },
+    }
+    return parseConfig(JSON.stringify(source), plane.path('gatehouse.yaml'))
+  }
+  const token = await cluster.prepareFor(modulesFor(configWith('unknown').clusters.prod))
+  const services = []
+  t.teardown(async () => {
+    await kubectl.delete(WEBHOOK, 'gatehouse')
+    await Promise.all(services.map((running) => running.close()))
+    await Promise.all([cluster.clean(), cloudflare.close(), store.close()])
+  })
+  async function serve({ only, others } = {}) {
+    const logTo = { write: (line) => process.env.GATEHOUSE_TEST_LOG && process.stderr.write(line) }
+    const running = await startService(configWith(token, others), { only, logTo })
+    services.push(running)
+    const url = await running.listen({ host: '127.0.0.1', port: 0 })
+    const status = async () => (await (await fetch(`${url}/admin/api/status`, { headers: ADMIN })).json()).clusters[0]
+    const isIdle = async () => status().then(({ lastResyncAt, pending }) => lastResyncAt && pending === 0)
+    return { ...running, url, status, idle: () => until('the work to be done', isIdle) }
+  }
+  const hosts = () => cloudflare.rules('prod').flatMap(({ hostname }) => hostname ?? [])
+  const published = (...expected) => until(`the hosts [${expected}]`, () => hosts().sort().join() === expected.join())
+  return { config: configWith(token), cloudflare, serve, hosts, published }
+}
+
+t.test('gatehouse manifests needs no secret, and prints what the tests run under', async (t) => {
+  const args = [
+    '--import=tsx',
+    'lib/cli/main.ts',
+    'manifests',
+    '--config',
+    'examples/gatehouse.yaml',
+    '--cluster',
+    'prod',
+  ]
+  const { stdout } = await promisify(execFile)(process.execPath, args)
+  const config = await loadConfig('examples/gatehouse.yaml')
+  t.strictSame(
+    manifestsIn(stdout),
+    JSON.parse(JSON.stringify(installManifests(modulesFor(config.clusters.prod), 'gatehouse-system'))),
+  )
+  t.match(stdout, 'managedcertificates')
+  t.notMatch(await manifestsFor(config, { cluster: 'staging' }), 'managedcertificates', 'only the enabled controllers')
+
+  config.clusters.staging.rbacUsers = ['1234']
+  t.match(await manifestsFor(config, { cluster: 'staging' }), /kind: User\s+name: "1234"/)
+
+  const policy = parse(await manifestsFor(config, { cluster: 'staging', auditPolicy: true }))
+  t.same(
+    policy.rules.map(({ level }) => level),
+    ['Metadata', 'None'],
+  )
+  const request = { cluster: 'staging', auditWebhook: true, url: 'https://hooks.test/' }
+  await t.rejects(manifestsFor(config, request), /STAGING_WEBHOOK_TOKEN is not set/)
+  await t.rejects(manifestsFor(config, { ...request, url: undefined }), /--url/)
+  await t.rejects(
+    manifestsFor(config, { cluster: 'constructor' }),
+    /no cluster "constructor"; it has prod, staging, factory/,
+  )
+  config.clusters.staging.admissionToken = ['a//b']
+  await t.rejects(manifestsFor(config, { ...request, auditWebhook: false, admissionWebhook: true }), /slashes/)
+  config.clusters.staging.webhookToken = ['newer', 'older']
+  const kubeconfig = await manifestsFor(config, request)
+  t.match(kubeconfig, '--audit-webhook-batch-max-wait')
+  t.match(parse(kubeconfig), {
+    clusters: [{ cluster: { server: 'https://hooks.test/hooks/staging/audit' } }],
+    users: [{ user: { token: 'newer' } }],
+  })
+})
+
+t.test("the API server's admission webhook", async (t) => {
+  const { config, serve, published } = await prepare(t, { webhookToken: 'hook+token/for=tests' })
+  const running = await serve()
+  await running.idle()
+  const url = await running.listen({ host: '127.0.0.1', port: 0, tls: { certFile: 'tls.crt', keyFile: 'tls.key' } })
+  await kubectl.apply(
+    await manifestsFor(config, { cluster: 'prod', admissionWebhook: true, url, caFile: plane.path('tls.crt') }),
+  )
+  await until(
+    'the webhook to take effect',
+    async () => (await kubectl.apply(service('web'))) && (await running.status()).lastEventAt,
+  )
+
+  const { metadata } = await kubectl.create({
+    ...ingress('', [rule('a.example.com')]),
+    metadata: { generateName: 'web-' },
+  })
+  await published('a.example.com')
+  await kubectl.patch(INGRESS, metadata.name, { spec: { rules: [rule('b.example.com')] } })
+  await published('b.example.com')
+  await kubectl.api.request({ method: 'DELETE', path: '/apis/networking.k8s.io/v1/namespaces/default/ingresses' })
+  await until('the finalizer to go', async () => !(await kubectl.get(INGRESS, metadata.name)))
+  await published()
+
+  // The API server counts its calls, and the conditions that it could not evaluate.
+  const counted = async (metric, labels = '') => {
+    const lines = (await kubectl.api.request({ path: '/metrics', accept: 'text/plain' })).split('\n')
+    const ours = lines.filter(
+      (line) =>
+        line.startsWith(`apiserver_admission_${metric}{`) && line.includes('gatehouse') && line.includes(labels),
+    )
+    return ours.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0)
+  }
+  const before = await counted('webhook_request_total', 'CREATE')
+  t.ok(before > 0)
+  await kubectl.apply(secret('private', { key: 'value' }))
+  await kubectl.create(ingress('dry', [rule('dry.example.com')]), { dryRun: 'All' })
+  await kubectl.create(service('ours'), { fieldManager: 'gatehouse' })
+  t.equal(await counted('webhook_request_total', 'CREATE'), before, 'Secrets, dry runs and our own writes are not sent')
+  t.equal(await counted('match_condition_evaluation_errors_total'), 0)
+
+  await running.close()
+  await t.resolves(kubectl.apply(ingress('late', [rule('late.example.com')])), 'with Gatehouse gone, writes go ahead')
+})
+
+t.test('watch: true needs no set-up, and outlives the API server', async (t) => {
+  const { config, serve, published, cloudflare } = await prepare(t, { watch: true })
+  t.notOk(watchesFor('prod', config.clusters.prod).some(({ kind }) => kind.kind === 'Secret'))
+  const running = await serve()
+  await running.idle()
+  await kubectl.apply(service('web'), ingress('web', [rule('a.example.com')]))
+  await published('a.example.com')
+  await running.idle()
+
+  await kubectl.apply(ingress('web', [rule('b.example.com')]))
+  await published('b.example.com')
+  const [{ history }] = await running.runtime.state.work.list('prod')
+  t.ok(history.some(({ cause }) => cause === 'a watch'))
+
+  await cluster.restart()
+  await kubectl.delete(INGRESS, 'web')
+  await published()
+  await until('the DNS records to go', () => cloudflare.records.length === 0)
+})
+
+t.test('an outbound cluster is run by its own process, through the table', async (t) => {
+  const { serve, published, hosts, cloudflare } = await prepare(t, { outbound: true, webhookToken: 'hook-token' })
+  const centre = await serve()
+  t.same(centre.runtime.targets, [])
+  const others = { elsewhere: { server: plane.server, token: { env: 'NOT_SET_HERE' } } }
+  const edge = await serve({ only: ['prod'], others })
+  await edge.idle()
+  t.match(
+    await centre.status(),
+    { name: 'prod', identity: String, controllers: [{ controller: 'cloudflare' }] },
+    'it shows at the centre',
+  )
+
+  const post = (path, headers, body) =>
+    fetch(`${centre.url}${path}`, { method: 'POST', headers, body: JSON.stringify(body) })
+  await kubectl.apply(service('web'), ingress('web', [rule('a.example.com')]))
+  t.same(hosts(), [])
+  const event = { involvedObject: { kind: 'Ingress', namespace: 'default', name: 'web' } }
+  await post('/hooks/prod/events', { authorization: 'Bearer hook-token' }, event)
+  await published('a.example.com')
+  await edge.idle()
+
+  cloudflare.zones[0].records.clear()
+  t.equal((await post('/admin/api/resync', ADMIN, { cluster: 'prod' })).status, 202)
+  await until('the records to be back', () => cloudflare.records.length === 2)
+  await t.rejects(serve({ only: ['nowhere'] }), /no cluster "nowhere"/)
+})
