@@ -139,6 +139,25 @@ t.test(`hostile text is served literally, or fails its route alone (seed ${SEED}
   }
 })
 
+t.test('the longest values that the Gateway API allows do not stop nginx', async (t) => {
+  const deepest = '/a'.repeat(512)
+  const longNames = Array.from({ length: 16 }, (_, i) => ({ name: `${i}`.padEnd(256, 'n'), value: 'v' }))
+  const changes = { set: longNames, add: longNames, remove: longNames.map(({ name }) => name) }
+  const { nginx, ask, refusalOf } = await serve(backends, [
+    httpRoute('deep', [
+      to('v1', deepest, [filter('URLRewrite', { path: { type: 'ReplacePrefixMatch', replacePrefixMatch: '/b' } })]),
+    ]),
+    httpRoute('changed', [
+      to('v2', '/changed', [filter('RequestHeaderModifier', changes), filter('ResponseHeaderModifier', changes)]),
+    ]),
+    httpRoute('matched', [to('v3', { headers: longNames })]),
+  ])
+  t.teardown(() => nginx.stop())
+  t.equal((await ask(`${deepest}/c`)).seen?.path, '/b/c')
+  t.equal((await ask('/changed')).answer, 'v2')
+  t.match(refusalOf('matched').message, 'matches[0]: it is too long for nginx')
+})
+
 t.test(`a damaged certificate is loaded, or fails its listener alone (seed ${SEED})`, async (t) => {
   const [good, other] = await Promise.all(['good', 'other'].map(keyPair))
   const pem = (label, body) => `-----BEGIN ${label}-----\n${body}\n-----END ${label}-----\n`
