@@ -51,7 +51,8 @@ function rolloutOf(live: KubeObject): Outputs {
   const stall = status?.conditions?.find(
     ({ reason }) => reason === 'ProgressDeadlineExceeded' || reason === 'FailedCreate',
   )
-  return { content: spec?.template.metadata?.annotations?.[CONTENT_ANNOTATION], stall: stall?.reason }
+  const content = spec?.template.metadata?.annotations?.[CONTENT_ANNOTATION]
+  return { content, available: !!status?.availableReplicas, stall: stall?.reason }
 }
 
 export const workload = (

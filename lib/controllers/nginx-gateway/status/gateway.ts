@@ -1,6 +1,7 @@
-import { idOf, type Records, type Report } from '../../../contract/index.ts'
+import { idOf, type Records, type Report, type ResourceRecord } from '../../../contract/index.ts'
 import { addressFrom, OBJECT } from '../../../kube/object-driver.ts'
 import { warning, type Verdict } from '../../../support/conditions.ts'
+import type { Gateway } from '../api/gateway.ts'
 import type { Problem } from '../api/schema.ts'
 import type { Assessment } from '../assess.ts'
 import type { Children } from '../children/index.ts'
@@ -26,13 +27,26 @@ function childFailure({ resources }: Children, records: Records): Problem | unde
   return { reason, message: `The ${kind.kind} ${name} cannot be written: ${record.failure.message}` }
 }
 
+const serving = (children?: Children): string => `The pods serve the configuration ${children?.content ?? ''}`
+
+/** Scaling makes a Deployment's status outdated for a moment, which is no reason to take back what was seen before. */
+function isServed(gateway: Gateway, children: Children, workload: ResourceRecord | undefined): boolean {
+  if (workload?.outputs.content !== children.content) return false
+  const seenBefore = gateway.status?.conditions?.some(({ message }) => message === serving(children))
+  return workload.readyAt !== undefined || (!!seenBefore && !!workload.outputs.available)
+}
+
 /** Why the pods do not serve the present configuration. */
-function notServing({ children, obstacle }: Assessment, accepted: Verdict, records: Records): Problem | undefined {
+function notServing(
+  { gateway, children, obstacle }: Assessment,
+  accepted: Verdict,
+  records: Records,
+): Problem | undefined {
   if (obstacle) return obstacle
   if (!children || !accepted.ok) return { reason: 'Invalid', message: accepted.message }
   const failure = childFailure(children, records)
   const workload = records.get(children.workloadId)
-  if (failure || (workload?.readyAt !== undefined && workload.outputs.content === children.content)) return failure
+  if (failure || isServed(gateway, children, workload)) return failure
   const stall = workload?.outputs.stall
   const message = typeof stall === 'string' ? `The rollout has stalled (${stall})` : 'The pods are being rolled out'
   return { reason: 'Pending', message }
@@ -65,11 +79,7 @@ export function reportGateway(assessment: Assessment, records: Records, now: num
   const refusals = [...(parameters?.refusals ?? []), ...(children?.refusals ?? [])]
   const verdicts = [
     accepted,
-    verdict(
-      'Programmed',
-      'The pods serve this configuration',
-      waiting ?? (addresses.length > 0 ? undefined : unassigned),
-    ),
+    verdict('Programmed', serving(children), waiting ?? (addresses.length > 0 ? undefined : unassigned)),
     ...unhonoured([...assessment.ignored, ...(parameters?.ignored ?? [])], refusals),
   ]
   const status = {
