@@ -1,5 +1,7 @@
 import t from 'tap'
 import { INGRESS } from '../../lib/kube/kinds.ts'
+import { MINUTE } from '../../lib/support/time.ts'
+import { certificate, computeWorld, MCRT } from '../certificates/setup.js'
 import { cloudflareWorld } from '../cloudflare/setup.js'
 import { ingress, rule } from '../support/manifests.js'
 import { ADMIN_TOKEN } from '../support/world.js'
@@ -95,15 +97,34 @@ t.test('held removals go ahead only as they were shown', inBrowser, async (t) =>
   t.equal((await rowsOf(page, 'Changes')).length, 6)
 
   await lose('d')
-  await press(page, 'Approve 6 changes')
+  await press(page, 'Approve 6 removals')
   await see(page, 'The plan changed while you were reading')
   await world.settle()
   t.equal(hosts().length, 5)
 
-  await press(page, 'Approve 8 changes')
+  await press(page, 'Approve 8 removals')
   await page.getByRole('dialog').waitFor({ state: 'detached' })
   await world.settle()
   t.strictSame(hosts(), ['e.example.com'])
   await refresh(page)
   await see(page, 'test is healthy')
+})
+
+t.test('a certificate is followed from provisioning to its purge', inBrowser, async (t) => {
+  const { world, names } = await computeWorld(t)
+  await world.apply(certificate('web', ['a.example.com']))
+  const page = await openOn(t, world)
+  await rowsOf(page, 'Hosts')
+  t.strictSame((await statesOf(page, 'a.example.com')).slice(1), ['none', 'none', 'waiting'])
+
+  await world.delete(MCRT, 'web')
+  await goTo(page, 'Soft-deleted')
+  t.match(await rowsOf(page, 'Soft-deleted records'), [/ManagedCertificate default\/web test 2[34]h \d+m/])
+  await press(page, `Purge ${names()[0]}`)
+  await press(page, 'Purge 1 resource')
+  await see(page, 'Purge: done')
+  await world.advance(MINUTE)
+  t.strictSame(names(), [])
+  await refresh(page)
+  await see(page, 'Nothing is waiting to be purged')
 })

@@ -57,12 +57,13 @@ export function pause(cluster: string): void {
 interface Guarded {
   operation: 'approve' | 'purge'
   verb: string
+  noun: string
   query: Query
 }
 
 /** Shows the plan, and sends its hash back, so that only what was shown can happen. */
 async function review(dialog: Dialog, guarded: Guarded, notice?: Child): Promise<void> {
-  const { operation, verb, query } = guarded
+  const { operation, verb, noun, query } = guarded
   const fail = (error: unknown) => dialog.show(banner('failing', reasonOf(error)))
 
   async function carryOut(hash: string): Promise<void> {
@@ -83,13 +84,23 @@ async function review(dialog: Dialog, guarded: Guarded, notice?: Child): Promise
     const more = plan.next && `The first ${number(SHOWN_CHANGES)} are shown; "gatehouse ${operation}" lists all.`
     dialog.show(
       [notice, planNotes(plan), !!more && banner('waiting', more), changeTable(plan.items)],
-      confirmation(`${verb} ${counted(total, 'change')}`, () => carryOut(plan.hash)),
+      confirmation(`${verb} ${counted(total, noun)}`, () => carryOut(plan.hash)),
     )
   }, fail)
 }
 
 export const approve = (cluster: string) =>
-  review(openDialog(`Held removals in ${cluster}`), { operation: 'approve', verb: 'Approve', query: { cluster } })
+  review(openDialog(`Held removals in ${cluster}`), {
+    operation: 'approve',
+    verb: 'Approve',
+    noun: 'removal',
+    query: { cluster },
+  })
 
 export const purge = (cluster: string, name: string) =>
-  review(openDialog(`Purge ${name} for good?`), { operation: 'purge', verb: 'Purge', query: { cluster, name } })
+  review(openDialog(`Purge ${name} for good?`), {
+    operation: 'purge',
+    verb: 'Purge',
+    noun: 'resource',
+    query: { cluster, name },
+  })

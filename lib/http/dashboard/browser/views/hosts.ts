@@ -33,7 +33,7 @@ function objectStep({ objects, health }: Host): Child {
 }
 
 const worstFirst = (links: Link[]): Link[] =>
-  links.toSorted((a, b) => TONES.indexOf(a.health) - TONES.indexOf(b.health))
+  links.toSorted((a, b) => TONES.indexOf(a.health) - TONES.indexOf(b.health) || a.label.length - b.label.length)
 
 function stageStep({ links }: Host, stage: string): Child {
   const [worst, ...others] = worstFirst(links.filter((link) => link.stage === stage))
