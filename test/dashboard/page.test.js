@@ -195,13 +195,14 @@ t.test('with 10,000 records it draws one page, and searches without reading them
   const records = Array.from({ length: 5000 }, (_, i) => published(host(i), i === 4321 && { failure: failure('no') }))
   await fill('prod', 'cloudflare', records.flat())
   const page = await openPage(t, signedIn)
+  // No refresh may come by itself while calls are counted.
+  await page.clock.pauseAt(Date.now() + HOUR)
   await see(page, '4,999')
   await goTo(page, 'Hosts')
   const first = await rowsOf(page, 'Hosts')
   t.equal(first.length, 100)
   t.match(first[0], host(4321), 'the failing one leads')
 
-  await page.clock.pauseAt(await page.evaluate(() => Date.now() + 2000))
   await refresh(page)
   table.calls = []
   await page.getByRole('link', { name: 'Next' }).click()
