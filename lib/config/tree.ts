@@ -81,7 +81,9 @@ export function readTree(source: string): Tree {
   const anchored = new Map<Alias, ParsedNode | undefined>()
   visit(document, {
     Alias: (_key, alias) => void anchored.set(alias, latest.get(alias.source)),
-    Value: (_key, node) => void (node.anchor && latest.set(node.anchor, node as ParsedNode)),
+    Value(_key, node) {
+      if (node.anchor) latest.set(node.anchor, node as ParsedNode)
+    },
   })
   return new Expansion(anchored, lineAt).expand(document.contents, 1, 0)
 }
