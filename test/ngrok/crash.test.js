@@ -1,0 +1,73 @@
+import t from 'tap'
+import { SECRET } from '../../lib/kube/kinds.ts'
+import { HOUR } from '../../lib/support/time.ts'
+import { crashTest } from '../support/crash.js'
+import { agent, AGENT, cloud, CLOUD, domain, DOMAIN, LOGIN, ngrokWorld, OURS } from './setup.js'
+
+t.setTimeout(900_000)
+
+const HOST = 'shop.ngrok.app'
+// An internal URL needs no Domain, which keeps each scenario to one key.
+const INTERNAL = 'https://shop.internal'
+
+async function outcome({ world, reserved, online, deployments }) {
+  const objects = (await Promise.all([DOMAIN, CLOUD, AGENT].map((kind) => world.kubectl.list(kind)))).flat()
+  const readiness = ({ kind, status }) => `${kind} ${status?.conditions.find(({ type }) => type === 'Ready').status}`
+  const agents = [(await deployments()).length, (await world.kubectl.list(SECRET, OURS)).length]
+  return { reserved: reserved(), online: online(), objects: objects.map(readiness), agents }
+}
+
+function scenario(name, { given = [], after, act, agents = false, expected }) {
+  t.test(name, async (t) => {
+    const arrange = async (scope) => {
+      const context = await ngrokWorld(scope, { agents })
+      await context.world.apply(...given)
+      await after?.(context.world)
+      return context
+    }
+    const end = await crashTest(t, { arrange, act: ({ world }) => act(world), outcome, recovery: 10_000 })
+    t.strictSame(end, { reserved: [], online: [], objects: [], agents: [0, 0], ...expected })
+  })
+}
+
+const shop = domain('shop', HOST)
+const reservedAndReady = { reserved: [HOST], objects: ['Domain True'] }
+const deleted = (world) => world.delete(DOMAIN, 'shop')
+
+scenario('reserving a domain', { act: (world) => world.kubectl.apply(shop), expected: reservedAndReady })
+scenario('reviving it', {
+  given: [shop],
+  after: deleted,
+  act: (world) => world.kubectl.apply(shop),
+  expected: reservedAndReady,
+})
+scenario('purging it', {
+  given: [shop],
+  after: deleted,
+  act: (world) => {
+    world.clock.time += 25 * HOUR
+  },
+})
+
+const pooled = (url) => cloud('shop', { url, poolingEnabled: true })
+
+scenario('creating a pooled cloud endpoint, which ngrok would let us duplicate', {
+  act: (world) => world.kubectl.apply(pooled(INTERNAL)),
+  expected: { online: [INTERNAL], objects: ['CloudEndpoint True'] },
+})
+scenario('replacing it', {
+  given: [pooled('http://shop.internal')],
+  act: (world) => world.kubectl.apply(pooled(INTERNAL)),
+  expected: { online: [INTERNAL], objects: ['CloudEndpoint True'] },
+})
+scenario('deleting it', { given: [pooled(INTERNAL)], act: (world) => world.kubectl.delete(CLOUD, 'shop') })
+
+const served = agent('shop', { url: INTERNAL })
+
+scenario('editing an agent endpoint', {
+  agents: true,
+  given: [served],
+  act: (world) => world.kubectl.apply(agent('shop', { url: INTERNAL, trafficPolicy: { inline: LOGIN } })),
+  expected: { online: [INTERNAL], objects: ['AgentEndpoint True'], agents: [1, 1] },
+})
+scenario('deleting it', { agents: true, given: [served], act: (world) => world.kubectl.delete(AGENT, 'shop') })
