@@ -9,8 +9,8 @@ const web = certificate('web', ['a.example.com'])
 const arranged = (config, prepare) => async (scope) => {
   const context = await computeWorld(scope, { config, settings: { overlap: '0s' } })
   context.compute.operationTime = 0
-  context.project.provisioningTime = 0
   await prepare(context)
+  context.project.provisioningTime = 0
   return context
 }
 

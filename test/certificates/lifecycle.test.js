@@ -60,7 +60,7 @@ t.test('a second edit drops the unfinished replacement, never the serving one', 
 })
 
 t.test('an edit during the overlap lets the original go on time, and keeps the second', async (t) => {
-  const { world, jump, edit, nameFor, attached, provision, outages } = await servingWorld(t)
+  const { jump, edit, nameFor, attached, provision, outages } = await servingWorld(t)
   await edit('b.example.com')
   await provision()
   await edit('c.example.com')
@@ -69,7 +69,7 @@ t.test('an edit during the overlap lets the original go on time, and keeps the s
 })
 
 t.test('undoing a finished edit revives the earlier certificate, with an overlap of its own', async (t) => {
-  const { world, jump, first, edit, nameFor, attached, provision, inserts, outages } = await servingWorld(t)
+  const { jump, first, edit, nameFor, attached, provision, inserts, outages } = await servingWorld(t)
   await edit('b.example.com')
   await provision()
   await jump(HOUR)
@@ -100,7 +100,7 @@ t.test('a predecessor that is deleted outside is detached, and not made again', 
 })
 
 t.test('a replacement that is refused leaves the serving certificate alone', async (t) => {
-  const { world, jump, project, first, edit, attached, status, outages } = await servingWorld(t)
+  const { jump, project, first, edit, attached, status, outages } = await servingWorld(t)
   project.forbiddenDomains.add('b.example.com')
   for (const domains of [['b.example.com'], [], ['a.example.com', 'a.example.com']]) {
     await edit(...domains)

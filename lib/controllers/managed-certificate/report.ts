@@ -19,7 +19,7 @@ import { notesOf, referenceOf } from './records.ts'
 
 const normal = (reason: string, message: string): KubeEvent => ({ type: 'Normal', reason, message })
 
-const exists = (record: ResourceRecord | undefined): record is ResourceRecord =>
+const exists = (record: ResourceRecord | undefined): boolean =>
   record?.state === 'active' && outputsOf(record).reference !== undefined
 
 /** That of the certificate that the object asks for, or until that exists, of the one that serves in its place. */
@@ -71,7 +71,7 @@ function successionNotices({ current, predecessors = [], reissueAt }: Lineage): 
 
 /** An operation ends in a later pass than it began in, so these come from comparing the records, not from steps. */
 function eventsOn(was: ResourceRecord | undefined, is: ResourceRecord | undefined): KubeEvent[] {
-  if (exists(is)) {
+  if (is && exists(is)) {
     const { requestedAt } = outputsOf(is)
     const made =
       requestedAt !== undefined && !(outputsOf(was).domainStatus && outputsOf(was).requestedAt === requestedAt)
