@@ -32,7 +32,7 @@ const serving = (children?: Children): string => `The pods serve the configurati
 /** Scaling makes a Deployment's status outdated for a moment, which is no reason to take back what was seen before. */
 function isServed(gateway: Gateway, children: Children, workload: ResourceRecord | undefined): boolean {
   if (workload?.outputs.content !== children.content) return false
-  const seenBefore = gateway.status?.conditions?.some(({ message }) => message === serving(children))
+  const seenBefore = gateway.status?.conditions?.some(({ message }) => message.startsWith(serving(children)))
   return workload.readyAt !== undefined || (!!seenBefore && !!workload.outputs.available)
 }
 
@@ -75,7 +75,10 @@ export function reportGateway(assessment: Assessment, records: Records, now: num
   const accepted = acceptance(assessment)
   const waiting = notServing(assessment, accepted, records)
   const addresses = records.ofType(OBJECT).flatMap(({ outputs }) => (outputs.addresses ?? []) as GatewayAddress[])
-  const unassigned = { reason: 'AddressNotAssigned', message: 'The Service has no address yet' }
+  const unassigned = {
+    reason: 'AddressNotAssigned',
+    message: `${serving(children)}, but the Service has no address yet`,
+  }
   const refusals = [...(parameters?.refusals ?? []), ...(children?.refusals ?? [])]
   const verdicts = [
     accepted,
