@@ -197,6 +197,7 @@ t.test('with 10,000 records it draws one page, and searches without reading them
   const page = await openPage(t, signedIn)
   // No refresh may come by itself while calls are counted.
   await page.clock.pauseAt(Date.now() + HOUR)
+  await page.reload()
   await see(page, '4,999')
   await goTo(page, 'Hosts')
   const first = await rowsOf(page, 'Hosts')
