@@ -4,13 +4,7 @@ import { isIPv6 } from 'node:net'
 import { messageOf, type Clock, type SecretRef, type Secrets } from '../contract/index.ts'
 import { HOUR, MINUTE, SECOND } from '../support/time.ts'
 import type { Connection, Credentials } from './api.ts'
-
-export interface Eks {
-  name: string
-  region: string
-  roleArn?: string
-  baseUrl?: string
-}
+import type { Eks } from './eks.ts'
 
 /** Where an API server is. */
 export interface Endpoint {

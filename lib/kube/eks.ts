@@ -4,9 +4,15 @@ import { SignatureV4 } from '@smithy/signature-v4'
 import { request } from 'undici'
 import { MANAGER, type Clock } from '../contract/index.ts'
 import { SECOND } from '../support/time.ts'
-import type { Eks } from './connection.ts'
 
 const TIMEOUT = 10 * SECOND
+
+export interface Eks {
+  name: string
+  region: string
+  roleArn?: string
+  baseUrl?: string
+}
 
 interface Description {
   message?: string
