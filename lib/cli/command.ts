@@ -1,20 +1,10 @@
 import { InvalidArgumentError, Option, type Command } from 'commander'
 import { MINUTE, parseDuration } from '../support/time.ts'
 import type { Client } from './client.ts'
+import type { Options } from './options.ts'
 
 export const EXIT = { ok: 0, failed: 1, changes: 2 } as const
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT]
-
-export interface Options {
-  config?: string
-  url?: string
-  token?: string
-  tokenFile?: string
-  awsRegion?: string
-  cluster?: string
-  json?: boolean
-  verbose?: boolean
-}
 
 export interface Waiting {
   wait?: boolean

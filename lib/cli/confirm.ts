@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { PlannedChange, PlanPage, Result } from '../operations/proposal.ts'
 import { SECOND } from '../support/time.ts'
 import { everyPage, type Client } from './client.ts'
-import type { Options } from './command.ts'
+import type { Options } from './options.ts'
 import { remark, withProgress } from './output.ts'
 
 /** A failure may be a provider's hiccup, or a resource that is about to be let go. */

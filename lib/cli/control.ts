@@ -9,9 +9,9 @@ import {
   timeoutOption,
   waitOption,
   type ExitCode,
-  type Options,
   type Waiting,
 } from './command.ts'
+import type { Options } from './options.ts'
 import { show, withProgress } from './output.ts'
 import { outcomeOf, remarkIfAlone, settle, type Awaited } from './settle.ts'
 import { statusView } from './views/status.ts'

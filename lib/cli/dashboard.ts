@@ -1,6 +1,7 @@
 import { InvalidArgumentError, type Command } from 'commander'
 import { randomBytes } from 'node:crypto'
-import { connect, EXIT, operatorCommand, run, type Options } from './command.ts'
+import { connect, EXIT, operatorCommand, run } from './command.ts'
+import type { Options } from './options.ts'
 import { print } from './output.ts'
 import { stopRequested } from './signals.ts'
 

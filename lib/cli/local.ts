@@ -22,7 +22,7 @@ import { Table } from '../state/table.ts'
 import { inParallel } from '../support/batches.ts'
 import { createLog } from '../telemetry/log.ts'
 import { typed, type Call, type Client } from './client.ts'
-import type { Options } from './command.ts'
+import type { Options } from './options.ts'
 
 /** Before the first `serve` there is no state directory, and a command that only looks must not make one. */
 async function storeFor(config: Config, writes: boolean): Promise<Store> {

@@ -7,7 +7,7 @@ import { isPlainObject } from '../support/hash.ts'
 import { decodeText } from '../support/text.ts'
 import { MINUTE } from '../support/time.ts'
 import { typed, type Call, type Client } from './client.ts'
-import type { Options } from './command.ts'
+import type { Options } from './options.ts'
 import type { Send } from './proxy.ts'
 import type { Authorise } from './sigv4.ts'
 

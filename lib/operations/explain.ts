@@ -146,7 +146,7 @@ async function explainIn(runtime: Runtime, cluster: string, question: Question) 
     state.records.list(cluster),
     state.work.list(cluster),
     state.clusters.get(cluster),
-    question.host === undefined ? read(runtime, cluster, question) : ({} as Reading),
+    question.host === undefined ? read(runtime, cluster, question) : Promise.resolve<Reading>({}),
   ])
   const resources = records.filter(({ type }) => type !== NOTICE)
   const known = { cluster, stopped, resources, told: records.filter(({ type }) => type === NOTICE), items }

@@ -28,7 +28,7 @@ function objectLines({ object }: Explanation): string[] {
 
 function passLines({ key, history, pending, dueAt }: WorkView, now: number): string[] {
   const rows = history.map(({ at, took, cause, steps, did = [], error }) => {
-    const more = steps > did.length ? [`${counted(steps - did.length, 'more step')}`] : []
+    const more = steps > did.length ? [counted(steps - did.length, 'more step')] : []
     const outcome = [...did, ...more, ...(error ? [red(error)] : [])].join('; ')
     return [relative(at, now), `${took} ms`, cause, outcome || 'nothing to do']
   })

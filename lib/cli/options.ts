@@ -1,0 +1,11 @@
+/** What every operator's command takes. */
+export interface Options {
+  config?: string
+  url?: string
+  token?: string
+  tokenFile?: string
+  awsRegion?: string
+  cluster?: string
+  json?: boolean
+  verbose?: boolean
+}
