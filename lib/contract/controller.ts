@@ -83,7 +83,7 @@ export interface Seed extends Omit<Resource, 'spec'> {
 export interface Migration {
   /** Kinds and fields in use that we do not support, and routes whose meaning would change. */
   findings: { kind: 'unsupported' | 'meaning'; object?: ObjectRef; message: string }[]
-  /** Only what a pass could not adopt by itself. A seed never replaces a record. */
+  /** Only what a pass could not adopt by itself. A seed never replaces the record of a resource. */
   seeds: Seed[]
   /** Merge patches, such as one that frees an object from the owner that is about to be uninstalled. */
   patches: { at: Address; patch: object; why: string }[]

@@ -60,9 +60,10 @@ async function takeCensus(pass: Pass, ownLosses: Set<string>): Promise<Census> {
   await inParallel([...others], async ([name, own]) => {
     const context = contextFor({ ...scope, dry: true, sweeping: true }, { ...key, name })
     const view = viewFor(scope, { ...key, name }, context, new Ledger(scope, key, own))
-    // A key that cannot be read removes nothing, so it has lost nothing.
     const desired = await target.controller.desire(name, view).catch(() => undefined)
-    if (desired) for (const object of lostObjects(target, own, desired, works.get(name))) lost.add(object)
+    // A key that cannot be read may have lost everything, as is likely in the middle of a restore.
+    for (const object of desired ? lostObjects(target, own, desired, works.get(name)) : objectsBehind(own))
+      lost.add(object)
   })
   return { at: pass.now, recorded, lost }
 }
