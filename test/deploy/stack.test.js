@@ -151,7 +151,14 @@ t.test('a function is told only what it needs', async (t) => {
 })
 
 t.test('the log filter fits, however many kinds are watched', async (t) => {
-  const all = { eks, cloudflare, certificates: { acm: { region: 'us-east-1' } }, nginxGateway: {}, nginxIngress: {} }
+  const all = {
+    eks,
+    cloudflare,
+    certificates: { acm: { region: 'us-east-1' } },
+    nginxGateway: {},
+    nginxIngress: {},
+    ngrok: { apiKey: 'a', authtoken: 'b' },
+  }
   t.ok(logFilter([configOf(all).clusters.prod]).length <= 1024)
 })
 
