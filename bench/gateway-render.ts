@@ -1,6 +1,7 @@
 // How the time to turn HTTPRoutes into nginx.conf grows with their number. It needs no cluster.
-import type { KubeObject, Reader } from '../lib/contract/index.ts'
+import type { Reader } from '../lib/contract/index.ts'
 import { gatewaySpec } from '../lib/controllers/nginx-gateway/api/gateway.ts'
+import type { HttpRoute } from '../lib/controllers/nginx-gateway/api/route.ts'
 import { readListeners } from '../lib/controllers/nginx-gateway/listeners.ts'
 import { nginxConfig } from '../lib/controllers/nginx-gateway/nginx/config.ts'
 import { readRoutes, serversFor } from '../lib/controllers/nginx-gateway/routes.ts'
@@ -8,7 +9,7 @@ import { readRoutes, serversFor } from '../lib/controllers/nginx-gateway/routes.
 const SIZES = [100, 1000, 4000]
 const RUNS = 9
 
-const object = (kind: string, name: string, spec: object): KubeObject & { spec: object } => ({
+const object = (kind: string, name: string, spec: object): HttpRoute => ({
   apiVersion: '',
   kind,
   metadata: { namespace: 'default', name, uid: name, resourceVersion: '1', creationTimestamp: '2026-01-01T00:00:00Z' },
@@ -36,7 +37,7 @@ const route = (i: number) =>
     ],
   })
 
-async function render(routes: KubeObject[]): Promise<string> {
+async function render(routes: HttpRoute[]): Promise<string> {
   const spec = gatewaySpec.parse({
     gatewayClassName: 'nginx',
     listeners: [{ name: 'http', port: 80, protocol: 'HTTP' }],
