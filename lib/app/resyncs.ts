@@ -1,7 +1,9 @@
 import { messageOf } from '../contract/index.ts'
+import { doubling } from '../engine/backoff.ts'
 import { resync } from '../engine/resync.ts'
 import type { Runtime, Target } from '../engine/runtime.ts'
 import { inParallel } from '../support/batches.ts'
+import { MINUTE, SECOND } from '../support/time.ts'
 
 /** Leaves the request in the table for those clusters that another process runs. */
 export async function forwardResync({ state, targets, clock }: Runtime, cluster?: string): Promise<void> {
@@ -15,6 +17,7 @@ export class Resyncs {
   readonly #running = new Map<Target, Promise<void>>()
   /** A resync that was already running may have read too early for whoever asks now. */
   readonly #again = new Set<Target>()
+  readonly #retries = new Map<Target, { failures: number; timer: NodeJS.Timeout }>()
   #timer?: NodeJS.Timeout
   #stopped = false
 
@@ -32,12 +35,7 @@ export class Resyncs {
   }
 
   request(cluster?: string): void {
-    if (this.#stopped) return
-    for (const target of this.runtime.targets) {
-      if (cluster !== undefined && cluster !== target.cluster) continue
-      this.#again.add(target)
-      if (!this.#running.has(target)) this.#running.set(target, this.#run(target))
-    }
+    for (const target of this.runtime.targets) if ((cluster ?? target.cluster) === target.cluster) this.#start(target)
   }
 
   async stop(): Promise<void> {
@@ -47,14 +45,30 @@ export class Resyncs {
     await Promise.all(this.#running.values())
   }
 
+  #start(target: Target): void {
+    if (this.#stopped) return
+    this.#again.add(target)
+    if (!this.#running.has(target)) this.#running.set(target, this.#run(target))
+  }
+
+  /** A cluster that was down at start should not wait a whole interval for its first pass. */
+  #retry(target: Target, failed: boolean): void {
+    const { failures = 0, timer } = this.#retries.get(target) ?? {}
+    clearTimeout(timer)
+    this.#retries.delete(target)
+    if (!failed) return
+    const next = setTimeout(() => this.#start(target), doubling(2 * SECOND, 5 * MINUTE, failures + 1)).unref()
+    this.#retries.set(target, { failures: failures + 1, timer: next })
+  }
+
   async #run(target: Target): Promise<void> {
     while (this.#again.delete(target)) {
-      await resync(this.runtime, target).catch((error: unknown) => {
-        this.runtime.log.error(
-          { cluster: target.cluster, controller: target.name, error: messageOf(error) },
-          'resync failed',
-        )
+      const heartbeat = await resync(this.runtime, target).catch((failure: unknown) => {
+        const error = messageOf(failure)
+        this.runtime.log.error({ cluster: target.cluster, controller: target.name, error }, 'resync failed')
+        return { error }
       })
+      this.#retry(target, heartbeat?.error !== undefined)
     }
     this.#running.delete(target)
   }

@@ -1,4 +1,3 @@
-import { resolve } from 'node:path'
 import type { Config } from '../config/schema.ts'
 import { messageOf, type Around } from '../contract/index.ts'
 import { connect, type TableLocation } from '../state/connect.ts'
@@ -6,6 +5,7 @@ import type { EmbeddedStore } from '../state/embedded.ts'
 import { stateIn, type State } from '../state/index.ts'
 import { Table } from '../state/table.ts'
 import { directly } from './intake.ts'
+import { secretsFor } from './secrets.ts'
 
 export interface Store {
   state: State
@@ -15,8 +15,10 @@ export interface Store {
   close(): Promise<void>
 }
 
-async function openEmbedded({ state, baseDirectory }: Config): Promise<EmbeddedStore> {
-  const directory = resolve(baseDirectory, state.directory ?? 'data')
+export const stateDirectory = (config: Config): string => secretsFor(config).path(config.state.directory ?? 'data')
+
+async function openEmbedded(config: Config): Promise<EmbeddedStore> {
+  const directory = stateDirectory(config)
   const { openStore } = await import('../state/embedded.ts')
   return openStore(directory).catch((cause: unknown) => {
     throw new Error(`The state directory ${directory} cannot be opened: ${messageOf(cause)}`, { cause })

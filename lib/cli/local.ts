@@ -6,7 +6,7 @@ import { directly } from '../app/intake.ts'
 import { forwardResync } from '../app/resyncs.ts'
 import { closeRuntime, createRuntime } from '../app/runtime.ts'
 import { secretsFor } from '../app/secrets.ts'
-import { openState, type Store } from '../app/store.ts'
+import { openState, stateDirectory, type Store } from '../app/store.ts'
 import { loadConfig } from '../config/load.ts'
 import type { Config } from '../config/schema.ts'
 import { messageOf } from '../contract/index.ts'
@@ -26,8 +26,7 @@ import type { Options } from './options.ts'
 
 /** Before the first `serve` there is no state directory, and a command that only looks must not make one. */
 async function storeFor(config: Config, writes: boolean): Promise<Store> {
-  const { table, directory = 'data' } = config.state
-  if (writes || table !== undefined || existsSync(resolve(config.baseDirectory, directory, 'table')))
+  if (writes || config.state.table !== undefined || existsSync(resolve(stateDirectory(config), 'table')))
     return openState(config)
   const store = await (await import('../state/embedded.ts')).emptyStore()
   const { location } = store

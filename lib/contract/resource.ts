@@ -92,3 +92,15 @@ export interface Records {
 }
 
 export const idOf = ({ type, name }: { type: string; name: string }): string => `${type}:${name}`
+
+/** Neither soft-deleted nor on its way out. */
+export const isLive = ({ state }: ResourceRecord): boolean => state === 'active' || state === 'pending'
+
+/** Asks for a recorded resource to stay just as it is. */
+export const kept = ({ type, name, owner, removal }: Omit<Resource, 'spec'>): Resource => ({
+  type,
+  name,
+  owner,
+  removal,
+  spec: KEEP,
+})

@@ -57,8 +57,8 @@ async function planKey(scope: Scope, key: Key, records: ResourceRecord[], work: 
   }
 }
 
-/** Plans every key of a controller against the cloud, with one listing a kind. The scope must be dry. */
-export async function planAll(scope: Scope): Promise<{ plans: KeyPlan[]; records: KeyedRecord[]; items: Work[] }> {
+/** Every key of a controller: those that the cluster calls for, and those that the table knows. */
+export async function inventory(scope: Scope) {
   const { runtime, target } = scope
   const { cluster, name: controller } = target
   const [wanted, items, { records }] = await all([
@@ -69,8 +69,16 @@ export async function planAll(scope: Scope): Promise<{ plans: KeyPlan[]; records
   const works = new Map(items.map((item) => [item.key.name, item]))
   const recorded = groupBy(records, ({ key }) => key.name)
   const names = unique([...wanted, ...works.keys(), ...recorded.keys()]).filter((name) => name !== DISCOVER)
-  const plans = await inParallel(names, (name) =>
-    planKey(scope, { cluster, controller, name }, recorded.get(name) ?? [], works.get(name)),
-  )
-  return { plans, records, items }
+  const keys = names.map((name) => ({
+    key: { cluster, controller, name },
+    records: recorded.get(name) ?? [],
+    work: works.get(name),
+  }))
+  return { keys, records, items }
+}
+
+/** Plans every key of a controller against the cloud, with one listing a kind. The scope must be dry. */
+export async function planAll(scope: Scope): Promise<{ plans: KeyPlan[]; records: KeyedRecord[]; items: Work[] }> {
+  const { keys, ...known } = await inventory(scope)
+  return { ...known, plans: await inParallel(keys, ({ key, records, work }) => planKey(scope, key, records, work)) }
 }

@@ -2,6 +2,7 @@ import {
   asFailure,
   Failure,
   idOf,
+  isLive,
   type Found,
   type Observation,
   type Outcome,
@@ -57,8 +58,6 @@ export async function removeAll(pass: Pass, dropped: ResourceRecord[]): Promise<
     )
   }
 }
-
-const isLive = ({ state }: ResourceRecord): boolean => state === 'active' || state === 'pending'
 
 const getsGrace = (pass: Pass, record: ResourceRecord): boolean =>
   record.removal === 'soft' &&

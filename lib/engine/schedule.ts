@@ -49,7 +49,7 @@ export function progressAfter(lease: Lease, ending: Ending): Progress {
   const summary: PassSummary = {
     at: startedAt,
     took: now - startedAt,
-    cause: causeOf(lease),
+    cause: before.markedAt && before.about ? `${before.about}: ${causeOf(lease)}` : causeOf(lease),
     steps: steps.length,
     did: steps.slice(0, 2).map(({ action, type, name }) => oneLine(`${action} ${type} ${name}`, 100)),
     error: error && oneLine(error, 200),

@@ -21,6 +21,7 @@ export async function markAll({ state, bell, clock }: Intake, markings: Marking[
 function note(markings: Map<string, Marking>, key: Key, change: Change, own: boolean): void {
   const { mark } = memoised(markings, fullName(key), (): Marking => ({ key, mark: { cause: '', changes: 0 } }))
   mark.cause = change.cause ?? 'a change'
+  mark.about = [change.resource, change.namespace, change.name].filter(Boolean).join('/')
   mark.changes = (mark.changes ?? 0) + 1
   mark.early ||= change.early
   mark.sawDelete ||= own && change.deleted

@@ -31,3 +31,13 @@ export function isRolledOut(workload: KubeObject): boolean {
   const wanted = (workload as Deployment).spec?.replicas ?? 1
   return updatedReplicas >= wanted && replicas === updatedReplicas && availableReplicas >= wanted
 }
+
+/** A container's security context that meets the "restricted" Pod Security Standard, with a read-only root. */
+export const restrictedTo = (runAsUser: number) => ({
+  allowPrivilegeEscalation: false,
+  capabilities: { drop: ['ALL'] },
+  readOnlyRootFilesystem: true,
+  runAsNonRoot: true,
+  runAsUser,
+  seccompProfile: { type: 'RuntimeDefault' },
+})

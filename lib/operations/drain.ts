@@ -1,13 +1,14 @@
 import type { z } from 'zod'
-import { DISCOVER, fullName, refName, refTo, type Subject } from '../contract/index.ts'
+import { fullName, refName, refTo, type Subject } from '../contract/index.ts'
 import { contextFor, openScope, viewFor, type Scope } from '../engine/context.ts'
 import { releaseFinalizers } from '../engine/finalizers.ts'
 import { Ledger } from '../engine/ledger.ts'
 import { Pass } from '../engine/pass.ts'
+import { inventory } from '../engine/plan.ts'
 import type { Runtime, Target } from '../engine/runtime.ts'
 import { runningTwin } from '../engine/standing.ts'
 import { all, inParallel } from '../support/batches.ts'
-import { groupBy, unique } from '../support/collections.ts'
+import { unique } from '../support/collections.ts'
 import { readingScope, requireSameCluster, requireTargets } from './clusters.ts'
 import { underLease, willPass, type Leased } from './lease.ts'
 import { printable, Refusal, type Operator } from './operator.ts'
@@ -19,17 +20,7 @@ import { planTeardown, tearDown, type Doomed } from './teardown.ts'
 export const drainQuery = oneCluster.extend({ delete: flag.describe('Also delete every resource, ending all traffic') })
 
 async function keysOf(scope: Scope): Promise<Doomed[]> {
-  const { runtime, target } = scope
-  const { cluster, name: controller } = target
-  const [wanted, items, { records }] = await all([
-    target.controller.keys(contextFor(scope, { cluster, controller, name: DISCOVER }).kube),
-    runtime.state.work.list(cluster, controller),
-    runtime.state.records.list(cluster, { controller }),
-  ])
-  const recorded = groupBy(records, ({ key }) => key.name)
-  return unique([...wanted, ...items.map(({ key }) => key.name), ...recorded.keys()])
-    .filter((name) => name !== DISCOVER)
-    .map((name) => ({ target, key: { cluster, controller, name }, records: recorded.get(name) ?? [] }))
+  return (await inventory(scope)).keys.map(({ key, records }) => ({ target: scope.target, key, records }))
 }
 
 /** The key's objects that carry one of our finalizers. */

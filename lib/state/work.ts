@@ -5,6 +5,8 @@ import type { ItemKey, Table } from './table.ts'
 
 export interface Mark {
   cause: string
+  /** The object that changed, for an operator to whom an audit ID says little. */
+  about?: string
   /** How many changes it stands for. A high count tells a burst from an edit. */
   changes?: number
   /** Compare with the cloud instead of trusting the records. */
@@ -54,6 +56,7 @@ export interface Work extends Progress {
   markedAt?: number
   marks?: number
   cause?: string
+  about?: string
   verify?: boolean
   earlyAt?: number
   sawDelete?: boolean
@@ -104,9 +107,16 @@ export class WorkQueue {
     return this.table.query<Work>(`work#${cluster}`, { prefix: controller && `${controller}/` })
   }
 
-  async mark(key: Key, { cause, changes = 1, verify, early, sawDelete }: Mark, now: number): Promise<void> {
+  async mark(key: Key, { cause, about, changes = 1, verify, early, sawDelete }: Mark, now: number): Promise<void> {
     await this.table.update(itemKey(key), {
-      set: { key, cause, ...(verify && { verify }), ...(early && { earlyAt: now }), ...(sawDelete && { sawDelete }) },
+      set: {
+        key,
+        cause,
+        about,
+        ...(verify && { verify }),
+        ...(early && { earlyAt: now }),
+        ...(sawDelete && { sawDelete }),
+      },
       setIfAbsent: { markedAt: now },
       add: { marks: changes },
     })

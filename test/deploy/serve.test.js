@@ -174,7 +174,7 @@ t.test('watch: true needs no set-up, and outlives the API server', async (t) => 
   await kubectl.apply(ingress('web', [rule('b.example.com')]))
   await published('b.example.com')
   const [{ history }] = await running.runtime.state.work.list('prod')
-  t.ok(history.some(({ cause }) => cause === 'a watch'))
+  t.ok(history.some(({ cause }) => cause.endsWith(': a watch')))
 
   await cluster.restart()
   await kubectl.delete(INGRESS, 'web')

@@ -50,6 +50,19 @@ t.test('kill -9 under load loses nothing, and a restart need not wait for its le
   )
 })
 
+t.test('a resync that fails is tried again long before its interval', async (t) => {
+  const { serve, cloudflare, converged } = await served(t, { resyncInterval: '24h' })
+  await serve.kubectl.apply(site(1))
+  await until('convergence', converged)
+  await serve.stop()
+  cloudflare.zones[0].records.clear()
+  await serve.cluster.restart(async () => {
+    await serve.start()
+    await until('a failed resync', () => serve.log().includes('resync failed'))
+  })
+  await t.resolves(until('the drift to be found', converged))
+})
+
 t.test('it outlives an API server restart and a hanging provider, resyncs by itself, and stops cleanly', async (t) => {
   const { serve, cloudflare, converged } = await served(t, { resyncInterval: '1s', timeouts: { call: '2s' } })
   await serve.cluster.restart(() => until('a failed resync', () => serve.log().includes('resync failed')))

@@ -1,7 +1,7 @@
 import type { KubeObject, Resource, View } from '../../contract/index.ts'
 import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
 import { keptObject, objectId, objectResource, type Manifest } from '../../kube/object-driver.ts'
-import { isRolledOut, secretData, secretValue, type Secret } from '../../kube/objects.ts'
+import { isRolledOut, restrictedTo, secretData, secretValue, type Secret } from '../../kube/objects.ts'
 import type { TunnelOutputs, Tunnels } from '../../providers/cloudflare/tunnel-driver.ts'
 import { digest } from '../../support/hash.ts'
 import type { Settings } from './settings.ts'
@@ -13,14 +13,7 @@ const TOKEN_KEY = 'tunnel-token'
 const METRICS_PORT = 44483
 const LABELS = { app: CONNECTOR, [CONNECTOR_LABEL]: CONNECTOR }
 
-const RESTRICTED = {
-  allowPrivilegeEscalation: false,
-  capabilities: { drop: ['ALL'] },
-  readOnlyRootFilesystem: true,
-  runAsNonRoot: true,
-  runAsUser: 65532,
-  seccompProfile: { type: 'RuntimeDefault' },
-}
+const RESTRICTED = restrictedTo(65532)
 
 function deployment(namespace: string, tokenHash: string, options: Settings['connector']): Manifest {
   const { image, imagePullPolicy, resources, volumeMounts, probes, protocol, extraArgs } = options

@@ -1,4 +1,4 @@
-import { idOf, KEEP, refName, refTo, type Records, type Resource } from '../../contract/index.ts'
+import { idOf, KEEP, kept, refName, refTo, type Records, type Resource } from '../../contract/index.ts'
 import { DNS, type HostSpec } from '../../providers/cloudflare/host-driver.ts'
 import { ROUTE, type RouteSpec } from '../../providers/cloudflare/route-driver.ts'
 import { groupBy } from '../../support/collections.ts'
@@ -67,7 +67,7 @@ function lastGood(sources: Source[], records: Records): Resource[] {
   if (invalid.size === 0) return []
   return [...records.ofType(ROUTE), ...records.ofType(DNS)]
     .filter(({ owner }) => owner && invalid.has(refName(owner)))
-    .map(({ type, name, owner, removal }) => ({ type, name, owner, removal, spec: KEEP }))
+    .map(kept)
 }
 
 /** A route and a DNS pair for each host. Contests are settled here: each source keeps the claims that it won. */

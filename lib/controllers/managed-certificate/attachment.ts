@@ -2,6 +2,7 @@ import { idOf, refTo, type KubeEvent, type Records, type Resource } from '../../
 import { recordedEntries, type EntriesSpec } from '../../kube/entries-driver.ts'
 import { unique } from '../../support/collections.ts'
 import { timestamp } from '../../support/time.ts'
+import { warning } from '../../support/conditions.ts'
 import { HTTPS_ONLY, LISTEN_PORTS, listIn, type Entry } from './annotations.ts'
 import type { Consumer } from './ingresses.ts'
 import type { Lineage, Offer } from './lineage.ts'
@@ -19,8 +20,6 @@ export interface Attachment extends Consumer {
   resource: Resource<EntriesSpec<Entry>>
   notices: KubeEvent[]
 }
-
-export const warning = (reason: string, message: string): KubeEvent => ({ type: 'Warning', reason, message })
 
 function candidatesFor({ names, provider }: Consumer, lineages: Map<string, Lineage>): Candidate[] {
   return names.flatMap((name) => {

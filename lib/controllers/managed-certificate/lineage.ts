@@ -1,4 +1,4 @@
-import { KEEP, refTo, type KubeEvent, type Resource, type ResourceRecord } from '../../contract/index.ts'
+import { isLive, KEEP, kept, refTo, type KubeEvent, type Resource, type ResourceRecord } from '../../contract/index.ts'
 import { hasFailed, isServing, outputsOf, type CertificateSpec, type Mark } from '../../providers/certificate.ts'
 import { VALIDATION, type ValidationSpec } from '../../providers/validation-driver.ts'
 import { earliest } from '../../support/collections.ts'
@@ -6,7 +6,7 @@ import { MINUTE } from '../../support/time.ts'
 import type { ManagedCertificate } from './crd.ts'
 import type { Heirloom } from './inheritance.ts'
 import { providerOf } from './providers.ts'
-import { isLive, referenceOf } from './records.ts'
+import { referenceOf } from './records.ts'
 import type { Request } from './request.ts'
 import { serves, successionOf, type Circumstances, type Generation, type Succession } from './succession.ts'
 
@@ -45,8 +45,6 @@ function resourceFor(object: ManagedCertificate, generation: Generation, at: Sit
   const spec = { domains, mark: markFor(object, at), provenance: notes.provenance }
   return { type, name, owner: refTo(object), hosts: domains, notes, spec, removal: 'soft' }
 }
-
-export const kept = ({ type, name, removal }: ResourceRecord): Resource => ({ type, name, removal, spec: KEEP })
 
 function validationFor(object: ManagedCertificate, { record }: Generation): Resource<ValidationSpec>[] {
   return (outputsOf(record).validation ?? []).map(({ name, value }) => ({

@@ -22,8 +22,6 @@ export type Notes = {
 
 export const notesOf = (record: ResourceRecord | undefined): Notes => record?.notes ?? {}
 
-export const isLive = ({ state }: ResourceRecord): boolean => state === 'active' || state === 'pending'
-
 export const referenceOf = (record: ResourceRecord): string => outputsOf(record).reference ?? record.name
 
 export const certificatesIn = (records: Records): ResourceRecord[] =>

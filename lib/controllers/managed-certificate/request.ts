@@ -1,7 +1,6 @@
-import type { KubeEvent, ResourceRecord } from '../../contract/index.ts'
+import { isLive, type KubeEvent, type ResourceRecord } from '../../contract/index.ts'
 import { DOMAIN, type ManagedCertificate } from './crd.ts'
 import { providerOf, type ProviderName } from './providers.ts'
-import { isLive } from './records.ts'
 import type { Settings } from './settings.ts'
 
 export const PROVIDER_ANNOTATION = 'gatehouse.dev/certificate-provider'

@@ -1,8 +1,8 @@
-import type { ResourceRecord } from '../../contract/index.ts'
+import { isLive, type ResourceRecord } from '../../contract/index.ts'
 import { hasFailed, isServing, outputsOf, sameDomains, type Mark } from '../../providers/certificate.ts'
 import { SECOND } from '../../support/time.ts'
 import { TYPES } from './providers.ts'
-import { isLive, nameFrom, notesOf, referenceOf, type Notes } from './records.ts'
+import { nameFrom, notesOf, referenceOf, type Notes } from './records.ts'
 import type { Request } from './request.ts'
 import type { Settings } from './settings.ts'
 

@@ -1,4 +1,4 @@
-import { idOf, isTerminating, KEEP, type Desired, type Resource, type View } from '../../contract/index.ts'
+import { idOf, isTerminating, kept, type Desired, type Resource, type View } from '../../contract/index.ts'
 import { OBJECT, objectId } from '../../kube/object-driver.ts'
 import { isRolledOut, type Deployment } from '../../kube/objects.ts'
 import { all } from '../../support/batches.ts'
@@ -26,8 +26,6 @@ interface Part {
   resources: Resource[]
   dueAt?: number
 }
-
-const kept = ({ type, name, removal }: Omit<Resource, 'spec'>): Resource => ({ type, name, removal, spec: KEEP })
 
 /** After a change of `type`, the former workload serves until the new one has rolled out. */
 function handover({ records, now }: View, { object, accepted, own }: Assessment): Part {

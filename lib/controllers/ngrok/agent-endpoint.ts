@@ -13,7 +13,7 @@ import { loadCertificates } from './certificates.ts'
 import type { AgentEndpoint } from './crds.ts'
 import { DOMAIN_OBJECT } from './domain-object-driver.ts'
 import { endpointDomain } from './endpoint-domain.ts'
-import { kept, leavingEndpoint, mustWait, recordsOf, type Inputs, type Setup } from './endpoint.ts'
+import { stillServing, leavingEndpoint, mustWait, recordsOf, type Inputs, type Setup } from './endpoint.ts'
 import { AGENT } from './kinds.ts'
 import { resolvePolicy } from './policy.ts'
 import type { Place } from './routing.ts'
@@ -77,7 +77,7 @@ export async function desireAgentEndpoint(view: View, place: Place, setup: Setup
   const subjects = [{ kind: AGENT, object, wanted: true }]
   const config = await configure(view, object, inputs, setup).catch(caught)
   if (config instanceof Misconfigured || mustWait(domain, records.ofType(OBJECT))) {
-    const serving = kept(recordsOf(records, [OBJECT, AGENT_ENDPOINT, DOMAIN_OBJECT]))
+    const serving = stillServing(recordsOf(records, [OBJECT, AGENT_ENDPOINT, DOMAIN_OBJECT]))
     const progress = { problem: config instanceof Misconfigured ? config : undefined }
     return {
       resources: [...domain.resources, ...serving],

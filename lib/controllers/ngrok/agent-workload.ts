@@ -1,7 +1,7 @@
 import { MANAGER, type KubeObject, type ObjectRef, type Resource } from '../../contract/index.ts'
 import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
 import { objectId, objectResource, type Manifest } from '../../kube/object-driver.ts'
-import { isRolledOut, secretData, type Deployment } from '../../kube/objects.ts'
+import { isRolledOut, restrictedTo, secretData, type Deployment } from '../../kube/objects.ts'
 import { digest } from '../../support/hash.ts'
 import { AGENT_FILE, WEB_PORT, type AgentConfig } from './agent-config.ts'
 import type { Place } from './routing.ts'
@@ -15,14 +15,7 @@ export const ENTRY_ANNOTATION = 'gatehouse.dev/ngrok-endpoint'
 
 export const AGENT_LABELS = { 'app.kubernetes.io/name': 'ngrok-agent', 'app.kubernetes.io/managed-by': MANAGER }
 
-const RESTRICTED = {
-  allowPrivilegeEscalation: false,
-  capabilities: { drop: ['ALL'] },
-  readOnlyRootFilesystem: true,
-  runAsNonRoot: true,
-  runAsUser: 1000,
-  seccompProfile: { type: 'RuntimeDefault' },
-}
+const RESTRICTED = restrictedTo(1000)
 
 export function workloadName({ namespace, name }: Place): string {
   const stem = `ngrok-${namespace}-${name}`.replaceAll('.', '-').slice(0, 43)

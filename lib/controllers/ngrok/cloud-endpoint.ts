@@ -23,7 +23,15 @@ import { digest } from '../../support/hash.ts'
 import { metadataText, type CloudEndpoint } from './crds.ts'
 import { DOMAIN_OBJECT } from './domain-object-driver.ts'
 import { endpointDomain } from './endpoint-domain.ts'
-import { endpointReport, kept, leavingEndpoint, mustWait, withheld, type Inputs, type Setup } from './endpoint.ts'
+import {
+  endpointReport,
+  stillServing,
+  leavingEndpoint,
+  mustWait,
+  withheld,
+  type Inputs,
+  type Setup,
+} from './endpoint.ts'
 import { CLOUD } from './kinds.ts'
 import { resolvePolicy } from './policy.ts'
 import type { Place } from './routing.ts'
@@ -128,8 +136,8 @@ export async function desireCloudEndpoint(view: View, { namespace, name }: Place
   const held = !!(domain.problem ?? policy.problem) || mustWait(domain, known)
   const resource = held ? undefined : resourceFor(object, { domain, policy }, known)
   const own = resource
-    ? [resource, ...kept(predecessors(object, resource, known))]
-    : kept([...known, ...records.ofType(DOMAIN_OBJECT)])
+    ? [resource, ...stillServing(predecessors(object, resource, known))]
+    : stillServing([...known, ...records.ofType(DOMAIN_OBJECT)])
   return {
     resources: [...domain.resources, ...own],
     subjects: [{ kind: CLOUD, object, wanted: true }],

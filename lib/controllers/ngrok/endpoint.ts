@@ -1,5 +1,5 @@
 import {
-  KEEP,
+  kept,
   type Desired,
   type Kind,
   type Records,
@@ -34,10 +34,8 @@ export const recordsOf = (records: Records, types: string[]): ResourceRecord[] =
   types.flatMap((type) => records.ofType(type))
 
 /** Holds on to what is serving, exactly as it is. */
-export const kept = (records: ResourceRecord[]): Resource[] =>
-  records
-    .filter(({ origin, state }) => origin && state !== 'purging')
-    .map(({ type, name, removal }) => ({ type, name, removal, spec: KEEP }))
+export const stillServing = (records: ResourceRecord[]): Resource[] =>
+  records.filter(({ origin, state }) => origin && state !== 'purging').map(kept)
 
 /** An endpoint that is on its host already does not wait for the host's Domain again. */
 export const mustWait = ({ unasked, origin }: EndpointDomain, serving: ResourceRecord[]): boolean =>
