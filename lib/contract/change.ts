@@ -35,6 +35,8 @@ export interface Routing {
    * name those that may have no work yet.
    */
   route(change: Change): string[]
+  /** Kinds for which `route` names every key that could have read the object, so that nothing need be looked up. */
+  fullyRoutes?: Kind[]
 }
 
 export const concerns = (change: Pick<Change, 'group' | 'resource'>, kind: Kind): boolean =>

@@ -2,7 +2,7 @@ import { Failure, idOf, type Desired, type Observation, type Outcome, type Resou
 import { all, inParallel } from '../support/batches.ts'
 import { afterRejection, decide, needsALook, type Decision } from './decide.ts'
 import type { Failed, Pass } from './pass.ts'
-import { confirmed, described, wantsOf, type Want } from './want.ts'
+import { confirmed, described, isDescribed, wantsOf, type Want } from './want.ts'
 
 const MOST_WAVES = 50
 
@@ -167,7 +167,7 @@ export class Convergence {
     const records: ResourceRecord[] = []
     for (const want of this.wants.values()) {
       const record = pass.ledger.get(want.id)
-      if (record && !pass.ledger.isAssumed(want.id)) records.push(described(record, want))
+      if (record && !isDescribed(record, want) && !pass.ledger.isAssumed(want.id)) records.push(described(record, want))
       const awaited =
         record || want.hash !== undefined ? undefined : want.resource.needs?.find((id) => this.#planned.has(id))
       if (awaited && !this.#planned.has(want.id)) {

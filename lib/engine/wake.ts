@@ -50,7 +50,10 @@ export async function wake(intake: Intake, announced: Change[], except?: Key): P
 
   async function wakeDependants(): Promise<void> {
     const dependants = new Map<string, Marking>()
-    for (const { key, changes: outdated } of await intake.state.dependencies.dependants(changes)) {
+    const unrouted = changes.filter((change) =>
+      routingsFor(intake, change).some(({ fullyRoutes }) => !fullyRoutes?.some((kind) => concerns(change, kind))),
+    )
+    for (const { key, changes: outdated } of await intake.state.dependencies.dependants(unrouted)) {
       if (!routed.has(fullName(key))) for (const change of outdated) note(dependants, key, change, false)
     }
     await markAll(intake, others(dependants))

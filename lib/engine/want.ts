@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto'
 import { idOf, KEEP, type Observed, type Resource, type ResourceRecord } from '../contract/index.ts'
 import { unique } from '../support/collections.ts'
-import { digest } from '../support/hash.ts'
+import { digest, same } from '../support/hash.ts'
 
 /** A rollout that never ends must not make a record grow without bound. */
 const MOST_FORMER_NEEDS = 64
+
+const DESCRIPTION = ['owner', 'removal', 'sharing', 'hosts', 'notes', 'needs'] as const
 
 /** A desired resource. `hash` is absent for one that is only to be kept. */
 export interface Want {
@@ -51,6 +53,11 @@ export function described(record: ResourceRecord, { resource, hash }: Want): Res
     needs,
     formerNeeds: formerNeeds.length > 0 ? formerNeeds : undefined,
   }
+}
+
+/** Whether `described` would change nothing. It spares a large key the copying of every record in every pass. */
+export function isDescribed(record: ResourceRecord, { resource }: Want): boolean {
+  return record.formerNeeds === undefined && DESCRIPTION.every((field) => same(record[field], resource[field]))
 }
 
 /** The record of a resource that has been seen on the wanted spec. */

@@ -3,7 +3,7 @@ import { groupBy, unique } from '../support/collections.ts'
 import { WRITE_VERBS } from '../triggers/audit.ts'
 
 /** Without the first, the API server holds a batch back for 30 seconds. */
-export const AUDIT_FLAGS = ['--audit-webhook-batch-max-wait=20ms', '--audit-webhook-batch-throttle-enable=false']
+export const AUDIT_FLAGS = ['--audit-webhook-batch-max-wait=10ms', '--audit-webhook-batch-throttle-enable=false']
 
 /** Writes to the watched kinds, at the Metadata level: no object's content ever leaves the cluster this way. */
 export function auditPolicy(watched: Kind[]): object {

@@ -20,4 +20,15 @@ export const sha256 = (text: string): string => hash('sha256', text, 'hex')
 
 export const digest = (value: unknown, length = 20): string => sha256(canonical(value)).slice(0, length)
 
-export const same = (a: unknown, b: unknown): boolean => a === b || canonical(a) === canonical(b)
+const isAbsent = (value: unknown): boolean => value === undefined || typeof value === 'function'
+
+/** Whether two values have the same canonical text, without writing it: a pass asks this of every record. */
+export function same(a: unknown, b: unknown): boolean {
+  if ((a ?? null) === (b ?? null)) return true
+  if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, i) => same(item, b[i]))
+  if (!isPlainObject(a) || !isPlainObject(b)) return false
+  for (const key in a)
+    if (isAbsent(a[key]) ? !isAbsent(b[key]) : isAbsent(b[key]) || !same(a[key], b[key])) return false
+  for (const key in b) if (!Object.hasOwn(a, key) && !isAbsent(b[key])) return false
+  return true
+}

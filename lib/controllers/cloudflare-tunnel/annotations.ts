@@ -68,6 +68,8 @@ export const KNOWN_SUFFIXES = [
 
 /** Throws, naming the annotation, when one of them makes no sense. */
 export function originOf(annotations: Record<string, string> = {}): Origin {
+  if (!Object.keys(annotations).some((name) => name.startsWith(PREFIX))) return { scheme: 'http', managesDns: true }
+
   function value<T>(suffix: string, reading: Reading<T>): T | undefined {
     const text = annotations[PREFIX + suffix]
     const read = text === undefined ? undefined : reading.read(text)

@@ -53,12 +53,12 @@ function resourcesFor(host: string, claims: PathClaim[], { records, tunnel }: Pu
   // A host is first published when it can serve. After that it stays, and answers 503 while its backends are missing.
   const routed = serves || (rules.some((rule) => !('keep' in rule)) && records.get(routeId(host))?.origin !== undefined)
   const spec = tunnel.spec && routed ? ({ tunnelId: tunnel.spec.tunnelId, rules } satisfies RouteSpec) : KEEP
-  const route: Resource = { ...common, type: ROUTE, needs: [tunnel.resourceId], spec }
+  const route: Resource = { type: ROUTE, needs: [tunnel.resourceId], spec, ...common }
 
   const managing = claims.filter(({ from }) => from.origin?.managesDns ?? true)
   if (managing.length === 0) return [route]
   const wanted = tunnel.spec && managing.some((claim) => claim.serves) ? tunnel.spec : KEEP
-  return [route, { ...common, type: DNS, needs: [tunnel.resourceId, routeId(host)], spec: wanted }]
+  return [route, { type: DNS, needs: [tunnel.resourceId, routeId(host)], spec: wanted, ...common }]
 }
 
 /** What an invalid Ingress had stays, even for a host that it no longer names. */

@@ -7,5 +7,6 @@ export const KEY = 'tunnel'
 export const routing: Routing = {
   name: 'cloudflare',
   watches: [INGRESS, INGRESS_CLASS, SERVICE, ENDPOINT_SLICE, DEPLOYMENT, SECRET],
+  fullyRoutes: [INGRESS, INGRESS_CLASS],
   route: (change) => (concerns(change, INGRESS) || concerns(change, INGRESS_CLASS) ? [KEY] : []),
 }
