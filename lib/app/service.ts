@@ -4,7 +4,7 @@ import type { DestinationStream } from 'pino'
 import { ConfigError } from '../config/load.ts'
 import { referencesIn } from '../config/references.ts'
 import type { Config } from '../config/schema.ts'
-import { messageOf, type Secrets } from '../contract/index.ts'
+import { messageOf, type Log, type Secrets } from '../contract/index.ts'
 import type { Runtime } from '../engine/runtime.ts'
 import { TimerBell } from '../engine/timer-bell.ts'
 import { work } from '../engine/worker.ts'
@@ -12,6 +12,7 @@ import { adminRoutes } from '../http/admin/index.ts'
 import { hookRoutes } from '../http/hooks.ts'
 import { metricsRoute } from '../http/metrics.ts'
 import { createServer, type ServerParts } from '../http/server.ts'
+import { createTable, isMissingTable } from '../state/create.ts'
 import { inParallel } from '../support/batches.ts'
 import { createLog } from '../telemetry/log.ts'
 import { PrometheusMeter } from '../telemetry/prometheus.ts'
@@ -21,7 +22,7 @@ import { pollTable } from './poll.ts'
 import { forwardResync, Resyncs } from './resyncs.ts'
 import { closeRuntime, createRuntime } from './runtime.ts'
 import { secretsFor } from './secrets.ts'
-import { openState } from './store.ts'
+import { openState, type Store } from './store.ts'
 import { runWatches } from './watches.ts'
 
 export interface Service {
@@ -52,6 +53,19 @@ async function checkSecrets(config: Config, running: string[], secrets: Secrets)
     ),
   )
   if (problems.flat().length > 0) throw new ConfigError(problems.flat().join('\n'))
+}
+
+/** A table that is forbidden ends the start too. A part of a fleet must find the fleet's table, and never makes its own. */
+async function checkTable({ state, location }: Store, log: Log, mayCreate: boolean): Promise<void> {
+  try {
+    await state.clusters.list().catch((error: unknown) => {
+      if (!mayCreate || !isMissingTable(error)) throw error
+      log.warn({ table: location.table }, 'the table does not exist, and is being created')
+      return createTable(location)
+    })
+  } catch (cause) {
+    throw new Error(`The table ${location.table} cannot be used: ${messageOf(cause)}`, { cause })
+  }
 }
 
 async function readTls(files: Config['listen']['tls'], secrets: Secrets): Promise<ServerParts['tls']> {
@@ -99,9 +113,7 @@ export async function startService(fleet: Config, { logTo, only }: ServiceOption
 
   try {
     if (store.joined) throw new Error('Another Gatehouse is already using the state directory')
-    await store.state.clusters.list().catch((cause: unknown) => {
-      throw new Error(`The table ${store.location.table} cannot be read: ${messageOf(cause)}`, { cause })
-    })
+    await checkTable(store, log, !only)
   } catch (error) {
     await close()
     throw error

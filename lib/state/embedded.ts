@@ -1,4 +1,4 @@
-import { CreateTableCommand, DescribeTableCommand } from '@aws-sdk/client-dynamodb'
+import { DescribeTableCommand } from '@aws-sdk/client-dynamodb'
 import dynalite from 'dynalite'
 import { randomUUID } from 'node:crypto'
 import { once } from 'node:events'
@@ -8,7 +8,7 @@ import type { AddressInfo } from 'node:net'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { connect, type TableLocation } from './connect.ts'
-import { TABLE_SCHEMA } from './table.ts'
+import { createTable } from './create.ts'
 
 const TABLE = 'gatehouse'
 
@@ -58,10 +58,7 @@ async function status(location: TableLocation): Promise<string | undefined> {
 /** A DynamoDB with an empty table: in memory, or at a path. */
 export async function emptyStore(path?: string): Promise<EmbeddedStore> {
   const store = await serve(path)
-  const client = connect(store.location)
-  await client.send(new CreateTableCommand({ TableName: TABLE, ...TABLE_SCHEMA }))
-  client.destroy()
-  while ((await status(store.location)) !== 'ACTIVE') await new Promise(setImmediate)
+  await createTable(store.location)
   return store
 }
 

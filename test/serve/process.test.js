@@ -1,6 +1,8 @@
 import { execFile } from 'node:child_process'
+import { join } from 'node:path'
 import { promisify } from 'node:util'
 import t from 'tap'
+import { startMoto } from '../../infra/sandbox/moto.ts'
 import { until } from '../../infra/sandbox/processes.ts'
 import { CloudflareSimulator } from '../../infra/sandbox/simulators/cloudflare/index.ts'
 import { INGRESS } from '../../lib/kube/kinds.ts'
@@ -48,6 +50,18 @@ t.test('kill -9 under load loses nothing, and a restart need not wait for its le
     items.find(({ name }) => name === 's10.example.com'),
     { cluster: 'test', state: 'active', owner: { name: 's10' } },
   )
+})
+
+t.test('state.table is created where it is missing, and then used like the embedded store', async (t) => {
+  const moto = await startMoto(join(t.testdir(), 'moto.log'))
+  t.teardown(() => moto.close())
+  const { serve, converged } = await served(t, {
+    state: { table: 'edge', region: 'us-east-1', endpoint: moto.endpoint },
+  })
+  await serve.kubectl.apply(site(1))
+  await until('convergence', converged)
+  t.match(serve.log(), /the table does not exist, and is being created/)
+  t.match(await serve.get('/admin/api/records?search=s1.example.com'), { items: [{ name: 's1.example.com' }] })
 })
 
 t.test('a resync that fails is tried again long before its interval', async (t) => {
