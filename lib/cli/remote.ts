@@ -6,6 +6,7 @@ import { messageOf } from '../contract/index.ts'
 import { isPlainObject } from '../support/hash.ts'
 import { decodeText } from '../support/text.ts'
 import { MINUTE } from '../support/time.ts'
+import { isLoopback } from '../support/loopback.ts'
 import { typed, type Call, type Client } from './client.ts'
 import type { Options } from './options.ts'
 import type { Send } from './proxy.ts'
@@ -21,7 +22,7 @@ async function baseOf(address: string): Promise<URL> {
   if (!/^https?:\/\//.test(address) || !URL.canParse(address))
     throw new Error('--url must start with https:// or http://')
   const { origin, pathname, protocol, hostname } = new URL(address)
-  if (protocol === 'http:' && !(await import('../config/values.ts')).isLoopback(hostname))
+  if (protocol === 'http:' && !isLoopback(hostname))
     throw new Error(`Credentials are not sent to ${hostname} in the clear: http:// is for loopback only`)
   return new URL(`${origin}${pathname.replace(/(\/admin(\/api)?)?\/*$/, '')}/`)
 }

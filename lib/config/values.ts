@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { isLoopback } from '../support/loopback.ts'
 import { parseDuration } from '../support/time.ts'
 
 export const text = z.string().min(1, 'expected some text')
@@ -32,8 +33,6 @@ export const duration = (fallback: string) =>
     .refine((value) => parseDuration(value) !== undefined, DURATION)
     .transform((value) => parseDuration(value) ?? 0)
     .prefault(fallback)
-
-export const isLoopback = (host: string): boolean => /^(localhost|127(\.\d{1,3}){3}|\[?::1\]?)$/.test(host)
 
 function isSafeUrl(value: string): boolean {
   if (!URL.canParse(value)) return false

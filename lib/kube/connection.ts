@@ -2,6 +2,7 @@ import type { KubeConfig } from '@kubernetes/client-node'
 import type { RequestOptions } from 'node:https'
 import { isIPv6 } from 'node:net'
 import { messageOf, type Clock, type SecretRef, type Secrets } from '../contract/index.ts'
+import { isLoopback } from '../support/loopback.ts'
 import { HOUR, MINUTE, SECOND } from '../support/time.ts'
 import type { Connection, Credentials } from './api.ts'
 import type { Eks } from './eks.ts'
@@ -35,6 +36,9 @@ function refreshed<T>(load: () => Promise<T>, clock: Clock, lifetime = CREDENTIA
 async function credentialsOf(config: KubeConfig): Promise<Credentials> {
   const cluster = config.getCurrentCluster()
   if (!cluster) throw new Error(`it has no cluster for the context "${config.getCurrentContext()}"`)
+  // The client refuses plain HTTP. On loopback, where `kubectl proxy` listens, there is nobody to overhear it.
+  const { protocol, hostname } = new URL(cluster.server)
+  if (protocol === 'http:' && isLoopback(hostname)) Object.assign(cluster, { skipTLSVerify: true })
   const options: RequestOptions = {}
   await config.applyToHTTPSOptions(options)
   const { ca, cert, key, rejectUnauthorized, auth } = options

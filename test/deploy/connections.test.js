@@ -1,6 +1,8 @@
 // Loaded here, since on a busy machine that can take as long as a request may.
 import '@kubernetes/client-node/dist/config.js'
+import { once } from 'node:events'
 import { readFile } from 'node:fs/promises'
+import { createServer } from 'node:http'
 import t from 'tap'
 import { Simulator } from '../../infra/sandbox/simulators/simulator.ts'
 import { connectionTo } from '../../lib/app/connection.ts'
@@ -55,6 +57,18 @@ function reach(t, settings, { clock = Date, connect = connectionTo } = {}) {
   t.teardown(() => api.close())
   return () => identityOf(api)
 }
+
+t.test('a kubeconfig may use plain HTTP on loopback, and only there', async (t) => {
+  const proxy = createServer((_request, response) => {
+    response.setHeader('content-type', 'application/json').end('{"metadata": {"uid": "behind-a-proxy"}}')
+  })
+  await once(proxy.listen(0, '127.0.0.1'), 'listening')
+  t.teardown(() => proxy.close().closeAllConnections())
+  const near = await plane.writeKubeconfig('near.kubeconfig', token, `http://127.0.0.1:${proxy.address().port}`)
+  t.equal(await reach(t, { kubeconfig: near })(), 'behind-a-proxy')
+  const far = await plane.writeKubeconfig('far.kubeconfig', token, 'http://cluster.invalid')
+  await t.rejects(reach(t, { kubeconfig: far })(), /HTTP protocol is not allowed/)
+})
 
 t.test('a kubeconfig, as a file or from SSM', async (t) => {
   clouds.parameter = await readFile(await plane.writeKubeconfig('own.kubeconfig', token), 'utf8')

@@ -1,6 +1,6 @@
 // Loaded into every test process: a connection to anything but loopback fails the test before it is made.
 import { Socket } from 'node:net'
-import { isLoopback } from '../../lib/config/values.ts'
+import { isLoopback } from '../../lib/support/loopback.ts'
 import { goOffline } from '../../infra/sandbox/offline.ts'
 
 goOffline()

@@ -1,7 +1,7 @@
 import type { V1EndpointSlice } from '@kubernetes/client-node'
 import { once } from 'node:events'
 import { createServer, type Server } from 'node:http'
-import { isLoopback } from '../../../lib/config/values.ts'
+import { isLoopback } from '../../../lib/support/loopback.ts'
 import { ENDPOINT_SLICE, SERVICE } from '../../../lib/kube/kinds.ts'
 import type { Service, Stored } from '../../../lib/kube/objects.ts'
 import type { Kubectl } from '../kubectl.ts'
