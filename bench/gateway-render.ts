@@ -5,8 +5,9 @@ import type { HttpRoute } from '../lib/controllers/nginx-gateway/api/route.ts'
 import { readListeners } from '../lib/controllers/nginx-gateway/listeners.ts'
 import { nginxConfig } from '../lib/controllers/nginx-gateway/nginx/config.ts'
 import { readRoutes, serversFor } from '../lib/controllers/nginx-gateway/routes.ts'
+import { median } from './rig.ts'
+import type { Row } from './row.ts'
 
-const SIZES = [100, 1000, 4000]
 const RUNS = 9
 
 const object = (kind: string, name: string, spec: object): HttpRoute => ({
@@ -57,17 +58,21 @@ async function measure(size: number) {
     const { user, system } = process.cpuUsage(start)
     times.push((user + system) / 1000)
   }
-  const median = times.sort((a, b) => a - b)[RUNS >> 1] ?? 0
-  return {
-    routes: size,
-    'CPU ms': Number(median.toFixed(1)),
-    'µs a route': Math.round((1000 * median) / size),
-    KiB: Math.round(config.length / 1024),
-  }
+  return { milliseconds: median(times), kibibytes: config.length / 1024 }
 }
 
-// Lets the compiler warm up, so that the smallest size does not pay for it.
-await measure(1000)
-const rows = []
-for (const size of SIZES) rows.push(await measure(size))
-console.table(rows)
+export async function gatewayRender(): Promise<Row[]> {
+  // Lets the compiler warm up, so that the smaller size does not pay for it.
+  await measure(1000)
+  const [few, many] = [await measure(100), await measure(1000)]
+  return [
+    {
+      work: 'Rendering a Gateway, 1,000 routes against 100',
+      unit: 'ms',
+      ours: many.milliseconds,
+      baseline: few.milliseconds,
+      target: 12,
+    },
+    { work: 'Its configuration at 1,000 routes', unit: 'KiB', ours: many.kibibytes },
+  ]
+}

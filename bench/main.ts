@@ -1,12 +1,13 @@
 // Runs every row beside its baseline, and prints the table in docs/performance.md. Name groups to run only those.
 import { cpus } from 'node:os'
 import { goOffline } from '../infra/sandbox/offline.ts'
+import { gatewayRender } from './gateway-render.ts'
 import { burst, latency } from './publishing.ts'
 import { formatted, type Row } from './row.ts'
 import { scale } from './scale.ts'
 import { auditBatch, coldStart } from './webhook.ts'
 
-const GROUPS: Record<string, () => Promise<Row[]>> = { latency, burst, auditBatch, coldStart, scale }
+const GROUPS: Record<string, () => Promise<Row[]>> = { latency, burst, auditBatch, coldStart, scale, gatewayRender }
 
 goOffline()
 const asked = process.argv.slice(2)
