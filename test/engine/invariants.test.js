@@ -74,7 +74,9 @@ t.test('3: one writer a resource', async (t) => {
   const { world, cloud } = await widgetWorld(t)
   await world.apply(widget('red'))
   await announce(world, widget('red', { size: '2' }))
-  const stalled = gate(({ name }) => name === 'GET /things', { after: true })
+  // It stalls at the last moment: having observed and decided, while it asks for the budget of its write.
+  let budgeted = 0
+  const stalled = gate(({ name }) => name === 'GetItem account' && ++budgeted === 2, { after: true })
   const pass = work(world.spawn(stalled.intercept), keyOf('red'))
   await stalled.reached
   await announce(world, widget('red', { size: '3' }))

@@ -63,7 +63,7 @@ for (let format = 1; format <= FORMAT; format++) {
 
 t.test('a table of a later format is refused, not misread', async (t) => {
   const { world } = await restored(t, 1)
-  const Item = { pk: { S: 'clusters' }, sk: { S: CLUSTER }, format: { N: String(FORMAT + 1) } }
+  const Item = { pk: { S: 'clusters' }, sk: { S: 'newer' }, format: { N: String(FORMAT + 1) } }
   await world.client.send(new PutItemCommand({ TableName: 'gatehouse', Item }))
-  await t.rejects(world.state.clusters.get(CLUSTER), /upgrade it/)
+  await t.rejects(world.state.clusters.get('newer'), /upgrade it/)
 })
