@@ -28,8 +28,8 @@ const PRICE = {
 }
 const MONTH_SECONDS = 30 * 86_400
 const FUNCTION_GIGABYTES = 1
-/** Lambda keeps five long polls of 20 seconds open on an idle queue. */
-const IDLE_POLLS = (5 * MONTH_SECONDS) / 20
+/** Lambda keeps up to five long polls of 20 seconds open on each of the two queues. */
+const IDLE_POLLS = (2 * 5 * MONTH_SECONDS) / 20
 
 async function withProbe<T>(rig: Rig, location: TableLocation, use: (ask: Ask) => Promise<T>): Promise<T> {
   const profiling = process.env.BENCH_PROFILE ? ['--cpu-prof', `--cpu-prof-dir=${process.env.BENCH_PROFILE}`] : []
@@ -93,9 +93,9 @@ async function costsAt(rig: Rig, objects: number): Promise<Costs> {
   }
 }
 
-/** Each tick is two invocations: the schedule's, taken as 100 ms, and the worker's, cold, rung through the queue. */
+/** Each tick is two invocations, both taken to be cold: the schedule's, at 500 ms, and the resync that it queues. */
 function monthlyCost({ coldResync: { milliseconds, readUnits, writeUnits } }: Costs): number {
-  const compute = 2 * PRICE.request + ((milliseconds + 100) / 1000) * FUNCTION_GIGABYTES * PRICE.gigabyteSecond
+  const compute = 2 * PRICE.request + ((milliseconds + 500) / 1000) * FUNCTION_GIGABYTES * PRICE.gigabyteSecond
   const tick = compute + 3 * PRICE.queueRequest + readUnits * PRICE.readUnit + writeUnits * PRICE.writeUnit
   return (MONTH_SECONDS / 300) * tick + IDLE_POLLS * PRICE.queueRequest
 }
