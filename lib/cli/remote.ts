@@ -18,7 +18,7 @@ const TIMEOUT = 15 * MINUTE
 const FUNCTION_URL = /\.lambda-url\.([a-z0-9-]+)\.on\.aws$/
 
 /** The address of the dashboard will do too, since that is the one which people have at hand. */
-async function baseOf(address: string): Promise<URL> {
+function baseOf(address: string): URL {
   if (!/^https?:\/\//.test(address) || !URL.canParse(address))
     throw new Error('--url must start with https:// or http://')
   const { origin, pathname, protocol, hostname } = new URL(address)
@@ -57,7 +57,7 @@ async function answerIn(response: Response, origin: string): Promise<unknown> {
 }
 
 export async function remoteClient(address: string, options: Options): Promise<Client> {
-  const base = await baseOf(address)
+  const base = baseOf(address)
   const authorise = await authoriser(base, options)
   let proxy: Server | undefined
 
