@@ -1,4 +1,13 @@
-import { fullName, idOf, isTerminating, refName, refTo, type Desired, type ResourceRecord } from '../contract/index.ts'
+import {
+  fullName,
+  idOf,
+  isLive,
+  isTerminating,
+  refName,
+  refTo,
+  type Desired,
+  type ResourceRecord,
+} from '../contract/index.ts'
 import type { Hold, Work } from '../state/work.ts'
 import { inParallel } from '../support/batches.ts'
 import { groupBy } from '../support/collections.ts'
@@ -24,8 +33,8 @@ export function objectBehind({ owner, hosts, version }: ResourceRecord): string 
   return owner ? refName(owner) : version === 0 ? hosts?.[0] : undefined
 }
 
-const isAtStake = ({ origin, state, removal }: ResourceRecord): boolean =>
-  origin !== undefined && removal !== 'retain' && (state === 'active' || state === 'pending')
+const isAtStake = (record: ResourceRecord): boolean =>
+  record.origin !== undefined && record.removal !== 'retain' && isLive(record)
 
 const objectsBehind = (records: ResourceRecord[]): string[] =>
   records.filter(isAtStake).flatMap((record) => objectBehind(record) ?? [])

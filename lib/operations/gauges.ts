@@ -1,5 +1,6 @@
 import type { Measurement, Metric } from '../contract/index.ts'
 import type { Runtime, Target } from '../engine/runtime.ts'
+import { isPending } from './work.ts'
 import { all, inParallel } from '../support/batches.ts'
 import { SECOND } from '../support/time.ts'
 
@@ -19,7 +20,7 @@ export async function gaugesOf(
   const { succeededAt, gauges = [] } = heartbeats.find(({ controller }) => controller === name) ?? {}
   const now = clock.now()
   const labels = { cluster, controller: name }
-  const pending = items.filter(({ markedAt, leaseId, dueAt = Infinity }) => markedAt ?? leaseId ?? dueAt <= now)
+  const pending = items.filter((item) => isPending(item, now))
   return [
     { metric: PENDING_KEYS, labels, value: pending.length },
     { metric: FAILING_KEYS, labels, value: items.filter(({ error }) => error).length },

@@ -1,5 +1,5 @@
 import type { z } from 'zod'
-import { idOf, type KeyedRecord, type ResourceRecord } from '../contract/index.ts'
+import { idOf, isLive, type KeyedRecord, type ResourceRecord } from '../contract/index.ts'
 import type { Runtime } from '../engine/runtime.ts'
 import { timestamp } from '../support/time.ts'
 import { clusterNames, targetsIn } from './clusters.ts'
@@ -18,7 +18,7 @@ function endGrace(runtime: Runtime, shown: KeyedRecord): Promise<Progress> {
   return underLease(runtime, { key, cause: 'a purge' }, async ({ records, startedAt }) => {
     const record = records.find((other) => idOf(other) === idOf(shown))
     if (!record) return { done: 1 }
-    if (record.state === 'active' || record.state === 'pending') return { errors: [`${record.name} has been revived`] }
+    if (isLive(record)) return { errors: [`${record.name} has been revived`] }
     await runtime.state.records.save(key, { ...record, purgeAt: startedAt })
     return { done: 1 }
   })
