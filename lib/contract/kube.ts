@@ -97,6 +97,10 @@ export function refTo({ kind, metadata: { namespace, name, uid } }: KubeObject):
   return { kind, ...(namespace && { namespace }), name, uid }
 }
 
+/** `namespace/name`, which tells the objects of one kind apart. */
+export const placeOf = ({ namespace, name }: { namespace?: string; name: string }): string =>
+  `${namespace ?? ''}/${name}`
+
 /** Leaves out the UID: an object deleted and made again under its name is the same owner. */
 export const refName = ({ kind, namespace, name }: ObjectRef): string =>
   namespace ? `${kind}/${namespace}/${name}` : `${kind}/${name}`

@@ -91,6 +91,9 @@ export interface Records {
   ofType(type: string): ResourceRecord[]
 }
 
+/** For asking a controller what it would desire if nothing had been made yet. */
+export const NO_RECORDS: Records = { get: () => undefined, ofType: () => [] }
+
 export const idOf = ({ type, name }: { type: string; name: string }): string => `${type}:${name}`
 
 /** Neither soft-deleted nor on its way out. */

@@ -1,8 +1,16 @@
-import { MANAGER, type Address, type Cluster, type Kind, type KubeObject, type ListOptions } from '../contract/index.ts'
+import {
+  MANAGER,
+  placeOf,
+  type Address,
+  type Cluster,
+  type Kind,
+  type KubeObject,
+  type ListOptions,
+} from '../contract/index.ts'
 import { memoised } from '../support/collections.ts'
 import { isNotFound, pathOf, tidy, type KubeRequest } from './api.ts'
 import { Reads } from './reads.ts'
-import { hasLabels, placeOf, type Snapshot } from './snapshot.ts'
+import { hasLabels, type Snapshot } from './snapshot.ts'
 
 interface Managed {
   metadata: {

@@ -1,4 +1,4 @@
-import { Failure, type Kind, type KubeObject, type ListOptions } from '../contract/index.ts'
+import { Failure, placeOf, type Kind, type KubeObject, type ListOptions } from '../contract/index.ts'
 import { groupBy, memoised } from '../support/collections.ts'
 import { groupPath, isNotFound, NOT_SERVED, pathOf, tidy, type KubeApi } from './api.ts'
 import { SECRET } from './kinds.ts'
@@ -18,9 +18,6 @@ interface Asked {
   namespaces: Set<string>
   listings: Map<string, Promise<Listing>>
 }
-
-export const placeOf = ({ namespace, name }: { namespace?: string; name: string }): string =>
-  `${namespace ?? ''}/${name}`
 
 export const hasLabels = (object: KubeObject, labels: ListOptions['labels'] = {}): boolean =>
   Object.entries(labels).every(([name, value]) => object.metadata.labels?.[name] === value)

@@ -1,4 +1,4 @@
-import { addressOf, idOf, refTo, type Context, type Migration, type Seed } from '../../contract/index.ts'
+import { addressOf, idOf, NO_RECORDS, refTo, type Context, type Migration, type Seed } from '../../contract/index.ts'
 import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
 import type { Deployment, Ingress } from '../../kube/objects.ts'
 import type { CloudflareDns } from '../../providers/cloudflare/dns.ts'
@@ -77,13 +77,8 @@ export async function migration(
   const { tunnelName, confineHosts } = settings
   const { ours } = await readIngresses(context.kube, settings)
   const sources = await all(ours.map((ingress) => translate(context.kube, ingress, settings)))
-  const records = { get: () => undefined, ofType: () => [] }
-  const owners = new Map(
-    publishHosts(sources, { records, confineHosts, tunnel: { resourceId: '' } }).map(({ name, owner }) => [
-      name,
-      owner,
-    ]),
-  )
+  const resources = publishHosts(sources, { records: NO_RECORDS, confineHosts, tunnel: { resourceId: '' } })
+  const owners = new Map(resources.map(({ name, owner }) => [name, owner]))
 
   // A pass looks only into the zones of the hosts that it knows; this looks into all of them.
   const tunnelId = await tunnels.idOf(context, tunnelName)
