@@ -14,6 +14,7 @@ import { groupBy } from '../support/collections.ts'
 import { digest } from '../support/hash.ts'
 import { SECOND } from '../support/time.ts'
 import { contextFor, viewFor } from './context.ts'
+import { wasAnnounced } from './deletions.ts'
 import { Ledger } from './ledger.ts'
 import type { Pass } from './pass.ts'
 import type { Target } from './runtime.ts'
@@ -42,9 +43,11 @@ const objectsBehind = (records: ResourceRecord[]): string[] =>
 /** Objects that would lose everything they have, although we never saw them being deleted. */
 function lostObjects(target: Target, records: ResourceRecord[], desired: Desired, work: Work | undefined): Set<string> {
   // Without a finalizer, the announcement is all that we can ever see of a deletion.
-  if (work?.sawDelete && !target.controller.finalizers) return new Set()
+  const announced = target.controller.finalizers ? undefined : work?.deletions
   const wanted = new Set(desired.resources.map(idOf))
-  const lost = new Set(objectsBehind(records.filter((record) => !wanted.has(idOf(record)))))
+  const isUnexplained = (record: ResourceRecord) =>
+    !wanted.has(idOf(record)) && !(announced && record.owner && wasAnnounced(record.owner, announced))
+  const lost = new Set(objectsBehind(records.filter(isUnexplained)))
   if (lost.size === 0) return lost
   for (const { owner } of desired.resources) if (owner) lost.delete(refName(owner))
   for (const { object } of desired.subjects ?? []) if (isTerminating(object)) lost.delete(refName(refTo(object)))

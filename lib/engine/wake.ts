@@ -1,7 +1,8 @@
-import { concerns, fullName, type Change, type Key } from '../contract/index.ts'
+import { concerns, fullName, type Change, type Key, type Kind } from '../contract/index.ts'
 import type { Mark } from '../state/work.ts'
 import { all, inParallel } from '../support/batches.ts'
 import { memoised } from '../support/collections.ts'
+import { signOf } from './deletions.ts'
 import { CHANGES } from './metrics.ts'
 import type { Intake } from './runtime.ts'
 
@@ -18,14 +19,21 @@ export async function markAll({ state, bell, clock }: Intake, markings: Marking[
   await bell.ring(markings.map(({ key }) => ({ key, at: now })))
 }
 
-function note(markings: Map<string, Marking>, key: Key, change: Change, own: boolean): void {
+function note(intake: Intake, markings: Map<string, Marking>, key: Key, change: Change): void {
   const { mark } = memoised(markings, fullName(key), (): Marking => ({ key, mark: { cause: '', changes: 0 } }))
   mark.cause = change.cause ?? 'a change'
   mark.about = [change.resource, change.namespace, change.name].filter(Boolean).join('/')
   mark.changes = (mark.changes ?? 0) + 1
   mark.early ||= change.early
-  mark.sawDelete ||= own && change.deleted
+  const kind = change.deleted && kindOf(intake, change)?.kind
+  if (kind) (mark.deletions ??= new Set()).add(signOf({ ...change, kind }))
 }
+
+const kindOf = (intake: Intake, change: Change): Kind | undefined =>
+  intake
+    .routings(change.cluster)
+    .flatMap(({ watches }) => watches)
+    .find((kind) => concerns(change, kind))
 
 const routingsFor = (intake: Intake, change: Change) =>
   intake.routings(change.cluster).filter(({ watches }) => watches.some((kind) => concerns(change, kind)))
@@ -41,7 +49,7 @@ export async function wake(intake: Intake, announced: Change[], except?: Key): P
     if (!except) intake.meter.record({ metric: CHANGES, value: 1, labels: { cluster: change.cluster } })
     for (const routing of routingsFor(intake, change)) {
       for (const name of routing.route(change)) {
-        note(routed, { cluster: change.cluster, controller: routing.name, name }, change, true)
+        note(intake, routed, { cluster: change.cluster, controller: routing.name, name }, change)
       }
     }
   }
@@ -54,7 +62,7 @@ export async function wake(intake: Intake, announced: Change[], except?: Key): P
       routingsFor(intake, change).some(({ fullyRoutes }) => !fullyRoutes?.some((kind) => concerns(change, kind))),
     )
     for (const { key, changes: outdated } of await intake.state.dependencies.dependants(unrouted)) {
-      if (!routed.has(fullName(key))) for (const change of outdated) note(dependants, key, change, false)
+      if (!routed.has(fullName(key))) for (const change of outdated) note(intake, dependants, key, change)
     }
     await markAll(intake, others(dependants))
   }

@@ -122,7 +122,7 @@ function unfinishedBusiness({ before }: Lease, { pass, complete, held }: Attempt
   const settled = complete && pass.setbacks.length === 0 && !pass.scope.dry
   return {
     ...(verify && { verify }),
-    ...(before.sawDelete && !settled && { sawDelete: true }),
+    ...(!settled && { deletions: before.deletions }),
     ...(before.approved && settled && { approved: undefined }),
   }
 }

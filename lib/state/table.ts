@@ -45,7 +45,7 @@ export interface Update extends Expression {
   /** An attribute set to `undefined` is removed. */
   set?: Record<string, unknown>
   setIfAbsent?: Record<string, unknown>
-  add?: Record<string, number>
+  add?: Record<string, number | Set<string>>
   returning?: 'ALL_OLD' | 'ALL_NEW'
 }
 

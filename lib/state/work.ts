@@ -13,8 +13,8 @@ export interface Mark {
   verify?: boolean
   /** The change may not be committed yet: look again for a while. */
   early?: boolean
-  /** One of the key's own objects was reported deleted. */
-  sawDelete?: boolean
+  /** A sign for each object that was reported deleted. */
+  deletions?: Set<string>
 }
 
 export interface PassSummary {
@@ -59,7 +59,7 @@ export interface Work extends Progress {
   about?: string
   verify?: boolean
   earlyAt?: number
-  sawDelete?: boolean
+  deletions?: Set<string>
   /** The hash of the hold that an operator approved. */
   approved?: string
   /** The dependency entries that may exist for this key. */
@@ -107,7 +107,7 @@ export class WorkQueue {
     return this.table.query<Work>(`work#${cluster}`, { prefix: controller && `${controller}/` })
   }
 
-  async mark(key: Key, { cause, about, changes = 1, verify, early, sawDelete }: Mark, now: number): Promise<void> {
+  async mark(key: Key, { cause, about, changes = 1, verify, early, deletions }: Mark, now: number): Promise<void> {
     await this.table.update(itemKey(key), {
       set: {
         key,
@@ -115,10 +115,9 @@ export class WorkQueue {
         about,
         ...(verify && { verify }),
         ...(early && { earlyAt: now }),
-        ...(sawDelete && { sawDelete }),
       },
       setIfAbsent: { markedAt: now },
-      add: { marks: changes },
+      add: { marks: changes, ...(deletions && { deletions }) },
     })
   }
 
@@ -136,7 +135,7 @@ export class WorkQueue {
   async acquire(key: Key, now: number, until: number, evenIfIdle = false): Promise<Lease | undefined> {
     const id = this.#abandoned.get(fullName(key)) ?? randomUUID()
     this.#abandoned.delete(fullName(key))
-    const taken = { markedAt: undefined, marks: undefined, verify: undefined, sawDelete: undefined }
+    const taken = { markedAt: undefined, marks: undefined, verify: undefined, deletions: undefined }
     const taking = this.table.update<Partial<Work>>(itemKey(key), {
       set: { key, leaseId: id, leasedAt: now, leaseUntil: until, ...taken },
       condition: evenIfIdle ? LEASE_IS_FREE : `${LEASE_IS_FREE} AND ${IS_DUE} AND ${HAS_GATHERED}`,
@@ -175,9 +174,10 @@ export class WorkQueue {
     return (await this.table.update(itemKey(key), update)) !== undefined
   }
 
-  #whileLeased({ key, id }: Lease, set: Partial<Work>): Promise<Work | undefined> {
+  #whileLeased({ key, id }: Lease, { deletions, ...set }: Partial<Work>): Promise<Work | undefined> {
     return this.table.update<Work>(itemKey(key), {
       set,
+      add: deletions && { deletions },
       condition: '#leaseId = :id',
       values: { id },
       returning: 'ALL_NEW',

@@ -1,0 +1,48 @@
+// ManagedCertificates carry no finalizer, so only an event can tell a deletion from a loss.
+import t from 'tap'
+import { INGRESS } from '../../lib/kube/kinds.ts'
+import { certificate, computeWorld, MCRT, naming } from './setup.js'
+
+const NAMES = ['a', 'b', 'c', 'd']
+
+async function start(t) {
+  const { world } = await computeWorld(t, { config: { deletionHold: { objects: 2 } } })
+  await world.apply(...NAMES.map((name) => certificate(name, [`${name}.example.com`])), naming('site', ''))
+  const softDeleted = async () =>
+    (await world.records())
+      .filter(({ state }) => state === 'soft-deleted')
+      .map(({ owner }) => owner.name)
+      .sort()
+  return { world, softDeleted }
+}
+
+t.test('deletions that were announced are not held, one by one or all at once', async (t) => {
+  const { world, softDeleted } = await start(t)
+  for (const name of NAMES) await world.kubectl.delete(MCRT, name)
+  await world.settle()
+  t.strictSame(await softDeleted(), NAMES)
+
+  await world.apply(...NAMES.map((name) => certificate(name, [`${name}.example.com`])))
+  t.strictSame(await softDeleted(), [])
+  const path = '/apis/networking.gke.io/v1/namespaces/default/managedcertificates'
+  await world.kubectl.api.request({ method: 'DELETE', path })
+  await world.cluster.flush()
+  world.intercept = (call, send) => (call.system === 'cluster' ? Promise.reject(new Error('down')) : send())
+  await world.drain(0)
+  world.intercept = (_call, send) => send()
+  await world.settle()
+  t.strictSame(await softDeleted(), NAMES, 'the announcement outlives a failed pass')
+})
+
+t.test('an announcement speaks for its own object alone', async (t) => {
+  const { world, softDeleted } = await start(t)
+  world.dropEvents = true
+  for (const name of NAMES.slice(1)) await world.kubectl.delete(MCRT, name)
+  await world.cluster.flush()
+  world.dropEvents = false
+  await world.resync()
+  await world.delete(INGRESS, 'site')
+  await world.delete(MCRT, 'a')
+  t.strictSame(await softDeleted(), ['a'])
+  t.match(await world.state.work.list('test'), [{ held: { objects: 3 } }])
+})
