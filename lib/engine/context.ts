@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises'
 import {
   asFailure,
   Failure,
@@ -12,6 +13,8 @@ import {
 } from '../contract/index.ts'
 import { Session } from '../kube/session.ts'
 import { Snapshot } from '../kube/snapshot.ts'
+import type { Balance } from '../state/budgets.ts'
+import { all } from '../support/batches.ts'
 import { memoised } from '../support/collections.ts'
 import { MINUTE } from '../support/time.ts'
 import { CLOUD_CALLS } from './metrics.ts'
@@ -23,6 +26,8 @@ export interface Scope {
   target: Target
   snapshot: Snapshot
   listings: Map<string, Promise<unknown>>
+  /** Accounts whose budget was just seen to be ample. Their next call is counted while it is made, and not before. */
+  credit: Set<string>
   startedAt: number
   deadline: number
   /** Nothing is written to the cluster, the cloud or the records. */
@@ -41,6 +46,7 @@ export function openScope(runtime: Runtime, target: Target, options: Partial<Sco
     target,
     snapshot,
     listings: new Map(),
+    credit: new Set(),
     startedAt,
     deadline,
     dry: false,
@@ -54,14 +60,27 @@ function permit({ runtime, deadline, dry }: Scope, write: boolean): void {
   if (runtime.clock.now() >= deadline) throw postponed('The pass ran out of time', 0)
 }
 
-async function spend({ runtime: { state, clock }, traceless }: Scope, account: Account): Promise<void> {
-  const now = clock.now()
-  const freeAt = await (traceless ? state.budgets.pausedUntil(account, now) : state.budgets.spend(account, now))
-  if (freeAt === undefined) return
+function noteBalance({ credit }: Scope, account: Account, { ample }: Balance): void {
+  if (ample) credit.add(account.id)
+  else credit.delete(account.id)
+}
+
+async function spend(scope: Scope, account: Account): Promise<void> {
+  const { budgets } = scope.runtime.state
+  const now = scope.runtime.clock.now()
+  const balance = await (scope.traceless ? budgets.peek(account, now) : budgets.spend(account, now))
+  if (!scope.traceless) noteBalance(scope, account, balance)
+  if (balance.freeAt === undefined) return
   throw new Failure('throttled', `Waiting for the rate limit of ${account.id}`, {
     reason: 'RateLimited',
-    retryIn: freeAt - now,
+    retryIn: balance.freeAt - now,
   })
+}
+
+/** If the table fails, the call's result must not be lost with it. The next call then has no credit, and asks first. */
+async function countMeanwhile(scope: Scope, account: Account): Promise<void> {
+  const { state, clock } = scope.runtime
+  noteBalance(scope, account, await state.budgets.count(account, clock.now()).catch(() => ({})))
 }
 
 async function callCloud<T>(scope: Scope, call: CloudCall, send: (signal: AbortSignal) => Promise<T>): Promise<T> {
@@ -71,18 +90,22 @@ async function callCloud<T>(scope: Scope, call: CloudCall, send: (signal: AbortS
     meter.record({ metric: CLOUD_CALLS, value: 1, labels: { account: account.id, result } })
   }
   permit(scope, write)
-  await spend(scope, account)
+  const onCredit = scope.credit.delete(account.id)
+  if (!onCredit) await spend(scope, account)
   // The table may have kept us waiting.
   permit(scope, write)
   try {
-    const reply = await around({ system: 'cloud', name, write }, () => send(AbortSignal.timeout(policy.timeouts.call)))
+    const sending = around({ system: 'cloud', name, write }, () => send(AbortSignal.timeout(policy.timeouts.call)))
+    const [reply] = await all([sending, onCredit && setImmediate().then(() => countMeanwhile(scope, account))])
     count('ok')
     return reply
   } catch (error) {
     const failure = asFailure(error)
     count(failure.kind)
-    if (failure.kind === 'throttled' && !scope.traceless)
+    if (failure.kind === 'throttled' && !scope.traceless) {
+      scope.credit.delete(account.id)
       await state.budgets.pause(account, clock.now() + (failure.retryIn ?? MINUTE))
+    }
     throw failure
   }
 }

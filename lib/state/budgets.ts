@@ -6,7 +6,17 @@ const SLICES = 10
 
 type Spent = { pausedUntil?: number } & Record<`slice${number}`, number>
 
+export interface Balance {
+  /** Set when the account has no call to spend until then. */
+  freeAt?: number
+  /** More than half of the budget is left. */
+  ample?: boolean
+}
+
+type Limit = NonNullable<Account['limit']>
+
 const itemKey = (account: Account): ItemKey => ({ pk: `account#${account.id}`, sk: 'budget' })
+const sliceAt = ({ perMs }: Limit, now: number): number => Math.floor((now * SLICES) / perMs)
 
 /** Calls made to each provider account, by every worker. */
 export class Budgets {
@@ -15,39 +25,48 @@ export class Budgets {
 
   constructor(private readonly table: Table) {}
 
-  /** Spends one call. If there is none to spend, answers the time at which there will be. */
-  async spend(account: Account, now: number): Promise<number | undefined> {
-    if (!account.limit) return this.pausedUntil(account, now)
-    const length = account.limit.perMs / SLICES
-    const current = Math.floor(now / length)
-    const swept = Object.fromEntries((this.#expired.get(account.id) ?? []).map((name) => [name, undefined]))
-    const add = (calls: number, set = {}) =>
-      this.table.update<Spent>(itemKey(account), { add: { [`slice${current}`]: calls }, set, returning: 'ALL_NEW' })
-
-    const spent = (await add(1, { ...swept })) ?? {}
-    const slices = Object.entries(spent)
-      .filter(([name]) => name.startsWith('slice'))
-      .map(([name, calls]) => ({ name, calls, index: Number(name.slice('slice'.length)) }))
-    const inWindow = ({ index }: { index: number }) => index >= current - SLICES && index <= current + 1
-    this.#expired.set(
-      account.id,
-      slices.filter(({ index }) => index < current - SLICES - 1).map(({ name }) => name),
-    )
-
-    const live = slices.filter((slice) => inWindow(slice) && slice.calls > 0)
-    const paused = (spent.pausedUntil ?? 0) > now
-    if (!paused && live.reduce((sum, { calls }) => sum + calls, 0) <= account.limit.calls) return undefined
-    await add(-1)
-    return paused ? spent.pausedUntil : Math.ceil((Math.min(...live.map(({ index }) => index)) + SLICES + 1) * length)
+  /** Spends one call, if there is one to spend. */
+  async spend(account: Account, now: number): Promise<Balance> {
+    const balance = await this.count(account, now)
+    if (account.limit && balance.freeAt !== undefined)
+      await this.table.update(itemKey(account), { add: { [`slice${sliceAt(account.limit, now)}`]: -1 } })
+    return balance
   }
 
-  async pausedUntil(account: Account, now: number): Promise<number | undefined> {
-    const until = (await this.table.get<Spent>(itemKey(account)))?.pausedUntil
-    return until !== undefined && until > now ? until : undefined
+  /** Counts a call that is made whatever the answer. */
+  async count(account: Account, now: number): Promise<Balance> {
+    const { limit } = account
+    if (!limit) return this.peek(account, now)
+    const current = sliceAt(limit, now)
+    const set = Object.fromEntries((this.#expired.get(account.id) ?? []).map((name) => [name, undefined]))
+    const update = { add: { [`slice${current}`]: 1 }, set, returning: 'ALL_NEW' } as const
+    return this.#balanceOf(account, (await this.table.update<Spent>(itemKey(account), update)) ?? {}, now)
+  }
+
+  /** Counts nothing. */
+  async peek(account: Account, now: number): Promise<Balance> {
+    return this.#balanceOf(account, (await this.table.get<Spent>(itemKey(account))) ?? {}, now)
   }
 
   async pause(account: Account, until: number): Promise<void> {
     const condition = 'attribute_not_exists(#pausedUntil) OR #pausedUntil < :until'
     await this.table.update(itemKey(account), { set: { pausedUntil: until }, condition, values: { until } })
+  }
+
+  #balanceOf({ id, limit }: Account, { pausedUntil = 0, ...counts }: Spent, now: number): Balance {
+    if (pausedUntil > now) return { freeAt: pausedUntil }
+    if (!limit) return {}
+    const current = sliceAt(limit, now)
+    const slices = Object.entries(counts)
+      .filter(([name]) => name.startsWith('slice'))
+      .map(([name, calls]) => ({ name, calls, index: Number(name.slice('slice'.length)) }))
+    this.#expired.set(
+      id,
+      slices.filter(({ index }) => index < current - SLICES - 1).map(({ name }) => name),
+    )
+    const live = slices.filter(({ index, calls }) => calls > 0 && index >= current - SLICES && index <= current + 1)
+    const used = live.reduce((sum, { calls }) => sum + calls, 0)
+    if (used <= limit.calls) return { ample: used < limit.calls / 2 }
+    return { freeAt: Math.ceil(((Math.min(...live.map(({ index }) => index)) + SLICES + 1) * limit.perMs) / SLICES) }
   }
 }

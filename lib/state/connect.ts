@@ -12,6 +12,7 @@ export function connect({ region, endpoint, credentials }: TableLocation): Dynam
     region,
     endpoint,
     credentials,
+    cacheMiddleware: true,
     requestHandler: { connectionTimeout: 3000, requestTimeout: 8000, throwOnRequestTimeout: true },
   })
 }

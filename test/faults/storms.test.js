@@ -43,6 +43,26 @@ t.test('a 429 stops every call until Retry-After', async (t) => {
   t.equal(zone.records.size, 60)
 })
 
+t.test('a pass in mid-flight makes at most one call after another worker was told to wait', async (t) => {
+  const { world, cloudflare, section } = await cloudflareWorld(t)
+  await world.apply(...sites(0, 1))
+  const account = { id: `cloudflare/${section.accountId}` }
+  let reads = 0
+  world.intercept = async (call, send) => {
+    const reply = await send()
+    if (call.system === 'cloud' && ++reads === 2) await world.state.budgets.pause(account, world.clock.now() + MINUTE)
+    return reply
+  }
+  cloudflare.calls = []
+  await world.apply(...sites(1, 2))
+  t.strictSame(
+    cloudflare.writes.map(({ method }) => method),
+    ['PUT'],
+  )
+  await world.advance(2 * MINUTE)
+  t.equal(cloudflare.records.length, 4)
+})
+
 t.test('a table that throttles delays the work and loses none', async (t) => {
   const { world, zone } = await cloudflareWorld(t)
   let requests = 0
