@@ -22,6 +22,8 @@ interface Asked {
 export const hasLabels = (object: KubeObject, labels: ListOptions['labels'] = {}): boolean =>
   Object.entries(labels).every(([name, value]) => object.metadata.labels?.[name] === value)
 
+const kindName = ({ group, version, resource }: Kind): string => `${group}/${version}/${resource}`
+
 const isSecret = (kind: Kind): boolean => kind.resource === SECRET.resource && kind.group === ''
 
 /** Names come from users' fields. One that no object can have must not reach a URL. */
@@ -37,11 +39,10 @@ export class Snapshot {
   get(kind: Kind, namespace: string | undefined, name: string): Promise<KubeObject | undefined> {
     if (!isPossibleName(name) || (kind.namespaced && !isPossibleName(namespace ?? '')))
       return Promise.resolve(undefined)
-    const path = pathOf(kind, namespace, name)
-    return this.#once(path, async () => {
+    return this.#once(`${kindName(kind)} ${placeOf({ namespace, name })}`, async () => {
       const listing = isSecret(kind) ? undefined : await this.#covering(kind, namespace)
       if (listing) return listing.byName.get(placeOf({ namespace, name }))
-      const object = await this.#unlessAbsent(this.api.request<KubeObject>({ path }))
+      const object = await this.#unlessAbsent(this.api.request<KubeObject>({ path: pathOf(kind, namespace, name) }))
       return object && tidy(kind, object)
     })
   }
@@ -111,7 +112,11 @@ export class Snapshot {
   }
 
   #askedOf(kind: Kind): Asked {
-    return memoised(this.#asked, pathOf(kind), () => ({ count: 0, namespaces: new Set<string>(), listings: new Map() }))
+    return memoised(this.#asked, kindName(kind), () => ({
+      count: 0,
+      namespaces: new Set<string>(),
+      listings: new Map(),
+    }))
   }
 
   #once<T>(name: string, load: () => Promise<T>): Promise<T> {

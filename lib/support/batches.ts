@@ -8,8 +8,12 @@ const CONCURRENCY = 16
 export async function all<T extends readonly unknown[] | []>(
   work: T,
 ): Promise<{ -readonly [I in keyof T]: Awaited<T[I]> }> {
-  await Promise.allSettled(work)
-  return Promise.all(work)
+  try {
+    return await Promise.all(work)
+  } catch (error) {
+    await Promise.allSettled(work)
+    throw error
+  }
 }
 
 /** Maps with bounded concurrency. After a failure it starts nothing more, and rejects once the rest has ended. */

@@ -32,6 +32,7 @@ function confined(host: string, claims: PathClaim[], records: Records): PathClai
 }
 
 function winners(claims: PathClaim[]): PathClaim[] {
+  if (claims.length === 1) return claims
   const byPattern = new Map<string, PathClaim>()
   for (const claim of claims) {
     const winner = byPattern.get(claim.match.pattern)
@@ -47,18 +48,21 @@ function winners(claims: PathClaim[]): PathClaim[] {
 function resourcesFor(host: string, claims: PathClaim[], { records, tunnel }: Publishing): Resource[] {
   const [first] = claims
   if (!first) return []
-  const common = { name: host, hosts: [host], removal: 'delete' as const, owner: refTo(first.from.ingress) }
+  const [hosts, owner] = [[host], refTo(first.from.ingress)]
+  const resource = (type: string, spec: unknown, needs: string[]): Resource => {
+    return { type, name: host, hosts, owner, removal: 'delete', spec, needs }
+  }
   const rules = claims.toSorted((a, b) => mostSpecificFirst(a.match, b.match)).map(({ rule }) => rule)
   const serves = claims.some((claim) => claim.serves)
   // A host is first published when it can serve. After that it stays, and answers 503 while its backends are missing.
   const routed = serves || (rules.some((rule) => !('keep' in rule)) && records.get(routeId(host))?.origin !== undefined)
   const spec = tunnel.spec && routed ? ({ tunnelId: tunnel.spec.tunnelId, rules } satisfies RouteSpec) : KEEP
-  const route: Resource = { type: ROUTE, needs: [tunnel.resourceId], spec, ...common }
+  const route = resource(ROUTE, spec, [tunnel.resourceId])
 
   const managing = claims.filter(({ from }) => from.origin?.managesDns ?? true)
   if (managing.length === 0) return [route]
   const wanted = tunnel.spec && managing.some((claim) => claim.serves) ? tunnel.spec : KEEP
-  return [route, { type: DNS, needs: [tunnel.resourceId, routeId(host)], spec: wanted, ...common }]
+  return [route, resource(DNS, wanted, [tunnel.resourceId, routeId(host)])]
 }
 
 /** What an invalid Ingress had stays, even for a host that it no longer names. */

@@ -6,7 +6,7 @@ import type { RouteSpec } from '../../providers/cloudflare/route-driver.ts'
 import { all } from '../../support/batches.ts'
 import { warning } from '../../support/conditions.ts'
 import { originOf, type Origin } from './annotations.ts'
-import { resolveBackend } from './backends.ts'
+import { resolveBackend, type Backend } from './backends.ts'
 import { EVERY_PATH, matchFor, type PathMatch } from './paths.ts'
 import type { Settings } from './settings.ts'
 
@@ -33,7 +33,7 @@ export interface Source {
 }
 
 /** Without a rule of its own, a path whose backend is missing would fall through to a shorter path's. */
-const UNAVAILABLE = { service: 'http_status:503' }
+const UNAVAILABLE = 'http_status:503'
 
 export async function readIngresses(kube: Reader, settings: Settings): Promise<{ ours: Ingress[]; others: Ingress[] }> {
   const [classes, ingresses] = await all([kube.list<IngressClass>(INGRESS_CLASS), kube.list<Ingress>(INGRESS)])
@@ -48,55 +48,48 @@ export async function readIngresses(kube: Reader, settings: Settings): Promise<{
 
 export const hostsOf = ({ spec }: Ingress): string[] => spec?.rules?.flatMap(({ host }) => host ?? []) ?? []
 
+type Routed = Pick<PathClaim, 'rule' | 'serves'>
+
+/** The rule may have been written by us, or by the controller before us, which copied paths as they were. */
+const asItIs = (match: PathMatch, path: string): Routed => ({ serves: false, rule: { keep: [match.pattern, path] } })
+
+function routedTo(backend: Backend, { pattern }: PathMatch, { scheme, originRequest }: Origin): Routed {
+  const path = pattern || undefined
+  if ('problem' in backend) return { serves: false, rule: { path, service: UNAVAILABLE } }
+  return { serves: true, rule: { path, service: `${scheme}://${backend.address}`, originRequest } }
+}
+
 async function claimPath(
   kube: Reader,
   from: Source,
-  where: { host: string; entry: V1HTTPIngressPath },
+  { host, entry }: { host: string; entry: V1HTTPIngressPath },
   clusterDomain: string,
-): Promise<PathClaim[]> {
-  const { host, entry } = where
+): Promise<PathClaim | undefined> {
   const { origin, ingress, notices } = from
   const path = entry.path ?? ''
   const complain = (reason: string, problem: string) => notices.push(warning(reason, `${host}${path}: ${problem}`))
   let match: PathMatch
   try {
     match = origin && !['http', 'https'].includes(origin.scheme) ? EVERY_PATH : matchFor(entry)
+    if (!entry.backend.service) throw new Error('only a Service can be a backend')
   } catch (error) {
     complain('RuleSkipped', messageOf(error))
-    return []
-  }
-  if (!entry.backend.service) {
-    complain('RuleSkipped', 'only a Service can be a backend')
-    return []
+    return undefined
   }
 
-  const claim = { host, path, match, from, serves: false }
-  // The rule may have been written by us, or by the controller before us, which copied paths as they were.
-  const kept = [{ ...claim, rule: { keep: [match.pattern, path] } }]
-  if (!origin) return kept
-  const backend = await resolveBackend(
-    kube,
-    ingress.metadata.namespace ?? '',
-    entry.backend.service,
-    clusterDomain,
-  ).catch((error: unknown) => {
+  let routed: Routed | undefined
+  try {
+    if (origin) {
+      const backend = await resolveBackend(kube, ingress.metadata.namespace ?? '', entry.backend.service, clusterDomain)
+      if ('problem' in backend) complain('TransformFailed', backend.problem)
+      routed = routedTo(backend, match, origin)
+    }
+  } catch (error) {
     complain('TransformFailed', `its Service cannot be read, so its rule stays as it is: ${messageOf(error)}`)
     from.incomplete = true
-  })
-  if (!backend) return kept
-  const at = match.pattern ? { path: match.pattern } : {}
-  if ('problem' in backend) {
-    complain('TransformFailed', backend.problem)
-    return [{ ...claim, rule: { ...at, ...UNAVAILABLE } }]
   }
-  const { scheme, originRequest } = origin
-  return [
-    {
-      ...claim,
-      serves: true,
-      rule: { ...at, service: `${scheme}://${backend.address}`, ...(originRequest && { originRequest }) },
-    },
-  ]
+  const { rule, serves } = routed ?? asItIs(match, path)
+  return { host, path, match, from, rule, serves }
 }
 
 export async function translate(kube: Reader, ingress: Ingress, { clusterDomain }: Settings): Promise<Source> {
@@ -116,6 +109,7 @@ export async function translate(kube: Reader, ingress: Ingress, { clusterDomain 
     else if (!http) warn('RuleSkipped', `${host}: spec.rules[${i}] has no http paths`)
     return host && http ? http.paths.map((entry) => ({ host, entry })) : []
   })
-  source.claims = (await all(paths.map((where) => claimPath(kube, source, where, clusterDomain)))).flat()
+  const claims = await all(paths.map((where) => claimPath(kube, source, where, clusterDomain)))
+  source.claims = claims.filter((claim) => claim !== undefined)
   return source
 }
