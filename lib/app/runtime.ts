@@ -44,7 +44,7 @@ export function createRuntime(
   return {
     ...parts,
     targets,
-    policy: { softDeleteGrace, deletionHold, timeouts },
+    policy: { softDeleteGrace, deletionHold, timeouts, summaryFrom: 500 },
     routings: (cluster) => routings.get(cluster) ?? [],
   }
 }

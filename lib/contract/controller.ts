@@ -96,6 +96,11 @@ export interface Controller {
   finalizers?: string[]
   /** Names of the leader Leases of the controller that this one replaces. While one is renewed, this one observes. */
   twinLeases?: string[]
+  /**
+   * A namespaced kind that `desire` lists in full. When one such object changes, `desire` is also shown that one alone,
+   * so that its finalizers and the first look at its new resources need not wait for the list.
+   */
+  headStart?: Kind
   /** The keys that the cluster calls for. The engine adds those that it has work or records for. */
   keys(kube: Reader): Promise<string[]>
   /**

@@ -98,6 +98,11 @@ export interface Driver<Spec = unknown, Live = unknown> {
   type: string
   /** Absent for resources inside the cluster, which are cheap to read and so are compared on every pass. */
   account?: Account
+  /**
+   * A key may have thousands of these, so their records are read only when they matter. `report` may be shown a settled
+   * one without its outputs, origin and times.
+   */
+  numerous?: boolean
   observe(items: Item<Spec>[], context: Context): Promise<Observation<Live>[]>
   apply(operations: Operation<Spec, Live>[], context: Context): Promise<Outcome[]>
   /** What carries this key's mark, given its records. In a verifying pass, what no one asks for is removed. */

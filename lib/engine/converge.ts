@@ -1,8 +1,10 @@
-import { Failure, idOf, type Desired, type Observation, type Outcome, type ResourceRecord } from '../contract/index.ts'
+import { Failure, idOf, type Outcome, type ResourceRecord } from '../contract/index.ts'
 import { all, inParallel } from '../support/batches.ts'
 import { afterRejection, decide, needsALook, type Decision } from './decide.ts'
+import { askController, type Wanted } from './desire.ts'
+import type { Observations } from './observations.ts'
 import type { Failed, Pass } from './pass.ts'
-import { confirmed, described, isDescribed, wantsOf, type Want } from './want.ts'
+import { confirmed, described, isDescribed, type Want } from './want.ts'
 
 const MOST_WAVES = 50
 
@@ -19,33 +21,31 @@ function leftNothing(failure: Failure, before: ResourceRecord | undefined): bool
  * at the start, together. When a wave changes a record that `desire` looked at, `desire` runs again.
  */
 export class Convergence {
-  wants: Map<string, Want>
   /** The spec hash that each resource has been dealt with at. */
   readonly #handled = new Map<string, string | undefined>()
-  readonly #seen = new Map<string, { hash?: string; observation: Observation }>()
   /** What a plan would have created by now. */
   readonly #planned = new Set<string>()
 
   constructor(
     private readonly pass: Pass,
-    public desired: Desired,
-    private readonly desire: () => Promise<Desired>,
-  ) {
-    this.wants = wantsOf(desired.resources)
+    private readonly observations: Observations,
+    public wanted: Wanted,
+  ) {}
+
+  get wants(): Map<string, Want> {
+    return this.wanted.wants
   }
 
   /** Nothing is changed before `cleared` resolves. */
   async run(cleared?: Promise<unknown>): Promise<void> {
     for (let waves = 0; waves < MOST_WAVES; waves++) {
       const open = [...this.wants.values()].filter((want) => this.#isOpen(want))
-      if (open.length > 0) await all([this.#observe(open), cleared])
+      if (open.length > 0) await all([this.observations.lookAt(open), cleared])
       if (open.length > 0) await this.#carryOut(this.#nextWave(open))
       else await this.#describeAll()
 
-      if (this.pass.ledger.outdated) {
-        this.desired = await this.desire()
-        this.wants = wantsOf(this.desired.resources)
-      } else if (open.length === 0) return
+      if (this.pass.ledger.outdated) this.wanted = await askController(this.pass)
+      else if (open.length === 0) return
     }
     throw new Error(`The desired state was still changing after ${MOST_WAVES} rounds`)
   }
@@ -55,17 +55,6 @@ export class Convergence {
     return want.hash !== undefined && this.#handled.get(want.id) !== want.hash
   }
 
-  async #observe(open: Want[]): Promise<void> {
-    const unseen = open.filter(({ id, hash }) => this.#seen.get(id)?.hash !== hash)
-    const observations = await this.pass.observe(
-      unseen.map(({ id, hash, resource: { type, name, spec, sharing } }) => {
-        const record = this.pass.ledger.get(id)
-        return { type, name, spec, sharing, record, changed: record?.specHash !== hash }
-      }),
-    )
-    unseen.forEach(({ id, hash }, i) => this.#seen.set(id, { hash, observation: observations[i] as Observation }))
-  }
-
   #nextWave(open: Want[]): Decision[] {
     const waiting = new Set(open.map(({ id }) => id))
     const wave = open.filter(({ resource }) => !resource.needs?.some((id) => waiting.has(id)))
@@ -73,9 +62,9 @@ export class Convergence {
       throw new Error(`Resources need each other in a circle: ${[...waiting].slice(0, 5).join(', ')}`)
     return wave.flatMap((want) => {
       this.#handled.set(want.id, want.hash)
-      const seen = this.#seen.get(want.id)
+      const seen = this.observations.of(want)
       const blocked = want.resource.needs?.some((id) => !this.#isInPlace(id))
-      if (seen && !blocked) return [decide(this.pass, want, seen.observation)]
+      if (seen && !blocked) return [decide(this.pass, want, seen)]
       // What could not be compared now must be once it is free.
       if (this.pass.verify && this.pass.ledger.get(want.id)?.origin) this.pass.unverified = true
       return []

@@ -3,6 +3,8 @@ import { all, inParallel } from '../support/batches.ts'
 import { same } from '../support/hash.ts'
 import type { Scope } from './context.ts'
 import { leaseLength } from './runtime.ts'
+import type { Unread } from './summary.ts'
+import type { Want } from './want.ts'
 
 /** Records of this type remember which Events were sent. They stand for no resource. */
 export const NOTICE = 'notice'
@@ -17,6 +19,8 @@ export class Ledger implements Records {
   readonly #stored: Map<string, ResourceRecord>
   readonly #current: Map<string, ResourceRecord>
   readonly #born = new Set<string>()
+  /** Ids whose records stand in for ones that were not read. */
+  readonly #presumed = new Set<string>()
   #consulted = new Set<string>()
   #outdated = false
 
@@ -24,6 +28,7 @@ export class Ledger implements Records {
     private readonly scope: Scope,
     private readonly key: Key,
     records: ResourceRecord[],
+    private readonly unread?: Unread,
   ) {
     this.#stored = new Map(records.map((record) => [idOf(record), record]))
     this.#current = new Map(this.#stored)
@@ -57,6 +62,33 @@ export class Ledger implements Records {
 
   get outdated(): boolean {
     return this.#outdated
+  }
+
+  /** Whether every record is the table's own, and none is presumed. */
+  get isWhole(): boolean {
+    return this.unread?.isEmpty ?? true
+  }
+
+  /** Makes sure that the records of these ids, or of these types, have been read. */
+  async read(asked: Iterable<string>): Promise<void> {
+    if (this.unread) await this.#take(this.unread, this.unread.groupsBehind(asked))
+  }
+
+  readConsulted(): Promise<void> {
+    return this.read(this.#consulted)
+  }
+
+  /** Presumes the unread records that are just as wanted, and reads the others. */
+  async accountFor(wants: Iterable<Want>): Promise<void> {
+    if (!this.unread) return
+    const { presumed, differing } = this.unread.compare(wants)
+    for (const id of this.#presumed) for (const records of [this.#stored, this.#current]) records.delete(id)
+    this.#presumed.clear()
+    for (const record of presumed) {
+      this.#presumed.add(idOf(record))
+      for (const records of [this.#stored, this.#current]) records.set(idOf(record), record)
+    }
+    await this.#take(this.unread, differing)
   }
 
   /** Makes records known to this pass without storing them. */
@@ -104,6 +136,14 @@ export class Ledger implements Records {
       }
       this.#set(record, undefined)
     })
+  }
+
+  async #take(unread: Unread, groups: number[]): Promise<void> {
+    for (const record of await unread.read(groups)) {
+      this.#presumed.delete(idOf(record))
+      this.#stored.set(idOf(record), record)
+      this.#set(record, record)
+    }
   }
 
   /**

@@ -21,6 +21,7 @@ import { delayAfter } from './backoff.ts'
 import { HeldClaims } from './claims.ts'
 import { contextFor, type Scope } from './context.ts'
 import { Ledger } from './ledger.ts'
+import type { Unread } from './summary.ts'
 
 /** More passing failures than this at once are an outage: they are charged to the key, not written to each record. */
 const OUTAGE = 25
@@ -50,9 +51,10 @@ export class Pass {
     records: ResourceRecord[],
     /** Compare with the cloud instead of trusting the records. */
     readonly verify: boolean,
+    unread?: Unread,
   ) {
     this.context = contextFor(scope, key)
-    this.ledger = new Ledger(scope, key, records)
+    this.ledger = new Ledger(scope, key, records, unread)
     this.claims = new HeldClaims(scope, key)
   }
 

@@ -1,11 +1,14 @@
-import { idOf, type Desired, type ResourceRecord } from '../contract/index.ts'
+import { idOf, type ResourceRecord } from '../contract/index.ts'
 import type { Hold, Work } from '../state/work.ts'
+import { all } from '../support/batches.ts'
 import { earliest } from '../support/collections.ts'
 import { SECOND } from '../support/time.ts'
-import { viewFor } from './context.ts'
 import { Convergence } from './converge.ts'
+import { askController, type Wanted } from './desire.ts'
 import { addFinalizers, releaseFinalizers } from './finalizers.ts'
+import { headStart, type Lead } from './head-start.ts'
 import { holdFor, objectBehind } from './hold.ts'
+import { Observations } from './observations.ts'
 import type { Pass } from './pass.ts'
 import { findStrays, removeAll } from './remove.ts'
 import { publish } from './report.ts'
@@ -20,26 +23,27 @@ export interface Reconciled {
 }
 
 /** One pass over one key. In a dry scope the same code makes a plan. */
-export async function reconcile(pass: Pass, work: Work | undefined): Promise<Reconciled> {
-  const { ledger, context, key, scope } = pass
-  const desire = (): Promise<Desired> =>
-    scope.target.controller.desire(key.name, viewFor(scope, key, context, ledger.watched()))
-  const before = ledger.stored()
-
-  const convergence = new Convergence(pass, await desire(), desire)
-  const guarded = addFinalizers(pass, convergence.desired.subjects ?? [])
-  let removal: Pick<Reconciled, 'held' | 'spared'>
+export async function reconcile(pass: Pass, work: Work | undefined, lead?: Lead): Promise<Reconciled> {
+  const { ledger } = pass
+  const observations = new Observations(pass)
+  const starting = headStart(pass, lead, observations)
+  let guarded: Promise<void> | undefined
+  let convergence: Convergence, before: ResourceRecord[], removal: Pick<Reconciled, 'held' | 'spared'>
   try {
+    const [begun, wanted] = await all([starting, askController(pass)])
+    before = ledger.stored()
+    convergence = new Convergence(pass, observations, wanted)
+    guarded = begun.finalizing.then(() => addFinalizers(pass, wanted.desired.subjects ?? []))
     await convergence.run(guarded)
-    removal = await removeDropped(pass, convergence, work)
+    removal = await removeDropped(pass, convergence.wanted, work)
     // A removal can change what is desired: a notice of when it will be purged, or room for something that waited.
     if (ledger.outdated) await convergence.run()
   } finally {
-    await guarded
+    await Promise.allSettled([guarded, starting.then(({ finalizing, looking }) => all([finalizing, looking]))])
     await pass.claims.unlock()
   }
 
-  const { desired, wants } = convergence
+  const { desired, wants } = convergence.wanted
   const reports = desired.report?.(ledger, pass.steps, before) ?? []
   await publish(pass, reports)
   await releaseFinalizers(pass, desired.subjects ?? [], wants)
@@ -49,7 +53,7 @@ export async function reconcile(pass: Pass, work: Work | undefined): Promise<Rec
   return { ...removal, dueAt, vacant: concerns === 0 && dueAt === undefined }
 }
 
-async function removeDropped(pass: Pass, { desired, wants }: Convergence, work: Work | undefined) {
+async function removeDropped(pass: Pass, { desired, wants }: Wanted, work: Work | undefined) {
   if (pass.verify) await findStrays(pass, wants)
   const dropped = pass.ledger.resources().filter((record) => !wants.has(idOf(record)))
   const hold = dropped.length > 0 ? await holdFor(pass, desired, work) : undefined

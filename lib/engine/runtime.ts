@@ -27,6 +27,8 @@ export interface Policy {
   /** Removals wait for approval when more than `objects`, and more than `share` of all, vanish unseen. */
   deletionHold: { objects: number; share: number }
   timeouts: { pass: number; call: number }
+  /** How many settled records make a key worth a summary. */
+  summaryFrom: number
 }
 
 /** One controller in one cluster. */
@@ -51,4 +53,4 @@ export const targetFor = (runtime: Runtime, key: { cluster: string; controller: 
   runtime.targets.find(({ cluster, name }) => cluster === key.cluster && name === key.controller)
 
 /** A lease outlives the pass's deadline by enough for the last call to time out and for its result to be stored. */
-export const leaseLength = ({ timeouts }: Policy): number => timeouts.pass + 2 * timeouts.call
+export const leaseLength = ({ timeouts }: Pick<Policy, 'timeouts'>): number => timeouts.pass + 2 * timeouts.call

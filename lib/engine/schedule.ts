@@ -1,5 +1,5 @@
 import { isPostponed, type Failure, type Step } from '../contract/index.ts'
-import type { Lease, PassSummary, Progress } from '../state/work.ts'
+import type { Lease, PassSummary, Progress, Work } from '../state/work.ts'
 import { earliest } from '../support/collections.ts'
 import { oneLine } from '../support/text.ts'
 import { MINUTE, SECOND } from '../support/time.ts'
@@ -27,8 +27,10 @@ export function nextRecheck({ before: { earlyAt } }: Lease, startedAt: number): 
   return startedAt + Math.max(100, startedAt - earlyAt)
 }
 
+export const isBurst = ({ marks = 0 }: Work): boolean => marks > BURST
+
 function gathering({ before }: Lease, { startedAt, now }: Ending): Pick<Progress, 'streak' | 'notBefore'> {
-  if ((before.marks ?? 0) <= BURST) return { streak: undefined, notBefore: undefined }
+  if (!isBurst(before)) return { streak: undefined, notBefore: undefined }
   const continued = startedAt - (before.notBefore ?? 0) < LONGEST_GATHERING
   const streak = continued ? (before.streak ?? 0) + 1 : 1
   return { streak, notBefore: now + doubling(50, LONGEST_GATHERING, streak) }

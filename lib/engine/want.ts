@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto'
 import { idOf, KEEP, type Observed, type Resource, type ResourceRecord } from '../contract/index.ts'
-import { unique } from '../support/collections.ts'
+import { memoised, unique } from '../support/collections.ts'
 import { digest, same } from '../support/hash.ts'
 
 /** A rollout that never ends must not make a record grow without bound. */
 const MOST_FORMER_NEEDS = 64
 
-const DESCRIPTION = ['owner', 'removal', 'sharing', 'hosts', 'notes', 'needs'] as const
+export const DESCRIPTION = ['owner', 'removal', 'sharing', 'hosts', 'notes', 'needs'] as const
 
 /** A desired resource. `hash` is absent for one that is only to be kept. */
 export interface Want {
@@ -17,10 +17,12 @@ export interface Want {
 
 export function wantsOf(resources: Resource[]): Map<string, Want> {
   const wants = new Map<string, Want>()
+  // Thousands of resources may share one spec.
+  const hashes = new Map<unknown, string | undefined>([[KEEP, undefined]])
   for (const resource of resources) {
     const id = idOf(resource)
-    if (!wants.has(id))
-      wants.set(id, { id, resource, hash: resource.spec === KEEP ? undefined : digest(resource.spec) })
+    const hash = memoised(hashes, resource.spec, () => digest(resource.spec))
+    if (!wants.has(id)) wants.set(id, { id, resource, hash })
   }
   return wants
 }

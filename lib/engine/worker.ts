@@ -3,12 +3,14 @@ import type { Lease, Work } from '../state/work.ts'
 import { all } from '../support/batches.ts'
 import { SECOND } from '../support/time.ts'
 import { openScope, type Scope } from './context.ts'
+import { readAhead } from './head-start.ts'
 import { PASSES, STEPS } from './metrics.ts'
 import { Pass } from './pass.ts'
 import { reconcile, type Reconciled } from './reconcile.ts'
 import { leaseLength, targetFor, type Runtime } from './runtime.ts'
 import { causeOf, progressAfter } from './schedule.ts'
 import { standingOf, type Standing } from './standing.ts'
+import { recordsFor, summarise } from './summary.ts'
 import { markAll, wake } from './wake.ts'
 
 /** How often a controller that only observes looks whether it may act. */
@@ -54,14 +56,16 @@ async function attempt(scope: Scope, lease: Lease): Promise<Attempt> {
   const verify = before.verify === true || lease.takenOver
   const result: Attempt = { pass: new Pass(scope, key, [], verify), standing: {}, complete: false }
   try {
-    const loading = runtime.state.records.loadSince(key, verify ? undefined : before.stamps)
-    const [standing, records] = await all([standingOf(runtime, target), loading])
+    const loading = recordsFor(scope, verify ? { key } : before)
+    const asking = standingOf(runtime, target)
+    const lead = verify ? undefined : readAhead(scope, before)
+    const [standing, { records, unread }] = await all([asking, loading])
     result.standing = standing
     // Looking whether the twin has stopped must not spend the rate limit that the twin is living on.
     const stillWaiting = standing.observing && before.observing && before.markedAt === undefined && !before.failures
     if (standing.stopped ?? stillWaiting) return result
-    const pass = (result.pass = new Pass({ ...scope, dry: !!standing.observing }, key, records, verify))
-    const reconciled = await (key.name === DISCOVER ? discover(pass) : reconcile(pass, before))
+    const pass = (result.pass = new Pass({ ...scope, dry: !!standing.observing }, key, records, verify, unread))
+    const reconciled = await (key.name === DISCOVER ? discover(pass) : reconcile(pass, before, lead))
     const reads = reconciled.vacant ? [] : pass.context.kube.reads.entries()
     const [readMore] = await all([storeReads(pass, lease, reads), announceWrites(pass)])
     // A change between a read and the storing of its entry woke nobody, so everything is read once more.
@@ -109,10 +113,13 @@ async function announceWrites({ scope, key, context }: Pass): Promise<void> {
   await wake(scope.runtime, changes, key)
 }
 
-function stampsAfter({ before, key }: Lease, { pass, complete }: Attempt): Work['stamps'] {
-  if (!complete || pass.scope.dry) return undefined
-  const since = before.stamps && !pass.verify ? { stamps: before.stamps, written: pass.ledger.written } : undefined
-  return pass.scope.runtime.state.records.remember(key, pass.ledger.stored(), since)
+/** What spares the next pass the reading of every record: in this process its memory, and in any other a summary. */
+function shortcuts({ before, key }: Lease, { pass, complete }: Attempt): Pick<Work, 'stamps' | 'summary'> {
+  const { scope, ledger } = pass
+  if (!complete || scope.dry) return { stamps: undefined, summary: undefined }
+  const since = before.stamps && !pass.verify ? { stamps: before.stamps, written: ledger.written } : undefined
+  const stamps = scope.runtime.state.records.remember(key, ledger.isWhole ? ledger.stored() : [], since)
+  return { stamps, summary: summarise(scope, ledger.stored(), stamps[0] ?? '') }
 }
 
 /** Flags that the lease took, and that this pass has not lived up to. They are only ever set here: a mark may have. */
@@ -152,7 +159,7 @@ async function finish(lease: Lease, result: Attempt): Promise<void> {
   const released = await state.work.release(lease, {
     ...progress,
     ...unfinishedBusiness(lease, result),
-    stamps: stampsAfter(lease, result),
+    ...shortcuts(lease, result),
     ...(complete && { reads: result.reads, readsInDoubt: undefined, held: result.held }),
     ...(complete && {
       observing: standing.observing ? { why: standing.observing, steps: pass.steps.length } : undefined,

@@ -1,9 +1,14 @@
-import type { Kind } from '../contract/index.ts'
+import { concerns, type Kind } from '../contract/index.ts'
 import { memoised } from '../support/collections.ts'
+import type { Snapshot } from './snapshot.ts'
 
 /** A key keeps at most this many entries for a kind. Beyond it they widen to namespaces, then to the cluster. */
 const MOST_ENTRIES = 16
 const ANY = '*'
+
+/** Names come from users' fields, and may be anything. */
+const safe = (part: string): string =>
+  /^[\w.-]{1,253}$/.test(part) ? part : encodeURIComponent(part.slice(0, 253).toWellFormed()).slice(0, 253)
 
 /** What a key has read, as `group/resource/namespace/name`. */
 export class Reads {
@@ -12,7 +17,6 @@ export class Reads {
   /** Without a name it is a list; a list without a namespace covers them all. */
   note(kind: Kind, namespace: string | undefined, name?: string): void {
     const byNamespace = memoised(this.#byKind, `${kind.group}/${kind.resource}`, () => new Map<string, Set<string>>())
-    const safe = (part: string) => encodeURIComponent(part.slice(0, 253).toWellFormed()).slice(0, 253)
     memoised(byNamespace, namespace ? safe(namespace) : name ? '' : ANY, () => new Set<string>()).add(
       name ? safe(name) : ANY,
     )
@@ -22,6 +26,16 @@ export class Reads {
     return [...this.#byKind]
       .flatMap(([kind, byNamespace]) => narrowest(byNamespace).map((place) => `${kind}/${place}`))
       .sort()
+  }
+}
+
+/** Starts the reads that these entries stand for, all at once. A failure is left for whoever asks for the answer. */
+export function readAgain(snapshot: Snapshot, entries: string[], kinds: Kind[]): void {
+  for (const [group = '', resource = '', namespace, name = ANY] of entries.map((entry) => entry.split('/'))) {
+    const kind = kinds.find((candidate) => concerns({ group, resource }, candidate))
+    const scope = namespace === ANY || !namespace ? undefined : namespace
+    const reading = kind && (name === ANY ? snapshot.list(kind, { namespace: scope }) : snapshot.get(kind, scope, name))
+    reading?.catch(() => undefined)
   }
 }
 

@@ -7,12 +7,15 @@ import type { Expression, ItemKey, Table } from './table.ts'
 
 type Stored = ItemKey & { version: number; body: string }
 
-/** The stamps name at most this many buckets. A worker that is further behind reads everything. */
+/** The stamps name at most this many buckets. A worker that is further behind cannot use its memory. */
 const MOST_STAMPED_BUCKETS = 48
 const MOST_CACHED_RECORDS = 100_000
+export const GROUPS = 256
 
 /** One of 4,096, so that even a key of 20,000 records has only a few in each. */
-const bucketOf = (id: string): string => sha256(id).slice(0, 3)
+export const bucketOf = (id: string): string => sha256(id).slice(0, 3)
+/** The buckets that begin with the same two digits. */
+export const groupOf = (id: string): number => parseInt(bucketOf(id).slice(0, 2), 16)
 const bucketsIn = (stamps: string[]): string[] => stamps.flatMap((stamp) => stamp.split(' ').slice(1))
 const partition = (cluster: string): string => `record#${cluster}`
 const prefixOf = (key: Key): string => `${keyName(key)}#`
@@ -66,16 +69,27 @@ export class RecordStore {
 
   constructor(private readonly table: Table) {}
 
-  async load(key: Key, bucket?: string): Promise<ResourceRecord[]> {
-    const prefix = bucket ? `${prefixOf(key)}${bucket}#` : prefixOf(key)
-    return (await this.table.query<Stored>(partition(key.cluster), { prefix })).map(fromItem)
+  /** All of a key's records, or those whose bucket begins with the digits. */
+  async load(key: Key, digits = ''): Promise<ResourceRecord[]> {
+    return (await this.table.query<Stored>(partition(key.cluster), { prefix: prefixOf(key) + digits })).map(fromItem)
   }
 
-  /** Only for the holder of the key's lease, with the stamps that the last holder left. */
-  async loadSince(key: Key, stamps: string[] = []): Promise<ResourceRecord[]> {
+  async loadGroups(key: Key, groups: number[]): Promise<ResourceRecord[]> {
+    if (groups.length > GROUPS / 4) {
+      const asked = new Set(groups)
+      return (await this.load(key)).filter((record) => asked.has(groupOf(idOf(record))))
+    }
+    return (await inParallel(groups, (group) => this.load(key, group.toString(16).padStart(2, '0')))).flat()
+  }
+
+  /**
+   * The records in memory, brought up to date, unless they are too far behind for that. Only for the holder of the
+   * key's lease, with the stamps that the last holder left.
+   */
+  async recall(key: Key, stamps: string[] = []): Promise<ResourceRecord[] | undefined> {
     const cached = this.#cache.get(fullName(key))
     const behind = cached ? stamps.indexOf(cached.stamp) : -1
-    if (!cached || behind === -1) return this.load(key)
+    if (!cached || behind === -1) return undefined
     if (behind === 0) return cached.records
     const stale = new Set(bucketsIn(stamps.slice(0, behind)))
     const fresh = await inParallel([...stale], (bucket) => this.load(key, bucket))

@@ -34,6 +34,16 @@ export interface Hold {
   objects: number
 }
 
+/** A large key's records in brief. */
+export interface Summary {
+  /** The latest of the key's stamps when it was made. */
+  stamp: string
+  /** Of the settled records of each group, in base64. */
+  digests: string
+  /** The buckets that hold the other records. */
+  unsettled: string[]
+}
+
 /** What a pass leaves for the next. Every field is replaced at release. */
 export interface Progress {
   dueAt?: number
@@ -49,6 +59,7 @@ export interface Progress {
   history?: PassSummary[]
   /** One for each recent pass that wrote records, the latest first: a random word, then the buckets that it wrote. */
   stamps?: string[]
+  summary?: Summary
 }
 
 export interface Work extends Progress {

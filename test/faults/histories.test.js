@@ -97,35 +97,36 @@ async function force(world, kind, where) {
   await world.kubectl.patch(kind, where, { metadata: { finalizers: null } })
 }
 
-t.test('Ingresses', async (t) => {
-  const edits = fc.oneof(
-    { weight: 5, arbitrary: fc.record({ name, host: name, valid: fc.constantFrom(true, true, false) }) },
-    { weight: 2, arbitrary: fc.record({ name, remove: fc.constantFrom('politely', 'by force') }) },
-    { weight: 1, arbitrary: fc.record({ service: fc.boolean() }) },
-  )
-  const manifest = ({ name, host, valid }) =>
-    ingress(name, [rule(`${host}.example.com`, path(`/${name}`))], {
-      annotations: annotated({ 'tls-timeout': valid ? '5s' : 'never' }),
-    })
+const ingressEdits = fc.oneof(
+  { weight: 5, arbitrary: fc.record({ name, host: name, valid: fc.constantFrom(true, true, false) }) },
+  { weight: 2, arbitrary: fc.record({ name, remove: fc.constantFrom('politely', 'by force') }) },
+  { weight: 1, arbitrary: fc.record({ service: fc.boolean() }) },
+)
 
+const site = ({ name, host, valid }) =>
+  ingress(name, [rule(`${host}.example.com`, path(`/${name}`))], {
+    annotations: annotated({ 'tls-timeout': valid ? '5s' : 'never' }),
+  })
+
+async function editIngress(world, edit) {
+  if (edit.host) await world.kubectl.apply(site(edit))
+  else if (edit.remove === 'politely') await world.kubectl.delete(INGRESS, edit.name)
+  else if (edit.remove) await force(world, INGRESS, edit.name)
+  else await (edit.service ? world.kubectl.apply(service('web')) : world.kubectl.delete(SERVICE, 'web'))
+}
+
+t.test('Ingresses', async (t) => {
   await t.resolves(
-    holds(edits, async (scope, history) => {
-      const { world, dns, rules } = await cloudflareWorld(scope)
-      await play(world, history, async (edit) => {
-        if (edit.host) await world.kubectl.apply(manifest(edit))
-        else if (edit.remove)
-          await (edit.remove === 'politely'
-            ? world.kubectl.delete(INGRESS, edit.name)
-            : force(world, INGRESS, edit.name))
-        else await (edit.service ? world.kubectl.apply(service('web')) : world.kubectl.delete(SERVICE, 'web'))
-      })
+    holds(ingressEdits, async (scope, history) => {
+      const { world, dns, rules } = await cloudflareWorld(scope, { policy: { summaryFrom: 1 } })
+      await play(world, history, (edit) => editIngress(world, edit))
       // What an invalid Ingress keeps depends on its past, so the end is compared once all are valid again.
       const live = (await world.kubectl.list(INGRESS)).map(({ metadata, spec }) => ({
         name: metadata.name,
         host: spec.rules[0].host[0],
         valid: true,
       }))
-      await world.apply(service('web'), ...live.map(manifest))
+      await world.apply(service('web'), ...live.map(site))
       const expected = live.map(({ name, host }) => `${host}.example.com ^/${name}(/|$) ${backend('web')}`)
       same(
         rules()
@@ -135,6 +136,20 @@ t.test('Ingresses', async (t) => {
       )
       same(dns(), pair(...new Set(live.map(({ host }) => `${host}.example.com`))))
       same((await world.counting(() => world.resync())).writes, [])
+    }),
+  )
+})
+
+t.test('workers that go by the summary leave a resync nothing to do, after any edit', async (t) => {
+  await t.resolves(
+    holds(ingressEdits, async (scope, history) => {
+      const { world } = await cloudflareWorld(scope, { cold: true, policy: { summaryFrom: 1 } })
+      for (const [edit] of history) {
+        await editIngress(world, edit)
+        await world.settle()
+        await world.resync()
+        same((await world.state.clusters.heartbeats('test'))[0].marked, 0)
+      }
     }),
   )
 })

@@ -53,8 +53,9 @@ export class World {
 
   /**
    * - `sections`: the cluster's part of the configuration; `config`: the top level, where `clusters` adds more of them.
-   * - `modules`: controllers in place of the configured ones.
+   * - `modules`: controllers in place of the configured ones; `policy`: what the configuration cannot set.
    * - `runners`: starts the kubelet stand-in with these; `[]` only marks workloads available.
+   * - `cold`: no pass finds records in memory.
    * - `clock`: share it with the simulators.
    */
   static async start({ cluster, clock = new TestClock(), runners, ...options } = {}) {
@@ -120,8 +121,9 @@ export class World {
       meter: new PrometheusMeter(),
       ...{ clock: this.clock, secrets, around },
     }
-    const { modules } = this.options
-    return createRuntime(this.config, parts, modules && { modules: () => modules })
+    const { modules, policy } = this.options
+    const runtime = createRuntime(this.config, parts, modules && { modules: () => modules })
+    return { ...runtime, policy: { ...runtime.policy, ...policy } }
   }
 
   #deliver = async (payload) => {
@@ -157,8 +159,16 @@ export class World {
 
   async #answer(key) {
     // Like SQS, the queue brings back a ring whose worker failed.
-    await work(this.runtime, key).catch(() => this.rings.push({ key, at: this.clock.now() + 1000 }))
+    await work(this.options.cold ? this.#forgetful() : this.runtime, key).catch(() =>
+      this.rings.push({ key, at: this.clock.now() + 1000 }),
+    )
     await this.afterPass(key)
+  }
+
+  #forgetful() {
+    const { state, around } = this.runtime
+    const { records } = stateIn(new Table(this.client, this.store.location.table, around))
+    return { ...this.runtime, state: { ...state, records } }
   }
 
   /** Delivers events, runs the kubelet and works, until all three are quiet. */

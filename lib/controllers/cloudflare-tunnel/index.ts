@@ -56,6 +56,7 @@ export function cloudflareTunnel(settings: Settings): ControllerModule {
         ],
         finalizers: [FINALIZER],
         twinLeases: settings.twinLeases,
+        headStart: INGRESS,
         keys: () => Promise.resolve([KEY]),
         desire: (_key, view) => desire(view, settings, site, tunnels),
         migration: (_records, context) => migration(context, { settings, namespace, tunnels, dns }),

@@ -148,6 +148,7 @@ export function hostDriver(
   return {
     type: DNS,
     account: tunnels.api.account,
+    numerous: true,
     async observe(items, context) {
       const placed = await all(
         items.map(async (item) => {

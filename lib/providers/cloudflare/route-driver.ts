@@ -134,6 +134,7 @@ export function routeDriver(tunnels: Tunnels, tunnelName: string): Driver<RouteS
   return {
     type: ROUTE,
     account: tunnels.api.account,
+    numerous: true,
     observe: (items, context) => eachAlone(items, (item) => observe(item, context), Infinity),
     apply: (operations, context) =>
       byGroup(operations, tunnelOf, (tunnelId, group) => bisecting(group, (batch) => write(context, tunnelId, batch))),

@@ -1,0 +1,46 @@
+import t from 'tap'
+import { until } from '../../infra/sandbox/processes.ts'
+import { INGRESS } from '../../lib/kube/kinds.ts'
+import { gate } from '../engine/widgets.js'
+import { ingress, path, rule } from '../support/manifests.js'
+import { backend, cloudflareWorld, FINALIZER, pair } from './setup.js'
+
+const isTheList = ({ name }) => name === 'GET /apis/networking.k8s.io/v1/ingresses'
+
+/** Applies a manifest, and holds its pass's list of Ingresses back until the cloud has been asked. */
+async function withSlowList({ world, cloudflare }, manifest) {
+  await world.kubectl.apply(manifest)
+  await world.cluster.flush()
+  cloudflare.calls = []
+  const list = gate(isTheList)
+  world.intercept = list.intercept
+  const draining = world.drain()
+  const finalizers = async () => (await world.get(INGRESS, manifest.metadata.name)).metadata.finalizers
+  await until('the head start', async () => cloudflare.calls.length >= 2 && (await finalizers())?.includes(FINALIZER))
+  return () => (list.release(), draining)
+}
+
+t.test('the cloud is asked about a new host while the Ingresses are listed, and only once', async (t) => {
+  const context = await cloudflareWorld(t)
+  const { world, cloudflare, dns } = context
+  await world.apply(ingress('first', [rule('first.example.com')]))
+  const finish = await withSlowList(context, ingress('shop', [rule('shop.example.com')]))
+  t.strictSame(cloudflare.writes, [], 'nothing is written on the guess')
+  await finish()
+  t.strictSame([dns(), cloudflare.calls.length], [pair('first.example.com', 'shop.example.com'), 4])
+})
+
+t.test('the full list decides, when it has more to say about the host', async (t) => {
+  const context = await cloudflareWorld(t)
+  const { world, answer } = context
+  world.dropEvents = true
+  await world.apply(ingress('unannounced', [rule('shop.example.com', path('/cart', 'web', { port: { number: 81 } }))]))
+  world.dropEvents = false
+  const finish = await withSlowList(context, ingress('shop', [rule('shop.example.com')]))
+  await finish()
+  const answers = ['/', '/cart'].map((at) => answer(`https://shop.example.com${at}`))
+  t.strictSame(answers, [backend('web'), backend('web', 81)])
+
+  const idle = await world.counting(() => world.patch(INGRESS, 'shop', { metadata: { labels: { team: 'a' } } }))
+  t.strictSame(idle.cloud, [], 'a shared host does not make an idle event cost a call')
+})
