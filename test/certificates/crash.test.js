@@ -35,6 +35,17 @@ t.test('create', async (t) => {
   t.strictSame(end, settled('a.example.com', 1))
 })
 
+t.test('edit: the Ingress ceases to name it', async (t) => {
+  const arrange = arranged({}, ({ serving }) => serving())
+  const end = await crashTest(t, {
+    arrange,
+    act: ({ world }) => world.kubectl.apply(naming('site', '')),
+    always,
+    outcome,
+  })
+  t.strictSame(end, { ...settled('a.example.com', 1), attached: [] })
+})
+
 t.test('replace, with an active certificate at every moment', async (t) => {
   const arrange = arranged({ softDeleteGrace: '0s' }, async (context) => {
     await context.serving()

@@ -27,6 +27,12 @@ t.test('the first Ingress, with its tunnel and connector', async (t) => {
   t.match(end, { dns: pair('shop.example.com'), tunnels: 1, connectors: 1, ingresses: [['shop', [FINALIZER], true]] })
 })
 
+t.test('editing its paths', async (t) => {
+  const edited = ingress('shop', [rule('shop.example.com', path('/cart'))])
+  const end = await crashTest(t, { arrange: published, act: ({ world }) => world.kubectl.apply(edited), outcome })
+  t.match([end.dns, end.rules], [pair('shop.example.com'), [{ path: '^/cart(/|$)' }, { service: 'http_status:404' }]])
+})
+
 t.test('moving an Ingress to another host', async (t) => {
   const moved = ingress('shop', [rule('store.example.com', path('/cart'))])
   const end = await crashTest(t, { arrange: published, act: ({ world }) => world.kubectl.apply(moved), outcome })

@@ -4,17 +4,18 @@ import { HOUR } from '../../lib/support/time.ts'
 import { crashTest } from '../support/crash.js'
 import { agent, AGENT, cloud, CLOUD, domain, DOMAIN, LOGIN, ngrokWorld, OURS } from './setup.js'
 
-t.setTimeout(900_000)
-
 const HOST = 'shop.ngrok.app'
 // An internal URL needs no Domain, which keeps each scenario to one key.
 const INTERNAL = 'https://shop.internal'
 
-async function outcome({ world, reserved, online, deployments }) {
+async function outcome({ world, ngrok, reserved, online, deployments }) {
   const objects = (await Promise.all([DOMAIN, CLOUD, AGENT].map((kind) => world.kubectl.list(kind)))).flat()
   const readiness = ({ kind, status }) => `${kind} ${status?.conditions.find(({ type }) => type === 'Ready').status}`
   const agents = [(await deployments()).length, (await world.kubectl.list(SECRET, OURS)).length]
-  return { reserved: reserved(), online: online(), objects: objects.map(readiness), agents }
+  const edited = [...ngrok.domains.items, ...ngrok.endpoints.items].filter(
+    (item) => item.description === 'edited',
+  ).length
+  return { reserved: reserved(), online: online(), objects: objects.map(readiness), agents, edited }
 }
 
 function scenario(name, { given = [], after, act, agents = false, expected }) {
@@ -26,7 +27,7 @@ function scenario(name, { given = [], after, act, agents = false, expected }) {
       return context
     }
     const end = await crashTest(t, { arrange, act: ({ world }) => act(world), outcome, recovery: 10_000 })
-    t.strictSame(end, { reserved: [], online: [], objects: [], agents: [0, 0], ...expected })
+    t.strictSame(end, { reserved: [], online: [], objects: [], agents: [0, 0], edited: 0, ...expected })
   })
 }
 
@@ -35,6 +36,11 @@ const reservedAndReady = { reserved: [HOST], objects: ['Domain True'] }
 const deleted = (world) => world.delete(DOMAIN, 'shop')
 
 scenario('reserving a domain', { act: (world) => world.kubectl.apply(shop), expected: reservedAndReady })
+scenario('editing it', {
+  given: [shop],
+  act: (world) => world.kubectl.apply(domain('shop', HOST, { description: 'edited' })),
+  expected: { ...reservedAndReady, edited: 1 },
+})
 scenario('reviving it', {
   given: [shop],
   after: deleted,
@@ -55,6 +61,11 @@ scenario('creating a pooled cloud endpoint, which ngrok would let us duplicate',
   act: (world) => world.kubectl.apply(pooled(INTERNAL)),
   expected: { online: [INTERNAL], objects: ['CloudEndpoint True'] },
 })
+scenario('editing it', {
+  given: [pooled(INTERNAL)],
+  act: (world) => world.kubectl.apply(cloud('shop', { url: INTERNAL, poolingEnabled: true, description: 'edited' })),
+  expected: { online: [INTERNAL], objects: ['CloudEndpoint True'], edited: 1 },
+})
 scenario('replacing it', {
   given: [pooled('http://shop.internal')],
   act: (world) => world.kubectl.apply(pooled(INTERNAL)),
@@ -64,7 +75,12 @@ scenario('deleting it', { given: [pooled(INTERNAL)], act: (world) => world.kubec
 
 const served = agent('shop', { url: INTERNAL })
 
-scenario('editing an agent endpoint', {
+scenario('creating an agent endpoint', {
+  agents: true,
+  act: (world) => world.kubectl.apply(served),
+  expected: { online: [INTERNAL], objects: ['AgentEndpoint True'], agents: [1, 1] },
+})
+scenario('editing it', {
   agents: true,
   given: [served],
   act: (world) => world.kubectl.apply(agent('shop', { url: INTERNAL, trafficPolicy: { inline: LOGIN } })),
