@@ -160,8 +160,10 @@ async function unlessRefused<T>(reply: Promise<T>): Promise<T | undefined> {
   }
 }
 
-function updateExpression({ set, setIfAbsent = {}, add = {} }: Update): { text: string; values: object } {
-  const fields = Object.entries({ ...set, format: FORMAT } as Record<string, unknown>)
+function updateExpression({ set = {}, add = {}, ...update }: Update): { text: string; values: object } {
+  const fields = Object.entries(set)
+  // An item of a later format must go on saying so.
+  const setIfAbsent = { ...update.setIfAbsent, format: FORMAT }
   const clauses = {
     SET: [
       ...fields.filter(([, value]) => value !== undefined).map(([name]) => `#${name} = :new_${name}`),

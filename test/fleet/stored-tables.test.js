@@ -65,5 +65,6 @@ t.test('a table of a later format is refused, not misread', async (t) => {
   const { world } = await restored(t, 1)
   const Item = { pk: { S: 'clusters' }, sk: { S: 'newer' }, format: { N: String(FORMAT + 1) } }
   await world.client.send(new PutItemCommand({ TableName: 'gatehouse', Item }))
+  await world.state.clusters.update('newer', { lastEventAt: 1 })
   await t.rejects(world.state.clusters.get('newer'), /upgrade it/)
 })
