@@ -105,6 +105,8 @@ export class Ledger implements Records {
       .map((record) => ({ ...record, version: this.#stored.get(idOf(record))?.version ?? 0 }))
       .filter((record) => !same(record, this.#stored.get(idOf(record))))
     for (const record of changed) {
+      if (this.#presumed.has(idOf(record)))
+        throw new Error(`The record of ${idOf(record)} was changed without being read`)
       this.written.add(idOf(record))
       if (record.version === 0) this.#born.add(idOf(record))
     }

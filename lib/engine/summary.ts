@@ -5,7 +5,7 @@ import { idOf, type Key, type ResourceRecord } from '../contract/index.ts'
 import { bucketOf, groupOf, GROUPS } from '../state/records.ts'
 import type { Summary, Work } from '../state/work.ts'
 import { inParallel } from '../support/batches.ts'
-import { unique } from '../support/collections.ts'
+import { groupBy, unique } from '../support/collections.ts'
 import { digest } from '../support/hash.ts'
 import type { Scope } from './context.ts'
 import { DESCRIPTION, described, type Want } from './want.ts'
@@ -45,10 +45,10 @@ function digestsOf(records: ResourceRecord[]): Buffer {
 
 /** `undefined` for a key whose records are cheaper to read than to summarise. */
 export function summarise(scope: Scope, records: ResourceRecord[], stamp: string): Summary | undefined {
-  const settled = records.filter((record) => isSettled(scope, record))
-  if (settled.length < scope.runtime.policy.summaryFrom || records.length - settled.length > MOST_UNSETTLED)
-    return undefined
-  const unsettled = records.filter((record) => !isSettled(scope, record)).map((record) => bucketOf(idOf(record)))
+  const parts = groupBy(records, (record) => isSettled(scope, record))
+  const [settled = [], others = []] = [parts.get(true), parts.get(false)]
+  if (settled.length < scope.runtime.policy.summaryFrom || others.length > MOST_UNSETTLED) return undefined
+  const unsettled = others.map((record) => bucketOf(idOf(record)))
   return { stamp, digests: digestsOf(settled).toString('base64'), unsettled: unique(unsettled) }
 }
 
@@ -109,11 +109,13 @@ export class Unread {
   }
 }
 
+export interface Loaded {
+  records: ResourceRecord[]
+  unread?: Unread
+}
+
 /** What the holder of a key's lease starts from: its memory if that is current, else the summary, else every record. */
-export async function recordsFor(
-  scope: Scope,
-  { key, stamps, summary }: Work,
-): Promise<{ records: ResourceRecord[]; unread?: Unread }> {
+export async function recordsFor(scope: Scope, { key, stamps, summary }: Work): Promise<Loaded> {
   const store = scope.runtime.state.records
   const remembered = await store.recall(key, stamps)
   if (remembered) return { records: remembered }

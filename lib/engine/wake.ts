@@ -25,11 +25,11 @@ function note(intake: Intake, markings: Map<string, Marking>, key: Key, change: 
   mark.about = [change.resource, change.namespace, change.name].filter(Boolean).join('/')
   mark.changes = (mark.changes ?? 0) + 1
   mark.early ||= change.early
-  const kind = change.deleted && kindOf(intake, change)?.kind
+  const kind = change.deleted && watchedKind(intake, change)?.kind
   if (kind) (mark.deletions ??= new Set()).add(signOf({ ...change, kind }))
 }
 
-const kindOf = (intake: Intake, change: Change): Kind | undefined =>
+const watchedKind = (intake: Intake, change: Change): Kind | undefined =>
   intake
     .routings(change.cluster)
     .flatMap(({ watches }) => watches)
@@ -43,7 +43,7 @@ const routingsFor = (intake: Intake, change: Change) =>
  * `except` is the key that made the changes, which knows of them. Answers how many changes were to watched kinds.
  */
 export async function wake(intake: Intake, announced: Change[], except?: Key): Promise<number> {
-  const changes = announced.filter((change) => routingsFor(intake, change).length > 0)
+  const changes = announced.filter((change) => watchedKind(intake, change))
   const routed = new Map<string, Marking>()
   for (const change of changes) {
     if (!except) intake.meter.record({ metric: CHANGES, value: 1, labels: { cluster: change.cluster } })

@@ -3,7 +3,7 @@ import type { Lease, Work } from '../state/work.ts'
 import { all } from '../support/batches.ts'
 import { SECOND } from '../support/time.ts'
 import { openScope, type Scope } from './context.ts'
-import { readAhead } from './head-start.ts'
+import { guessFor } from './head-start.ts'
 import { PASSES, STEPS } from './metrics.ts'
 import { Pass } from './pass.ts'
 import { reconcile, type Reconciled } from './reconcile.ts'
@@ -58,14 +58,14 @@ async function attempt(scope: Scope, lease: Lease): Promise<Attempt> {
   try {
     const loading = recordsFor(scope, verify ? { key } : before)
     const asking = standingOf(runtime, target)
-    const lead = verify ? undefined : readAhead(scope, before)
+    const guess = verify ? undefined : guessFor(scope, before, loading)
     const [standing, { records, unread }] = await all([asking, loading])
     result.standing = standing
     // Looking whether the twin has stopped must not spend the rate limit that the twin is living on.
     const stillWaiting = standing.observing && before.observing && before.markedAt === undefined && !before.failures
     if (standing.stopped ?? stillWaiting) return result
     const pass = (result.pass = new Pass({ ...scope, dry: !!standing.observing }, key, records, verify, unread))
-    const reconciled = await (key.name === DISCOVER ? discover(pass) : reconcile(pass, before, lead))
+    const reconciled = await (key.name === DISCOVER ? discover(pass) : reconcile(pass, before, guess))
     const reads = reconciled.vacant ? [] : pass.context.kube.reads.entries()
     const [readMore] = await all([storeReads(pass, lease, reads), announceWrites(pass)])
     // A change between a read and the storing of its entry woke nobody, so everything is read once more.
@@ -122,14 +122,14 @@ function shortcuts({ before, key }: Lease, { pass, complete }: Attempt): Pick<Wo
   return { stamps, summary: summarise(scope, ledger.stored(), stamps[0] ?? '') }
 }
 
-/** Flags that the lease took, and that this pass has not lived up to. They are only ever set here: a mark may have. */
-function unfinishedBusiness({ before }: Lease, { pass, complete, held }: Attempt): Partial<Work> {
+/** `verify` is only ever set here, since a mark may have set it too. The rest is used up by a pass that settles. */
+function flagsAfter({ before }: Lease, { pass, complete, held }: Attempt): Partial<Work> {
   const wrote = pass.steps.length > 0 || pass.ledger.written.size > 0
   const verify = complete ? pass.unverified || pass.scope.dry || (pass.verify && !!held) : pass.verify || wrote
   const settled = complete && pass.setbacks.length === 0 && !pass.scope.dry
   return {
     ...(verify && { verify }),
-    ...(!settled && { deletions: before.deletions }),
+    ...(settled && { deletions: before.deletions }),
     ...(before.approved && settled && { approved: undefined }),
   }
 }
@@ -158,7 +158,7 @@ async function finish(lease: Lease, result: Attempt): Promise<void> {
   if (result.vacant && progress.dueAt === undefined && (await state.work.forget(lease))) return
   const released = await state.work.release(lease, {
     ...progress,
-    ...unfinishedBusiness(lease, result),
+    ...flagsAfter(lease, result),
     ...shortcuts(lease, result),
     ...(complete && { reads: result.reads, readsInDoubt: undefined, held: result.held }),
     ...(complete && {

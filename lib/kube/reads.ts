@@ -1,6 +1,5 @@
-import { concerns, type Kind } from '../contract/index.ts'
+import type { Kind } from '../contract/index.ts'
 import { memoised } from '../support/collections.ts'
-import type { Snapshot } from './snapshot.ts'
 
 /** A key keeps at most this many entries for a kind. Beyond it they widen to namespaces, then to the cluster. */
 const MOST_ENTRIES = 16
@@ -26,16 +25,6 @@ export class Reads {
     return [...this.#byKind]
       .flatMap(([kind, byNamespace]) => narrowest(byNamespace).map((place) => `${kind}/${place}`))
       .sort()
-  }
-}
-
-/** Starts the reads that these entries stand for, all at once. A failure is left for whoever asks for the answer. */
-export function readAgain(snapshot: Snapshot, entries: string[], kinds: Kind[]): void {
-  for (const [group = '', resource = '', namespace, name = ANY] of entries.map((entry) => entry.split('/'))) {
-    const kind = kinds.find((candidate) => concerns({ group, resource }, candidate))
-    const scope = namespace === ANY || !namespace ? undefined : namespace
-    const reading = kind && (name === ANY ? snapshot.list(kind, { namespace: scope }) : snapshot.get(kind, scope, name))
-    reading?.catch(() => undefined)
   }
 }
 

@@ -31,7 +31,7 @@ export async function underLease(
   } catch (error) {
     return { errors: [`${fullName(key)}: ${printable(runtime, error)}`] }
   } finally {
-    if (cause) await state.work.mark(key, { cause, verify: true, deletions: lease.before.deletions }, clock.now())
+    if (cause) await state.work.mark(key, { cause, verify: true }, clock.now())
     // Without stamps, no worker trusts the summary, or the records that it has in memory.
     const released = await state.work.release(lease, { stamps: undefined })
     if (released && cause) await ringFor(runtime, released)

@@ -46,6 +46,7 @@ export interface Update extends Expression {
   set?: Record<string, unknown>
   setIfAbsent?: Record<string, unknown>
   add?: Record<string, number | Set<string>>
+  subtract?: Record<string, Set<string>>
   returning?: 'ALL_OLD' | 'ALL_NEW'
 }
 
@@ -160,7 +161,7 @@ async function unlessRefused<T>(reply: Promise<T>): Promise<T | undefined> {
   }
 }
 
-function updateExpression({ set = {}, add = {}, ...update }: Update): { text: string; values: object } {
+function updateExpression({ set = {}, add = {}, subtract = {}, ...update }: Update): { text: string; values: object } {
   const fields = Object.entries(set)
   // An item of a later format must go on saying so.
   const setIfAbsent = { ...update.setIfAbsent, format: FORMAT }
@@ -171,8 +172,9 @@ function updateExpression({ set = {}, add = {}, ...update }: Update): { text: st
     ],
     REMOVE: fields.filter(([, value]) => value === undefined).map(([name]) => `#${name}`),
     ADD: Object.keys(add).map((name) => `#${name} :new_${name}`),
+    DELETE: Object.keys(subtract).map((name) => `#${name} :new_${name}`),
   }
-  const assigned = [...fields, ...Object.entries(setIfAbsent), ...Object.entries(add)]
+  const assigned = [...fields, ...Object.entries({ ...setIfAbsent, ...add, ...subtract })]
   return {
     text: Object.entries(clauses)
       .flatMap(([verb, terms]) => (terms.length > 0 ? [`${verb} ${terms.join(', ')}`] : []))

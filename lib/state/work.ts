@@ -44,7 +44,7 @@ export interface Summary {
   unsettled: string[]
 }
 
-/** What a pass leaves for the next. Every field is replaced at release. */
+/** What a pass leaves for the next. */
 export interface Progress {
   dueAt?: number
   /** A burst is left to gather until then. */
@@ -70,6 +70,7 @@ export interface Work extends Progress {
   about?: string
   verify?: boolean
   earlyAt?: number
+  /** They outlast the lease's taking, so a crash does not turn a deletion into a loss. */
   deletions?: Set<string>
   /** The hash of the hold that an operator approved. */
   approved?: string
@@ -146,7 +147,8 @@ export class WorkQueue {
   async acquire(key: Key, now: number, until: number, evenIfIdle = false): Promise<Lease | undefined> {
     const id = this.#abandoned.get(fullName(key)) ?? randomUUID()
     this.#abandoned.delete(fullName(key))
-    const taken = { markedAt: undefined, marks: undefined, verify: undefined, deletions: undefined }
+    // A stored item may carry `sawDelete`, which an earlier release would take to lift the deletion hold.
+    const taken = { markedAt: undefined, marks: undefined, verify: undefined, sawDelete: undefined }
     const taking = this.table.update<Partial<Work>>(itemKey(key), {
       set: { key, leaseId: id, leasedAt: now, leaseUntil: until, ...taken },
       condition: evenIfIdle ? LEASE_IS_FREE : `${LEASE_IS_FREE} AND ${IS_DUE} AND ${HAS_GATHERED}`,
@@ -160,7 +162,7 @@ export class WorkQueue {
     return before && { key, id, before: { ...before, key }, takenOver: before.leaseId !== undefined }
   }
 
-  /** Answers `undefined` when the lease has passed to someone else. */
+  /** Takes the given `deletions` off the item. Answers `undefined` when the lease has passed to someone else. */
   release(lease: Lease, progress: Partial<Work>): Promise<Work | undefined> {
     return this.#whileLeased(lease, { ...progress, ...NO_LEASE })
   }
@@ -188,7 +190,7 @@ export class WorkQueue {
   #whileLeased({ key, id }: Lease, { deletions, ...set }: Partial<Work>): Promise<Work | undefined> {
     return this.table.update<Work>(itemKey(key), {
       set,
-      add: deletions && { deletions },
+      subtract: deletions && { deletions },
       condition: '#leaseId = :id',
       values: { id },
       returning: 'ALL_NEW',

@@ -27,11 +27,11 @@ t.test('deletions that were announced are not held, one by one or all at once', 
   const path = '/apis/networking.gke.io/v1/namespaces/default/managedcertificates'
   await world.kubectl.api.request({ method: 'DELETE', path })
   await world.cluster.flush()
-  world.intercept = (call, send) => (call.system === 'cluster' ? Promise.reject(new Error('down')) : send())
-  await world.drain(0)
-  world.intercept = (_call, send) => send()
+  const key = { cluster: 'test', controller: 'certificates', name: 'default' }
+  await world.state.work.acquire(key, world.clock.now(), world.clock.now() + 1000)
   await world.settle()
-  t.strictSame(await softDeleted(), NAMES, 'the announcement outlives a failed pass')
+  t.strictSame(await softDeleted(), NAMES, 'the announcement outlives a worker that dies with the lease')
+  t.equal((await world.state.work.get(key)).deletions, undefined, 'and is then used up')
 })
 
 t.test('an announcement speaks for its own object alone', async (t) => {

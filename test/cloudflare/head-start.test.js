@@ -1,8 +1,9 @@
 import t from 'tap'
 import { until } from '../../infra/sandbox/processes.ts'
+import { wake } from '../../lib/engine/wake.ts'
 import { INGRESS } from '../../lib/kube/kinds.ts'
 import { gate } from '../engine/widgets.js'
-import { ingress, path, rule } from '../support/manifests.js'
+import { ingress, path, rule, service } from '../support/manifests.js'
 import { backend, cloudflareWorld, FINALIZER, pair } from './setup.js'
 
 const isTheList = ({ name }) => name === 'GET /apis/networking.k8s.io/v1/ingresses'
@@ -43,4 +44,29 @@ t.test('the full list decides, when it has more to say about the host', async (t
 
   const idle = await world.counting(() => world.patch(INGRESS, 'shop', { metadata: { labels: { team: 'a' } } }))
   t.strictSame(idle.cloud, [], 'a shared host does not make an idle event cost a call')
+})
+
+t.test('edits made before the list is served are seen whole, with the Services that they name', async (t) => {
+  const context = await cloudflareWorld(t)
+  const { world, cloudflare, answer } = context
+  await world.apply(ingress('old', [rule('live.example.com')]))
+  const finish = await withSlowList(context, ingress('shop', [rule('shop.example.com')]))
+  world.dropEvents = true
+  await world.kubectl.apply(
+    service('web', { ports: [{ name: 'new', port: 81 }] }),
+    ingress('shop', [rule('live.example.com', path('/', 'web', { port: { name: 'new' } }))]),
+    ingress('old', [rule('other.example.com')]),
+  )
+  await finish()
+  t.equal(answer('https://live.example.com/'), backend('web', 81))
+  t.strictSame(context.dns(), pair('live.example.com', 'other.example.com'))
+  t.equal(cloudflare.writes.length, 2, 'the routes once, and the new DNS')
+})
+
+t.test('an event for a name that nothing can have is harmless', async (t) => {
+  const { world } = await cloudflareWorld(t)
+  const change = { cluster: 'test', group: INGRESS.group, resource: INGRESS.resource, namespace: '..', name: '..' }
+  await wake(world.runtime, [change])
+  const { cloud, writes } = await world.counting(() => world.settle())
+  t.match([cloud.length, writes.length, await world.state.work.list('test')], [0, 0, [{ error: undefined }]])
 })

@@ -8,7 +8,7 @@ import type { Settings } from './settings.ts'
 
 export const CONNECTOR = 'controlled-cloudflared-connector'
 export const TOKEN_SECRET = 'controlled-cloudflared-token'
-export const CONNECTOR_LABEL = 'strrl.dev/cloudflare-tunnel-ingress-controller'
+const CONNECTOR_LABEL = 'strrl.dev/cloudflare-tunnel-ingress-controller'
 const TOKEN_KEY = 'tunnel-token'
 const METRICS_PORT = 44483
 const LABELS = { app: CONNECTOR, [CONNECTOR_LABEL]: CONNECTOR }

@@ -7,7 +7,7 @@ import { normal, warning } from '../../support/conditions.ts'
 import { dnsId, routeId } from './hosts.ts'
 import type { Source } from './ingresses.ts'
 
-export const addressesOf = (ingress: Ingress) => ingress.status?.loadBalancer?.ingress ?? []
+const addressesOf = (ingress: Ingress) => ingress.status?.loadBalancer?.ingress ?? []
 
 function reportOn(
   { ingress, origin, claims, notices }: Source,
