@@ -11,6 +11,7 @@ import {
 import { unique } from '../support/collections.ts'
 import { same } from '../support/hash.ts'
 import { HOUR, MINUTE, SECOND } from '../support/time.ts'
+import { patience } from './patience.ts'
 
 /** Says whose a certificate is, in its description or its tags. */
 export interface Mark {
@@ -80,11 +81,8 @@ export const hasFailed = ({ status }: CertificateOutputs): boolean =>
 
 export const sameDomains = (a: string[], b: string[]): boolean => same(unique(a).sort(), unique(b).sort())
 
-/** A second at first, then a fifth of the time waited so far. */
-export function pollDelay(record: ResourceRecord | undefined, now: number): number {
-  const waited = now - (outputsOf(record).requestedAt ?? record?.createdAt ?? now)
-  return Math.round(Math.min(5 * MINUTE, Math.max(SECOND, waited / 5)))
-}
+export const pollDelay = (record: ResourceRecord | undefined, now: number): number =>
+  patience(outputsOf(record).requestedAt ?? record?.createdAt ?? now, now, 5 * MINUTE, 1 / 5)
 
 /** For this long after a request, a certificate that cannot be found may still appear. */
 export const mayStillAppear = ({ requestedAt, status }: CertificateOutputs, now: number): boolean =>

@@ -21,7 +21,7 @@ export interface DnsHost {
 export type ValidationSpec = { value: string }
 
 /** `host` is `manual` when no zone was found, and the record is the user's to create. */
-export type ValidationOutputs = { type: 'CNAME'; value: string; host: string; zone?: string }
+type ValidationOutputs = { type: 'CNAME'; value: string; host: string; zone?: string }
 
 export const MANUAL = 'manual'
 

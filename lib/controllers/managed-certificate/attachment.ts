@@ -1,4 +1,4 @@
-import { idOf, refTo, type KubeEvent, type Records, type Resource } from '../../contract/index.ts'
+import { idOf, placeOf, refTo, type KubeEvent, type Records, type Resource } from '../../contract/index.ts'
 import { recordedEntries, type EntriesSpec } from '../../kube/entries-driver.ts'
 import { unique } from '../../support/collections.ts'
 import { timestamp } from '../../support/time.ts'
@@ -64,8 +64,8 @@ const secretsOf = ({ ingress, provider }: Consumer): string[] =>
 /** Our entries in one Ingress's annotation. */
 export function attachmentFor(consumer: Consumer, lineages: Map<string, Lineage>, records: Records): Attachment {
   const { ingress, names, provider } = consumer
-  const { namespace = '', name, annotations } = ingress.metadata
-  const place = { type: provider.annotation.type, name: `${namespace}/${name}` }
+  const { annotations } = ingress.metadata
+  const place = { type: provider.annotation.type, name: placeOf(ingress.metadata) }
   const candidates = candidatesFor(consumer, lineages)
   const present = listIn(ingress, provider.annotation.name)
   const ours = new Set([...recordedEntries(records.get(idOf(place))), ...candidates.map(({ reference }) => reference)])

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import type { Context, KubeObject, Reader } from '../../contract/index.ts'
+import { placeOf, type Context, type KubeObject, type Reader } from '../../contract/index.ts'
 import { CONFIG_MAP, NAMESPACE } from '../../kube/kinds.ts'
 import { sameDomains, type Listed, type Provenance } from '../../providers/certificate.ts'
 import { all } from '../../support/batches.ts'
@@ -15,7 +15,7 @@ const entry = z.object({
   Value: z.object({ SslCertificateName: z.string().min(1) }),
 })
 
-/** A certificate that belongs to an object of this cluster, whether or not the table knows. */
+/** A certificate found at the provider, not in the table, and traced to an object by its mark, GKE's state or a status. */
 export interface Heirloom extends Listed {
   type: string
   owner: { namespace: string; name: string }
@@ -56,7 +56,7 @@ export async function formerState(kube: Reader, settings: Settings) {
 }
 
 /** Every certificate that carries this cluster's mark, or that GKE's state or one of the objects' status names. */
-export async function heirlooms(
+export async function listHeirlooms(
   context: Context,
   { settings, providers }: Setup,
   objects: ManagedCertificate[],
@@ -89,10 +89,10 @@ export async function heirlooms(
 export async function heirloomsOf(context: Context, setup: Setup, objects: ManagedCertificate[]): Promise<Heirloom[]> {
   if (objects.length === 0) return []
   const { owners } = await formerState(context.kube, setup.settings)
-  const named = new Set([...owners.values()].map(({ namespace, name }) => `${namespace}/${name}`))
-  const hasPast = ({ status, metadata: { namespace = '', name } }: ManagedCertificate) =>
-    !!status?.certificateName || named.has(`${namespace}/${name}`)
+  const named = new Set([...owners.values()].map(placeOf))
+  const hasPast = ({ status, metadata }: ManagedCertificate) =>
+    !!status?.certificateName || named.has(placeOf(metadata))
   if (!objects.some(hasPast)) return []
   const namespace = objects[0]?.metadata.namespace
-  return (await heirlooms(context, setup, objects)).filter(({ owner }) => owner.namespace === namespace)
+  return (await listHeirlooms(context, setup, objects)).filter(({ owner }) => owner.namespace === namespace)
 }

@@ -17,7 +17,7 @@ export interface Offer {
   onlyIfAttached?: boolean
 }
 
-/** Everything that goes by one ManagedCertificate's name, whether or not the object still exists. */
+/** All certificates under one ManagedCertificate's name, and what to do with them. It outlives the object. */
 export interface Lineage extends Partial<Succession> {
   object?: ManagedCertificate
   records: ResourceRecord[]

@@ -1,5 +1,6 @@
 import type { Measurement, Metric, ResourceRecord } from '../../contract/index.ts'
 import { IN_USE } from '../../providers/certificate.ts'
+import { faultOf } from '../../providers/failures.ts'
 import { SECOND } from '../../support/time.ts'
 import type { ManagedCertificate } from './crd.ts'
 import { notesOf } from './records.ts'
@@ -53,9 +54,11 @@ export function statusCounts(objects: ManagedCertificate[]): Measurement[] {
   return [...counts].map(([status, value]) => ({ metric: STATUS_COUNT, value, labels: { status } }))
 }
 
-/** Waiting for a load balancer to let go, or for the rate limit, is routine. */
-export const isBackendError = ({ failure }: ResourceRecord): boolean =>
-  failure !== undefined && failure.kind !== 'quota' && failure.kind !== 'throttled' && failure.reason !== IN_USE
+/** A quota has a counter of its own, and waiting for a load balancer to let go is routine. */
+export function isBackendError(record: ResourceRecord): boolean {
+  const fault = faultOf(record)
+  return fault !== undefined && fault.kind !== 'quota' && fault.reason !== IN_USE
+}
 
 /** What one pass changed about one certificate. */
 export function measure(

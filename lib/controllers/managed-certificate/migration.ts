@@ -1,19 +1,17 @@
-import { idOf, refTo, type Context, type Migration, type Seed } from '../../contract/index.ts'
+import { idOf, placeOf, refTo, type Context, type Migration, type Seed } from '../../contract/index.ts'
 import { INGRESS } from '../../kube/kinds.ts'
 import type { Ingress } from '../../kube/objects.ts'
 import { all } from '../../support/batches.ts'
 import { listIn, PRE_SHARED_CERT, CERTIFICATE_ARN } from './annotations.ts'
 import type { ManagedCertificate } from './crd.ts'
 import { namesIn, providerFor } from './ingresses.ts'
-import { formerState, heirlooms, STATE_CONFIG_MAP, type Heirloom } from './inheritance.ts'
+import { formerState, listHeirlooms, STATE_CONFIG_MAP, type Heirloom } from './inheritance.ts'
 import type { Setup } from './providers.ts'
 import type { Notes } from './records.ts'
 import { requestOf } from './request.ts'
 import { certificateKind } from './routing.ts'
 
 type Findings = Migration['findings']
-
-const placeOf = ({ namespace = '', name }: { namespace?: string; name: string }): string => `${namespace}/${name}`
 
 function certificateSeed({ type, name, domains, outputs, owner, provenance }: Heirloom): Seed {
   const notes: Notes = { provenance, excludedFromSlo: true }
@@ -68,7 +66,7 @@ export async function migration(context: Context, setup: Setup): Promise<Migrati
     kube.list<Ingress>(INGRESS),
     formerState(kube, settings),
   ])
-  const found = await heirlooms(context, setup, objects)
+  const found = await listHeirlooms(context, setup, objects)
   const byPlace = new Map(objects.map((object) => [placeOf(object.metadata), object]))
   const byReference = new Map(found.map((heirloom) => [heirloom.outputs.reference, heirloom]))
   const seeds = found.map(certificateSeed)

@@ -7,17 +7,16 @@ import {
   type ResourceRecord,
 } from '../../contract/index.ts'
 import { outputsOf } from '../../providers/certificate.ts'
+import { faultOf } from '../../providers/failures.ts'
 import { MANUAL, VALIDATION } from '../../providers/validation-driver.ts'
 import { groupBy } from '../../support/collections.ts'
 import { counted } from '../../support/text.ts'
 import { timestamp } from '../../support/time.ts'
-import { warning } from '../../support/conditions.ts'
+import { normal, warning } from '../../support/conditions.ts'
 import type { Lineage } from './lineage.ts'
 import { isBackendError, measure } from './metrics.ts'
 import { isCertificate } from './providers.ts'
 import { notesOf, referenceOf } from './records.ts'
-
-const normal = (reason: string, message: string): KubeEvent => ({ type: 'Normal', reason, message })
 
 const exists = (record: ResourceRecord | undefined): boolean =>
   record?.state === 'active' && outputsOf(record).reference !== undefined
@@ -47,8 +46,8 @@ function validationNotices({ current }: Lineage, records: Records): KubeEvent[] 
   return validation.flatMap(({ name, value }) => {
     const record = records.get(idOf({ type: VALIDATION, name }))
     const advice = `Create the DNS record ${name}. CNAME ${value}. and keep it, since renewals need it too`
-    if (record?.failure && record.failure.kind !== 'throttled')
-      return [warning('BackendError', `${record.failure.message}. ${advice}`)]
+    const fault = faultOf(record)
+    if (fault) return [warning('BackendError', `${fault.message}. ${advice}`)]
     return record?.outputs.host === MANUAL && status === 'Provisioning' ? [warning('ValidationRequired', advice)] : []
   })
 }

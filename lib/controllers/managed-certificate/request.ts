@@ -1,17 +1,16 @@
 import { isLive, type KubeEvent, type ResourceRecord } from '../../contract/index.ts'
+import { warning } from '../../support/conditions.ts'
 import { DOMAIN, type ManagedCertificate } from './crd.ts'
 import { providerOf, type ProviderName } from './providers.ts'
 import type { Settings } from './settings.ts'
 
-export const PROVIDER_ANNOTATION = 'gatehouse.dev/certificate-provider'
+const PROVIDER_ANNOTATION = 'gatehouse.dev/certificate-provider'
 
 /** The certificate that an object asks for. */
 export interface Request {
   provider: ProviderName
   domains: string[]
 }
-
-const refused = (reason: string, message: string): KubeEvent => ({ type: 'Warning', reason, message })
 
 /** An object stays with its provider unless it names another: configuring a second one must not move it. */
 function chosenProvider({ metadata }: ManagedCertificate, own: ResourceRecord[], settings: Settings): string {
@@ -35,9 +34,9 @@ function domainProblem({ provider, domains }: Request): string | undefined {
 export function requestOf(object: ManagedCertificate, own: ResourceRecord[], settings: Settings): Request | KubeEvent {
   const provider = chosenProvider(object, own, settings)
   if (provider !== 'gcp' && provider !== 'acm')
-    return refused('InvalidProvider', `${PROVIDER_ANNOTATION} is "${provider}", and must be gcp or acm`)
-  if (!settings[provider]) return refused('InvalidProvider', `The provider ${provider} is not configured`)
+    return warning('InvalidProvider', `${PROVIDER_ANNOTATION} is "${provider}", and must be gcp or acm`)
+  if (!settings[provider]) return warning('InvalidProvider', `The provider ${provider} is not configured`)
   const request: Request = { provider, domains: object.spec?.domains ?? [] }
   const problem = domainProblem(request)
-  return problem ? refused('InvalidDomains', problem) : request
+  return problem ? warning('InvalidDomains', problem) : request
 }

@@ -6,7 +6,7 @@ import { nameFrom, notesOf, referenceOf, type Notes } from './records.ts'
 import type { Request } from './request.ts'
 import type { Settings } from './settings.ts'
 
-/** One certificate of an object. */
+/** One of an object's certificates, made or still to be made. An edit or a reissue starts another. */
 export interface Generation {
   type: string
   name: string
@@ -15,6 +15,7 @@ export interface Generation {
   record?: ResourceRecord
 }
 
+/** Which of an object's generations are wanted now: the one that it asks for, and those that it replaces. */
 export interface Succession {
   /** The certificate that the object asks for. */
   current: Generation
@@ -36,7 +37,7 @@ export interface Circumstances extends Pick<Settings, 'overlap' | 'reissues'> {
   doubted: Set<string>
 }
 
-export const generationOf = (record: ResourceRecord): Generation => ({
+const generationOf = (record: ResourceRecord): Generation => ({
   type: record.type,
   name: record.name,
   domains: record.hosts ?? [],
@@ -47,7 +48,7 @@ export const generationOf = (record: ResourceRecord): Generation => ({
 export const serves = ({ record }: Generation): boolean => record?.state === 'active' && isServing(outputsOf(record))
 
 /** The record for this request. There are several only after a reissue, and then the latest sound one counts. */
-export function recordFor({ provider, domains }: Request, own: ResourceRecord[]): ResourceRecord | undefined {
+function recordFor({ provider, domains }: Request, own: ResourceRecord[]): ResourceRecord | undefined {
   const matching = own
     .filter(({ type, hosts = [] }) => type === TYPES[provider] && sameDomains(hosts, domains))
     .sort((a, b) => b.createdAt - a.createdAt)

@@ -1,8 +1,17 @@
-import { idOf, isTerminating, KEEP, refTo, type Desired, type Resource, type View } from '../../contract/index.ts'
+import {
+  idOf,
+  isTerminating,
+  KEEP,
+  placeOf,
+  refTo,
+  type Desired,
+  type Resource,
+  type View,
+} from '../../contract/index.ts'
 import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
 import { OBJECT, objectId } from '../../kube/object-driver.ts'
 import { AGENT_ENDPOINT, type AgentEndpointSpec } from '../../providers/ngrok/agent-endpoint-driver.ts'
-import { patience } from '../../providers/ngrok/api.ts'
+import { patience } from '../../providers/patience.ts'
 import { all } from '../../support/batches.ts'
 import { MINUTE } from '../../support/time.ts'
 import { agentConfig, type AgentConfig } from './agent-config.ts'
@@ -49,7 +58,7 @@ async function run(
   const online: Resource<AgentEndpointSpec> = {
     ...placement,
     type: AGENT_ENDPOINT,
-    name: `${object.metadata.namespace ?? ''}/${object.metadata.name}`,
+    name: placeOf(object.metadata),
     needs: [deploymentId],
     spec: since === undefined ? KEEP : { entry: config.entry, since },
     removal: 'delete',

@@ -1,6 +1,7 @@
 import type { KubeEvent, Records, Report, Step } from '../../contract/index.ts'
 import { DEPLOYMENT } from '../../kube/kinds.ts'
 import { addressFrom, OBJECT } from '../../kube/object-driver.ts'
+import { faultOf } from '../../providers/failures.ts'
 import { AGENT_ENDPOINT, type AgentEndpointOutputs } from '../../providers/ngrok/agent-endpoint-driver.ts'
 import { warning } from '../../support/conditions.ts'
 import type { Trouble } from './agent-trouble.ts'
@@ -8,7 +9,7 @@ import type { Workload } from './agent-workload.ts'
 import type { AgentEndpoint } from './crds.ts'
 import { endpointReport, withheld, type Inputs } from './endpoint.ts'
 import { AGENT } from './kinds.ts'
-import { bad, faultOf, good, progressEvents, type Finding, type Misconfigured } from './verdicts.ts'
+import { bad, good, progressEvents, type Finding, type Misconfigured } from './verdicts.ts'
 
 /** How far the present spec has got. With neither `problem` nor `workload`, it waits for its Domain. */
 export interface Progress {

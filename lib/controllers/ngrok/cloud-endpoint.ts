@@ -1,6 +1,7 @@
 import {
   idOf,
   isTerminating,
+  placeOf,
   refTo,
   type Desired,
   type Records,
@@ -10,6 +11,7 @@ import {
   type Step,
   type View,
 } from '../../contract/index.ts'
+import { faultOf } from '../../providers/failures.ts'
 import {
   CLOUD_ENDPOINT,
   type CloudEndpointOutputs,
@@ -35,18 +37,17 @@ import {
 import { CLOUD } from './kinds.ts'
 import { resolvePolicy } from './policy.ts'
 import type { Place } from './routing.ts'
-import { bad, failureNotices, faultOf, good, progressEvents, type Finding } from './verdicts.ts'
+import { bad, failureNotices, good, progressEvents, type Finding } from './verdicts.ts'
 
 const FAILED = 'CloudEndpointCreationFailed'
 
 /** ngrok cannot change an endpoint's scheme, so another scheme is another resource. */
 export function cloudEndpointAt(object: CloudEndpoint, url: string): Omit<Resource, 'spec'> {
-  const { namespace = '', name } = object.metadata
   const { scheme = 'https', host = '' } = originOf(url) ?? {}
   const hosts = host ? [host] : []
   return {
     type: CLOUD_ENDPOINT,
-    name: `${namespace}/${name}:${scheme}`,
+    name: `${placeOf(object.metadata)}:${scheme}`,
     owner: refTo(object),
     hosts,
     removal: 'delete',
@@ -64,7 +65,7 @@ function resourceFor(object: CloudEndpoint, { domain, policy }: Inputs, known: R
   return { ...cloudEndpointAt(object, url), spec, needs: domain.resources.map(idOf) }
 }
 
-function addressOf(url: string | undefined): string | undefined {
+function hostAndPort(url: string | undefined): string | undefined {
   const origin = originOf(url ?? '')
   return origin && `${origin.host}:${portOf(origin) ?? ''}`
 }
@@ -75,7 +76,7 @@ function predecessors(object: CloudEndpoint, successor: Resource, known: Resourc
   if (record?.state === 'active') return []
   const isInTheWay = ({ outputs }: ResourceRecord) =>
     isUrlTaken(record?.failure?.reason) &&
-    addressOf((outputs as CloudEndpointOutputs).url) === addressOf(object.spec?.url)
+    hostAndPort((outputs as CloudEndpointOutputs).url) === hostAndPort(object.spec?.url)
   return known.filter((other) => other !== record && !isInTheWay(other))
 }
 

@@ -19,7 +19,7 @@ import { DOMAIN } from './kinds.ts'
 export const DOMAIN_OBJECT = 'ngrok-domain-object'
 
 /** Holds the host of a Domain that we made for an endpoint. Taking it off keeps the Domain from being cleaned up. */
-export const IMPLIED_ANNOTATION = 'gatehouse.dev/implied-by-endpoints'
+const IMPLIED_ANNOTATION = 'gatehouse.dev/implied-by-endpoints'
 
 export interface DomainObjectSpec {
   host: string

@@ -1,5 +1,6 @@
 import type { RecordedFailure } from '../../contract/index.ts'
-import type { ReservationOutputs } from '../../providers/ngrok/domain-driver.ts'
+import { faultOf } from '../../providers/failures.ts'
+import type { ReservationOutputs } from '../../providers/ngrok/reservation-driver.ts'
 import type { Domain } from './crds.ts'
 import { bad, good, statusWith, type Finding } from './verdicts.ts'
 
@@ -60,9 +61,8 @@ export function domainStatus(object: Domain, { outputs, failure, edited }: Stand
   if (!outputs.id) {
     // Until ngrok has answered, what the operator left in status is the best that is known.
     if (object.status?.id && !outputs.missing) return undefined
-    if (failure && failure.kind !== 'throttled')
-      return failedStatus(object, 'DomainCreationFailed', failure.message, now)
-    return failedStatus(object, DOMAIN_CREATING, failure?.message ?? 'The domain is being reserved', now)
+    const reason = faultOf({ failure }) ? 'DomainCreationFailed' : DOMAIN_CREATING
+    return failedStatus(object, reason, failure?.message ?? 'The domain is being reserved', now)
   }
   const findings = findingsOn(outputs)
   // A call that merely failed says nothing about a domain that works.

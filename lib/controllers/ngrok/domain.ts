@@ -9,7 +9,7 @@ import {
   type Step,
   type View,
 } from '../../contract/index.ts'
-import { RESERVATION, type ReservationOutputs, type ReservationSpec } from '../../providers/ngrok/domain-driver.ts'
+import { RESERVATION, type ReservationOutputs, type ReservationSpec } from '../../providers/ngrok/reservation-driver.ts'
 import { hostName, isInternal } from '../../providers/ngrok/url.ts'
 import { warning } from '../../support/conditions.ts'
 import { metadataText, type Domain } from './crds.ts'

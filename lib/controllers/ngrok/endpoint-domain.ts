@@ -1,4 +1,5 @@
-import { idOf, isTerminating, refTo, type Reader, type Resource, type View } from '../../contract/index.ts'
+import { idOf, isTerminating, placeOf, refTo, type Reader, type Resource, type View } from '../../contract/index.ts'
+import { faultOf } from '../../providers/failures.ts'
 import { hostName, isInternal, parseOrigin, type Origin } from '../../providers/ngrok/url.ts'
 import { all } from '../../support/batches.ts'
 import { digest } from '../../support/hash.ts'
@@ -8,7 +9,7 @@ import { DOMAIN_CREATING } from './domain-status.ts'
 import { DOMAIN } from './kinds.ts'
 import type { Place } from './routing.ts'
 import type { Settings } from './settings.ts'
-import { bad, faultOf, good, Misconfigured, type Finding } from './verdicts.ts'
+import { bad, good, Misconfigured, type Finding } from './verdicts.ts'
 
 export type Endpoint = AgentEndpoint | CloudEndpoint
 
@@ -92,7 +93,7 @@ export async function endpointDomain(
   const { name, live } = await locate(kube, namespace, host)
   const resource: Resource<DomainObjectSpec> = {
     type: DOMAIN_OBJECT,
-    name: `${namespace}/${name}`,
+    name: placeOf({ namespace, name }),
     owner: refTo(endpoint),
     hosts: [host],
     spec: { host, reclaimPolicy: settings.defaultDomainReclaimPolicy, labels: labelsFor(settings, ourNamespace) },

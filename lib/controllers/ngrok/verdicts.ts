@@ -1,4 +1,5 @@
-import type { KubeEvent, KubeObject, RecordedFailure, ResourceRecord, Step } from '../../contract/index.ts'
+import type { KubeEvent, KubeObject, ResourceRecord, Step } from '../../contract/index.ts'
+import { faultOf } from '../../providers/failures.ts'
 import { conditions, normal, warning, type Condition, type Verdict } from '../../support/conditions.ts'
 
 /** A condition that has no type yet. */
@@ -34,10 +35,6 @@ export function statusWith(
     conditions: conditions(verdicts, object.status?.conditions, object, now),
   }
 }
-
-/** Waiting for the rate limit is no fault. */
-export const faultOf = (record: ResourceRecord | undefined): RecordedFailure | undefined =>
-  record?.failure?.kind === 'throttled' ? undefined : record?.failure
 
 export function failureNotices(records: ResourceRecord[]): KubeEvent[] {
   return records.flatMap((record) => {

@@ -1,7 +1,8 @@
 import type { ACM, CertificateDetail, CertificateSummary, RequestCertificateRequest, Tag } from '@aws-sdk/client-acm'
 import type { Account, Context } from '../../contract/index.ts'
 import { memoised } from '../../support/collections.ts'
-import { callAws, clientOptions, ignoring, type AwsAccess } from './sdk.ts'
+import { ignoring } from '../failures.ts'
+import { callAws, clientOptions, type AwsAccess } from './sdk.ts'
 
 export type Summary = CertificateSummary & { CertificateArn: string }
 

@@ -2,7 +2,8 @@ import type { ListResourceRecordSetsRequest, ResourceRecordSet, Route53 } from '
 import type { Context } from '../../contract/index.ts'
 import type { DnsHost, DnsZone } from '../validation-driver.ts'
 import { bare } from './acm-certificate.ts'
-import { callAws, clientOptions, ignoring, type AwsAccess } from './sdk.ts'
+import { ignoring } from '../failures.ts'
+import { callAws, clientOptions, type AwsAccess } from './sdk.ts'
 
 const ACCOUNT = { id: 'route53' }
 const TTL = 300

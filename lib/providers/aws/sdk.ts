@@ -48,11 +48,3 @@ export function callAws<T>(
     }),
   )
 }
-
-/** For `catch`: turns the named errors into `undefined`. */
-export const ignoring =
-  (...reasons: string[]) =>
-  (error: unknown): undefined => {
-    if (error instanceof Failure && reasons.includes(error.reason)) return undefined
-    throw error
-  }

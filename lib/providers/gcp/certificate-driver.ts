@@ -24,8 +24,9 @@ import {
   type Listed,
   type Provenance,
 } from '../certificate.ts'
+import { NOT_FOUND } from '../failures.ts'
 import type { Compute, SslCertificate } from './compute.ts'
-import { ALREADY_EXISTS, NOT_FOUND, operationFailure, type ComputeOperation } from './errors.ts'
+import { ALREADY_EXISTS, operationFailure, type ComputeOperation } from './errors.ts'
 import { descriptionFor, listed } from './ssl-certificate.ts'
 
 export const COMPUTE_CERTIFICATE = 'compute-certificate'
@@ -57,7 +58,7 @@ async function follow(compute: Compute, item: Certificate, context: Context): Pr
 
 function ownershipOf({ record, spec }: Certificate, { mark, domains }: Listed): Found['ownership'] {
   if (spec && !sameDomains(spec.domains, domains)) return 'foreign'
-  // The name is derived from the cluster's identity, so a mark under it can only be ours.
+  // Any mark will do: the name was derived from this cluster's identity, or listed with this cluster's mark.
   if (mark) return 'ours'
   const provenance = (spec?.provenance ?? record?.notes?.provenance) as Provenance | undefined
   return provenance === 'inherited' || (provenance === 'borrowed' && spec) ? 'adoptable' : 'foreign'

@@ -1,8 +1,9 @@
-import { Failure, type Account, type Context, type Secrets } from '../../contract/index.ts'
+import type { Account, Context, Secrets } from '../../contract/index.ts'
 import { MINUTE } from '../../support/time.ts'
+import { ignoring, NOT_FOUND } from '../failures.ts'
 import { callJson, type JsonApi, type JsonRequest } from '../http.ts'
 import { accessTokens, type GoogleAuth } from './auth.ts'
-import { NOT_FOUND, replyFailure, type ComputeOperation } from './errors.ts'
+import { replyFailure, type ComputeOperation } from './errors.ts'
 
 export interface ComputeAccess extends GoogleAuth {
   project: string
@@ -86,12 +87,7 @@ export class Compute {
     return `${this.account.id}${path}`
   }
 
-  async #unlessAbsent<T>(context: Context, request: JsonRequest): Promise<T | undefined> {
-    try {
-      return await callJson<T>(this.#http, context, request)
-    } catch (error) {
-      if (error instanceof Failure && error.reason === NOT_FOUND) return undefined
-      throw error
-    }
+  #unlessAbsent<T>(context: Context, request: JsonRequest): Promise<T | undefined> {
+    return callJson<T>(this.#http, context, request).catch(ignoring(NOT_FOUND))
   }
 }

@@ -1,9 +1,9 @@
 import { Failure, type FailureKind } from '../../contract/index.ts'
 import { SECOND } from '../../support/time.ts'
 import { IN_USE } from '../certificate.ts'
+import { NOT_FOUND } from '../failures.ts'
 import type { JsonReply } from '../http.ts'
 
-export const NOT_FOUND = 'NotFound'
 export const ALREADY_EXISTS = 'AlreadyExists'
 
 interface Problem {

@@ -1,7 +1,8 @@
 import { ABSENT, type Context, type Driver, type Item, type Observation, type Observed } from '../../contract/index.ts'
 import { eachAlone } from '../../support/batches.ts'
 import { MINUTE } from '../../support/time.ts'
-import { patience, type Endpoint, type NgrokApi } from './api.ts'
+import { patience } from '../patience.ts'
+import type { Endpoint, NgrokApi } from './api.ts'
 import { WHILE_WAITING } from './collection.ts'
 
 export const AGENT_ENDPOINT = 'ngrok-agent-endpoint'

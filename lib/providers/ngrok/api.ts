@@ -1,5 +1,5 @@
 import type { Account, SecretRef, Secrets } from '../../contract/index.ts'
-import { MINUTE, SECOND } from '../../support/time.ts'
+import { MINUTE } from '../../support/time.ts'
 import type { JsonApi } from '../http.ts'
 import { Collection } from './collection.ts'
 import { failureOf } from './errors.ts'
@@ -57,7 +57,3 @@ export function ngrokApi({ account: name, apiKey, baseUrl, callsPerMinute }: Ngr
   const http: JsonApi = { title: 'ngrok', account, baseUrl, headers, failure: failureOf }
   return { account, domains: new Collection(http, 'reserved_domains'), endpoints: new Collection(http, 'endpoints') }
 }
-
-/** When to look again at something that has been awaited since `since`: in a second at first, then ever later. */
-export const patience = (since: number, now: number, longest: number): number =>
-  Math.min(longest, Math.max(SECOND, Math.round((now - since) / 2)))

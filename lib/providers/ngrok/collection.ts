@@ -1,7 +1,7 @@
 import { Failure, type Context } from '../../contract/index.ts'
 import { SECOND } from '../../support/time.ts'
+import { ignoring, NOT_FOUND } from '../failures.ts'
 import { callJson, type JsonApi, type JsonRequest } from '../http.ts'
-import { NOT_FOUND } from './errors.ts'
 
 const PAGE_SIZE = 100
 /** More searches than this within the window are a burst, and share a listing. */
@@ -9,7 +9,7 @@ const BURST = { searches: 3, window: 10 * SECOND, pages: 5 }
 
 /** How old a shared listing may be for a look that is about to be repeated anyway. */
 export const WHILE_WAITING = 2 * SECOND
-/** And for the look before a create, which ngrok refuses if the look was wrong. */
+/** And for the look before a first create. ngrok refuses a second reservation, but not a second pooled endpoint. */
 export const BEFORE_CREATING = 10 * SECOND
 
 interface Listing<T> {
@@ -47,7 +47,7 @@ export class Collection<T extends { id: string }> {
 
   async get(context: Context, id: string): Promise<T | undefined> {
     if (context.sweeping) return (await this.all(context)).find((item) => item.id === id)
-    return this.#call<T>(context, { path: this.#pathOf(id) }).catch(unlessNotFound)
+    return this.#call<T>(context, { path: this.#pathOf(id) }).catch(ignoring(NOT_FOUND))
   }
 
   async search(context: Context, { matches, narrow, single, staleFor = 0 }: Search<T>): Promise<T[]> {
@@ -72,7 +72,7 @@ export class Collection<T extends { id: string }> {
   }
 
   async delete(context: Context, id: string): Promise<void> {
-    await this.#call(context, { method: 'DELETE', path: this.#pathOf(id) }).catch(unlessNotFound)
+    await this.#call(context, { method: 'DELETE', path: this.#pathOf(id) }).catch(ignoring(NOT_FOUND))
     this.#wrote(id)
   }
 
@@ -123,9 +123,4 @@ export class Collection<T extends { id: string }> {
   #pathOf(id: string): string {
     return `/${this.name}/${encodeURIComponent(id)}`
   }
-}
-
-function unlessNotFound(error: unknown): undefined {
-  if (error instanceof Failure && error.reason === NOT_FOUND) return undefined
-  throw error
 }

@@ -1,6 +1,7 @@
 import { Failure, type FailureKind } from '../../contract/index.ts'
 import { isPlainObject } from '../../support/hash.ts'
 import { MINUTE } from '../../support/time.ts'
+import { NOT_FOUND } from '../failures.ts'
 import type { JsonReply } from '../http.ts'
 
 const codes = (...numbers: number[]): Set<string> => new Set(numbers.map((number) => `ERR_NGROK_${number}`))
@@ -30,9 +31,6 @@ function kindOf(code: string): FailureKind {
   if (FOREIGN.has(code)) return 'conflict'
   return PASSING.has(code) ? 'retry' : 'invalid'
 }
-
-/** The reason of a 404 that ngrok itself gave. One from a proxy says nothing about the resource. */
-export const NOT_FOUND = 'NotFound'
 
 export function failureOf({ status, body, retryIn }: JsonReply): Failure | undefined {
   const fields = isPlainObject(body) ? body : undefined

@@ -2,7 +2,9 @@ import type { Context, Driver, Item, Observation, Observed, Operation, Outcome }
 import { eachAlone } from '../../support/batches.ts'
 import { same } from '../../support/hash.ts'
 import { MINUTE } from '../../support/time.ts'
-import { patience, type NgrokApi, type ReservedDomain } from './api.ts'
+import { faultOf } from '../failures.ts'
+import { patience } from '../patience.ts'
+import type { NgrokApi, ReservedDomain } from './api.ts'
 import { BEFORE_CREATING, WHILE_WAITING } from './collection.ts'
 
 /** A reserved domain, named by its host. */
@@ -73,7 +75,7 @@ function changesTo(live: ReservedDomain, spec: Fields): Partial<Fields> {
 
 /** Anything but a first look and a wait for the certificate needs a fresh answer. */
 function staleness({ spec, record, changed }: Item<ReservationSpec>): number {
-  if (!spec || (record?.failure && record.failure.kind !== 'throttled')) return 0
+  if (!spec || faultOf(record)) return 0
   if (!record?.origin) return BEFORE_CREATING
   return record.outputs.waitingSince && !changed ? WHILE_WAITING : 0
 }
