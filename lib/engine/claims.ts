@@ -1,10 +1,29 @@
-import { Failure, fullName, idOf, postponed, type Driver, type Key, type Resource } from '../contract/index.ts'
+import {
+  Failure,
+  fullName,
+  idOf,
+  postponed,
+  type Driver,
+  type Key,
+  type Resource,
+  type ResourceRecord,
+} from '../contract/index.ts'
 import type { Claimed } from '../state/claims.ts'
 import { inParallel } from '../support/batches.ts'
+import { unique } from '../support/collections.ts'
 import type { Scope } from './context.ts'
 import { leaseLength } from './runtime.ts'
 
 type Named = Pick<Resource, 'type' | 'name' | 'sharing'>
+
+/** A resource that keeps being made again must not make its claim grow without bound. */
+const MOST_MADE = 10
+
+/**
+ * A resource with no room for a mark can be deleted and made again under its name, by anyone. Its driver then gives the
+ * `id` that it last saw, and `replaced` once that is not the one that the record made or first saw.
+ */
+const instanceOf = ({ outputs }: ResourceRecord) => outputs as { id?: string; replaced?: boolean }
 
 /** The shared resources that one pass has locked, and who claims each. A plan reads the claims and locks nothing. */
 export class HeldClaims {
@@ -55,9 +74,13 @@ export class HeldClaims {
     return (holders.find((holder) => !dormant.includes(holder)) ?? this.#self) === this.#self
   }
 
-  /** Whether we may delete it: it is not shared, or one of its holders created it. */
-  releasable(named: Named): boolean {
-    return this.#held.get(idOf(named))?.created ?? true
+  /** Whether we may delete it: it is not shared, or one of its holders created it. The last holder checks which. */
+  releasable(record: ResourceRecord): boolean {
+    const held = this.#held.get(idOf(record))
+    const { id, replaced } = instanceOf(record)
+    if (!held?.created || !id || this.others(record).length > 0) return held?.created ?? true
+    if (record.origin === 'created' && !replaced) return true
+    return held.made?.includes(id) ?? !replaced
   }
 
   async join(named: Named): Promise<void> {
@@ -74,11 +97,20 @@ export class HeldClaims {
     if (held) await this.#write(() => this.#claims.stepBack(held.resource, this.key))
   }
 
-  async leave(named: Named): Promise<void> {
-    const held = this.#held.get(idOf(named))
+  async leave(record: ResourceRecord): Promise<void> {
+    const held = this.#held.get(idOf(record))
     if (!held?.holders.includes(this.#self)) return
+    const others = this.others(record)
+    const { id, replaced } = instanceOf(record)
+    if (!this.releasable(record)) await this.setCreated(record, false)
+    // Only its record knew which one it made, and the last holder will need to know.
+    else if (record.origin === 'created' && id && others.length > 0) {
+      const made = unique([...(held.made ?? []), ...(replaced ? [] : [id])]).slice(-MOST_MADE)
+      await this.#write(() => this.#claims.setMade(held.resource, made))
+      held.made = made
+    }
     await this.#write(() => this.#claims.leave(held.resource, this.key))
-    held.holders = this.others(named)
+    held.holders = others
   }
 
   async setCreated(named: Named, created: boolean): Promise<void> {
@@ -86,6 +118,7 @@ export class HeldClaims {
     if (!held || held.created === created) return
     await this.#write(() => this.#claims.setCreated(held.resource, created))
     held.created = created
+    if (!created) held.made = undefined
   }
 
   async unlock(): Promise<void> {

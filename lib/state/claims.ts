@@ -5,6 +5,8 @@ import { LEASE_IS_FREE } from './work.ts'
 export interface Claimed {
   /** Whether one of the holders, present or past, created the resource. */
   created: boolean
+  /** The ids of what past holders created. Absent until a creator has left it to others. */
+  made?: string[]
   /** `cluster/controller/name` of each key that claims it, the earliest first. */
   holders: string[]
   /** The holders whose record is soft-deleted. */
@@ -23,11 +25,13 @@ export class Claims {
   ) {}
 
   async read(resource: string): Promise<Claimed> {
-    const items = await this.table.query<{ created?: boolean; since?: number }>(partition(resource))
+    const items = await this.table.query<{ created?: boolean; made?: string[]; since?: number }>(partition(resource))
     const claims = items.filter(({ sk }) => sk.startsWith('holder#')).sort((a, b) => (a.since ?? 0) - (b.since ?? 0))
     const holder = ({ sk }: ItemKey) => sk.slice('holder#'.length)
+    const made = items.find((item) => item.made)?.made
     return {
       created: items.some((item) => item.created),
+      ...(made && { made }),
       holders: claims.map(holder),
       dormant: claims.filter(({ since }) => since === undefined).map(holder),
     }
@@ -66,6 +70,10 @@ export class Claims {
   }
 
   async setCreated(resource: string, created: boolean): Promise<void> {
-    await this.table.update(head(resource), { set: { created } })
+    await this.table.update(head(resource), { set: { created, ...(!created && { made: undefined }) } })
+  }
+
+  async setMade(resource: string, made: string[]): Promise<void> {
+    await this.table.update(head(resource), { set: { made } })
   }
 }

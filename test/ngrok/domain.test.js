@@ -75,6 +75,32 @@ t.test('nor is one that someone else made again after ours was deleted', async (
   t.strictSame([reserved(), await world.get(DOMAIN, 'shop')], [[HOST], undefined])
 })
 
+for (const noticed of [true, false])
+  t.test(`nor by a second Domain, when the first has ${noticed ? '' : 'not '}seen it made again`, async (t) => {
+    const { world, ngrok, reserved } = await ngrokWorld(t, AT_ONCE)
+    await world.apply(domain('first', HOST))
+    ngrok.domains.items = []
+    ngrok.domains.create({ domain: HOST })
+    if (noticed) await world.resync()
+    await world.apply(domain('second', HOST))
+    for (const name of ['first', 'second']) await world.delete(DOMAIN, name)
+    t.strictSame([reserved(), await world.records()], [[HOST], []])
+  })
+
+for (const order of [
+  ['first', 'second'],
+  ['second', 'first'],
+])
+  t.test(`one that a second Domain made again is released with the ${order[1]}`, async (t) => {
+    const { world, ngrok, reserved } = await ngrokWorld(t, AT_ONCE)
+    await world.apply(domain('first', HOST))
+    ngrok.domains.items = []
+    await world.apply(domain('second', HOST))
+    await world.resync()
+    for (const name of order) await world.delete(DOMAIN, name)
+    t.strictSame([reserved(), await world.records()], [[], []])
+  })
+
 t.test('a reservation goes only with the last Domain in any namespace', async (t) => {
   const { world, ngrok, reserved } = await ngrokWorld(t, AT_ONCE)
   await world.apply(namespace('other'), domain('shop', HOST), domain('other/shop', HOST, { description: 'another' }))

@@ -22,7 +22,7 @@ export type ReservationSpec = Fields | null
 export type ReservationOutputs = Partial<ReturnType<typeof factsOf>> & {
   /** ngrok was asked, and has no such reservation. */
   missing?: boolean
-  /** The one that we knew was released, and someone else has reserved the name again. It is not ours to release. */
+  /** It is not the one that this record made or first saw. The claims tell whether another Domain made it. */
   replaced?: boolean
   waitingSince?: number
 }
@@ -56,8 +56,10 @@ function factsOf(live: ReservedDomain) {
   }
 }
 
+const isAnother = (live: ReservedDomain, { id = live.id }: ReservationOutputs): boolean => id !== live.id
+
 function describe(live: ReservedDomain, known: ReservationOutputs, now: number): Observed {
-  const replaced = known.replaced || (known.id ?? live.id) !== live.id
+  const replaced = known.replaced || isAnother(live, known)
   const outputs = { ...factsOf(live), ...(replaced && { replaced }) }
   if (!live.certificate_management_policy || live.certificate) return { outputs }
   const waitingSince = known.waitingSince ?? now
@@ -97,11 +99,12 @@ export function reservationDriver({ account, domains }: NgrokApi): Driver<Reserv
     const live = await find(item, context)
     if (!live) return { absent: true, outputs: { missing: true } }
     const differing = Object.keys(spec ? changesTo(live, spec) : {})
-    const observed = describe(live, record?.outputs ?? {}, context.now())
+    const known: ReservationOutputs = record?.outputs ?? {}
     return {
-      ...observed,
-      // A reservation has no room for a mark: its description and metadata are the user's. Claims tell who made it.
-      ownership: observed.outputs.replaced && !spec ? 'foreign' : 'adoptable',
+      ...describe(live, known, context.now()),
+      // A reservation has no room for a mark: its description and metadata are the user's. The claims tell who made
+      // the one on record, so no other is released.
+      ownership: !spec && isAnother(live, known) ? 'foreign' : 'adoptable',
       matches: differing.length === 0,
       detail: differing.length > 0 ? `it differs in ${differing.join(', ')}` : undefined,
       live,
