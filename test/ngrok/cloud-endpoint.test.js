@@ -199,6 +199,17 @@ t.test("changes in ngrok's dashboard are undone by the resync", async (t) => {
   t.ok((await reasons('shop')).includes('EndpointNotFound'))
 })
 
+t.test("a gateway's refusal in JSON is not taken for ngrok's", async (t) => {
+  const { world, ngrok, online } = await ngrokWorld(t)
+  await world.apply(cloud('shop'))
+  ngrok.faults.push({ match: /^PATCH/, status: 403, body: { message: 'Forbidden' }, times: 1 })
+  await world.apply(cloud('shop', { description: 'edited' }))
+  t.match(ngrok.endpoints.items, [{ description: 'edited' }], 'the spec is not blamed')
+  ngrok.faults.push({ match: /^DELETE/, status: 404, body: { message: 'no Route matched' }, times: 1 })
+  await world.delete(CLOUD, 'shop')
+  t.strictSame(online(), [], 'the delete is repeated')
+})
+
 t.test('a plan that forbids cloud endpoints or pooling is reported on one line, and not retried hotly', async (t) => {
   const { world, ngrok, condition } = await ngrokWorld(t)
   Object.assign(ngrok.endpoints.plan, { pooling: false, cloudEndpoints: 0 })

@@ -41,7 +41,9 @@ export function failureOf({ status, body, retryIn }: JsonReply): Failure | undef
   const details = { reason: code || undefined, status }
 
   if (status === 429) return new Failure('throttled', message, { ...details, retryIn: retryIn ?? MINUTE })
-  if (!fields || status < 400 || status >= 500 || status === 408) return new Failure('retry', message, details)
+  // A gateway in between may answer in JSON too.
+  const isNgroks = code.startsWith('ERR_NGROK_') || (fields?.status_code === status && said !== '')
+  if (!isNgroks || status < 400 || status >= 500 || status === 408) return new Failure('retry', message, details)
   const refused = { ...details, rejected: true }
   // No fault of the spec, and a rotated key must be picked up.
   if (BAD_API_KEY.has(code)) return new Failure('retry', message, { ...refused, retryIn: MINUTE })
