@@ -6,7 +6,7 @@ import { contextFor, openScope } from '../../lib/engine/context.ts'
 import { pathOf } from '../../lib/kube/api.ts'
 import { CRD } from '../../lib/kube/kinds.ts'
 import { MINUTE } from '../../lib/support/time.ts'
-import { ingress, rule, service } from '../support/manifests.js'
+import { ingress, namespace, rule, service } from '../support/manifests.js'
 import {
   agent,
   AGENT,
@@ -42,10 +42,10 @@ async function leftByTheOperator({ world, ngrok }) {
   return { reservation, endpoint }
 }
 
-function migrationOf({ runtime }) {
+function migrationOf({ runtime }, records = []) {
   const [target] = runtime.targets
   const scope = openScope(runtime, target, { dry: true, sweeping: true })
-  return target.controller.migration([], contextFor(scope, { cluster: 'test', controller: 'ngrok', name: '*' }))
+  return target.controller.migration(records, contextFor(scope, { cluster: 'test', controller: 'ngrok', name: '*' }))
 }
 
 t.test('a pass takes over what the operator made, without a write to ngrok', async (t) => {
@@ -72,6 +72,74 @@ t.test('a CloudEndpoint that was deleted between the two controllers still goes 
   await world.delete(CLOUD, 'shop')
   await world.resync()
   t.strictSame([online(), await world.get(CLOUD, 'shop')], [[], undefined])
+})
+
+const beforeTheTakeover = {
+  async 'while ngrok throttles'({ world, ngrok }) {
+    ngrok.recentCalls = Array(120).fill(world.clock.now())
+    await world.patch(CLOUD, 'shop', { metadata: { annotations: { touched: 'yes' } } })
+  },
+  'while its policy is missing': ({ world }) =>
+    world.apply(cloud('shop', { trafficPolicy: { targetRef: { name: 'missing' } } })),
+  'while ngrok refuses the delete': ({ ngrok }) => ngrok.faults.push({ match: /^DELETE/, status: 503, times: 2 }),
+}
+for (const [when, arrange] of Object.entries(beforeTheTakeover))
+  t.test(`an inherited endpoint goes offline when it is deleted ${when}`, async (t) => {
+    const context = await ngrokWorld(t)
+    const { world, online } = context
+    await leftByTheOperator(context)
+    await arrange(context)
+    await world.delete(CLOUD, 'shop')
+    await world.advance(2 * MINUTE)
+    t.strictSame(
+      [online(), await world.get(CLOUD, 'shop'), await world.records('ngrok-cloud-endpoint')],
+      [[], undefined, []],
+    )
+  })
+
+t.test('an inherited endpoint with another scheme is replaced', async (t) => {
+  const context = await ngrokWorld(t)
+  const { world, online, condition } = context
+  await leftByTheOperator(context)
+  await world.apply(cloud('shop', { url: `http://${HOST}` }))
+  t.strictSame([online(), (await condition(CLOUD, 'shop')).status], [[`http://${HOST}`], 'True'])
+})
+
+for (const recorded of [true, false])
+  t.test(`a copy has not inherited the endpoint of its ${recorded ? '' : 'un'}recorded original`, async (t) => {
+    const context = await ngrokWorld(t)
+    const { world, ngrok, status } = context
+    const { endpoint } = await leftByTheOperator(context)
+    if (recorded) await world.resync()
+    world.dropEvents = true
+    if (recorded) await world.patch(CLOUD, 'shop', { status: { id: null } }, 'status')
+    await world.apply(namespace('restored'), cloud('restored/shop', { url: 'https://copy.ngrok.app' }))
+    await world.patch(CLOUD, 'restored/shop', { status: { id: endpoint.id } }, 'status')
+    world.dropEvents = false
+    const { seeds } = await migrationOf(world, await world.records())
+    t.notOk(seeds.some(({ key }) => key.includes('restored')))
+
+    await world.patch(CLOUD, 'restored/shop', { metadata: { annotations: { touched: 'yes' } } })
+    t.not((await status(CLOUD, 'restored/shop')).id, endpoint.id)
+    await world.delete(CLOUD, 'restored/shop')
+    t.match(ngrok.endpoints.items, { length: 1, 0: { id: endpoint.id, url: `https://${HOST}` } })
+  })
+
+t.test('an imported custom domain is not called Ready before ngrok has been asked', async (t) => {
+  const { world, ngrok, condition } = await ngrokWorld(t)
+  const { id, domain: host } = ngrok.domains.create({ domain: 'shop.example.com' })
+  world.dropEvents = true
+  await world.apply(domain('shop', host))
+  await world.patch(DOMAIN, 'shop', { status: { id, domain: host } }, 'status')
+  const [{ key, ...seed }] = (await migrationOf(world)).seeds
+  const record = { ...seed, state: 'active', version: 0, token: 'seed', createdAt: world.clock.now() }
+  await world.state.records.save({ cluster: 'test', controller: 'ngrok', name: key }, record)
+  ngrok.faults.push({ status: 503 })
+  await world.resync()
+  t.equal(await condition(DOMAIN, 'shop'), undefined)
+  ngrok.faults = []
+  await world.advance(MINUTE)
+  t.match(await condition(DOMAIN, 'shop'), { status: 'False', reason: 'ProvisioningError' })
 })
 
 t.test('migration() seeds the ids in status, and lists what would not carry over', async (t) => {

@@ -1,8 +1,6 @@
 import {
   idOf,
   isTerminating,
-  placeOf,
-  refTo,
   type Desired,
   type Records,
   type Report,
@@ -26,6 +24,7 @@ import { metadataText, type CloudEndpoint } from './crds.ts'
 import { DOMAIN_OBJECT } from './domain-object-driver.ts'
 import { endpointDomain } from './endpoint-domain.ts'
 import {
+  cloudEndpointAt,
   endpointReport,
   stillServing,
   leavingEndpoint,
@@ -34,6 +33,7 @@ import {
   type Inputs,
   type Setup,
 } from './endpoint.ts'
+import { inheritedEndpoint } from './inheritance.ts'
 import { CLOUD } from './kinds.ts'
 import { resolvePolicy } from './policy.ts'
 import type { Place } from './routing.ts'
@@ -41,24 +41,10 @@ import { bad, failureNotices, good, progressEvents, type Finding } from './verdi
 
 const FAILED = 'CloudEndpointCreationFailed'
 
-/** ngrok cannot change an endpoint's scheme, so another scheme is another resource. */
-export function cloudEndpointAt(object: CloudEndpoint, url: string): Omit<Resource, 'spec'> {
-  const { scheme = 'https', host = '' } = originOf(url) ?? {}
-  const hosts = host ? [host] : []
-  return {
-    type: CLOUD_ENDPOINT,
-    name: `${placeOf(object.metadata)}:${scheme}`,
-    owner: refTo(object),
-    hosts,
-    removal: 'delete',
-  }
-}
-
-function resourceFor(object: CloudEndpoint, { domain, policy }: Inputs, known: ResourceRecord[]): Resource {
+function resourceFor(object: CloudEndpoint, { domain, policy }: Inputs): Resource {
   const { url = '', description = '', metadata, bindings = [], poolingEnabled: pooling = false } = object.spec ?? {}
-  const inherited = () => (known.some(({ origin }) => origin) ? undefined : object.status?.id)
   const spec: CloudEndpointSpec = {
-    ...{ url, description, bindings, pooling, inherited },
+    ...{ url, description, bindings, pooling },
     metadata: metadataText(metadata),
     policy: policy.rules ?? {},
   }
@@ -127,7 +113,10 @@ export async function desireCloudEndpoint(view: View, { namespace, name }: Place
   const { kube, records, now } = view
   const object = await kube.get<CloudEndpoint>(CLOUD, namespace, name)
   if (!object) return { resources: [] }
-  if (isTerminating(object)) return leavingEndpoint(CLOUD, object, CLOUD_ENDPOINT)
+  const inherited = await inheritedEndpoint(view, object, setup.api)
+  if (isTerminating(object)) return { ...leavingEndpoint(CLOUD, object, CLOUD_ENDPOINT), resources: inherited }
+  const subjects = [{ kind: CLOUD, object, wanted: true }]
+  if (inherited.length > 0) return { resources: inherited, subjects }
 
   const [domain, policy] = await all([
     endpointDomain(view, object, setup.settings, setup.namespace),
@@ -135,13 +124,13 @@ export async function desireCloudEndpoint(view: View, { namespace, name }: Place
   ])
   const known = records.ofType(CLOUD_ENDPOINT)
   const held = !!(domain.problem ?? policy.problem) || mustWait(domain, known)
-  const resource = held ? undefined : resourceFor(object, { domain, policy }, known)
+  const resource = held ? undefined : resourceFor(object, { domain, policy })
   const own = resource
     ? [resource, ...stillServing(predecessors(object, resource, known))]
     : stillServing([...known, ...records.ofType(DOMAIN_OBJECT)])
   return {
     resources: [...domain.resources, ...own],
-    subjects: [{ kind: CLOUD, object, wanted: true }],
+    subjects,
     report: reporter(object, { domain, policy }, resource, now),
   }
 }

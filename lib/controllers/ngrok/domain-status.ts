@@ -64,6 +64,8 @@ export function domainStatus(object: Domain, { outputs, failure, edited }: Stand
     const reason = faultOf({ failure }) ? 'DomainCreationFailed' : DOMAIN_CREATING
     return failedStatus(object, reason, failure?.message ?? 'The domain is being reserved', now)
   }
+  // An import records only the id and the name. ngrok's word for "no policy" is stored as null.
+  if (outputs.certificateManagementPolicy === undefined) return undefined
   const findings = findingsOn(outputs)
   // A call that merely failed says nothing about a domain that works.
   if (failure?.kind === 'invalid') findings.Ready = bad('DomainCreationFailed', failure.message)

@@ -1,5 +1,7 @@
 import {
   kept,
+  placeOf,
+  refTo,
   type Desired,
   type Kind,
   type Records,
@@ -9,8 +11,12 @@ import {
   type Secrets,
   type Step,
 } from '../../contract/index.ts'
+import type { NgrokApi } from '../../providers/ngrok/api.ts'
+import { CLOUD_ENDPOINT } from '../../providers/ngrok/cloud-endpoint-driver.ts'
 import { blamesPolicy } from '../../providers/ngrok/errors.ts'
+import { originOf } from '../../providers/ngrok/url.ts'
 import { warning } from '../../support/conditions.ts'
+import type { CloudEndpoint } from './crds.ts'
 import type { Endpoint, EndpointDomain } from './endpoint-domain.ts'
 import type { ResolvedPolicy } from './policy.ts'
 import type { Settings } from './settings.ts'
@@ -20,6 +26,7 @@ import { bad, failureNotices, good, progressEvents, statusWith, type Finding } f
 export interface Setup {
   settings: Settings
   secrets: Secrets
+  api: NgrokApi
   namespace: string
   agentNamespace: string
 }
@@ -28,6 +35,19 @@ export interface Setup {
 export interface Inputs {
   domain: EndpointDomain
   policy: ResolvedPolicy
+}
+
+/** ngrok cannot change an endpoint's scheme, so another scheme is another resource. */
+export function cloudEndpointAt(object: CloudEndpoint, url: string): Omit<Resource, 'spec'> {
+  const { scheme = 'https', host = '' } = originOf(url) ?? {}
+  const hosts = host ? [host] : []
+  return {
+    type: CLOUD_ENDPOINT,
+    name: `${placeOf(object.metadata)}:${scheme}`,
+    owner: refTo(object),
+    hosts,
+    removal: 'delete',
+  }
 }
 
 export const recordsOf = (records: Records, types: string[]): ResourceRecord[] =>
@@ -43,7 +63,7 @@ export const mustWait = ({ unasked, origin }: EndpointDomain, serving: ResourceR
 
 export function leavingEndpoint(kind: Kind, object: Endpoint, type: string): Desired {
   const report = (records: Records, steps: Step[]): Report[] => {
-    const deleted = steps.filter((step) => step.type === type).slice(0, 1)
+    const deleted = steps.filter((step) => step.type === type && step.action !== 'adopt').slice(0, 1)
     return [{ kind, object, notices: failureNotices(records.ofType(type)), events: progressEvents(deleted, kind.kind) }]
   }
   return { resources: [], subjects: [{ kind, object, wanted: false }], report }

@@ -24,7 +24,7 @@ import { domainObjectDriver } from './domain-object-driver.ts'
 import { desireDomain } from './domain.ts'
 import type { Setup } from './endpoint.ts'
 import { AGENT, CLOUD, DOMAIN, FINALIZERS, KINDS, POLICY } from './kinds.ts'
-import { inheritedEndpoint, keysOfAgents, orphanedAgent } from './leftovers.ts'
+import { keysOfAgents, orphanedAgent } from './leftovers.ts'
 import { migration, SURVEYED } from './migration.ts'
 import { desirePolicy } from './policy.ts'
 import { keyFor, objectOf, routing } from './routing.ts'
@@ -68,12 +68,12 @@ async function idsOfOthers({ kube, key }: Context): Promise<string[]> {
 }
 
 function create(settings: Settings, { namespace, secrets }: Site): Controller {
-  const setup = { settings, secrets, namespace, agentNamespace: settings.agent.namespace ?? namespace }
   const api = ngrokApi(settings, secrets)
+  const setup = { settings, secrets, api, namespace, agentNamespace: settings.agent.namespace ?? namespace }
   return {
     drivers: [
       reservationDriver(api),
-      { ...cloudEndpointDriver(api, idsOfOthers), marked: inheritedEndpoint },
+      cloudEndpointDriver(api, idsOfOthers),
       agentEndpointDriver(api),
       domainObjectDriver,
       { ...objectDriver, marked: (_records, context) => orphanedAgent(context, setup.agentNamespace) },
@@ -82,7 +82,7 @@ function create(settings: Settings, { namespace, secrets }: Site): Controller {
     twinLeases: settings.twinLeases,
     keys: (kube) => keys(kube, setup),
     desire: (key, view) => desire(key, view, setup),
-    migration: (_records, context) => migration(context, api, settings),
+    migration: (records, context) => migration(records, context, api, settings),
   }
 }
 

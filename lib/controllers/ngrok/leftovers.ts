@@ -1,15 +1,13 @@
-import { isTerminating, type Context, type Marked, type Reader, type ResourceRecord } from '../../contract/index.ts'
+import { isTerminating, type Context, type Marked, type Reader } from '../../contract/index.ts'
 import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
 import { KEY_ANNOTATION, keptObject } from '../../kube/object-driver.ts'
 import type { Deployment } from '../../kube/objects.ts'
 import { unique } from '../../support/collections.ts'
 import { AGENT_LABELS, workloadName } from './agent-workload.ts'
-import { cloudEndpointAt } from './cloud-endpoint.ts'
-import type { CloudEndpoint } from './crds.ts'
-import { AGENT, CLOUD } from './kinds.ts'
+import { AGENT } from './kinds.ts'
 import { keyFor, objectOf } from './routing.ts'
 
-// What would otherwise stay online for ever when its object goes while the table has no record of it.
+// Agents that would otherwise stay online for ever when their object goes while the table has no record of them.
 
 /** An owner reference cannot cross namespaces, so Kubernetes does not collect an agent whose endpoint has gone. */
 export async function keysOfAgents(kube: Reader, namespace: string): Promise<string[]> {
@@ -31,14 +29,4 @@ export async function orphanedAgent({ kube, key }: Context, namespace: string): 
   return [{ kind: DEPLOYMENT, name: deployment.metadata.name }, ...secrets.map((name) => ({ kind: SECRET, name }))].map(
     (at) => ({ name: keptObject({ ...at, namespace }).name, outputs: {}, owner: { kind: AGENT.kind, ...place } }),
   )
-}
-
-/** The endpoint in the status of a CloudEndpoint that was deleted before we had taken it over. */
-export async function inheritedEndpoint(records: ResourceRecord[], { kube, key }: Context): Promise<Marked[]> {
-  const { kind, namespace, name } = objectOf(key)
-  if (kind !== CLOUD || records.length > 0) return []
-  const object = await kube.get<CloudEndpoint>(CLOUD, namespace, name)
-  if (!object?.status?.id || !isTerminating(object)) return []
-  const { name: resourceName, owner, hosts } = cloudEndpointAt(object, object.spec?.url ?? '')
-  return [{ name: resourceName, owner, hosts, outputs: { id: object.status.id } }]
 }

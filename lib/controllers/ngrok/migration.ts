@@ -1,6 +1,7 @@
 import {
   refTo,
   type Context,
+  type KeyedRecord,
   type Kind,
   type KubeObject,
   type Migration,
@@ -14,10 +15,11 @@ import { hostName } from '../../providers/ngrok/url.ts'
 import { all, inParallel } from '../../support/batches.ts'
 import { agentConfig } from './agent-config.ts'
 import { loadCertificates } from './certificates.ts'
-import { cloudEndpointAt } from './cloud-endpoint.ts'
 import type { AgentEndpoint, CloudEndpoint, Domain } from './crds.ts'
 import { reservationOf } from './domain.ts'
 import { endpointOrigin, type Endpoint } from './endpoint-domain.ts'
+import { cloudEndpointAt } from './endpoint.ts'
+import { ownsItsId } from './inheritance.ts'
 import { AGENT, CLOUD, DOMAIN } from './kinds.ts'
 import { resolvePolicy } from './policy.ts'
 import { keyFor } from './routing.ts'
@@ -137,7 +139,12 @@ async function seedsFor(context: Context, api: NgrokApi, domains: Domain[], clou
   return [...reservations, ...published]
 }
 
-export async function migration(context: Context, api: NgrokApi, settings: Settings): Promise<Migration> {
+export async function migration(
+  records: KeyedRecord[],
+  context: Context,
+  api: NgrokApi,
+  settings: Settings,
+): Promise<Migration> {
   const { kube } = context
   const [domains, clouds, agents, features] = await all([
     kube.list<Domain>(DOMAIN),
@@ -153,5 +160,6 @@ export async function migration(context: Context, api: NgrokApi, settings: Setti
     ...found('unsupported', regional, 'spec.region is ignored, as it is by the operator since 0.22'),
     ...found('meaning', releasable, 'Its reservation is adopted, so deleting this Domain will no longer release it'),
   ]
-  return { findings, seeds: await seedsFor(context, api, domains, clouds), patches: [] }
+  const originals = clouds.filter((object) => object.status?.id && ownsItsId(object, clouds, records))
+  return { findings, seeds: await seedsFor(context, api, domains, originals), patches: [] }
 }

@@ -1,5 +1,5 @@
 import { parse } from 'yaml'
-import type { Context, Driver, Item, Observation, Operation, Outcome } from '../../contract/index.ts'
+import type { Context, Driver, Item, Observation, Operation, Outcome, ResourceRecord } from '../../contract/index.ts'
 import { eachAlone } from '../../support/batches.ts'
 import { canonical, digest, same } from '../../support/hash.ts'
 import type { Endpoint, NgrokApi } from './api.ts'
@@ -15,9 +15,15 @@ export interface CloudEndpointSpec {
   bindings: string[]
   pooling: boolean
   policy: object
-  /** The endpoint to take over while the table knows none. A function, so that it is no part of the spec's hash. */
-  inherited?: () => string | undefined
 }
+
+/** As a spec: record this endpoint as it is, with no call. */
+export interface Adoption {
+  adopt: { id: string; url: string }
+}
+
+type Spec = CloudEndpointSpec | Adoption
+type Write = Operation<CloudEndpointSpec, Endpoint>
 
 /**
  * An endpoint has neither an idempotency token nor room for a mark. So before a create we store what is about to be
@@ -72,7 +78,7 @@ const outputsOf = ({ id, url }: Endpoint): CloudEndpointOutputs => ({ id, url })
 export function cloudEndpointDriver(
   { account, endpoints }: NgrokApi,
   idsOfOthers: (context: Context) => Promise<string[]>,
-): Driver<CloudEndpointSpec, Endpoint> {
+): Driver<Spec, Endpoint> {
   function lookAlikes(context: Context, url: string, content: string, staleFor?: number): Promise<Endpoint[]> {
     const matches = (live: Endpoint) =>
       live.type === 'cloud' &&
@@ -81,29 +87,23 @@ export function cloudEndpointDriver(
     return endpoints.search(context, { matches, narrow: narrowing(url), staleFor })
   }
 
-  async function find({ spec, record }: Item<CloudEndpointSpec>, context: Context): Promise<Endpoint | undefined> {
+  async function find(record: ResourceRecord | undefined, context: Context): Promise<Endpoint | undefined> {
     const { id, intent } = (record?.outputs ?? {}) as CloudEndpointOutputs
     if (id) return endpoints.get(context, id)
-    if (intent) {
-      if (!record?.origin) return undefined
-      const alike = await lookAlikes(context, intent.url, intent.content)
-      const recent = alike.filter((live) => !intent.lookAlikes.includes(live.id))
-      const taken = recent.length > 0 ? await idsOfOthers(context) : []
-      return recent.findLast((live) => !taken.includes(live.id))
-    }
-    const inherited = spec?.inherited?.()
-    const live = inherited ? await endpoints.get(context, inherited) : undefined
-    return live?.type === 'cloud' ? live : undefined
+    if (!intent || !record?.origin) return undefined
+    const alike = await lookAlikes(context, intent.url, intent.content)
+    const recent = alike.filter((live) => !intent.lookAlikes.includes(live.id))
+    const taken = recent.length > 0 ? await idsOfOthers(context) : []
+    return recent.findLast((live) => !taken.includes(live.id))
   }
 
-  async function observe(item: Item<CloudEndpointSpec>, context: Context): Promise<Observation<Endpoint>> {
-    const { spec, record } = item
-    const live = await find(item, context)
+  async function observe({ spec, record }: Item<Spec>, context: Context): Promise<Observation<Endpoint>> {
+    if (spec && 'adopt' in spec) return { ownership: 'adoptable', matches: true, outputs: spec.adopt }
+    const live = await find(record, context)
     if (live) {
       const differing = Object.keys(spec ? changesTo(live, spec) : {})
       const detail = differing.length > 0 ? `it differs in ${differing.join(', ')}` : undefined
-      const ownership = record?.origin ? 'ours' : 'adoptable'
-      return { ownership, matches: !detail, detail, outputs: outputsOf(live), live }
+      return { ownership: 'ours', matches: !detail, detail, outputs: outputsOf(live), live }
     }
     if (!spec) return { absent: true }
     const content = contentOf(spec.description, spec.metadata, spec.policy)
@@ -111,7 +111,7 @@ export function cloudEndpointDriver(
     return { absent: true, outputs: { intent: { url: spec.url, content, lookAlikes: alike.map(({ id }) => id) } } }
   }
 
-  async function apply(operation: Operation<CloudEndpointSpec, Endpoint>, context: Context): Promise<Outcome> {
+  async function apply(operation: Write, context: Context): Promise<Outcome> {
     if (operation.action === 'create') {
       const { url, description, metadata, bindings, pooling, policy } = operation.spec
       const optional = { ...(bindings.length > 0 && { bindings }), ...(pooling && { pooling_enabled: true }) }
@@ -132,6 +132,7 @@ export function cloudEndpointDriver(
     type: CLOUD_ENDPOINT,
     account,
     observe: (items, context) => eachAlone(items, (item) => observe(item, context)),
-    apply: (operations, context) => eachAlone(operations, (operation) => apply(operation, context)),
+    // An adoption always matches, so it is never written.
+    apply: (operations, context) => eachAlone(operations as Write[], (operation) => apply(operation, context)),
   }
 }
