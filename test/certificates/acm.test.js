@@ -1,6 +1,6 @@
 import t from 'tap'
 import { CloudflareSimulator } from '../../infra/sandbox/simulators/cloudflare/index.ts'
-import { INGRESS } from '../../lib/kube/kinds.ts'
+import { INGRESS, INGRESS_CLASS } from '../../lib/kube/kinds.ts'
 import { HOUR, MINUTE } from '../../lib/support/time.ts'
 import { crashTest } from '../support/crash.js'
 import { startWorld, TestClock } from '../support/world.js'
@@ -271,6 +271,28 @@ t.test('with both providers, an annotation picks one, and each Ingress takes its
     [await aws.arns(), 2],
     'removing a provider deletes nothing',
   )
+})
+
+t.test('an Ingress whose class says nothing stays with its provider', async (t) => {
+  const clock = new TestClock()
+  const compute = await startCompute(t, clock)
+  const { world, aws, issue, attached } = await acmWorld(t, { clock })
+  const ingressClass = (controller) => ({
+    ...{ apiVersion: 'networking.k8s.io/v1', kind: 'IngressClass' },
+    metadata: { name: 'edge' },
+    spec: { controller },
+  })
+  await world.apply(ingressClass('ingress.k8s.aws/alb'), web, naming('bare', 'web'))
+  await world.apply(naming('site', 'web', { ingressClassName: 'edge' }))
+  await issue()
+  const arns = await aws.arns()
+  await world.reconfigure({ sections: { certificates: { acm: aws.settings, gcp: compute.settings() } } })
+  await world.resync()
+  t.strictSame(await attached('bare'), arns, 'when a second provider is configured')
+  await world.delete(INGRESS_CLASS, 'edge')
+  t.strictSame(await attached(), arns, 'while its IngressClass is missing')
+  await world.apply(ingressClass('example.com/other'))
+  t.strictSame(await attached(), [], "but not once the class is another controller's")
 })
 
 t.test('crashes while requesting and validating', async (t) => {

@@ -167,6 +167,28 @@ t.test('applying it again with other domains is an edit', async (t) => {
   t.strictSame([await attached(), outages], [[first, nameFor('b.example.com')], []])
 })
 
+t.test('applying it again with a mistake keeps it attached, and holds up no other', async (t) => {
+  const { world, jump, first, edit, nameFor, names, attached, outages } = await servingWorld(t)
+  await world.delete(MCRT, 'web')
+  await edit()
+  await world.apply(certificate('other', ['b.example.com']), naming('site', 'web,other'))
+  const other = nameFor('b.example.com')
+  await jump(25 * HOUR)
+  t.strictSame([await attached(), names(), outages], [[first, other], [first, other], []])
+
+  const isDetach = ({ name, write }) => write && name.includes('ingresses')
+  world.intercept = (call, send) => (isDetach(call) ? Promise.reject(new Error('refused')) : send())
+  world.calls = []
+  await world.delete(MCRT, 'web')
+  t.notOk(
+    world.calls.some(({ name }) => name.startsWith('DELETE /ssl')),
+    'it is not deleted before it is detached',
+  )
+  world.intercept = (_call, send) => send()
+  await world.advance(MINUTE)
+  t.strictSame([await attached(), names()], [[other], [other]])
+})
+
 t.test('a soft-deleted certificate is detached at once when its name goes, or it does', async (t) => {
   const { world, project, first, attached } = await servingWorld(t)
   await world.apply(naming('second', 'web'))
@@ -198,6 +220,23 @@ t.test('a permanent failure is reissued a bounded number of times', async (t) =>
   await world.apply(certificate('web', ['a.example.com']))
   t.equal((await status()).certificateStatus, 'Provisioning', 'the advice in the Event works')
 })
+
+for (const failure of ['PROVISIONING_FAILED_PERMANENTLY', 'RENEWAL_FAILED'])
+  t.test(`an object that is made again at once gets its reissues back after ${failure}`, async (t) => {
+    const { world, jump, project, status, messages } = await computeWorld(t, { settings: { reissues: 1 } })
+    const web = certificate('web', ['a.example.com'])
+    await world.apply(web, naming('site', 'web'))
+    for (let round = 0; round < 2; round++) {
+      for (const live of project.certificates.values()) live.status = failure
+      await world.resync()
+      await jump(10 * MINUTE)
+    }
+    t.match((await messages('web', 'CertificateFailed')).join(), 'Giving up')
+    await world.kubectl.delete(MCRT, 'web')
+    await world.apply(web)
+    await world.advance(MINUTE)
+    t.equal((await status()).certificateStatus, 'Provisioning')
+  })
 
 t.test('a failed renewal is replaced while it goes on serving', async (t) => {
   const { world, jump, project, first, nameFor, attached, provision, outages } = await servingWorld(t)

@@ -2,7 +2,7 @@ import t from 'tap'
 import { DISCOVER } from '../../lib/contract/index.ts'
 import { contextFor, openScope } from '../../lib/engine/context.ts'
 import { CONFIG_MAP } from '../../lib/kube/kinds.ts'
-import { HOUR } from '../../lib/support/time.ts'
+import { HOUR, MINUTE } from '../../lib/support/time.ts'
 import { configMap } from '../support/manifests.js'
 import { certificate, COMPUTE, computeWorld, loseTable, MCRT, naming, PRE_SHARED } from './setup.js'
 
@@ -72,6 +72,26 @@ t.test("a status that names another cluster's certificate is not believed", asyn
   await world.resync()
   t.not((await status()).certificateName, OLD)
   t.strictSame([await findingsOf(world), project.certificates.size], [[], 3])
+})
+
+t.test('a refused object with a copied status causes no search', async (t) => {
+  const { world, compute } = await computeWorld(t)
+  await world.apply({ ...certificate('copy', []), status: { certificateName: OLD } })
+  t.strictSame([compute.calls, (await world.events('copy', 'InvalidDomains')).length], [[], 1])
+})
+
+t.test('a search that fails holds up only the objects that it was for', async (t) => {
+  const { world, compute, nameFor, attached, inserts, messages } = await afterGke(t)
+  compute.faults.push({ match: /^GET \S*sslCertificates(\?|$)/, status: 403 })
+  await world.apply(
+    certificate('new', ['b.example.com']),
+    naming('site', 'web,new', { annotations: { [PRE_SHARED]: OLD } }),
+  )
+  t.strictSame([await attached(), inserts().length], [[OLD, nameFor('b.example.com')], 1])
+  t.match(await messages('web', 'BackendError'), [/403/])
+  compute.faults = []
+  await world.advance(2 * MINUTE)
+  t.strictSame([(await world.records(COMPUTE)).length, inserts().length], [2, 1], 'it is taken over later')
 })
 
 t.test('migration lists what it would take over and what would change, and writes nothing', async (t) => {

@@ -1,12 +1,12 @@
-import { isTerminating, kept, type Desired, type ResourceRecord, type View } from '../../contract/index.ts'
+import { Failure, isTerminating, kept, type Desired, type ResourceRecord, type View } from '../../contract/index.ts'
 import { INGRESS } from '../../kube/kinds.ts'
 import { all } from '../../support/batches.ts'
 import { earliest, groupBy, unique } from '../../support/collections.ts'
 import { attachmentFor } from './attachment.ts'
 import type { ManagedCertificate } from './crd.ts'
 import { readConsumers } from './ingresses.ts'
-import { clusterIdOf, heirloomsOf, type Heirloom } from './inheritance.ts'
-import { adopting, frozen, living, orphaned, type Lineage, type Situation } from './lineage.ts'
+import { clusterIdOf, searchForHeirlooms } from './inheritance.ts'
+import { adopting, frozen, living, orphaned, undecided, type Lineage, type Situation } from './lineage.ts'
 import { providerOf, type Setup } from './providers.ts'
 import { attachedIn, attachmentsIn, certificatesIn } from './records.ts'
 import { reporter } from './report.ts'
@@ -20,8 +20,7 @@ async function readLineages(view: View, objects: ManagedCertificate[], named: Se
   const byOwner = groupBy(certificatesIn(records), ({ owner }) => owner?.name ?? '')
   const byName = new Map(objects.map((object) => [object.metadata.name, object]))
   const strangers = objects.filter(({ metadata }) => !byOwner.has(metadata.name))
-  const [clusterId, heirlooms] = await all([clusterIdOf(kube), heirloomsOf(context, setup, strangers)])
-  const inherited = groupBy<Heirloom, string>(heirlooms, ({ owner }) => owner.name)
+  const [clusterId, inherited] = await all([clusterIdOf(kube), searchForHeirlooms(context, setup, strangers)])
   const at: Situation = {
     ...{ clusterId, now, softDeleteGrace, overlap: settings.overlap, reissues: settings.reissues },
     attached: attachedIn(records),
@@ -33,7 +32,8 @@ async function readLineages(view: View, objects: ManagedCertificate[], named: Se
   function lineageOf(name: string): Lineage {
     const [object, own = [], found] = [byName.get(name), byOwner.get(name), inherited.get(name)]
     if (!object) return orphaned(own, at)
-    if (own.length === 0 && found) return adopting(object, found, at)
+    if (found instanceof Failure) return undecided(object, found, at)
+    if (found) return adopting(object, found, at)
     const request = requestOf(object, own, settings)
     return 'reason' in request ? frozen(object, request, own, at) : living(object, request, own, at)
   }
@@ -59,7 +59,7 @@ export async function desire(namespace: string, view: View, setup: Setup): Promi
   const kind = certificateKind(setup.settings.apiGroup)
   const [listed, consumers] = await all([
     kube.list<ManagedCertificate>(kind, { namespace }),
-    readConsumers(kube, namespace, setup),
+    readConsumers(view, namespace, setup),
   ])
   const objects = listed.filter((object) => !isTerminating(object))
   const named = new Set(consumers.flatMap(({ names }) => names))

@@ -1,11 +1,12 @@
 import { z } from 'zod'
-import { placeOf, type Context, type KubeObject, type Reader } from '../../contract/index.ts'
+import { asFailure, Failure, placeOf, type Context, type KubeObject, type Reader } from '../../contract/index.ts'
 import { CONFIG_MAP, NAMESPACE } from '../../kube/kinds.ts'
 import { sameDomains, type Listed, type Provenance } from '../../providers/certificate.ts'
 import { all } from '../../support/batches.ts'
 import { groupBy } from '../../support/collections.ts'
 import type { ManagedCertificate } from './crd.ts'
 import { TYPES, type Setup } from './providers.ts'
+import { suitsAProvider } from './request.ts'
 import { GKE_GROUP, type Settings } from './settings.ts'
 
 export const STATE_CONFIG_MAP = 'managed-certificate-config'
@@ -85,14 +86,27 @@ export async function listHeirlooms(
   return found.flat()
 }
 
-/** The certificates of those among the objects, which have no records, that show signs of having had one. */
-export async function heirloomsOf(context: Context, setup: Setup, objects: ManagedCertificate[]): Promise<Heirloom[]> {
-  if (objects.length === 0) return []
+/**
+ * For objects that have no records, by name: the certificates of each, or why it is not known whether it has any. The
+ * providers are listed only if one of them shows signs of having had a certificate.
+ */
+export async function searchForHeirlooms(
+  context: Context,
+  setup: Setup,
+  strangers: ManagedCertificate[],
+): Promise<Map<string, Heirloom[] | Failure>> {
+  // One that is refused never gets a record, so it would be searched for in every pass.
+  const objects = strangers.filter((object) => suitsAProvider(object, setup.settings))
+  if (objects.length === 0) return new Map()
   const { owners } = await formerState(context.kube, setup.settings)
   const named = new Set([...owners.values()].map(placeOf))
-  const hasPast = ({ status, metadata }: ManagedCertificate) =>
-    !!status?.certificateName || named.has(placeOf(metadata))
-  if (!objects.some(hasPast)) return []
-  const namespace = objects[0]?.metadata.namespace
-  return (await listHeirlooms(context, setup, objects)).filter(({ owner }) => owner.namespace === namespace)
+  const withAPast = objects.filter(({ status, metadata }) => !!status?.certificateName || named.has(placeOf(metadata)))
+  if (withAPast.length === 0) return new Map()
+  const found = await listHeirlooms(context, setup, objects).catch(asFailure)
+  if (found instanceof Failure) return new Map(withAPast.map(({ metadata }) => [metadata.name, found]))
+  const places = new Set(objects.map(({ metadata }) => placeOf(metadata)))
+  return groupBy(
+    found.filter(({ owner }) => places.has(placeOf(owner))),
+    ({ owner }) => owner.name,
+  )
 }

@@ -1,7 +1,18 @@
-import { isLive, KEEP, kept, refTo, type KubeEvent, type Resource, type ResourceRecord } from '../../contract/index.ts'
+import {
+  isLive,
+  KEEP,
+  kept,
+  refTo,
+  type Failure,
+  type KubeEvent,
+  type Resource,
+  type ResourceRecord,
+} from '../../contract/index.ts'
 import { hasFailed, isServing, outputsOf, type CertificateSpec, type Mark } from '../../providers/certificate.ts'
+import { faultOf } from '../../providers/failures.ts'
 import { VALIDATION, type ValidationSpec } from '../../providers/validation-driver.ts'
 import { earliest } from '../../support/collections.ts'
+import { warning } from '../../support/conditions.ts'
 import { MINUTE } from '../../support/time.ts'
 import type { ManagedCertificate } from './crd.ts'
 import type { Heirloom } from './inheritance.ts'
@@ -69,13 +80,24 @@ function offer(record: ResourceRecord | undefined, onlyIfAttached = false): Offe
   return record.state === 'pending' && !record.failure ? [{ record, onlyIfAttached: true }] : []
 }
 
+/** An object that was made again starts with all its reissues, even if we never saw it gone. */
+function afresh(record: ResourceRecord, { metadata }: ManagedCertificate): ResourceRecord {
+  if ((record.owner?.uid ?? metadata.uid) === metadata.uid) return record
+  return { ...record, notes: { ...record.notes, reissued: undefined, failedAt: undefined } }
+}
+
 export function living(
   object: ManagedCertificate,
   request: Request,
   records: ResourceRecord[],
   at: Situation,
 ): Lineage {
-  const succession = successionOf(request, markFor(object, at), records, at)
+  const succession = successionOf(
+    request,
+    markFor(object, at),
+    records.map((record) => afresh(record, object)),
+    at,
+  )
   const { current, predecessors, reissueAt } = succession
   const outputs = outputsOf(current.record)
   const retirements = predecessors.flatMap(({ notes }) => notes.retireAt ?? [])
@@ -102,7 +124,8 @@ export function living(
 export function frozen(object: ManagedCertificate, refusal: KubeEvent, records: ResourceRecord[], at: Situation) {
   const held = records.filter((record) => record.origin && (isLive(record) || at.attached.has(referenceOf(record))))
   const offers = held.filter(({ name }) => !at.vanished.has(name)).flatMap((record) => offer(record))
-  return { object, records, refusal, resources: held.map(kept), offers } satisfies Lineage
+  // Keeping a soft-deleted one would leave its attachment waiting for it to be active. Being attached keeps it anyway.
+  return { object, records, refusal, resources: held.filter(isLive).map(kept), offers } satisfies Lineage
 }
 
 /** The first step for certificates that have no record. Once they have one, the other rules sort them out. */
@@ -111,6 +134,12 @@ export function adopting(object: ManagedCertificate, found: Heirloom[], at: Situ
     resourceFor(object, { ...certificate, notes: { provenance, excludedFromSlo: true } }, at),
   )
   return { object, records: [], resources, offers: [] }
+}
+
+/** It may have a certificate that could not be looked for. Requesting one now could replace what is serving. */
+export function undecided(object: ManagedCertificate, failure: Failure, { now }: Situation): Lineage {
+  const refusal = faultOf({ failure }) && warning('BackendError', failure.message)
+  return { object, records: [], resources: [], offers: [], refusal, dueAt: now + (failure.retryIn ?? MINUTE) }
 }
 
 /** The object is gone. The certificates that it had last go on serving until their grace period is over. */

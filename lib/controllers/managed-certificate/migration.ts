@@ -1,4 +1,4 @@
-import { idOf, placeOf, refTo, type Context, type Migration, type Seed } from '../../contract/index.ts'
+import { idOf, NO_RECORDS, placeOf, refTo, type Context, type Migration, type Seed } from '../../contract/index.ts'
 import { INGRESS } from '../../kube/kinds.ts'
 import type { Ingress } from '../../kube/objects.ts'
 import { all } from '../../support/batches.ts'
@@ -82,7 +82,7 @@ export async function migration(context: Context, setup: Setup): Promise<Migrati
   for (const ingress of ingresses) {
     const names = namesIn(ingress, settings.apiGroup)
     if (names.length === 0) continue
-    if (await providerFor(kube, ingress, providers)) {
+    if (await providerFor({ kube, records: NO_RECORDS }, ingress, providers)) {
       seeds.push(...attachmentSeeds(ingress, byReference))
       findings.push(...staleEntries(ingress, names, byReference))
     } else {

@@ -40,3 +40,9 @@ export function requestOf(object: ManagedCertificate, own: ResourceRecord[], set
   const problem = domainProblem(request)
   return problem ? warning('InvalidDomains', problem) : request
 }
+
+/** Whether any provider would take it. Without its records, the one that it has had is not known. */
+export const suitsAProvider = (object: ManagedCertificate, settings: Settings): boolean =>
+  (['gcp', 'acm'] as const).some(
+    (defaultProvider) => !('reason' in requestOf(object, [], { ...settings, defaultProvider })),
+  )
