@@ -51,8 +51,7 @@ function merge(value: unknown, patch: unknown, strategic: boolean, field = ''): 
 
 function applyOne(document: unknown, { type = 'StrategicMerge', value }: Patch): unknown {
   if (value === undefined) return document
-  if (type === 'JSONPatch')
-    return jsonPatch.applyPatch(document, structuredClone(value) as Operation[], true).newDocument
+  if (type === 'JSONPatch') return jsonPatch.applyPatch(document, value as Operation[], true).newDocument
   if (!isPlainObject(value)) throw new Error('its value is not an object')
   return merge(document, value, type === 'StrategicMerge')
 }
@@ -62,7 +61,8 @@ export function patched(manifest: Manifest, patches: Patch[] | undefined, fixed:
   let document: unknown = JSON.parse(JSON.stringify(manifest))
   for (const [i, patch] of (patches ?? []).entries()) {
     try {
-      document = applyOne(document, patch)
+      // Parts of a patch end up in the document, where a later patch may change them.
+      document = applyOne(document, structuredClone(patch))
     } catch (error) {
       throw new InvalidParameters(`patches[${i}] cannot be applied: ${messageOf(error).split('\n')[0] ?? ''}`)
     }
