@@ -26,8 +26,8 @@ export interface SharedList<Entry, T extends KubeObject> {
   /** The merge patch that sets the list. */
   write(entries: Entry[], object: T): { metadata?: object; [field: string]: unknown }
   identify(entry: Entry): string
-  /** Whether an entry is ours although no record says so. */
-  owns?(entry: Entry, context: Context): boolean
+  /** Whether an entry is ours although no record says so. There is no `spec` on the way out. */
+  owns?(entry: Entry, context: Context, spec: EntriesSpec<Entry> | undefined): boolean
   /** Builds the list where order matters. By default ours keep their places, and new ones go last. */
   merge?(current: Entry[], ours: Entry[], isOurs: (entry: Entry) => boolean): Entry[]
 }
@@ -35,6 +35,8 @@ export interface SharedList<Entry, T extends KubeObject> {
 /** The resource's name is `<namespace>/<name>` of the object, or its name alone, and may end in `#<anything>`. */
 export interface EntriesSpec<Entry> {
   entries: Entry[]
+  /** For `owns`: the object is someone else's, so an entry that only looks like ours is theirs. */
+  foreign?: true
 }
 
 /** The identities of the entries that are, or may be, ours. */
@@ -50,11 +52,17 @@ export function entriesDriver<Entry, T extends KubeObject>(list: SharedList<Entr
     return kube.get<T>(list.kind, namespace, objectName)
   }
 
-  function merged(object: T, ours: Entry[], record: ResourceRecord | undefined, context: Context): Entry[] {
+  function merged(
+    object: T,
+    spec: EntriesSpec<Entry> | undefined,
+    record: ResourceRecord | undefined,
+    context: Context,
+  ): Entry[] {
+    const ours = spec?.entries ?? []
     const wanted = new Map(ours.map((entry) => [identify(entry), entry]))
     const recorded = new Set(recordedEntries(record))
     const isOurs = (entry: Entry) =>
-      wanted.has(identify(entry)) || recorded.has(identify(entry)) || !!list.owns?.(entry, context)
+      wanted.has(identify(entry)) || recorded.has(identify(entry)) || !!list.owns?.(entry, context, spec)
     const current = list.read(object)
     if (list.merge) return list.merge(current, ours, isOurs)
     const kept = current.flatMap((entry) => {
@@ -71,7 +79,7 @@ export function entriesDriver<Entry, T extends KubeObject>(list: SharedList<Entr
     const object = await read(name, context)
     if (!object) return spec ? postponed(`${list.kind.kind} ${name} does not exist`, 5 * SECOND) : ABSENT
     const ours = spec?.entries ?? []
-    const matches = same(merged(object, ours, record, context), list.read(object))
+    const matches = same(merged(object, spec, record, context), list.read(object))
     if (matches && !spec) return ABSENT
     // Until the write is confirmed, both the old and the new entries may be there, and both must be known as ours.
     const entries = unique([...(matches ? [] : recordedEntries(record)), ...ours.map(identify)])
@@ -79,14 +87,14 @@ export function entriesDriver<Entry, T extends KubeObject>(list: SharedList<Entr
   }
 
   async function apply(operation: Operation<EntriesSpec<Entry>>, context: Context): Promise<Outcome> {
-    const ours = operation.action === 'delete' ? [] : operation.spec.entries
+    const spec = operation.action === 'delete' ? undefined : operation.spec
     const object = await read(operation.name, context)
     if (object) {
-      const patch = list.write(merged(object, ours, operation.record, context), object)
+      const patch = list.write(merged(object, spec, operation.record, context), object)
       const metadata = { ...patch.metadata, resourceVersion: object.metadata.resourceVersion }
       await context.kube.patch(addressOf(list.kind, object), { ...patch, metadata }, list.subresource)
     }
-    return operation.action === 'delete' ? 'gone' : { outputs: { entries: ours.map(identify) } }
+    return spec ? { outputs: { entries: spec.entries.map(identify) } } : 'gone'
   }
 
   return {

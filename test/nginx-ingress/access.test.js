@@ -208,6 +208,29 @@ t.test("a shared object that is someone else's stops everything new", async (t) 
   }
 })
 
+t.test("a binding that is someone else's loses only the subjects that we put in", async (t) => {
+  const labels = { 'app.kubernetes.io/managed-by': 'Helm' }
+  await t.test("its role is Helm's", async (t) => {
+    const { world, subjects } = await ingressWorld(t)
+    await world.apply(rbac('ClusterRole', { rules: [] }, { labels }), binding([account('edge/helm')]))
+    await world.resync()
+    t.strictSame(await subjects(), ['edge/helm'], 'with no resource')
+    await world.apply(controller())
+    await world.delete(NIC, MAIN)
+    t.strictSame(await subjects(), ['edge/helm'])
+  })
+  await t.test('Helm takes it over', async (t) => {
+    const { world, subjects, said } = await ingressWorld(t)
+    await world.apply(binding([]), controller())
+    const taken = { metadata: { labels }, subjects: [account(MAIN), account('edge/helm')] }
+    await world.patch(CLUSTER_ROLE_BINDING, ROLE, taken)
+    t.match(await said('Conflict'), [/ClusterRoleBinding nginx-ingress-role exists and is not ours/])
+    t.strictSame(await subjects(), ['edge/helm', MAIN], 'the running pods keep their rights')
+    await world.delete(NIC, MAIN)
+    t.strictSame([await subjects(), await world.get(NIC, MAIN)], [['edge/helm'], undefined])
+  })
+})
+
 t.test('what cannot be read is kept, rights included', async (t) => {
   const { world, said, children, subjects } = await ingressWorld(t)
   await world.apply(controller())
@@ -246,4 +269,9 @@ t.test('OpenShift: the SCC lists our service accounts only', async (t) => {
   t.strictSame((await scc()).users, [users[0]])
   await world.delete(NIC, MAIN)
   t.strictSame([(await scc()).users, await world.get(NIC, MAIN)], [[], undefined])
+
+  await world.apply(controller())
+  const theirs = { annotations: { 'gatehouse.dev/key': 'another/key' } }
+  await world.patch(SCC, 'nginx-ingress-scc', { ...widened, metadata: theirs, users: [users[0], ...widened.users] })
+  t.strictSame(await reach(), [widened.users, widened.groups, 20], "of someone else's, only our entry is taken")
 })

@@ -39,6 +39,9 @@ export const isInReach = (user: string, { namespaces }: Settings): boolean =>
 
 export const overreaches = ({ groups, priority }: Constraints): boolean => !!groups?.length || !!priority
 
+/** Only a list that we keep is swept. From any other, just the recorded entries are taken. */
+const isSwept = (spec: EntriesSpec<unknown> | undefined): boolean => !!spec && !spec.foreign
+
 export const subjectsDriver = (settings: Settings): Driver<EntriesSpec<RbacV1Subject>> =>
   entriesDriver<RbacV1Subject, Binding>({
     type: SUBJECTS.type,
@@ -47,7 +50,7 @@ export const subjectsDriver = (settings: Settings): Driver<EntriesSpec<RbacV1Sub
     read: ({ roleRef, subjects }) => (roleRef.name === SHARED_ROLE ? (subjects ?? []) : []),
     write: (subjects) => ({ subjects }),
     identify: userName,
-    owns: (subject) => isInReach(userName(subject), settings),
+    owns: (subject, _context, spec) => isSwept(spec) && isInReach(userName(subject), settings),
   })
 
 export const usersDriver = (settings: Settings): Driver<EntriesSpec<string>> =>
@@ -55,9 +58,12 @@ export const usersDriver = (settings: Settings): Driver<EntriesSpec<string>> =>
     type: USERS.type,
     kind: SCC,
     read: (scc) => [...(scc.users ?? []), ...(overreaches(scc) ? [OVERREACH] : [])],
-    write: (users) => ({ users, groups: null, priority: null }),
+    write: (users) =>
+      users.includes(OVERREACH)
+        ? { users: users.filter((user) => user !== OVERREACH) }
+        : { users, groups: null, priority: null },
     identify: (user) => user,
-    owns: (user) => user === OVERREACH || isInReach(user, settings),
+    owns: (user, _context, spec) => isSwept(spec) && (user === OVERREACH || isInReach(user, settings)),
   })
 
 export function bindingResource(): Resource {
@@ -66,9 +72,9 @@ export function bindingResource(): Resource {
   return objectResource(CLUSTER_ROLE_BINDING, manifest, { createOnly: true, removal: 'retain' })
 }
 
-export const subjectsResource = (granted: NginxIngressController[]): Resource => ({
+export const subjectsResource = (granted: NginxIngressController[], foreign: boolean): Resource => ({
   ...SUBJECTS,
-  spec: { entries: granted.map(subjectFor) },
+  spec: { entries: granted.map(subjectFor), ...(foreign && { foreign }) },
   needs: [objectId(CLUSTER_ROLE_BINDING, undefined, SHARED_ROLE)],
   removal: 'delete',
 })

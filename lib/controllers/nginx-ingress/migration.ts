@@ -44,7 +44,10 @@ function formerWorkload({ object, accepted, own }: Assessment): Seed[] {
   return [{ key: KEY, type, name, owner, removal, outputs: { uid: live.metadata.uid }, origin: 'adopted' }]
 }
 
-function changesOfMeaning({ object, accepted, entitled, own }: Assessment, { binding }: Shared): string[] {
+function changesOfMeaning(
+  { object, accepted, entitled, own }: Assessment,
+  { binding, foreignBinding }: Shared,
+): string[] {
   const workload = accepted && own.get(workloadKind(accepted.spec))
   const takenOver = workload && workload.metadata.annotations?.[KEY_ANNOTATION] === undefined
   return [
@@ -53,6 +56,7 @@ function changesOfMeaning({ object, accepted, entitled, own }: Assessment, { bin
       accepted.spec.nginxStatus?.enable === false &&
       'spec.nginxStatus.enable: false had no effect; it now switches the status page off',
     !entitled &&
+      !foreignBinding &&
       isBound(binding, object) &&
       `Its ServiceAccount will be taken out of ${SHARED_ROLE}, and its pods will stop following the cluster`,
   ].filter((message) => typeof message === 'string')
@@ -88,7 +92,11 @@ function reattached(view: View, object: NginxIngressController): View {
   return { ...view, kube: { get, list: kube.list.bind(kube), serves: kube.serves.bind(kube) } }
 }
 
-function leftovers({ binding, scc }: Shared, live: NginxIngressController[], settings: Settings): Findings {
+function leftovers(
+  { binding, foreignBinding, scc }: Shared,
+  live: NginxIngressController[],
+  settings: Settings,
+): Findings {
   const expected = new Set(live.map(subjectFor).map(userName))
   const strays = (users: string[], list: string) =>
     users
@@ -98,7 +106,7 @@ function leftovers({ binding, scc }: Shared, live: NginxIngressController[], set
         return `${list} lists ${user}, for which there is no resource; ${fate}`
       })
   return [
-    ...strays(binding?.subjects?.map(userName) ?? [], SHARED_ROLE),
+    ...(foreignBinding ? [] : strays(binding?.subjects?.map(userName) ?? [], SHARED_ROLE)),
     ...strays(scc?.users ?? [], SHARED_SCC),
     ...(scc && overreaches(scc) ? [`${SHARED_SCC} will lose its groups and priority`] : []),
   ].map((message) => ({ kind: 'meaning', message }))

@@ -7,7 +7,7 @@ import { bindingResource, GRANT_IDS, isBound, subjectsResource, usersResource, t
 import { ingressClassResource } from './ingress-class.ts'
 import { SCC } from './kinds.ts'
 import { isOperatorsScc, sccResource, SHARED_SCC, type Constraints } from './openshift.ts'
-import { mayWrite } from './ownership.ts'
+import { isManagedElsewhere, mayWrite } from './ownership.ts'
 import { classOf, type NginxIngressController, type Spec } from './resource.ts'
 import { isOperatorsRole, roleResource, SHARED_ROLE } from './role.ts'
 import type { Settings } from './settings.ts'
@@ -15,8 +15,11 @@ import type { Settings } from './settings.ts'
 /** The objects that all resources use, as they are now. */
 export interface Shared {
   openShift: boolean
-  /** Absent too when it is someone else's, as is `scc`. */
+  /** Absent too when it grants another role. */
   binding?: Binding
+  /** The binding, or the role that it grants, is someone else's. */
+  foreignBinding: boolean
+  /** Absent too when it is someone else's. */
   scc?: Constraints
   /** While there are any, nobody new is granted anything. */
   conflicts: KubeEvent[]
@@ -31,16 +34,19 @@ export async function readShared(view: View): Promise<Shared> {
   ])
   const scc = openShift ? await kube.get<Constraints>(SCC, undefined, SHARED_SCC) : undefined
   const foreignRole = role && !mayWrite(view, CLUSTER_ROLE, role, isOperatorsRole)
-  const foreignBinding = binding && binding.roleRef.name !== SHARED_ROLE
+  const otherRole = binding && binding.roleRef.name !== SHARED_ROLE
+  const managedBinding = binding && !mayWrite(view, CLUSTER_ROLE_BINDING, binding, (live) => !isManagedElsewhere(live))
   const foreignScc = scc && !mayWrite(view, SCC, scc, isOperatorsScc)
   const conflicts = [
     foreignRole && `ClusterRole ${SHARED_ROLE} exists and is not ours`,
-    foreignBinding && `ClusterRoleBinding ${SHARED_ROLE} exists and grants another role, ${binding.roleRef.name}`,
+    managedBinding && !otherRole && `ClusterRoleBinding ${SHARED_ROLE} exists and is not ours`,
+    otherRole && `ClusterRoleBinding ${SHARED_ROLE} exists and grants another role, ${binding.roleRef.name}`,
     foreignScc && `${SCC.kind} ${SHARED_SCC} exists and is not ours`,
   ]
   return {
     openShift,
-    binding: foreignBinding ? undefined : binding,
+    binding: otherRole ? undefined : binding,
+    foreignBinding: !!foreignRole || !!managedBinding,
     scc: foreignScc ? undefined : scc,
     conflicts: conflicts.flatMap((message) => (message ? [warning('Conflict', message)] : [])),
   }
@@ -53,10 +59,10 @@ export function accessResources({ openShift }: Shared, settings: Settings): Reso
 
 /** The whole of both lists is worked out on every pass, so no order of creations and deletions leaves an entry over. */
 export function grantResources(shared: Shared, entitled: NginxIngressController[], inUse: boolean): Resource[] {
-  const { binding, scc, openShift, conflicts } = shared
+  const { binding, foreignBinding, scc, openShift, conflicts } = shared
   const granted = conflicts.length > 0 ? entitled.filter((object) => isBound(binding, object)) : entitled
   return [
-    ...(inUse || binding ? [subjectsResource(granted)] : []),
+    ...(inUse || binding ? [subjectsResource(granted, foreignBinding)] : []),
     ...((inUse && openShift) || scc ? [usersResource(granted)] : []),
   ]
 }
