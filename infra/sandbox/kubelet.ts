@@ -1,11 +1,9 @@
 import type { V1Container, V1PodSpec } from '@kubernetes/client-node'
 import { messageOf, type Kind } from '../../lib/contract/index.ts'
 import { CONFIG_MAP, DAEMON_SET, DEPLOYMENT, SECRET } from '../../lib/kube/kinds.ts'
-import type { DaemonSet, Deployment, Secret } from '../../lib/kube/objects.ts'
+import type { Deployment, Secret, Workload } from '../../lib/kube/objects.ts'
 import { digest } from '../../lib/support/hash.ts'
 import type { Kubectl } from './kubectl.ts'
-
-export type Workload = Deployment | DaemonSet
 
 /** One version of a workload's pod. */
 export interface Pod {

@@ -10,6 +10,7 @@ export type Ingress = Stored<V1Ingress>
 export type IngressClass = Stored<V1IngressClass>
 export type Secret = Stored<V1Secret>
 export type Service = Stored<V1Service>
+export type Workload = Deployment | DaemonSet
 
 export function secretValue(secret: Secret | undefined, key: string): string | undefined {
   const encoded = secret?.data?.[key]

@@ -1,6 +1,6 @@
 import { idOf, isTerminating, kept, type Desired, type Resource, type View } from '../../contract/index.ts'
-import { OBJECT, objectId } from '../../kube/object-driver.ts'
-import { isRolledOut, type Deployment } from '../../kube/objects.ts'
+import { predecessor } from '../../kube/handover.ts'
+import { OBJECT } from '../../kube/object-driver.ts'
 import { all } from '../../support/batches.ts'
 import { earliest, groupBy } from '../../support/collections.ts'
 import { oldestFirst } from '../../support/conditions.ts'
@@ -11,35 +11,18 @@ import { CERTIFICATE } from './certificate.ts'
 import { childrenOf } from './children.ts'
 import { GRANT_IDS } from './grants.ts'
 import { NGINX_INGRESS_CONTROLLER as kind } from './kinds.ts'
-import type { NginxIngressController } from './resource.ts'
+import { childAt, type NginxIngressController } from './resource.ts'
 import type { Settings } from './settings.ts'
 import { accessResources, grantResources, prerequisitesOf, readShared, sharedNeeds } from './shared.ts'
 import { reportOn } from './status.ts'
-import { otherWorkloadKind, workloadKind } from './workload.ts'
+import { workloadKind } from './workload.ts'
 
 const RETRY_UNKNOWN = 10 * SECOND
 
-/** A workload controller writes a first status well within this time. Without one there is no rollout to wait for. */
-const FIRST_STATUS = 2 * SECOND
-
 interface Part {
+  assessment: Assessment
   resources: Resource[]
   dueAt?: number
-}
-
-/** After a change of `type`, the former workload serves until the new one has rolled out. */
-function handover({ records, now }: View, { object, accepted, own }: Assessment): Part {
-  if (!accepted) return { resources: [] }
-  const { namespace, name } = object.metadata
-  const former = records.get(objectId(otherWorkloadKind(accepted.spec), namespace, name))
-  if (!former) return { resources: [] }
-
-  const successor = own.get(workloadKind(accepted.spec)) as Deployment | undefined
-  const record = records.get(objectId(workloadKind(accepted.spec), namespace, name))
-  if (!successor || !record || record.failure) return { resources: [kept(former)] }
-  if (successor.status?.observedGeneration) return { resources: isRolledOut(successor) ? [] : [kept(former)] }
-  const dueAt = record.createdAt + FIRST_STATUS
-  return dueAt > now ? { resources: [kept(former)], dueAt } : { resources: [] }
 }
 
 export async function desire(view: View, settings: Settings): Promise<Desired> {
@@ -58,7 +41,7 @@ export async function desire(view: View, settings: Settings): Promise<Desired> {
     ({ owner }) => `${owner?.namespace ?? ''}/${owner?.name ?? ''}`,
   )
 
-  const parts = assessments.map((assessment): Part & { assessment: Assessment } => {
+  const partFor = async (assessment: Assessment): Promise<Part> => {
     const { object, accepted, incomplete } = assessment
     if (!accepted) {
       const resources = made.get(`${object.metadata.namespace}/${object.metadata.name}`)?.map(kept) ?? []
@@ -67,9 +50,10 @@ export async function desire(view: View, settings: Settings): Promise<Desired> {
     const prerequisites = prerequisitesOf(accepted.spec)
     const needs = sharedNeeds([...access, ...prerequisites])
     const children = childrenOf(accepted, { ...accepted, openShift: shared.openShift, needs })
-    const { resources, dueAt } = handover(view, assessment)
-    return { assessment, resources: [...prerequisites, ...children, ...resources], dueAt }
-  })
+    const former = await predecessor(view, childAt(workloadKind(accepted.spec), object))
+    return { assessment, resources: [...prerequisites, ...children, ...former] }
+  }
+  const parts = await all(assessments.map(partFor))
   const common = [...access, ...grantResources(shared, entitled, inUse)]
   const renewals = certificates.map(({ outputs }) => outputs.renewAt as number | undefined)
 

@@ -1,4 +1,5 @@
 import { idOf, type Resource } from '../../../contract/index.ts'
+import { predecessor } from '../../../kube/handover.ts'
 import { SERVICE_ACCOUNT } from '../../../kube/kinds.ts'
 import { unique } from '../../../support/collections.ts'
 import { digest } from '../../../support/hash.ts'
@@ -16,7 +17,7 @@ import type { Facts, Family } from './family.ts'
 import { imageOf, type PodParts } from './pod.ts'
 import { autoscaler, replicasFor } from './scaling.ts'
 import { service } from './service.ts'
-import { predecessor, repositoriesIn, workload, workloadManifest } from './workload.ts'
+import { holdsHostPorts, repositoriesIn, workload, workloadKind, workloadManifest } from './workload.ts'
 
 /** What a Gateway's objects are made from. */
 export interface Blueprint {
@@ -90,6 +91,8 @@ export async function childrenOf(view: Facts, blueprint: Blueprint, settings: Se
   const { manifest, refusals } = vettedManifest(blueprint, parts, replicas, settings)
   const hosts = unique(servers.map(({ hostname }) => hostname)).filter((host) => host !== ANY_HOST)
   const running = workload(family, proxy, manifest, needed.map(idOf), replicas)
+  const at = { kind: workloadKind(proxy), namespace: family.namespace, name: family.name }
+  const former = holdsHostPorts(proxy) ? [] : await predecessor(view, at)
   return {
     resources: [
       // The workload does not need these: a copy must go with its source even if no pod can start without it.
@@ -97,7 +100,7 @@ export async function childrenOf(view: Facts, blueprint: Blueprint, settings: Se
       ...needed,
       { ...service(family, proxy, parts.ports, externalIPs), hosts },
       running,
-      ...predecessor(view.records, family, proxy),
+      ...former,
       ...(options.autoscaling?.enable ? [autoscaler(family, options.autoscaling)] : []),
     ],
     workloadId: idOf(running),

@@ -1,6 +1,6 @@
-import type { KubeObject, Kind, Outputs, Records, Resource } from '../../../contract/index.ts'
+import type { KubeObject, Kind, Outputs, Resource } from '../../../contract/index.ts'
 import { DAEMON_SET, DEPLOYMENT } from '../../../kube/kinds.ts'
-import { keptObject, objectId, type Manifest } from '../../../kube/object-driver.ts'
+import type { Manifest } from '../../../kube/object-driver.ts'
 import { isRolledOut, type Deployment } from '../../../kube/objects.ts'
 import { isPlainObject } from '../../../support/hash.ts'
 import { repositoryOf } from '../../../support/images.ts'
@@ -9,10 +9,10 @@ import type { Family } from './family.ts'
 import { patched } from './patches.ts'
 import { CONTENT_ANNOTATION, podTemplate, type PodParts } from './pod.ts'
 
-const workloadKind = ({ kubernetes }: ProxySpec): Kind => (kubernetes?.daemonSet ? DAEMON_SET : DEPLOYMENT)
+export const workloadKind = ({ kubernetes }: ProxySpec): Kind => (kubernetes?.daemonSet ? DAEMON_SET : DEPLOYMENT)
 
 /** Two pods cannot share a node's port, so the old one has to go first. */
-const holdsHostPorts = (proxy: ProxySpec): boolean => !!workloadOf(proxy).container?.hostPorts?.length
+export const holdsHostPorts = (proxy: ProxySpec): boolean => !!workloadOf(proxy).container?.hostPorts?.length
 
 function rollout(proxy: ProxySpec, replicas: number | undefined): object {
   const rollingUpdate = holdsHostPorts(proxy)
@@ -68,11 +68,3 @@ export const workload = (
     outputs: rolloutOf,
     notes: { replicas: replicas ?? null },
   })
-
-/** After a switch between Deployment and DaemonSet, the old one serves until the new one does. */
-export function predecessor(records: Records, { namespace, name }: Family, proxy: ProxySpec): Resource[] {
-  const present = workloadKind(proxy)
-  const kind = present === DEPLOYMENT ? DAEMON_SET : DEPLOYMENT
-  if (holdsHostPorts(proxy) || !records.get(objectId(kind, namespace, name))) return []
-  return records.get(objectId(present, namespace, name))?.readyAt ? [] : [keptObject({ kind, namespace, name })]
-}
