@@ -8,7 +8,7 @@ import { attach, refsTo, type Attachment } from './attachment.ts'
 import { resolveBackend } from './backends.ts'
 import { isAccepted, isValid, type Listener } from './listeners.ts'
 import type { Attached } from './nginx/dispatch.ts'
-import { compileRule, type Choice } from './nginx/rules.ts'
+import { compileRule, failing, type Choice } from './nginx/rules.ts'
 import type { Server } from './nginx/servers.ts'
 import { keyOf } from './routing.ts'
 
@@ -36,6 +36,15 @@ function extensionsIn({ filters = [], backendRefs = [] }: RuleSpec): Problem[] {
 const unsupported = (refs: ParentRef[], message: string): Attachment[] =>
   refs.map((ref) => ({ ref, to: [], refusal: { reason: 'UnsupportedValue', message } }))
 
+/** A refused route still answers these matches with 500, or its requests would reach a broader route unfiltered. */
+export const refused = (route: Route, refusal: Problem, matches: Choice[]): Route => ({
+  ...route,
+  choices: matches.map(failing),
+  attachments: route.attachments.map(({ ref, to }) => ({ ref, to: matches.length > 0 ? to : [], refusal })),
+})
+
+export const isRefused = ({ attachments }: Route): boolean => attachments.every(({ refusal }) => refusal)
+
 async function readRoute(kube: Reader, object: HttpRoute, refs: ParentRef[], listeners: Listener[]): Promise<Route> {
   const reading = readSpec(routeSpec, object)
   const nothing = { object, choices: [], unresolved: [], dropped: [], ignored: [] }
@@ -52,9 +61,10 @@ async function readRoute(kube: Reader, object: HttpRoute, refs: ParentRef[], lis
   const compiled = rules.map((rule) => compileRule(rule, (ref) => backends.get(ref) ?? { status: 500 }))
   const dropped = compiled.flatMap(({ problem }, i) => (problem ? [`spec.rules[${i}].${problem}`] : []))
   const unresolved = [...resolved.flatMap(({ problem }) => problem ?? []), ...rules.flatMap(extensionsIn)]
-  if (dropped.length === rules.length)
-    return { ...nothing, unresolved, attachments: unsupported(refs, dropped.join('; ')) }
-  return { object, attachments, choices: compiled.flatMap(({ choices }) => choices), unresolved, dropped, ignored }
+  const choices = compiled.flatMap((rule) => rule.choices)
+  if (dropped.length < rules.length) return { object, attachments, choices, unresolved, dropped, ignored }
+  const refusal = { reason: 'UnsupportedValue', message: dropped.join('; ') }
+  return refused({ ...nothing, attachments, unresolved }, refusal, choices)
 }
 
 /** The routes that name the Gateway with this key, oldest first. */

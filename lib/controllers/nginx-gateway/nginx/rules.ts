@@ -90,6 +90,8 @@ class Answer {
   }
 }
 
+export const failing = (matcher: Matcher): Choice => ({ ...matcher, location: '500', locations: [], shared: [] })
+
 type BackendOf = (ref: BackendRef) => Backend
 
 function choiceFor(matcher: Matcher, match: MatchSpec, rule: RuleSpec, backendOf: BackendOf): Choice {
@@ -115,7 +117,6 @@ export function compileRule(rule: RuleSpec, backendOf: BackendOf): { choices: Ch
     return { choices: expressing('filters', choose) }
   } catch (error) {
     if (!(error instanceof Inexpressible)) throw error
-    const choices = matchers.map(({ matcher }) => ({ ...matcher, location: '500', locations: [], shared: [] }))
-    return { choices, problem: error.message }
+    return { choices: matchers.map(({ matcher }) => failing(matcher)), problem: error.message }
   }
 }

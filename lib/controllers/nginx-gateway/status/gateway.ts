@@ -8,7 +8,7 @@ import type { Children } from '../children/index.ts'
 import type { GatewayAddress } from '../children/service.ts'
 import { GATEWAY, GROUP, HTTP_ROUTE, NGINX_PROXY } from '../kinds.ts'
 import { isValid, type Listener } from '../listeners.ts'
-import { attachedTo } from '../routes.ts'
+import { attachedTo, isRefused } from '../routes.ts'
 import { besideOthers, unhonoured, verdict } from './verdicts.ts'
 
 function acceptance({ rejection, listeners }: Assessment): Verdict {
@@ -85,6 +85,7 @@ export function reportGateway(assessment: Assessment, records: Records, now: num
     verdict('Programmed', serving(children), waiting ?? (addresses.length > 0 ? undefined : unassigned)),
     ...unhonoured([...assessment.ignored, ...(parameters?.ignored ?? [])], refusals),
   ]
+  const acceptedRoutes = routes.filter((route) => !isRefused(route))
   const status = {
     addresses: addresses.length > 0 ? addresses : null,
     conditions: besideOthers(verdicts, gateway.status?.conditions, gateway, now),
@@ -93,7 +94,7 @@ export function reportGateway(assessment: Assessment, records: Records, now: num
       return {
         name: listener.name,
         supportedKinds: listener.takesRoutes ? [{ group: GROUP, kind: HTTP_ROUTE.kind }] : [],
-        attachedRoutes: attachedTo(listener, routes).length,
+        attachedRoutes: attachedTo(listener, acceptedRoutes).length,
         conditions: besideOthers(listenerVerdicts(listener, waiting), previous, gateway, now),
       }
     }),
