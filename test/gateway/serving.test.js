@@ -2,7 +2,6 @@ import { once } from 'node:events'
 import t from 'tap'
 import { GATEWAY, GATEWAY_CLASS, HTTP_ROUTE } from '../../lib/controllers/nginx-gateway/kinds.ts'
 import { CONFIG_MAP, DEPLOYMENT, SECRET, SERVICE } from '../../lib/kube/kinds.ts'
-import { inParallel } from '../../lib/support/batches.ts'
 import { namespace, service } from '../support/manifests.js'
 import { begin, expectAnswers, replyTo, tally } from './client.js'
 import {
@@ -252,22 +251,19 @@ t.test('a namespace selector follows the labels', async (t) => {
   t.equal((await ask('/')).answer, 'shop')
 })
 
-t.test('a configuration that outgrows a ConfigMap says so, and the old one keeps serving', async (t) => {
-  const { world, ask, status, isSilent } = await gatewayWorld(t)
+t.test('certificates that outgrow a Secret say so, and the old configuration keeps serving', async (t) => {
+  const { world, ask, status, parents, isSilent } = await gatewayWorld(t)
   await world.apply(gateway(), httpRoute('shop', [to('web')]))
-  const bulky = (route) =>
-    Array.from({ length: 16 }, (_, rule) => {
-      const set = Array.from({ length: 8 }, (_, i) => ({ name: `X-${i}`, value: `${route}-${rule}`.padEnd(3000, 'x') }))
-      return to('api', `/${route}/${rule}`, [filter('RequestHeaderModifier', { set })])
-    })
-  await inParallel(['a', 'b', 'c'], (name) => world.kubectl.apply(httpRoute(name, bulky(name))))
-  await world.settle()
+  const { cert, key } = await keyPair('long')
+  const chain = { cert: cert.repeat(Math.ceil(600_000 / cert.length)), key }
+  const listeners = [HTTP, https('a', 'a'), https('b', 'b', { port: 444 })]
+  await world.apply(tlsSecret('a', chain), tlsSecret('b', chain), gateway('edge', { listeners }))
 
   t.equal(summary(await status()).Programmed, 'False/ConfigurationTooLarge')
-  t.match(await world.events('edge'), [{ message: /a ConfigMap holds 1048576. The last configuration keeps serving/ }])
-  t.equal((await ask('/a/0')).answer, 'web')
+  t.match(await world.events('edge'), [{ message: /a Secret holds 1048576. The last configuration keeps serving/ }])
+  t.strictSame([(await ask('/')).answer, (await parents('shop')).map(summary)], ['web', [HEALTHY]])
   await isSilent(t)
 
-  await world.delete(HTTP_ROUTE, 'c')
-  t.strictSame([summary(await status()).Programmed, (await ask('/a/0')).answer], ['True/Programmed', 'api'])
+  await world.apply(gateway())
+  t.equal(summary(await status()).Programmed, 'True/Programmed')
 })

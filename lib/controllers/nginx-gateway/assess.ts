@@ -4,9 +4,10 @@ import { gatewaySpec, type Gateway, type GatewayClass, type GatewaySpec } from '
 import { readinessOf } from './api/proxy.ts'
 import type { HttpRoute } from './api/route.ts'
 import { readSpec, type Problem } from './api/schema.ts'
+import { withinCapacity } from './capacity.ts'
 import { TooLarge } from './children/configuration.ts'
 import { Family, type Facts } from './children/family.ts'
-import { childrenOf, type Blueprint, type Children } from './children/index.ts'
+import { childrenOf, type Children } from './children/index.ts'
 import { InvalidParameters } from './children/patches.ts'
 import { isAccepted, isValid, readListeners, type Listener } from './listeners.ts'
 import { readParameters, type Parameters } from './parameters.ts'
@@ -30,7 +31,7 @@ export interface Assessment {
   obstacle?: Problem
 }
 
-type Outcome = Pick<Assessment, 'children' | 'rejection' | 'obstacle'>
+type Outcome = Partial<Pick<Assessment, 'routes' | 'children' | 'rejection' | 'obstacle'>>
 
 /** An address without a value asks for any, which is what a Gateway gets anyway. */
 function readAddresses({ addresses = [] }: GatewaySpec): string[] | Outcome {
@@ -42,14 +43,15 @@ function readAddresses({ addresses = [] }: GatewaySpec): string[] | Outcome {
   return bad ? { obstacle: { reason: 'AddressNotUsable', message: `${bad} is not an IP address` } } : values
 }
 
-async function build(view: Facts, blueprint: Blueprint, settings: Settings): Promise<Outcome> {
+async function build(given: Route[], make: (routes: Route[]) => Promise<Children>): Promise<Outcome> {
   try {
-    return { children: await childrenOf(view, blueprint, settings) }
+    const { routes, built } = await withinCapacity(given, make)
+    return { routes, children: built }
   } catch (error) {
     if (error instanceof InvalidParameters)
       return { rejection: { reason: 'InvalidParameters', message: error.message } }
     if (!(error instanceof TooLarge)) throw error
-    const message = `${error.message}. The last configuration keeps serving; move some routes to another Gateway`
+    const message = `${error.message}. The last configuration keeps serving; move some listeners to another Gateway`
     return { obstacle: { reason: 'ConfigurationTooLarge', message } }
   }
 }
@@ -91,6 +93,7 @@ export async function assess(
   if (!Array.isArray(externalIPs)) return { ...known, ...externalIPs }
   if (!deservesChildren(view, listeners)) return known
   const certificates = listeners.filter(isAccepted).flatMap((listener) => listener.certificates)
-  const blueprint = { family, parameters, servers: serversFor(listeners, routes), certificates, externalIPs }
-  return { ...known, ...(await build(view, blueprint, settings)) }
+  const blueprint = { family, parameters, certificates, externalIPs }
+  const make = (served: Route[]) => childrenOf(view, { ...blueprint, servers: serversFor(listeners, served) }, settings)
+  return { ...known, ...(await build(routes, make)) }
 }

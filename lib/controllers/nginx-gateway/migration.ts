@@ -28,6 +28,7 @@ import { notSupported } from './status/verdicts.ts'
 type Findings = Migration['findings']
 
 const NO_RECORDS = { get: () => undefined, ofType: () => [] }
+const OUR_LIMITS = ['UnsupportedValue', 'ConfigurationTooLarge']
 const OLDER_VERSIONS = ['v1alpha3', 'v1alpha2']
 
 const found = (
@@ -55,7 +56,7 @@ function findingsOn(assessment: Assessment, settings: Settings): Findings {
     ]),
     ...routes.flatMap(({ object, attachments, dropped, unresolved, ignored: fields }) =>
       found('unsupported', object, [
-        ...attachments.map(({ refusal }) => refusal?.reason === 'UnsupportedValue' && refusal.message),
+        ...attachments.map(({ refusal }) => refusal && OUR_LIMITS.includes(refusal.reason) && refusal.message),
         ...dropped,
         ...unresolved.map(
           ({ reason, message }) => reason !== 'BackendNotFound' && reason !== 'RefNotPermitted' && message,

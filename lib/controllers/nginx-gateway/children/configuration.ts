@@ -11,7 +11,7 @@ const CONFIG_DIRECTORY = '/etc/nginx/gateway'
 export const CONFIG_FILE = `${CONFIG_DIRECTORY}/nginx.conf`
 
 /** What the API server lets a ConfigMap or a Secret hold. */
-const MOST_BYTES = 1024 * 1024
+export const MOST_BYTES = 1024 * 1024
 
 export class TooLarge extends Error {}
 

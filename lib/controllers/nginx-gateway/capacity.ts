@@ -1,0 +1,75 @@
+import { MOST_BYTES, TooLarge } from './children/configuration.ts'
+import { isValid } from './listeners.ts'
+import { Blocks } from './nginx/blocks.ts'
+import { refused, type Route } from './routes.ts'
+
+/** A route beyond this gives way before any other, however old it is. */
+const OVERSIZED = MOST_BYTES / 16
+
+const REFUSAL = {
+  reason: 'ConfigurationTooLarge',
+  message: `With this route, nginx's configuration would exceed a ConfigMap's ${MOST_BYTES} bytes. Make it smaller, or move it to another Gateway`,
+}
+
+function lengthOf(blocks: string[][]): number {
+  const distinct = new Blocks()
+  for (const lines of blocks) distinct.add(lines)
+  return distinct
+    .all()
+    .flat()
+    .reduce((sum, line) => sum + line.length, 0)
+}
+
+/** The least that a route takes of the configuration. Rendering it to find out could take gigabytes. */
+function sizeOf({ attachments, choices }: Route) {
+  const served = attachments.flatMap(({ to }) => to).filter(({ listener }) => isValid(listener))
+  const listeners = new Map(served.map(({ listener, hosts }) => [listener, new Set(hosts).size]))
+  const hosts = [...listeners.values()].reduce((sum, count) => sum + count, 0)
+  const matches = hosts * choices.reduce((sum, { pattern }) => sum + pattern.length, 0)
+  return { matches, whole: matches + listeners.size * lengthOf(choices.flatMap(({ locations }) => locations)) }
+}
+
+/** The order in which routes give way: the oversized from the largest, then all from the youngest. */
+function cutsIn(routes: Route[]) {
+  const youngestFirst = routes
+    .map((route) => ({ route, ...sizeOf(route) }))
+    .filter(({ whole }) => whole > 0)
+    .reverse()
+  const oversized = youngestFirst.filter(({ whole }) => whole > OVERSIZED).sort((a, b) => b.whole - a.whole)
+  return {
+    cuts: [
+      ...oversized.map(({ route, matches }) => ({ route, failing: matches > OVERSIZED ? [] : route.choices })),
+      ...youngestFirst.map(({ route }) => ({ route, failing: [] })),
+    ],
+    hopeless: oversized.filter(({ whole }) => whole > MOST_BYTES).length,
+  }
+}
+
+/** Builds with as few routes refused as it takes. Routes come oldest first. Throws `TooLarge` if refusing all is no help. */
+export async function withinCapacity<Built>(
+  all: Route[],
+  build: (routes: Route[]) => Promise<Built>,
+): Promise<{ routes: Route[]; built: Built }> {
+  const { cuts, hopeless } = cutsIn(all)
+  async function attempt(count: number) {
+    const cut = new Map(cuts.slice(0, count).map(({ route, failing }) => [route, refused(route, REFUSAL, failing)]))
+    const routes = all.map((route) => cut.get(route) ?? route)
+    return { routes, built: await build(routes) }
+  }
+  const ifItFits = (count: number) =>
+    attempt(count).catch((error: unknown) => {
+      if (!(error instanceof TooLarge)) throw error
+    })
+
+  const whole = await ifItFits(hopeless)
+  if (whole) return whole
+  let [tooFew, enough] = [hopeless, cuts.length]
+  let best = await attempt(enough)
+  while (enough - tooFew > 1) {
+    const count = Math.floor((tooFew + enough) / 2)
+    const fitting = await ifItFits(count)
+    if (fitting) [best, enough] = [fitting, count]
+    else tooFew = count
+  }
+  return best
+}
