@@ -82,7 +82,8 @@ export function entriesDriver<Entry, T extends KubeObject>(list: SharedList<Entr
     const matches = same(merged(object, spec, record, context), list.read(object))
     if (matches && !spec) return ABSENT
     // Until the write is confirmed, both the old and the new entries may be there, and both must be known as ours.
-    const entries = unique([...(matches ? [] : recordedEntries(record)), ...ours.map(identify)])
+    const present = new Set(matches ? [] : list.read(object).map(identify))
+    const entries = unique([...recordedEntries(record).filter((id) => present.has(id)), ...ours.map(identify)])
     return { ownership: 'ours', matches, outputs: { entries } }
   }
 

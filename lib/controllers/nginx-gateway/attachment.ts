@@ -4,7 +4,7 @@ import { hasLabels } from '../../kube/snapshot.ts'
 import { all } from '../../support/batches.ts'
 import { canonical } from '../../support/hash.ts'
 import type { Selector } from './api/gateway.ts'
-import { parentRef, type HttpRoute, type ParentRef } from './api/route.ts'
+import { MOST_PARENTS, parentRef, type HttpRoute, type ParentRef } from './api/route.ts'
 import { fieldOf, type Problem } from './api/schema.ts'
 import { intersect } from './hostnames.ts'
 import { GATEWAY, GROUP } from './kinds.ts'
@@ -29,7 +29,7 @@ export function refsTo(key: string, route: HttpRoute): ParentRef[] {
     .flatMap((ref) => parentRef.safeParse(ref).data ?? [])
     .map((ref) => ({ ...ref, namespace: ref.namespace ?? route.metadata.namespace }))
     .filter((ref) => pointsAt(ref, key))
-  return [...new Map(refs.map((ref) => [canonical(ref), ref])).values()]
+  return [...new Map(refs.map((ref) => [canonical(ref), ref])).values()].slice(0, MOST_PARENTS)
 }
 
 function selects({ matchLabels, matchExpressions = [] }: Selector, object: KubeObject): boolean {

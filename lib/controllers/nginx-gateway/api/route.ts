@@ -70,8 +70,10 @@ const rule = open({
   backendRefs: z.array(backendRef).max(16).optional(),
 })
 
+export const MOST_PARENTS = 32
+
 export const routeSpec = open({
-  parentRefs: z.array(parentRef).max(32).optional(),
+  parentRefs: z.array(parentRef).max(MOST_PARENTS).optional(),
   hostnames: z.array(hostname).max(16).optional(),
   rules: z.array(rule).max(16).prefault([{}]),
 })

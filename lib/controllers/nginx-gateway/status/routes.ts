@@ -2,7 +2,7 @@ import { refTo, type Driver, type KubeObject, type Resource } from '../../../con
 import { entriesDriver, type EntriesSpec } from '../../../kube/entries-driver.ts'
 import { unique } from '../../../support/collections.ts'
 import type { Verdict } from '../../../support/conditions.ts'
-import { canonical } from '../../../support/hash.ts'
+import { canonical, digest } from '../../../support/hash.ts'
 import { parentRef, type HttpRoute, type ParentStatus } from '../api/route.ts'
 import { pointsAt, type Attachment } from '../attachment.ts'
 import { ANY_HOST } from '../hostnames.ts'
@@ -15,9 +15,13 @@ export const ROUTE_STATUS = 'route-status'
 
 /** A record is one item of the table, which must stay small. */
 const MOST_HOSTS = 32
+const LONGEST_IDENTITY = 1024
 
-const identify = (entry: ParentStatus): string =>
-  canonical([entry.controllerName, parentRef.safeParse(entry.parentRef).data])
+/** It is recorded, and a reference may hold any amount of text. */
+function identify(entry: ParentStatus): string {
+  const text = canonical([entry.controllerName, parentRef.safeParse(entry.parentRef).data])
+  return text.length > LONGEST_IDENTITY ? digest(text) : text
+}
 
 /** We always spell out the namespace, as NGINX Gateway Fabric does, so an entry says by itself whose it is. */
 function isFor(key: string, controllerName: string, entry: ParentStatus): boolean {
