@@ -40,5 +40,9 @@ export function readSpec<Spec>(schema: z.ZodType<Spec>, { spec = {} }: Unread): 
   }
 }
 
+/** The objects in a list of a status, which a CRD may have stored without looking at it. */
+export const objectsIn = <T>(list: T[] | undefined): T[] =>
+  Array.isArray(list) ? list.filter((it) => isPlainObject(it)) : []
+
 /** One field of a spec that has not been read. */
 export const fieldOf = ({ spec }: Unread, field: string): unknown => (isPlainObject(spec) ? spec[field] : undefined)

@@ -2,7 +2,7 @@ import { idOf, type Records, type Report, type ResourceRecord } from '../../../c
 import { addressFrom, OBJECT } from '../../../kube/object-driver.ts'
 import { warning, type Verdict } from '../../../support/conditions.ts'
 import type { Gateway } from '../api/gateway.ts'
-import type { Problem } from '../api/schema.ts'
+import { objectsIn, type Problem } from '../api/schema.ts'
 import type { Assessment } from '../assess.ts'
 import type { Children } from '../children/index.ts'
 import type { GatewayAddress } from '../children/service.ts'
@@ -32,8 +32,10 @@ const serving = (children?: Children): string => `The pods serve the configurati
 /** Scaling makes a Deployment's status outdated for a moment, which is no reason to take back what was seen before. */
 function isServed(gateway: Gateway, children: Children, workload: ResourceRecord | undefined): boolean {
   if (workload?.outputs.content !== children.content) return false
-  const seenBefore = gateway.status?.conditions?.some(({ message }) => message.startsWith(serving(children)))
-  return workload.readyAt !== undefined || (!!seenBefore && !!workload.outputs.available)
+  const seenBefore = objectsIn<{ message: unknown }>(gateway.status?.conditions).some(
+    ({ message }) => typeof message === 'string' && message.startsWith(serving(children)),
+  )
+  return workload.readyAt !== undefined || (seenBefore && !!workload.outputs.available)
 }
 
 /** Why the pods do not serve the present configuration. */
@@ -90,7 +92,7 @@ export function reportGateway(assessment: Assessment, records: Records, now: num
     addresses: addresses.length > 0 ? addresses : null,
     conditions: besideOthers(verdicts, gateway.status?.conditions, gateway, now),
     listeners: listeners.map((listener) => {
-      const previous = gateway.status?.listeners?.find(({ name }) => name === listener.name)?.conditions
+      const previous = objectsIn(gateway.status?.listeners).find(({ name }) => name === listener.name)?.conditions
       return {
         name: listener.name,
         supportedKinds: listener.takesRoutes ? [{ group: GROUP, kind: HTTP_ROUTE.kind }] : [],

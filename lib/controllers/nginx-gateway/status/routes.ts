@@ -4,6 +4,7 @@ import { unique } from '../../../support/collections.ts'
 import type { Verdict } from '../../../support/conditions.ts'
 import { canonical, digest } from '../../../support/hash.ts'
 import { parentRef, type HttpRoute, type ParentStatus } from '../api/route.ts'
+import { objectsIn } from '../api/schema.ts'
 import { pointsAt, type Attachment } from '../attachment.ts'
 import { ANY_HOST } from '../hostnames.ts'
 import { HTTP_ROUTE } from '../kinds.ts'
@@ -35,7 +36,7 @@ export const routeStatusDriver = (controllerName: string): Driver<EntriesSpec<Pa
     type: ROUTE_STATUS,
     kind: HTTP_ROUTE,
     subresource: 'status',
-    read: (route) => route.status?.parents ?? [],
+    read: (route) => objectsIn(route.status?.parents),
     write: (parents) => ({ status: { parents } }),
     identify,
     owns: (entry, { key }) => isFor(key.slice(routing.name.length + 1), controllerName, entry),
@@ -68,7 +69,7 @@ export function routeStatus(route: Route, { gateway, controllerName, now }: Repo
   const { object, attachments } = route
   const entries = attachments.map((attachment): ParentStatus => {
     const entry = { parentRef: attachment.ref, controllerName }
-    const previous = object.status?.parents?.find((other) => identify(other) === identify(entry))?.conditions
+    const previous = objectsIn(object.status?.parents).find((other) => identify(other) === identify(entry))?.conditions
     return { ...entry, conditions: besideOthers(verdicts(route, attachment), previous, object, now) }
   })
   const hosts = unique(attachments.flatMap(({ to }) => to.flatMap((it) => it.hosts)))
@@ -86,6 +87,6 @@ export function routeStatus(route: Route, { gateway, controllerName, now }: Repo
 /** Clears entries that no record accounts for from routes that have left the Gateway. */
 export function staleStatus(key: string, controllerName: string, left: HttpRoute[]): Resource[] {
   return left
-    .filter(({ status }) => status?.parents?.some((entry) => isFor(key, controllerName, entry)))
+    .filter(({ status }) => objectsIn(status?.parents).some((entry) => isFor(key, controllerName, entry)))
     .map(({ metadata }) => ({ type: ROUTE_STATUS, name: keyOf(metadata), spec: { entries: [] }, removal: 'delete' }))
 }

@@ -1,6 +1,6 @@
 import type { KubeObject } from '../../../contract/index.ts'
 import { conditions, type Condition, type Verdict } from '../../../support/conditions.ts'
-import type { Problem } from '../api/schema.ts'
+import { objectsIn, type Problem } from '../api/schema.ts'
 
 /** Present, and false, while something is asked for that has no effect. */
 export const HONOURED = 'gatehouse.dev/FieldsHonoured'
@@ -42,6 +42,6 @@ export const besideOthers = (
   object: KubeObject,
   now: number,
 ): Condition[] => [
-  ...conditions(verdicts, previous, object, now),
-  ...(previous ?? []).filter(({ type }) => !OUR_TYPES.includes(type)),
+  ...conditions(verdicts, objectsIn(previous), object, now),
+  ...objectsIn(previous).filter(({ type }) => !OUR_TYPES.includes(type)),
 ]

@@ -1,0 +1,93 @@
+// One tenant's route must not hurt the others of a shared Gateway.
+import t from 'tap'
+import { GATEWAY, HTTP_ROUTE } from '../../lib/controllers/nginx-gateway/kinds.ts'
+import { expectAnswers } from './client.js'
+import { filter, gateway, httpRoute, to } from './manifests.js'
+import { gatewayWorld, summary } from './setup.js'
+
+const TOO_LARGE = 'False/ConfigurationTooLarge'
+
+/** Rules that take about 3 KB of configuration for each header. */
+const bulky = (route, rules, headers) =>
+  Array.from({ length: rules }, (_, rule) => {
+    const value = `${route}-${rule}`.padEnd(3000, 'x')
+    const set = Array.from({ length: headers }, (_, i) => ({ name: `X-${i}`, value }))
+    return to('api', `/${route}/${rule}`, [filter('RequestHeaderModifier', { set })])
+  })
+
+async function sharedGateway(t) {
+  const context = await gatewayWorld(t)
+  await context.world.apply(gateway(), httpRoute('all', [to('web')]))
+  return { ...context, accepted: async (name) => summary((await context.parents(name))[0]).Accepted }
+}
+
+t.test('a route whose only rule has an unsupported filter answers 500, where it may attach', async (t) => {
+  const { world, ask, accepted, status } = await sharedGateway(t)
+  const mirrored = (path) => [to('api', path, [filter('RequestMirror', { backendRef: { name: 'web' } })])]
+  await world.apply(
+    httpRoute('admin', mirrored('/admin')),
+    httpRoute('astray', mirrored('/astray'), { parentRefs: [{ name: 'edge', sectionName: 'absent' }] }),
+  )
+  await expectAnswers(t, ask, [
+    ['/admin', 500],
+    ['/astray', 'web'],
+  ])
+  t.strictSame([await accepted('admin'), (await status()).listeners[0].attachedRoutes], ['False/UnsupportedValue', 1])
+})
+
+t.test('the largest route is refused when the configuration would outgrow a ConfigMap', async (t) => {
+  const { world, ask, accepted, status, isSilent } = await sharedGateway(t)
+  await world.apply(httpRoute('big', bulky('big', 16, 15)))
+  await world.apply(httpRoute('later', bulky('later', 16, 8)), httpRoute('small', [to('api', '/small')]))
+  t.strictSame(await Promise.all(['big', 'later', 'small'].map(accepted)), [
+    TOO_LARGE,
+    'True/Accepted',
+    'True/Accepted',
+  ])
+  t.equal(summary(await status()).Programmed, 'True/Programmed')
+  await expectAnswers(t, ask, [
+    ['/big/0', 500],
+    ['/later/0', 'api'],
+    ['/small', 'api'],
+  ])
+  await isSilent(t)
+  await world.delete(HTTP_ROUTE, 'later')
+  t.strictSame([await accepted('big'), (await ask('/big/0')).answer], ['True/Accepted', 'api'])
+})
+
+t.test('a route whose matches alone are too large is left out', async (t) => {
+  const { world, ask, accepted } = await sharedGateway(t)
+  const matches = Array.from({ length: 64 }, (_, i) => ({ headers: [{ name: 'X', value: `${i}`.padEnd(3000, 'x') }] }))
+  const hostnames = Array.from({ length: 16 }, (_, i) => `h${i}.example.com`)
+  await world.apply(httpRoute('wide', [{ ...to('api'), matches }], { hostnames }), httpRoute('b', [to('api', '/b')]))
+  t.strictSame([await accepted('wide'), (await ask('/b')).answer], [TOO_LARGE, 'api'])
+})
+
+t.test('among routes of ordinary size, the youngest are refused', async (t) => {
+  const { world, accepted } = await sharedGateway(t)
+  const names = Array.from({ length: 23 }, (_, i) => `r${10 + i}`)
+  await world.apply(...names.map((name, i) => httpRoute(name, bulky(name, 1, i === 0 ? 16 : 15))))
+  await world.apply(httpRoute('z', bulky('z', 1, 15)))
+  t.strictSame([await accepted('r10'), await accepted('z')], ['True/Accepted', TOO_LARGE])
+})
+
+t.test('a huge sectionName is refused, and does not reach the table', async (t) => {
+  const { world, ask, accepted, isSilent } = await sharedGateway(t)
+  const parentRefs = [{ name: 'edge', sectionName: 'x'.repeat(450_000) }]
+  await world.apply(httpRoute('long', [to('api')], { parentRefs }), httpRoute('b', [to('api', '/b')]))
+  t.strictSame([await accepted('long'), (await ask('/b')).answer], ['False/NoMatchingParent', 'api'])
+  t.ok(JSON.stringify(await world.records()).length < 20_000)
+  await isSilent(t)
+})
+
+t.test('a malformed status, which the compact CRDs let through, stops nothing', async (t) => {
+  const { world, ask, accepted, status } = await sharedGateway(t)
+  const theirs = { type: 'example.com/Checked', status: 'True' }
+  await world.kubectl.apply(httpRoute('stranger', [], { parentRefs: [] }))
+  await world.kubectl.patch(HTTP_ROUTE, 'stranger', { status: { parents: 'none' } }, 'status')
+  await world.kubectl.patch(HTTP_ROUTE, 'all', { status: { parents: [null] } }, 'status')
+  await world.kubectl.patch(GATEWAY, 'edge', { status: { conditions: [theirs], listeners: {} } }, 'status')
+  await world.apply(httpRoute('b', [to('api', '/b')]))
+  t.strictSame([await accepted('all'), (await ask('/b')).answer], ['True/Accepted', 'api'])
+  t.has(summary(await status()), { Programmed: 'True/Programmed', [theirs.type]: 'True/undefined' })
+})
