@@ -20,17 +20,38 @@ export function secretValue(secret: Secret | undefined, key: string): string | u
 export const secretData = (values: Record<string, string>): Record<string, string> =>
   Object.fromEntries(Object.entries(values).map(([key, value]) => [key, Buffer.from(value).toString('base64')]))
 
+export interface PodCounts {
+  wanted: number
+  total: number
+  /** Those that run the present template. */
+  updated: number
+  available: number
+  /** Whether the counts are of the present spec. */
+  current: boolean
+}
+
+/** A Deployment's or a DaemonSet's pods, for which the two have different fields. */
+export function podCounts(workload: KubeObject): PodCounts {
+  const { metadata, status = {} } = workload as Workload
+  const current = (status.observedGeneration ?? 0) >= (metadata.generation ?? 1)
+  if ('desiredNumberScheduled' in status) {
+    const { desiredNumberScheduled: wanted, currentNumberScheduled: total } = status
+    return {
+      wanted,
+      total,
+      updated: status.updatedNumberScheduled ?? 0,
+      available: status.numberAvailable ?? 0,
+      current,
+    }
+  }
+  const { replicas: total = 0, updatedReplicas: updated = 0, availableReplicas: available = 0 } = status
+  return { wanted: (workload as Deployment).spec?.replicas ?? 1, total, updated, available, current }
+}
+
 /** Whether every pod of a Deployment or DaemonSet runs its present template and is available. */
 export function isRolledOut(workload: KubeObject): boolean {
-  const { status } = workload as Deployment | DaemonSet
-  if (!status || (status.observedGeneration ?? 0) < (workload.metadata.generation ?? 0)) return false
-  if ('desiredNumberScheduled' in status) {
-    const { desiredNumberScheduled: wanted, updatedNumberScheduled = 0, numberAvailable = 0 } = status
-    return updatedNumberScheduled >= wanted && numberAvailable >= wanted
-  }
-  const { replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = status
-  const wanted = (workload as Deployment).spec?.replicas ?? 1
-  return updatedReplicas >= wanted && replicas === updatedReplicas && availableReplicas >= wanted
+  const { wanted, total, updated, available, current } = podCounts(workload)
+  return current && updated >= Math.max(wanted, total) && available >= wanted
 }
 
 /** A container's security context that meets the "restricted" Pod Security Standard, with a read-only root. */

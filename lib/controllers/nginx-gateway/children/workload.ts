@@ -1,7 +1,7 @@
 import type { KubeObject, Kind, Outputs, Resource } from '../../../contract/index.ts'
 import { DAEMON_SET, DEPLOYMENT } from '../../../kube/kinds.ts'
 import type { Manifest } from '../../../kube/object-driver.ts'
-import { isRolledOut, type Deployment } from '../../../kube/objects.ts'
+import { isRolledOut, podCounts, type Deployment } from '../../../kube/objects.ts'
 import { isPlainObject } from '../../../support/hash.ts'
 import { repositoryOf } from '../../../support/images.ts'
 import { workloadOf, type ProxySpec } from '../api/proxy.ts'
@@ -41,9 +41,8 @@ export function repositoriesIn(manifest: Manifest): string[] {
 
 /** No old pod is left, and a new one answers. Unlike a finished rollout, this stays true while it scales up. */
 function isServing(live: KubeObject): boolean {
-  const { metadata, status } = live as Deployment
-  const current = status?.observedGeneration === metadata.generation && status?.updatedReplicas === status?.replicas
-  return isRolledOut(live) || (current && !!status?.availableReplicas)
+  const { total, updated, available, current } = podCounts(live)
+  return isRolledOut(live) || (current && updated >= total && available > 0)
 }
 
 function rolloutOf(live: KubeObject): Outputs {
@@ -52,7 +51,7 @@ function rolloutOf(live: KubeObject): Outputs {
     ({ reason }) => reason === 'ProgressDeadlineExceeded' || reason === 'FailedCreate',
   )
   const content = spec?.template.metadata?.annotations?.[CONTENT_ANNOTATION]
-  return { content, available: !!status?.availableReplicas, stall: stall?.reason }
+  return { content, available: podCounts(live).available > 0, stall: stall?.reason }
 }
 
 export const workload = (
