@@ -1,7 +1,9 @@
 import type { ControllerModule } from '../../contract/index.ts'
+import { sparingOrphans } from '../../kube/children.ts'
 import { objectDriver } from '../../kube/object-driver.ts'
 import { desireGateway, ourGateways } from './desire.ts'
 import { installation } from './installation.ts'
+import { GATEWAY } from './kinds.ts'
 import { migration } from './migration.ts'
 import { CLASSES, keyOf, routing } from './routing.ts'
 import type { Settings } from './settings.ts'
@@ -14,7 +16,7 @@ export function nginxGateway(settings: Settings): ControllerModule {
     routing,
     installation: () => installation(settings),
     create: () => ({
-      drivers: [objectDriver, routeStatusDriver(settings.controllerName)],
+      drivers: [sparingOrphans(objectDriver, GATEWAY), routeStatusDriver(settings.controllerName)],
       twinLeases: settings.twinLeases,
       keys: async (kube) => [CLASSES, ...(await ourGateways(kube, settings)).map(({ metadata }) => keyOf(metadata))],
       desire: (key, view) => (key === CLASSES ? desireClasses(view, settings) : desireGateway(key, view, settings)),

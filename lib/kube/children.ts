@@ -1,0 +1,39 @@
+import {
+  ABSENT,
+  Failure,
+  isTerminating,
+  type Context,
+  type Driver,
+  type Item,
+  type Kind,
+  type KubeObject,
+  type ObjectRef,
+  type Observation,
+} from '../contract/index.ts'
+import { eachAlone } from '../support/batches.ts'
+
+/** `kubectl delete --cascade=orphan` marks the owner first, and then takes the references off its children. */
+async function isOrphaned(
+  child: KubeObject,
+  kind: Kind,
+  { namespace, name }: ObjectRef,
+  { kube }: Context,
+): Promise<boolean> {
+  const owner = await kube.get(kind, namespace, name)
+  if (owner && !isTerminating(owner)) return false
+  return !child.metadata.ownerReferences?.length || !!owner?.metadata.finalizers?.includes('orphan')
+}
+
+/** For objects that have an owner reference to this kind: makes a driver forget, instead of delete, an orphaned one. */
+export function sparingOrphans<Spec, Live extends KubeObject>(
+  driver: Driver<Spec, Live>,
+  ownerKind: Kind,
+): Driver<Spec, Live> {
+  async function observe(item: Item<Spec>, context: Context): Promise<Observation<Live>> {
+    const [seen] = (await driver.observe([item], context)) as [Observation<Live>]
+    const owner = item.spec === undefined ? item.record?.owner : undefined
+    if (!owner || seen instanceof Failure || 'absent' in seen || !seen.live) return seen
+    return (await isOrphaned(seen.live, ownerKind, owner, context)) ? ABSENT : seen
+  }
+  return { ...driver, observe: (items, context) => eachAlone(items, (item) => observe(item, context), Infinity) }
+}
