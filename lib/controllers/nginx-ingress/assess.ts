@@ -13,7 +13,7 @@ import { all } from '../../support/batches.ts'
 import { warning } from '../../support/conditions.ts'
 import { isAllowedRepository, repositoryOf } from '../../support/images.ts'
 import { admit } from './admit.ts'
-import { certificateId, secretProblem } from './certificate.ts'
+import { certificateId, isDue, secretProblem } from './certificate.ts'
 import { CHILD_KINDS } from './children.ts'
 import { outdatedDefinitions } from './definitions.ts'
 import { ignoredFields } from './flags.ts'
@@ -82,10 +82,9 @@ async function checkSecrets({ view, settings }: Assessing, instance: Instance) {
     const [namespace = '', name = ''] = place.split('/')
     if (!settings.namespaces.includes(namespace)) continue
     const secret = await view.kube.get<Secret>(SECRET, namespace, name)
-    if (place === placeOf(object) && (secret ? isOurs(secret) : !spec.defaultSecret)) {
-      selfSigned = true
-      continue
-    }
+    const keptUp = place === placeOf(object) && (secret ? isOurs(secret) : !spec.defaultSecret)
+    selfSigned ||= keptUp
+    if (keptUp && (!secret || isDue(secret, view.now))) continue
     const problem = secretProblem(secret)
     if (problem) notices.push(warning('SecretUnusable', `Pods cannot start with ${place} as spec.${field}: ${problem}`))
   }

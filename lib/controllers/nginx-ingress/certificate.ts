@@ -59,14 +59,27 @@ export function secretProblem(secret: Secret | undefined): string | undefined {
   return keyPairProblem(secretValue(secret, 'tls.crt'), secretValue(secret, 'tls.key'))
 }
 
-/** Never for a certificate that someone has put in place of the self-signed one. */
-function renewalTime(secret: Secret): number | undefined {
-  if (secretProblem(secret)) return 0
-  const { subject, issuer, validTo } = new X509Certificate(secretValue(secret, 'tls.crt') ?? '')
-  return subject === issuer && subject.includes('O=NGINX Inc') ? Date.parse(validTo) - RENEW_BEFORE : undefined
+/** When it expires, if it is a certificate such as we and the operator make. */
+function selfSignedUntil(cert: string): number | undefined {
+  try {
+    const { subject, issuer, validTo } = new X509Certificate(cert)
+    return subject === issuer && subject.includes('O=NGINX Inc') ? Date.parse(validTo) : undefined
+  } catch {
+    return undefined
+  }
 }
 
-const isDue = (secret: Secret, now: number): boolean => (renewalTime(secret) ?? Infinity) <= now
+/** Never once someone has put in a certificate or a key of their own, even if the two do not go together yet. */
+function renewalTime(secret: Secret): number | undefined {
+  const [cert, key = ''] = [secretValue(secret, 'tls.crt'), secretValue(secret, 'tls.key')]
+  if (!cert) return 0
+  const expiry = selfSignedUntil(cert)
+  if (expiry === undefined) return undefined
+  if (!key.includes('PRIVATE KEY')) return 0
+  return keyPairProblem(cert, key) ? undefined : expiry - RENEW_BEFORE
+}
+
+export const isDue = (secret: Secret, now: number): boolean => (renewalTime(secret) ?? Infinity) <= now
 
 const outputsOf = (secret: Secret): Outputs => ({ uid: secret.metadata.uid, renewAt: renewalTime(secret) })
 
