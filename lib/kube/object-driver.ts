@@ -23,6 +23,7 @@ import {
 import { eachAlone } from '../support/batches.ts'
 import { digest } from '../support/hash.ts'
 import { SECOND } from '../support/time.ts'
+import { portsPatch } from './lists.ts'
 import { project } from './projection.ts'
 
 export const OBJECT = 'object'
@@ -134,8 +135,11 @@ async function update(at: Address, spec: ObjectSpec, live: KubeObject, context: 
     return await kube.apply(at, manifest, { force: true })
   } catch (error) {
     if (!(error instanceof Failure) || !error.message.includes('Duplicate value')) throw error
-    // Someone changed the key of a list element of ours, a port's number say, and applying would add it a second time.
-    await kube.patch(at, manifest)
+    // A port is known by its number, so applying one that someone has renumbered would add its name a second time.
+    const latest = (await kube.get(at.kind, at.namespace, at.name)) ?? live
+    const patch = portsPatch(latest, manifest)
+    if (!patch) throw error
+    await kube.patch(at, { ...patch, metadata: { resourceVersion: latest.metadata.resourceVersion } })
     return kube.apply(at, manifest, { force: true })
   }
 }

@@ -1,23 +1,12 @@
 import jsonPatch, { type Operation } from 'fast-json-patch'
 import { messageOf } from '../../../contract/index.ts'
+import { MERGE_KEYS } from '../../../kube/lists.ts'
 import type { Manifest } from '../../../kube/object-driver.ts'
 import { isPlainObject } from '../../../support/hash.ts'
 import type { Patch } from '../api/proxy.ts'
 
 /** A NginxProxy asks for something that cannot be made. */
 export class InvalidParameters extends Error {}
-
-/** The lists of Services and pod templates that a strategic merge patch merges, by the fields that identify an element. */
-const MERGE_KEYS = new Map([
-  ...['containers', 'initContainers', 'env', 'volumes', 'imagePullSecrets', 'resourceClaims', 'schedulingGates'].map(
-    (list): [string, string[]] => [list, ['name']],
-  ),
-  ['volumeMounts', ['mountPath']],
-  ['volumeDevices', ['devicePath']],
-  ['hostAliases', ['ip']],
-  ['topologySpreadConstraints', ['topologyKey']],
-  ['ports', ['port', 'containerPort']],
-])
 
 const directiveOf = (value: unknown): unknown => (isPlainObject(value) ? value.$patch : undefined)
 
