@@ -1,16 +1,14 @@
 import { z } from 'zod'
 import { dnsLabel, section, text } from '../../config/values.ts'
+import { isAllowedRepository } from '../../support/images.ts'
 
-export const STOCK_REPOSITORY = 'nginxinc/nginx-unprivileged'
+const STOCK_REPOSITORY = 'nginxinc/nginx-unprivileged'
+const OPEN_SOURCE = [STOCK_REPOSITORY, 'nginx', 'ghcr.io/nginx/*', 'public.ecr.aws/nginx/*', 'quay.io/nginx/*']
+const NGINX_REPOSITORIES = [...OPEN_SOURCE, 'private-registry.nginx.com/*']
 
-const NGINX_REPOSITORIES = [
-  STOCK_REPOSITORY,
-  'nginx',
-  'ghcr.io/nginx/*',
-  'public.ecr.aws/nginx/*',
-  'quay.io/nginx/*',
-  'private-registry.nginx.com/*',
-]
+/** Such an nginx does not start with a `mgmt` block. Any other repository may be someone's own build of NGINX Plus. */
+export const isOpenSource = (repository: string): boolean =>
+  isAllowedRepository(repository, OPEN_SOURCE) || repository.endsWith('/nginx-unprivileged')
 
 const objectName = z
   .string()

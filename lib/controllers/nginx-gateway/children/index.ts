@@ -10,7 +10,7 @@ import { ANY_HOST } from '../hostnames.ts'
 import { nginxConfig } from '../nginx/config.ts'
 import type { Server } from '../nginx/servers.ts'
 import type { Parameters } from '../parameters.ts'
-import { STOCK_REPOSITORY, type Settings } from '../settings.ts'
+import { isOpenSource, type Settings } from '../settings.ts'
 import { certificateFiles, configuration } from './configuration.ts'
 import { copies, licensing, pullSecrets, readSources, sourceNames } from './copies.ts'
 import type { Facts, Family } from './family.ts'
@@ -72,7 +72,7 @@ export async function childrenOf(view: Facts, blueprint: Blueprint, settings: Se
   const replicas = await replicasFor(view, family, options)
 
   const { repository, tag } = imageOf(proxy, settings)
-  const plus = licensing(family, sources, repository === STOCK_REPOSITORY ? undefined : settings.plus)
+  const plus = licensing(family, sources, isOpenSource(repository) ? undefined : settings.plus)
   const files = [
     configuration(family, nginxConfig(servers, proxy, plus.directives)),
     ...certificateFiles(family, certificates),
