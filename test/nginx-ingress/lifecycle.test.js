@@ -173,9 +173,10 @@ t.test('after a change of type, the old workload serves until the new one has ro
   const { world, children, container } = await ingressWorld(t)
   const workloads = async () => (await children()).slice(4)
   await world.apply(controller())
-  await world.kubectl.apply(controller(MAIN, { type: 'daemonset', replicas: 3 }))
-  await world.settle(0)
-  await world.advance(500)
+  await new Kubelet(world.kubectl).sync()
+  await world.apply(controller(MAIN, { type: 'daemonset', replicas: 3 }))
+  await world.advance(60_000)
+  t.strictSame(await workloads(), ['Deployment', 'DaemonSet'], 'however slow the workload controller is')
   const starting = { observedGeneration: 1, desiredNumberScheduled: 2, updatedNumberScheduled: 2, numberAvailable: 1 }
   await world.patch(DAEMON_SET, MAIN, { status: starting }, 'status')
   await world.advance(60_000)
@@ -186,9 +187,18 @@ t.test('after a change of type, the old workload serves until the new one has ro
 
   await world.apply(controller(MAIN, { type: 'daemonset', nginxDebug: true }))
   t.ok((await container(MAIN, DAEMON_SET)).args.includes('-nginx-debug'), 'a DaemonSet is updated too')
+})
+
+t.test('after a change of type, a workload that never had pods goes once the new one exists', async (t) => {
+  const { world, children } = await ingressWorld(t)
   await world.apply(controller())
-  await world.advance(5000)
-  t.strictSame(await workloads(), ['Deployment'], 'with no workload controller there is nothing to wait for')
+  world.intercept = (call, send) =>
+    call.write && call.name.includes(DAEMON_SET.resource) ? Promise.reject(new Error('no answer')) : send()
+  await world.apply(controller(MAIN, { type: 'daemonset' }))
+  t.strictSame((await children()).slice(4), ['Deployment'])
+  world.intercept = (_call, send) => send()
+  await world.resync()
+  t.strictSame((await children()).slice(4), ['DaemonSet'])
 })
 
 t.test('the self-signed Secret is renewed before it expires', async (t) => {
@@ -212,6 +222,32 @@ t.test('the self-signed Secret is renewed before it expires', async (t) => {
   await world.patch(SECRET, MAIN, { data: secretData(await pairFor('CN=shop', world.clock.now())) })
   await world.advance(400 * DAY)
   t.equal((await read()).subject, 'CN=shop', "the user's own certificate is never replaced")
+})
+
+t.test("a user's certificate that is put in by halves is reported, and not overwritten", async (t) => {
+  const { world, said } = await ingressWorld(t)
+  const pair = secretData(await pairFor('CN=shop', world.clock.now()))
+  for (const [name, first, second] of [
+    ['a', 'tls.crt', 'tls.key'],
+    ['b', 'tls.key', 'tls.crt'],
+  ]) {
+    const where = `edge/${name}`
+    await world.apply(controller(where))
+    await world.patch(SECRET, where, { data: { [first]: pair[first] } })
+    t.match(await said('SecretUnusable', name), [/tls.key is not the key of tls.crt/])
+    await world.patch(SECRET, where, { data: { [second]: pair[second] } })
+    t.ok(Object.entries((await world.get(SECRET, where)).data).every(([file, content]) => content === pair[file]))
+  }
+  await world.patch(SECRET, 'edge/a', { data: { 'tls.crt': '' } })
+  t.match(new X509Certificate(secretValue(await world.get(SECRET, 'edge/a'), 'tls.crt')).subject, /NGINX Inc/)
+})
+
+t.test("a Secret with another key's mark is left alone", async (t) => {
+  const { world } = await ingressWorld(t)
+  await world.apply(controller())
+  const edit = { metadata: { annotations: { 'gatehouse.dev/key': 'another/key' } }, data: { 'tls.crt': '' } }
+  await world.patch(SECRET, MAIN, edit)
+  t.has(await world.get(SECRET, MAIN), edit)
 })
 
 t.test('other default Secrets', async (t) => {

@@ -4,7 +4,7 @@ import { placeOf, type NginxIngressController } from '../../../lib/controllers/n
 import { SHARED_ROLE } from '../../../lib/controllers/nginx-ingress/role.ts'
 import { WORKLOADS } from '../../../lib/controllers/nginx-ingress/workload.ts'
 import { CLUSTER_ROLE_BINDING } from '../../../lib/kube/kinds.ts'
-import type { Workload } from '../kubelet.ts'
+import type { Workload } from '../../../lib/kube/objects.ts'
 import type { StartDemo } from './demo.ts'
 
 export const nginxIngressDemo: StartDemo = ({ kubectl }) => {
