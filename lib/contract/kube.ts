@@ -116,3 +116,6 @@ export const isTerminating = (object: KubeObject): boolean => object.metadata.de
 export function controlledBy({ apiVersion, kind, metadata: { name, uid } }: KubeObject): OwnerReference {
   return { apiVersion, kind, name, uid, controller: true }
 }
+
+export const isControlledBy = ({ metadata }: KubeObject, ownerUid: string): boolean =>
+  metadata.ownerReferences?.some(({ uid, controller }) => controller && uid === ownerUid) ?? false

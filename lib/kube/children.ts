@@ -1,7 +1,10 @@
 import {
   ABSENT,
+  controlledBy,
   Failure,
+  isControlledBy,
   isTerminating,
+  refTo,
   type Context,
   type Driver,
   type Item,
@@ -9,8 +12,22 @@ import {
   type KubeObject,
   type ObjectRef,
   type Observation,
+  type Resource,
 } from '../contract/index.ts'
 import { eachAlone } from '../support/batches.ts'
+import { objectResource, type Manifest, type ResourceOptions } from './object-driver.ts'
+
+/** An object that `owner` controls. One that an earlier controller made for the same owner is taken over. */
+export function childResource(
+  owner: KubeObject,
+  kind: Kind,
+  manifest: Manifest,
+  options: ResourceOptions = {},
+): Resource {
+  const metadata = { ...manifest.metadata, ownerReferences: [controlledBy(owner)] }
+  const adopt = (live: KubeObject) => isControlledBy(live, owner.metadata.uid)
+  return objectResource(kind, { ...manifest, metadata }, { owner: refTo(owner), adopt, inherit: true, ...options })
+}
 
 /** `kubectl delete --cascade=orphan` marks the owner first, and then takes the references off its children. */
 async function isOrphaned(

@@ -9,6 +9,7 @@ import {
   type Address,
   type Context,
   type Driver,
+  type Found,
   type Item,
   type Kind,
   type KubeObject,
@@ -19,6 +20,7 @@ import {
   type Outcome,
   type Outputs,
   type Resource,
+  type ResourceRecord,
 } from '../contract/index.ts'
 import { eachAlone } from '../support/batches.ts'
 import { digest } from '../support/hash.ts'
@@ -69,8 +71,10 @@ export function addressFrom(resourceName: string): Address {
 export const objectId = (kind: Kind, namespace: string | undefined, name: string): string =>
   idOf({ type: OBJECT, name: nameOf({ kind, namespace, name }) })
 
+export type ResourceOptions = ObjectOptions & Placement
+
 /** A whole object in the cluster, applied server-side. */
-export function objectResource(kind: Kind, manifest: Manifest, options: ObjectOptions & Placement = {}): Resource {
+export function objectResource(kind: Kind, manifest: Manifest, options: ResourceOptions = {}): Resource {
   const { owner, needs, removal = 'delete', hosts, notes, ...behaviour } = options
   const spec: ObjectSpec = { ...behaviour, manifest: { apiVersion: apiVersionOf(kind), kind: kind.kind, ...manifest } }
   return { type: OBJECT, name: nameOf({ kind, ...manifest.metadata }), spec, owner, needs, removal, hosts, notes }
@@ -84,6 +88,19 @@ export const keptObject = (at: Address, placement: Placement = {}): Resource => 
   name: nameOf(at),
   spec: KEEP,
 })
+
+/** Another key's mark always wins. An object with none is ours if we recorded it: an edit may have stripped the mark. */
+export function ownershipOf(
+  live: KubeObject,
+  key: string,
+  record: ResourceRecord | undefined,
+  adopt?: (live: KubeObject) => boolean,
+): Found['ownership'] {
+  const mark = live.metadata.annotations?.[KEY_ANNOTATION]
+  if (mark !== undefined) return mark === key ? 'ours' : 'foreign'
+  if (record?.outputs.uid === live.metadata.uid) return 'ours'
+  return adopt?.(live) ? 'adoptable' : 'foreign'
+}
 
 function marked({ manifest }: ObjectSpec, { key }: Context, uid?: string): Manifest {
   const annotations = { ...manifest.metadata.annotations, [KEY_ANNOTATION]: key }
@@ -106,13 +123,16 @@ async function observe(
   if (!live) return ABSENT
   if (isTerminating(live)) return spec ? postponed(`${live.kind} ${at.name} is being deleted`, 5 * SECOND) : ABSENT
 
-  const mark = live.metadata.annotations?.[KEY_ANNOTATION]
-  // An edit may have stripped the mark from an object that we made.
-  const ours = mark === context.key || (mark === undefined && record?.outputs.uid === live.metadata.uid)
+  const ownership = ownershipOf(live, context.key, record, spec?.adopt)
   if (spec?.createOnly) {
-    return { ownership: ours ? 'ours' : 'adoptable', matches: true, outputs: { ...spec.outputs?.(live) }, live }
+    return {
+      ownership: ownership === 'ours' ? 'ours' : 'adoptable',
+      matches: true,
+      outputs: { ...spec.outputs?.(live) },
+      live,
+    }
   }
-  if (!ours && !(mark === undefined && spec?.adopt?.(live))) {
+  if (ownership === 'foreign') {
     const where = at.namespace ? `${at.namespace}/${at.name}` : at.name
     return { ownership: 'foreign', matches: false, outputs: {}, detail: `${live.kind} ${where} exists and is not ours` }
   }
@@ -120,7 +140,7 @@ async function observe(
   const applied = record?.outputs.applied
   const matches = !changed && applied === fingerprint(live, spec, context)
   const detail = changed ? undefined : 'it was edited'
-  return { ...describe(live, spec, applied), ownership: ours ? 'ours' : 'adoptable', matches, detail, live }
+  return { ...describe(live, spec, applied), ownership, matches, detail, live }
 }
 
 async function update(at: Address, spec: ObjectSpec, live: KubeObject, context: Context): Promise<KubeObject> {

@@ -1,3 +1,6 @@
+/** The source of a pattern for a repository, with or without its registry. */
+export const REPOSITORY = String.raw`[a-z0-9][\w.-]*(:\d+(?=/))?(/[a-z0-9][\w.-]*)*`
+
 /** An image reference without its tag and digest. */
 export const repositoryOf = (image: string): string => image.replace(/@.*/, '').replace(/:[^/]*$/, '')
 

@@ -1,6 +1,6 @@
+import { placeOf } from '../../../lib/contract/index.ts'
 import type { Gateway } from '../../../lib/controllers/nginx-gateway/api/gateway.ts'
 import { GATEWAY } from '../../../lib/controllers/nginx-gateway/kinds.ts'
-import { keyOf } from '../../../lib/controllers/nginx-gateway/routing.ts'
 import { GatewayRunner } from '../gateway/runner.ts'
 import { nginxProgram } from '../tools.ts'
 import type { StartDemo } from './demo.ts'
@@ -13,7 +13,7 @@ export const gatewayDemo: StartDemo = async ({ kubectl }) => {
   const runner = new GatewayRunner(kubectl)
 
   function describe({ metadata, spec, status }: Gateway): string[] {
-    const key = keyOf(metadata)
+    const key = placeOf(metadata)
     const programmed = status?.conditions?.find(({ type }) => type === 'Programmed')
     if (programmed?.status !== 'True') return programmed?.status === 'False' ? [`${key}: ${programmed.message}`] : []
     return (spec as { listeners: { port: number }[] }).listeners.flatMap(({ port }) => {

@@ -1,6 +1,7 @@
+import { placeOf } from '../../../lib/contract/index.ts'
 import { userName, type Binding } from '../../../lib/controllers/nginx-ingress/grants.ts'
 import { NGINX_INGRESS_CONTROLLER } from '../../../lib/controllers/nginx-ingress/kinds.ts'
-import { placeOf, type NginxIngressController } from '../../../lib/controllers/nginx-ingress/resource.ts'
+import type { NginxIngressController } from '../../../lib/controllers/nginx-ingress/resource.ts'
 import { SHARED_ROLE } from '../../../lib/controllers/nginx-ingress/role.ts'
 import { WORKLOADS } from '../../../lib/controllers/nginx-ingress/workload.ts'
 import { CLUSTER_ROLE_BINDING } from '../../../lib/kube/kinds.ts'
@@ -9,10 +10,12 @@ import type { StartDemo } from './demo.ts'
 
 export const nginxIngressDemo: StartDemo = ({ kubectl }) => {
   async function describe(object: NginxIngressController): Promise<string[]> {
-    const workloads = await Promise.all(WORKLOADS.map((kind) => kubectl.get<Workload>(kind, placeOf(object))))
+    const workloads = await Promise.all(WORKLOADS.map((kind) => kubectl.get<Workload>(kind, placeOf(object.metadata))))
     return workloads
       .filter((workload) => workload !== undefined)
-      .map(({ kind, spec }) => `${kind} ${placeOf(object)} -> ${spec?.template.spec?.containers[0]?.image ?? ''}`)
+      .map(
+        ({ kind, spec }) => `${kind} ${placeOf(object.metadata)} -> ${spec?.template.spec?.containers[0]?.image ?? ''}`,
+      )
   }
 
   return Promise.resolve({

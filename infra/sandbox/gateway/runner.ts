@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { connect, createServer, type AddressInfo, type Server, type Socket } from 'node:net'
+import { placeOf } from '../../../lib/contract/index.ts'
 import { CONFIG_FILE } from '../../../lib/controllers/nginx-gateway/children/configuration.ts'
-import { keyOf } from '../../../lib/controllers/nginx-gateway/routing.ts'
 import { SERVICE } from '../../../lib/kube/kinds.ts'
 import type { Service } from '../../../lib/kube/objects.ts'
 import type { Kubectl } from '../kubectl.ts'
@@ -36,7 +36,7 @@ export class GatewayRunner implements Runner {
     const { namespace, ownerReferences: [owner] = [] } = pod.workload.metadata
     const container = pod.spec.containers.find(({ command }) => command?.includes(CONFIG_FILE))
     if (!container || !owner) throw new Error("This is not a Gateway's pod")
-    const gateway = keyOf({ namespace, name: owner.name })
+    const gateway = placeOf({ namespace, name: owner.name })
     const files = await pod.files(container)
     await this.backends.serve(files.get(CONFIG_FILE) ?? '')
     const nginx = await startNginx({ files, config: CONFIG_FILE, locate: backendAt })
@@ -91,7 +91,7 @@ export class GatewayRunner implements Runner {
       if (!waiting || metadata.ownerReferences?.[0]?.uid !== gatewayUid) continue
       await this.kubectl.patch(
         SERVICE,
-        keyOf(metadata),
+        placeOf(metadata),
         { status: { loadBalancer: { ingress: [{ ip: BALANCER }] } } },
         'status',
       )

@@ -1,4 +1,5 @@
 import { isIP } from 'node:net'
+import { placeOf } from '../../contract/index.ts'
 import { OBJECT } from '../../kube/object-driver.ts'
 import { gatewaySpec, type Gateway, type GatewayClass, type GatewaySpec } from './api/gateway.ts'
 import { readinessOf } from './api/proxy.ts'
@@ -12,7 +13,6 @@ import { InvalidParameters } from './children/patches.ts'
 import { isAccepted, isValid, readListeners, type Listener } from './listeners.ts'
 import { readParameters, type Parameters } from './parameters.ts'
 import { readRoutes, serversFor, type Route } from './routes.ts'
-import { keyOf } from './routing.ts'
 import type { Settings } from './settings.ts'
 
 /** Everything that is known about a Gateway before anything is written. */
@@ -68,7 +68,7 @@ export async function assess(
   settings: Settings,
 ): Promise<Assessment> {
   const { kube } = view
-  const key = keyOf(gateway.metadata)
+  const key = placeOf(gateway.metadata)
   const reading = readSpec(gatewaySpec, gateway)
   if (reading.error !== undefined) {
     const routes = await readRoutes(kube, key, httpRoutes, [])

@@ -1,4 +1,4 @@
-import type { KubeObject, Reader } from '../../contract/index.ts'
+import { placeOf, type KubeObject, type Reader } from '../../contract/index.ts'
 import { NAMESPACE } from '../../kube/kinds.ts'
 import { hasLabels } from '../../kube/snapshot.ts'
 import { all } from '../../support/batches.ts'
@@ -9,7 +9,6 @@ import { fieldOf, type Problem } from './api/schema.ts'
 import { intersect } from './hostnames.ts'
 import { GATEWAY, GROUP } from './kinds.ts'
 import type { Listener } from './listeners.ts'
-import { keyOf } from './routing.ts'
 
 /** What became of one of a route's `parentRefs`. */
 export interface Attachment {
@@ -20,7 +19,7 @@ export interface Attachment {
 }
 
 export const pointsAt = (ref: ParentRef, key: string): boolean =>
-  ref.group === GROUP && ref.kind === GATEWAY.kind && keyOf(ref) === key
+  ref.group === GROUP && ref.kind === GATEWAY.kind && placeOf(ref) === key
 
 /** A route's distinct references to a Gateway, with their namespace spelt out. The rest of it may be invalid. */
 export function refsTo(key: string, route: HttpRoute): ParentRef[] {

@@ -1,5 +1,5 @@
-import { isTerminating, type Desired, type Reader, type View } from '../../contract/index.ts'
-import { addressFrom, keptObject, OBJECT } from '../../kube/object-driver.ts'
+import { isTerminating, kept, type Desired, type Reader, type View } from '../../contract/index.ts'
+import { OBJECT } from '../../kube/object-driver.ts'
 import type { Gateway, GatewayClass } from './api/gateway.ts'
 import type { HttpRoute } from './api/route.ts'
 import { fieldOf } from './api/schema.ts'
@@ -34,12 +34,11 @@ export async function desireGateway(key: string, view: View, settings: Settings)
   const httpRoutes = await kube.list<HttpRoute>(HTTP_ROUTE)
   const assessment = await assess(view, gateway, gatewayClass, httpRoutes, settings)
   const { children, rejection, obstacle, routes } = assessment
-  const kept =
-    (rejection ?? obstacle) ? records.ofType(OBJECT).map((record) => keptObject(addressFrom(record.name))) : []
+  const unchanged = (rejection ?? obstacle) ? records.ofType(OBJECT).map(kept) : []
   const present = new Set(routes.map(({ object }) => object))
   return {
     resources: [
-      ...(children?.resources ?? kept),
+      ...(children?.resources ?? unchanged),
       ...routes.map((route) => routeStatus(route, { gateway, controllerName, now })),
       ...staleStatus(
         key,

@@ -1,3 +1,4 @@
+import { dnsLabel } from '../../config/values.ts'
 import type { KubeObject, Reader } from '../../contract/index.ts'
 import { grantSpec, type Reference } from './api/gateway.ts'
 import type { Problem, Unread } from './api/schema.ts'
@@ -7,7 +8,7 @@ import { GROUP, REFERENCE_GRANT } from './kinds.ts'
 export async function unlessGranted(kube: Reader, from: KubeObject, target: Reference): Promise<Problem | undefined> {
   const { namespace } = target
   if (!namespace || namespace === from.metadata.namespace) return undefined
-  const grants = /^[a-z0-9-]{1,63}$/.test(namespace) ? await kube.list<Unread>(REFERENCE_GRANT, { namespace }) : []
+  const grants = dnsLabel.safeParse(namespace).success ? await kube.list<Unread>(REFERENCE_GRANT, { namespace }) : []
   const granted = grants.some(({ spec }) => {
     const grant = grantSpec.safeParse(spec).data
     return (

@@ -1,5 +1,8 @@
 import {
   idOf,
+  isControlledBy,
+  NO_RECORDS,
+  placeOf,
   refTo,
   type Kind,
   type KubeObject,
@@ -21,13 +24,11 @@ import { imageOf } from './children/pod.ts'
 import { ourClass, ourGateways } from './desire.ts'
 import { HTTP_ROUTE, UNSUPPORTED_KINDS } from './kinds.ts'
 import { refsTo } from './attachment.ts'
-import { keyOf } from './routing.ts'
 import type { Settings } from './settings.ts'
 import { notSupported } from './status/verdicts.ts'
 
 type Findings = Migration['findings']
 
-const NO_RECORDS = { get: () => undefined, ofType: () => [] }
 const OUR_LIMITS = ['UnsupportedValue', 'ConfigurationTooLarge']
 const OLDER_VERSIONS = ['v1alpha3', 'v1alpha2']
 
@@ -105,14 +106,15 @@ async function inheritance(kube: Reader, gateway: Gateway, settings: Settings): 
       { kind, namespace, name: metadata.name },
       { owner: refTo(gateway), needs },
     )
-    return { ...resource, key: keyOf(gateway.metadata), outputs: { uid: metadata.uid }, origin: 'created' }
+    return { ...resource, key: placeOf(gateway.metadata), outputs: { uid: metadata.uid }, origin: 'created' }
   }
   const result = { findings: [] as Findings, seeds: [] as Seed[] }
   for (const kind of [DEPLOYMENT, DAEMON_SET]) {
     const live = await kube.get<Deployment>(kind, namespace, name)
     if (!live) continue
     if (!family.mayAdopt(live) && !live.metadata.annotations?.[KEY_ANNOTATION]) {
-      const instance = family.isOwnerOf(live) && live.metadata.labels?.['app.kubernetes.io/instance']
+      const instance =
+        isControlledBy(live, gateway.metadata.uid) && live.metadata.labels?.['app.kubernetes.io/instance']
       const why = instance ? `set nginxGateway.instance to ${instance}` : 'the Gateway is not its owner'
       result.findings.push(...found('unsupported', live, [`This ${kind.kind} is not taken over: ${why}`]))
       continue
@@ -147,7 +149,7 @@ export async function migration(kube: Reader, settings: Settings): Promise<Migra
   })
   const unsupported = await unsupportedObjects(
     kube,
-    gateways.map(({ metadata }) => keyOf(metadata)),
+    gateways.map(({ metadata }) => placeOf(metadata)),
   )
   return {
     findings: [...each.flatMap(({ findings }) => findings), ...unsupported],

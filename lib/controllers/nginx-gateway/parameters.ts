@@ -1,11 +1,10 @@
-import type { Reader } from '../../contract/index.ts'
+import { placeOf, type Reader } from '../../contract/index.ts'
 import { isPlainObject } from '../../support/hash.ts'
 import { classSpec, type GatewayClass, type ParametersRef } from './api/gateway.ts'
 import { proxySpec, SERVER_TOKENS, type ProxySpec } from './api/proxy.ts'
 import { fieldOf, readSpec, type Problem, type Unread } from './api/schema.ts'
 import { guarded } from './guard.ts'
 import { NGINX_PROXY } from './kinds.ts'
-import { keyOf } from './routing.ts'
 import type { Settings } from './settings.ts'
 
 /** What one NginxProxy asks for. */
@@ -34,7 +33,7 @@ async function readLayer(kube: Reader, ref: ParametersRef | undefined): Promise<
   if (ref.group !== NGINX_PROXY.group || ref.kind !== NGINX_PROXY.kind)
     return invalid(`parametersRef must name a NginxProxy of ${NGINX_PROXY.group}, not a ${ref.kind} of ${ref.group}`)
   if (!ref.namespace) return invalid('parametersRef needs a namespace')
-  const which = `NginxProxy ${keyOf(ref)}`
+  const which = `NginxProxy ${placeOf(ref)}`
   const object = await kube.get<Unread>(NGINX_PROXY, ref.namespace, ref.name)
   if (!object) return { reason: 'ParametersRefNotFound', message: `${which} does not exist` }
   const reading = readSpec(proxySpec, object)

@@ -1,4 +1,4 @@
-import type { Reader } from '../../contract/index.ts'
+import { placeOf, type Reader } from '../../contract/index.ts'
 import { all } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
 import { oldestFirst } from '../../support/conditions.ts'
@@ -10,7 +10,6 @@ import { isAccepted, isValid, type Listener } from './listeners.ts'
 import type { Attached } from './nginx/dispatch.ts'
 import { compileRule, failing, type Choice } from './nginx/rules.ts'
 import type { Server } from './nginx/servers.ts'
-import { keyOf } from './routing.ts'
 
 /** An HTTPRoute as one Gateway sees it. */
 export interface Route {
@@ -77,7 +76,7 @@ export function readRoutes(kube: Reader, key: string, objects: HttpRoute[], list
 export function attachedTo(listener: Listener, routes: Route[]): Attached[] {
   return routes.flatMap(({ object, attachments, choices }) => {
     const hosts = attachments.flatMap(({ to }) => to.flatMap((it) => (it.listener === listener ? it.hosts : [])))
-    return hosts.length > 0 ? [{ name: keyOf(object.metadata), hosts: unique(hosts), choices }] : []
+    return hosts.length > 0 ? [{ name: placeOf(object.metadata), hosts: unique(hosts), choices }] : []
   })
 }
 

@@ -1,4 +1,4 @@
-import { concerns, DISCOVER, type Change, type Routing } from '../../contract/index.ts'
+import { concerns, DISCOVER, placeOf, type Change, type Routing } from '../../contract/index.ts'
 import {
   AUTOSCALER,
   CONFIG_MAP,
@@ -18,13 +18,11 @@ export const CLASSES = 'classes'
 export const SOURCES = [GATEWAY_CLASS, GATEWAY, HTTP_ROUTE, REFERENCE_GRANT, NGINX_PROXY, NAMESPACE, ENDPOINT_SLICE]
 export const CHILDREN = [SERVICE_ACCOUNT, CONFIG_MAP, SECRET, SERVICE, DEPLOYMENT, DAEMON_SET, AUTOSCALER]
 
-export const keyOf = ({ namespace = '', name }: { namespace?: string; name: string }): string => `${namespace}/${name}`
-
 function route(change: Change): string[] {
   const { namespace, name } = change
   if (concerns(change, GATEWAY_CLASS)) return [CLASSES, DISCOVER]
   if (!concerns(change, GATEWAY)) return []
-  return [name && namespace ? keyOf({ namespace, name }) : DISCOVER]
+  return [name && namespace ? placeOf({ namespace, name }) : DISCOVER]
 }
 
 export const routing: Routing = { name: 'nginxGateway', watches: [...SOURCES, ...CHILDREN], route }

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { dnsLabel, section, text } from '../../config/values.ts'
 import { isAllowedRepository } from '../../support/images.ts'
+import { OBJECT_NAME } from '../../support/names.ts'
 
 const STOCK_REPOSITORY = 'nginxinc/nginx-unprivileged'
 const OPEN_SOURCE = [STOCK_REPOSITORY, 'nginx', 'ghcr.io/nginx/*', 'public.ecr.aws/nginx/*', 'quay.io/nginx/*']
@@ -10,9 +11,7 @@ const NGINX_REPOSITORIES = [...OPEN_SOURCE, 'private-registry.nginx.com/*']
 export const isOpenSource = (repository: string): boolean =>
   isAllowedRepository(repository, OPEN_SOURCE) || repository.endsWith('/nginx-unprivileged')
 
-const objectName = z
-  .string()
-  .regex(/^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/, 'expected the name of a Kubernetes object')
+const objectName = z.string().regex(OBJECT_NAME, 'expected the name of a Kubernetes object')
 
 const plus = z.strictObject({
   licenseSecret: objectName.default('nplus-license'),

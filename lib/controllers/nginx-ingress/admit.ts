@@ -1,6 +1,7 @@
 import type { KubeEvent } from '../../contract/index.ts'
 import { warning } from '../../support/conditions.ts'
 import { isAllowedRepository } from '../../support/images.ts'
+import { LABEL, LABELS, OBJECT_NAME } from '../../support/names.ts'
 import { metricsPort, needsMgmtConfigMap, statusPort } from './flags.ts'
 import { imageOf, isWellFormed } from './image.ts'
 import {
@@ -13,10 +14,7 @@ import {
 } from './resource.ts'
 import type { Settings } from './settings.ts'
 
-const LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?'
-const SUBDOMAIN = `(?=.{1,253}$)${LABEL}(\\.${LABEL})*`
-const OBJECT_NAME = new RegExp(`^${SUBDOMAIN}$`)
-const REFERENCE = new RegExp(`^${LABEL}/${SUBDOMAIN}$`)
+const REFERENCE = new RegExp(`^${LABEL}/(?=.{1,253}$)${LABELS}$`)
 const SERVICE_NAME = /^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/
 
 export const isHonoured = ({ metadata }: NginxIngressController, { namespaces }: Settings): boolean =>

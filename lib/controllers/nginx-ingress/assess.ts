@@ -1,13 +1,15 @@
 import {
+  isControlledBy,
   isTerminating,
   messageOf,
+  placeOf,
   type Kind,
   type KubeEvent,
   type KubeObject,
   type View,
 } from '../../contract/index.ts'
 import { INGRESS_CLASS, NAMESPACE, SECRET, SERVICE_ACCOUNT } from '../../kube/kinds.ts'
-import { KEY_ANNOTATION } from '../../kube/object-driver.ts'
+import { ownershipOf } from '../../kube/object-driver.ts'
 import type { Deployment, IngressClass, Secret } from '../../kube/objects.ts'
 import { all } from '../../support/batches.ts'
 import { warning } from '../../support/conditions.ts'
@@ -19,8 +21,8 @@ import { outdatedDefinitions } from './definitions.ts'
 import { ignoredFields } from './flags.ts'
 import { isBound } from './grants.ts'
 import { CLASS_CONTROLLER } from './ingress-class.ts'
-import { isControlledBy, mayWrite } from './ownership.ts'
-import { classOf, placeOf, secretsOf, type Instance, type NginxIngressController } from './resource.ts'
+import { mayWrite } from './ownership.ts'
+import { classOf, secretsOf, type Instance, type NginxIngressController } from './resource.ts'
 import type { Settings } from './settings.ts'
 import type { Shared } from './shared.ts'
 import { otherWorkloadKind, WORKLOADS } from './workload.ts'
@@ -52,7 +54,7 @@ async function readChildren(view: View, object: NginxIngressController) {
   const found = await all(CHILD_KINDS.map((kind) => view.kube.get(kind, namespace, name)))
   for (const [i, kind] of CHILD_KINDS.entries()) {
     const live = found[i]
-    if (live && mayWrite(view, kind, live, (child) => isControlledBy(child, object))) own.set(kind, live)
+    if (live && mayWrite(view, kind, live, (child) => isControlledBy(child, object.metadata.uid))) own.set(kind, live)
     else if (live) foreign.push(kind)
   }
   return { own, foreign }
@@ -61,7 +63,7 @@ async function readChildren(view: View, object: NginxIngressController) {
 async function conflictsOf({ kube }: View, { object, spec }: Instance, foreign: Kind[]): Promise<KubeEvent[]> {
   const messages = foreign
     .filter((kind) => kind !== otherWorkloadKind(spec))
-    .map(({ kind }) => `${kind} ${placeOf(object)} exists and is not owned by this resource`)
+    .map(({ kind }) => `${kind} ${placeOf(object.metadata)} exists and is not owned by this resource`)
   const ingressClass = await kube.get<IngressClass>(INGRESS_CLASS, undefined, classOf(spec))
   const controller = ingressClass?.spec?.controller ?? CLASS_CONTROLLER
   if (controller !== CLASS_CONTROLLER)
@@ -72,17 +74,16 @@ async function conflictsOf({ kube }: View, { object, spec }: Instance, foreign: 
 /** A Secret of the resource's name that someone else made is used as it is. Secrets elsewhere cannot be read. */
 async function checkSecrets({ view, settings }: Assessing, instance: Instance) {
   const { object, spec } = instance
-  const isOurs = (secret: Secret) =>
-    isControlledBy(secret, object) ||
-    secret.metadata.annotations?.[KEY_ANNOTATION] === view.context.key ||
-    view.records.get(certificateId(object))?.outputs.uid === secret.metadata.uid
+  const record = view.records.get(certificateId(object))
+  const isOwned = (live: KubeObject) => isControlledBy(live, object.metadata.uid)
+  const isOurs = (secret: Secret) => ownershipOf(secret, view.context.key, record, isOwned) !== 'foreign'
   let selfSigned = false
   const notices: KubeEvent[] = []
   for (const [field, place] of secretsOf(instance)) {
     const [namespace = '', name = ''] = place.split('/')
     if (!settings.namespaces.includes(namespace)) continue
     const secret = await view.kube.get<Secret>(SECRET, namespace, name)
-    const keptUp = place === placeOf(object) && (secret ? isOurs(secret) : !spec.defaultSecret)
+    const keptUp = place === placeOf(object.metadata) && (secret ? isOurs(secret) : !spec.defaultSecret)
     selfSigned ||= keptUp
     if (keptUp && (!secret || isDue(secret, view.now))) continue
     const problem = secretProblem(secret)

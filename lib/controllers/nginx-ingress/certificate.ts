@@ -4,7 +4,9 @@ import {
   addressOf,
   controlledBy,
   idOf,
+  isControlledBy,
   isTerminating,
+  placeOf,
   postponed,
   refTo,
   type Address,
@@ -19,12 +21,12 @@ import {
   type Resource,
 } from '../../contract/index.ts'
 import { SECRET } from '../../kube/kinds.ts'
-import { KEY_ANNOTATION } from '../../kube/object-driver.ts'
+import { KEY_ANNOTATION, ownershipOf } from '../../kube/object-driver.ts'
 import { secretData, secretValue, type Secret } from '../../kube/objects.ts'
 import { eachAlone } from '../../support/batches.ts'
 import { DAY, HOUR, SECOND } from '../../support/time.ts'
 import { keyPairProblem, selfSigned } from '../../support/x509.ts'
-import { placeOf, type NginxIngressController } from './resource.ts'
+import type { NginxIngressController } from './resource.ts'
 
 export const CERTIFICATE = 'default-certificate'
 const TLS = 'kubernetes.io/tls'
@@ -37,11 +39,11 @@ interface CertificateSpec {
 }
 
 export const certificateId = (object: NginxIngressController): string =>
-  idOf({ type: CERTIFICATE, name: placeOf(object) })
+  idOf({ type: CERTIFICATE, name: placeOf(object.metadata) })
 
 export const certificateResource = (object: NginxIngressController): Resource<CertificateSpec> => ({
   type: CERTIFICATE,
-  name: placeOf(object),
+  name: placeOf(object.metadata),
   owner: refTo(object),
   spec: { owner: controlledBy(object) },
   removal: 'delete',
@@ -96,13 +98,12 @@ async function observe({ name, spec, record }: Item<CertificateSpec>, context: C
   if (!live) return ABSENT
   if (isTerminating(live)) return spec ? postponed(`Secret ${name} is being deleted`, 5 * SECOND) : ABSENT
 
-  const { annotations, ownerReferences = [], uid } = live.metadata
-  const ours = annotations?.[KEY_ANNOTATION] === context.key || record?.outputs.uid === uid
-  const owned = ownerReferences.some((reference) => reference.uid === spec?.owner.uid)
-  if (!ours && !owned) return { ownership: 'foreign', matches: false, outputs: {} }
+  const owned = !!spec && isControlledBy(live, spec.owner.uid)
+  const ownership = ownershipOf(live, context.key, record, () => owned)
+  if (ownership === 'foreign') return { ownership, matches: false, outputs: {} }
   const due = isDue(live, context.now())
   const detail = due ? (secretProblem(live) ?? 'its certificate is about to expire') : undefined
-  return { ownership: ours ? 'ours' : 'adoptable', matches: owned && !due, detail, outputs: outputsOf(live), live }
+  return { ownership, matches: owned && !due, detail, outputs: outputsOf(live), live }
 }
 
 async function apply(operation: Operation<CertificateSpec, Secret>, context: Context): Promise<Outcome> {

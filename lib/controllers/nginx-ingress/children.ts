@@ -1,12 +1,11 @@
 import type { V1ConfigMap } from '@kubernetes/client-node'
-import { controlledBy, idOf, refTo, type Kind, type KubeObject, type Resource } from '../../contract/index.ts'
+import { idOf, placeOf, refTo, type Kind, type Resource } from '../../contract/index.ts'
+import { childResource } from '../../kube/children.ts'
 import { entriesDriver } from '../../kube/entries-driver.ts'
 import { CONFIG_MAP, SERVICE, SERVICE_ACCOUNT } from '../../kube/kinds.ts'
-import { objectResource } from '../../kube/object-driver.ts'
 import { isRolledOut, type Stored } from '../../kube/objects.ts'
 import { certificateResource } from './certificate.ts'
-import { isControlledBy } from './ownership.ts'
-import { placeOf, type Instance } from './resource.ts'
+import type { Instance } from './resource.ts'
 import { PORTS, workloadKind, WORKLOADS, workloadSpec } from './workload.ts'
 
 /** The kinds that the object driver keeps for a resource. The default Secret has a driver of its own. */
@@ -38,17 +37,15 @@ export interface Surroundings {
 export function childrenOf(instance: Instance, { openShift, selfSigned, needs }: Surroundings): Resource[] {
   const { object, spec } = instance
   const { namespace, name } = object.metadata
-  const owner = refTo(object)
-  const metadata = { namespace, name, ownerReferences: [controlledBy(object)] }
-  const adopt = (live: KubeObject) => isControlledBy(live, object)
+  const metadata = { namespace, name }
   const child = (kind: Kind, fields: object, options = {}) =>
-    objectResource(kind, { metadata, ...fields }, { owner, adopt, inherit: true, ...options })
+    childResource(object, kind, { metadata, ...fields }, options)
 
   const configMap = child(CONFIG_MAP, { data: spec.configMapData ?? undefined })
   const configKeys: Resource = {
     type: CONFIG_KEYS,
-    name: placeOf(object),
-    owner,
+    name: placeOf(object.metadata),
+    owner: refTo(object),
     spec: { entries: Object.keys(spec.configMapData ?? {}) },
     needs: [idOf(configMap)],
     removal: 'retain',

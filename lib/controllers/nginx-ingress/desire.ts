@@ -1,4 +1,4 @@
-import { idOf, isTerminating, kept, type Desired, type Resource, type View } from '../../contract/index.ts'
+import { idOf, isTerminating, kept, placeOf, type Desired, type Resource, type View } from '../../contract/index.ts'
 import { predecessor } from '../../kube/handover.ts'
 import { OBJECT } from '../../kube/object-driver.ts'
 import { all } from '../../support/batches.ts'
@@ -38,13 +38,13 @@ export async function desire(view: View, settings: Settings): Promise<Desired> {
   const certificates = records.ofType(CERTIFICATE)
   const made = groupBy(
     [...records.ofType(OBJECT), ...certificates].filter(({ origin }) => origin),
-    ({ owner }) => `${owner?.namespace ?? ''}/${owner?.name ?? ''}`,
+    ({ owner }) => owner && placeOf(owner),
   )
 
   const partFor = async (assessment: Assessment): Promise<Part> => {
     const { object, accepted, incomplete } = assessment
     if (!accepted) {
-      const resources = made.get(`${object.metadata.namespace}/${object.metadata.name}`)?.map(kept) ?? []
+      const resources = made.get(placeOf(object.metadata))?.map(kept) ?? []
       return { assessment, resources, dueAt: incomplete ? now + RETRY_UNKNOWN : undefined }
     }
     const prerequisites = prerequisitesOf(accepted.spec)

@@ -1,5 +1,6 @@
+import { placeOf } from '../../contract/index.ts'
 import { isBefore } from './image.ts'
-import { MGMT_ANNOTATION, placeOf, type Instance, type Spec } from './resource.ts'
+import { MGMT_ANNOTATION, type Instance, type Spec } from './resource.ts'
 
 /** `true` is a bare flag. False, empty and zero values are left out, so a flag is switched off with `'false'`. */
 type Flags = Record<string, string | number | boolean | null | undefined>
@@ -76,8 +77,8 @@ export function argumentsFor(instance: Instance): string[] {
   const { object, spec } = instance
   const { healthStatus, logLevel = 0 } = spec
   const flags: Flags = {
-    'nginx-configmaps': placeOf(object),
-    'default-server-tls-secret': spec.defaultSecret || placeOf(object),
+    'nginx-configmaps': placeOf(object.metadata),
+    'default-server-tls-secret': spec.defaultSecret || placeOf(object.metadata),
     ...(spec.nginxPlus && plusFlags(instance)),
     'ingress-class': spec.ingressClass,
     'use-ingress-class-only': isBefore(spec, 2) && spec.useIngressClassOnly,

@@ -1,13 +1,14 @@
+import { REPOSITORY } from '../../support/images.ts'
 import type { Spec } from './resource.ts'
 
-const REPOSITORY = /^[a-z0-9][\w.-]*(:\d+(?=\/))?(\/[a-z0-9][\w.-]*)*$/
+const WHOLE_REPOSITORY = new RegExp(`^${REPOSITORY}$`)
 const TAG = /^\w[\w.-]{0,127}(@sha256:[0-9a-f]{64})?$/
 
 export const imageOf = ({ image }: Spec): string => `${image.repository}:${image.tag}`
 
 /** The two are joined with a colon, so a tag with a slash in it could name another repository. */
 export const isWellFormed = ({ repository, tag }: Spec['image']): boolean =>
-  REPOSITORY.test(repository) && TAG.test(tag)
+  WHOLE_REPOSITORY.test(repository) && TAG.test(tag)
 
 /** Whether the tag names a release before this one. A tag without a version, such as `latest`, is taken to be current. */
 export function isBefore({ image }: Spec, major: number, minor = 0): boolean {

@@ -2,6 +2,8 @@ import {
   addressOf,
   controlledBy,
   isTerminating,
+  NO_RECORDS,
+  placeOf,
   refTo,
   type Context,
   type Migration,
@@ -17,7 +19,7 @@ import { isBound, isInReach, overreaches, subjectFor, userName } from './grants.
 import { NGINX_INGRESS_CONTROLLER } from './kinds.ts'
 import { SHARED_SCC } from './openshift.ts'
 import { isManagedElsewhere } from './ownership.ts'
-import { childAt, placeOf, type NginxIngressController } from './resource.ts'
+import { childAt, type NginxIngressController } from './resource.ts'
 import { SHARED_ROLE } from './role.ts'
 import { KEY } from './routing.ts'
 import type { Settings } from './settings.ts'
@@ -86,7 +88,7 @@ async function migrate(assessing: Assessing, object: NginxIngressController): Pr
 function reattached(view: View, object: NginxIngressController): View {
   const { kube } = view
   const get: typeof kube.get = (kind, namespace, name) =>
-    kind === CONFIG_MAP && `${namespace ?? ''}/${name}` === placeOf(object)
+    kind === CONFIG_MAP && placeOf({ namespace, name }) === placeOf(object.metadata)
       ? Promise.resolve(undefined)
       : kube.get(kind, namespace, name)
   return { ...view, kube: { get, list: kube.list.bind(kube), serves: kube.serves.bind(kube) } }
@@ -116,7 +118,7 @@ function leftovers(
 export async function migration(context: Context, settings: Settings): Promise<Migration> {
   const view: View = {
     kube: context.kube,
-    records: { get: () => undefined, ofType: () => [] },
+    records: NO_RECORDS,
     otherRecords: () => Promise.resolve([]),
     now: context.now(),
     context,

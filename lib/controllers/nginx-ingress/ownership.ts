@@ -1,8 +1,5 @@
 import type { Kind, KubeObject, View } from '../../contract/index.ts'
-import { KEY_ANNOTATION, objectId } from '../../kube/object-driver.ts'
-
-export const isControlledBy = (live: KubeObject, owner: KubeObject): boolean =>
-  live.metadata.ownerReferences?.some(({ uid, controller }) => controller && uid === owner.metadata.uid) ?? false
+import { objectId, ownershipOf } from '../../kube/object-driver.ts'
 
 /** Helm, or another operator, says that the object is its own. */
 export const isManagedElsewhere = ({ metadata }: KubeObject): boolean =>
@@ -15,8 +12,6 @@ export function mayWrite(
   live: KubeObject,
   adopt: (live: KubeObject) => boolean,
 ): boolean {
-  const { namespace, name, uid, annotations } = live.metadata
-  const mark = annotations?.[KEY_ANNOTATION]
-  if (mark !== undefined) return mark === context.key
-  return adopt(live) || records.get(objectId(kind, namespace, name))?.outputs.uid === uid
+  const record = records.get(objectId(kind, live.metadata.namespace, live.metadata.name))
+  return ownershipOf(live, context.key, record, adopt) !== 'foreign'
 }

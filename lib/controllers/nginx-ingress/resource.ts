@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import type { Address, Kind, KubeObject } from '../../contract/index.ts'
+import { placeOf, type Address, type Kind, type KubeObject } from '../../contract/index.ts'
 import { crdFor } from '../../manifests/crd.ts'
 import { NGINX_INGRESS_CONTROLLER } from './kinds.ts'
 
@@ -76,8 +76,6 @@ export const definition = (): object =>
     ],
   })
 
-export const placeOf = ({ metadata }: NginxIngressController): string => `${metadata.namespace}/${metadata.name}`
-
 /** Every child has its resource's namespace and name. */
 export const childAt = (kind: Kind, { metadata: { namespace, name } }: NginxIngressController): Address => ({
   kind,
@@ -90,7 +88,7 @@ export const classOf = ({ ingressClass }: Spec): string => ingressClass || 'ngin
 /** The TLS Secrets that the image loads at its start, as `namespace/name` by field. */
 export function secretsOf({ object, spec }: Instance): [field: string, place: string][] {
   return Object.entries({
-    defaultSecret: spec.defaultSecret || placeOf(object),
+    defaultSecret: spec.defaultSecret || placeOf(object.metadata),
     wildcardTLS: spec.wildcardTLS,
     'prometheus.secret': spec.prometheus?.enable ? spec.prometheus.secret : undefined,
   }).filter((entry): entry is [string, string] => !!entry[1])

@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { dnsLabel, section } from '../../config/values.ts'
+import { REPOSITORY } from '../../support/images.ts'
 
 /** Where NGINX publishes the Ingress Controller. */
 const NGINX_REPOSITORIES = [
@@ -14,7 +15,7 @@ const NGINX_REPOSITORIES = [
 const repository = z
   .string()
   .regex(
-    /^[a-z0-9][\w.-]*(:\d+(?=\/))?(\/[a-z0-9][\w.-]*)*(\/\*)?$/,
+    new RegExp(`^${REPOSITORY}(/\\*)?$`),
     'expected a repository without a tag, such as registry.example.com/nginx-ingress or registry.example.com/edge/*',
   )
 

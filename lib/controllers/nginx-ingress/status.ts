@@ -1,10 +1,16 @@
-import type { KubeEvent, Records, Report, ResourceRecord, Step } from '../../contract/index.ts'
+import {
+  placeOf,
+  type KubeEvent,
+  type Records,
+  type Report,
+  type ResourceRecord,
+  type Step,
+} from '../../contract/index.ts'
 import { addressFrom, OBJECT } from '../../kube/object-driver.ts'
 import { normal, warning } from '../../support/conditions.ts'
 import type { Assessment } from './assess.ts'
 import { CERTIFICATE } from './certificate.ts'
 import { NGINX_INGRESS_CONTROLLER } from './kinds.ts'
-import { placeOf } from './resource.ts'
 
 function failureNotice({ type, name, failure }: ResourceRecord): KubeEvent[] {
   if (!failure) return []
@@ -21,7 +27,7 @@ export function reportOn(assessment: Assessment, ids: string[], records: Records
   const stillDeployed = entitled && object.status?.deployed === true
   const renewed = steps.some(
     ({ type, name, action, error }) =>
-      type === CERTIFICATE && name === placeOf(object) && action === 'update' && !error,
+      type === CERTIFICATE && name === placeOf(object.metadata) && action === 'update' && !error,
   )
   return {
     kind: NGINX_INGRESS_CONTROLLER,
@@ -29,7 +35,7 @@ export function reportOn(assessment: Assessment, ids: string[], records: Records
     status: incomplete ? undefined : { deployed: complete || stillDeployed },
     notices: [...notices, ...own.flatMap((record) => (record ? failureNotice(record) : []))],
     events: renewed
-      ? [normal('SecretUpdated', `The self-signed Secret ${placeOf(object)} was brought up to date`)]
+      ? [normal('SecretUpdated', `The self-signed Secret ${placeOf(object.metadata)} was brought up to date`)]
       : [],
   }
 }

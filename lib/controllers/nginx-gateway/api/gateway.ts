@@ -1,10 +1,10 @@
 import { z } from 'zod'
 import { fragment } from '../../../config/values.ts'
 import type { Condition } from '../../../support/conditions.ts'
+import { LABELS } from '../../../support/names.ts'
 import { GROUP } from '../kinds.ts'
 import { open, port, strings, type Unread } from './schema.ts'
 
-const LABELS = '[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*'
 const named = (pattern: string) => z.string().max(253).regex(new RegExp(pattern), 'expected a lower-case host name')
 
 export const preciseHostname = named(`^${LABELS}$`)

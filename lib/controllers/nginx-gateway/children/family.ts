@@ -1,13 +1,13 @@
 import {
-  controlledBy,
-  refTo,
+  isControlledBy,
   type Kind,
   type KubeObject,
   type Metadata,
   type Resource,
   type View,
 } from '../../../contract/index.ts'
-import { objectResource, type Manifest } from '../../../kube/object-driver.ts'
+import { childResource } from '../../../kube/children.ts'
+import type { Manifest, ResourceOptions } from '../../../kube/object-driver.ts'
 import { sha256 } from '../../../support/hash.ts'
 import type { GatewaySpec } from '../api/gateway.ts'
 import type { Settings } from '../settings.ts'
@@ -65,22 +65,18 @@ export class Family {
 
   metadata(name = this.name): Metadata {
     const { namespace, labels, annotations } = this
-    return { name, namespace, labels, annotations, ownerReferences: [controlledBy(this.gateway)] }
-  }
-
-  isOwnerOf({ metadata }: KubeObject): boolean {
-    return (
-      metadata.ownerReferences?.some(({ uid, controller }) => controller && uid === this.gateway.metadata.uid) ?? false
-    )
+    return { name, namespace, labels, annotations }
   }
 
   /** Whether NGINX Gateway Fabric made it for this very Gateway, with the selector that we would give it. */
   mayAdopt(live: KubeObject): boolean {
-    return this.isOwnerOf(live) && live.metadata.labels?.[MANAGED_BY] === this.selector[MANAGED_BY]
+    return (
+      isControlledBy(live, this.gateway.metadata.uid) &&
+      live.metadata.labels?.[MANAGED_BY] === this.selector[MANAGED_BY]
+    )
   }
 
-  child(kind: Kind, manifest: Manifest, options: Parameters<typeof objectResource>[2] = {}): Resource {
-    const adopt = (live: KubeObject) => this.mayAdopt(live)
-    return objectResource(kind, manifest, { owner: refTo(this.gateway), adopt, inherit: true, ...options })
+  child(kind: Kind, manifest: Manifest, options: ResourceOptions = {}): Resource {
+    return childResource(this.gateway, kind, manifest, { adopt: (live) => this.mayAdopt(live), ...options })
   }
 }

@@ -45,7 +45,7 @@ function applyOne(document: unknown, { type = 'StrategicMerge', value }: Patch):
   return merge(document, value, type === 'StrategicMerge')
 }
 
-/** Applies the patches in order, and then `fixed`. No patch changes which object this is, or whose. */
+/** Applies the patches in order, and then `fixed`. No patch changes which object this is. */
 export function patched(manifest: Manifest, patches: Patch[] | undefined, fixed: object): Manifest {
   let document: unknown = JSON.parse(JSON.stringify(manifest))
   for (const [i, patch] of (patches ?? []).entries()) {
@@ -56,7 +56,7 @@ export function patched(manifest: Manifest, patches: Patch[] | undefined, fixed:
       throw new InvalidParameters(`patches[${i}] cannot be applied: ${messageOf(error).split('\n')[0] ?? ''}`)
     }
   }
-  const { name, namespace, ownerReferences } = manifest.metadata
-  const identity = { apiVersion: null, kind: null, metadata: { name, namespace, ownerReferences } }
+  const { name, namespace } = manifest.metadata
+  const identity = { apiVersion: null, kind: null, metadata: { name, namespace } }
   return merge(merge(document, fixed, false), identity, false) as Manifest
 }

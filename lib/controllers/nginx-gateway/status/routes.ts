@@ -1,4 +1,4 @@
-import { refTo, type Driver, type KubeObject, type Resource } from '../../../contract/index.ts'
+import { placeOf, refTo, type Driver, type KubeObject, type Resource } from '../../../contract/index.ts'
 import { entriesDriver, type EntriesSpec } from '../../../kube/entries-driver.ts'
 import { unique } from '../../../support/collections.ts'
 import type { Verdict } from '../../../support/conditions.ts'
@@ -9,7 +9,7 @@ import { pointsAt, type Attachment } from '../attachment.ts'
 import { ANY_HOST } from '../hostnames.ts'
 import { HTTP_ROUTE } from '../kinds.ts'
 import type { Route } from '../routes.ts'
-import { keyOf, routing } from '../routing.ts'
+import { routing } from '../routing.ts'
 import { besideOthers, unhonoured, verdict } from './verdicts.ts'
 
 export const ROUTE_STATUS = 'route-status'
@@ -75,7 +75,7 @@ export function routeStatus(route: Route, { gateway, controllerName, now }: Repo
   const hosts = unique(attachments.flatMap(({ to }) => to.flatMap((it) => it.hosts)))
   return {
     type: ROUTE_STATUS,
-    name: keyOf(object.metadata),
+    name: placeOf(object.metadata),
     // Were the route its owner, deleting many routes would look like a mass deletion to be held.
     owner: refTo(gateway),
     spec: { entries },
@@ -88,5 +88,5 @@ export function routeStatus(route: Route, { gateway, controllerName, now }: Repo
 export function staleStatus(key: string, controllerName: string, left: HttpRoute[]): Resource[] {
   return left
     .filter(({ status }) => objectsIn(status?.parents).some((entry) => isFor(key, controllerName, entry)))
-    .map(({ metadata }) => ({ type: ROUTE_STATUS, name: keyOf(metadata), spec: { entries: [] }, removal: 'delete' }))
+    .map(({ metadata }) => ({ type: ROUTE_STATUS, name: placeOf(metadata), spec: { entries: [] }, removal: 'delete' }))
 }
