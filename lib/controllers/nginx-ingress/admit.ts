@@ -2,16 +2,9 @@ import type { KubeEvent } from '../../contract/index.ts'
 import { warning } from '../../support/conditions.ts'
 import { isAllowedRepository } from '../../support/images.ts'
 import { LABEL, LABELS, OBJECT_NAME } from '../../support/names.ts'
+import { classOf, MGMT_ANNOTATION, secretsOf, specSchema, type Instance, type NginxIngressController } from './crd.ts'
 import { metricsPort, needsMgmtConfigMap, statusPort } from './flags.ts'
 import { imageOf, isWellFormed } from './image.ts'
-import {
-  classOf,
-  MGMT_ANNOTATION,
-  secretsOf,
-  specSchema,
-  type Instance,
-  type NginxIngressController,
-} from './resource.ts'
 import type { Settings } from './settings.ts'
 
 const REFERENCE = new RegExp(`^${LABEL}/(?=.{1,253}$)${LABELS}$`)

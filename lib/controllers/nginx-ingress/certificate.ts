@@ -26,7 +26,7 @@ import { secretData, secretValue, type Secret } from '../../kube/objects.ts'
 import { eachAlone } from '../../support/batches.ts'
 import { DAY, HOUR, SECOND } from '../../support/time.ts'
 import { keyPairProblem, selfSigned } from '../../support/x509.ts'
-import type { NginxIngressController } from './resource.ts'
+import type { NginxIngressController } from './crd.ts'
 
 export const CERTIFICATE = 'default-certificate'
 const TLS = 'kubernetes.io/tls'

@@ -5,7 +5,7 @@ import { entriesDriver } from '../../kube/entries-driver.ts'
 import { CONFIG_MAP, SERVICE, SERVICE_ACCOUNT } from '../../kube/kinds.ts'
 import { isRolledOut, type Stored } from '../../kube/objects.ts'
 import { certificateResource } from './certificate.ts'
-import type { Instance } from './resource.ts'
+import type { Instance } from './crd.ts'
 import { PORTS, workloadKind, WORKLOADS, workloadSpec } from './workload.ts'
 
 /** The kinds that the object driver keeps for a resource. The default Secret has a driver of its own. */

@@ -13,10 +13,10 @@ import { addressFrom, objectDriver } from '../../kube/object-driver.ts'
 import { eachAlone } from '../../support/batches.ts'
 import { certificateAddress, certificateDriver } from './certificate.ts'
 import { configKeysDriver } from './children.ts'
-import { subjectsDriver, usersDriver } from './grants.ts'
 import { ingressClassDriver } from './ingress-class.ts'
 import { NGINX_INGRESS_CONTROLLER } from './kinds.ts'
 import type { Settings } from './settings.ts'
+import { subjectsDriver, usersDriver } from './subjects.ts'
 
 /** A namespace that is being deleted takes our Role with it, and one that is no longer honoured may have lost it. */
 async function isOutOfReach({ namespace }: Address, { kube }: Context, { namespaces }: Settings): Promise<boolean> {

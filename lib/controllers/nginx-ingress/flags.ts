@@ -1,6 +1,6 @@
 import { placeOf } from '../../contract/index.ts'
+import { MGMT_ANNOTATION, type Instance, type Spec } from './crd.ts'
 import { isBefore } from './image.ts'
-import { MGMT_ANNOTATION, type Instance, type Spec } from './resource.ts'
 
 /** `true` is a bare flag. False, empty and zero values are left out, so a flag is switched off with `'false'`. */
 type Flags = Record<string, string | number | boolean | null | undefined>

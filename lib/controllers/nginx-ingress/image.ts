@@ -1,5 +1,5 @@
 import { REPOSITORY } from '../../support/images.ts'
-import type { Spec } from './resource.ts'
+import type { Spec } from './crd.ts'
 
 const WHOLE_REPOSITORY = new RegExp(`^${REPOSITORY}$`)
 const TAG = /^\w[\w.-]{0,127}(@sha256:[0-9a-f]{64})?$/

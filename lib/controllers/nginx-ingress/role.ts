@@ -4,7 +4,7 @@ import { allow, READ } from '../../kube/access.ts'
 import { CLUSTER_ROLE } from '../../kube/kinds.ts'
 import { objectResource } from '../../kube/object-driver.ts'
 import type { Stored } from '../../kube/objects.ts'
-import { DEFINITIONS, ROUTING } from './definitions.ts'
+import { DEFINITIONS, ROUTING } from './image-crds.ts'
 import { isManagedElsewhere } from './ownership.ts'
 import type { Settings } from './settings.ts'
 

@@ -2,15 +2,15 @@ import { idOf, type KubeEvent, type Resource, type View } from '../../contract/i
 import { CLUSTER_ROLE, CLUSTER_ROLE_BINDING } from '../../kube/kinds.ts'
 import { all } from '../../support/batches.ts'
 import { warning } from '../../support/conditions.ts'
-import { definitionResource, definitionsFor } from './definitions.ts'
-import { bindingResource, GRANT_IDS, isBound, subjectsResource, usersResource, type Binding } from './grants.ts'
+import { classOf, type NginxIngressController, type Spec } from './crd.ts'
+import { definitionResource, definitionsFor } from './image-crds.ts'
 import { ingressClassResource } from './ingress-class.ts'
 import { SCC } from './kinds.ts'
 import { isOperatorsScc, sccResource, SHARED_SCC, type Constraints } from './openshift.ts'
 import { isManagedElsewhere, mayWrite } from './ownership.ts'
-import { classOf, type NginxIngressController, type Spec } from './resource.ts'
 import { isOperatorsRole, roleResource, SHARED_ROLE } from './role.ts'
 import type { Settings } from './settings.ts'
+import { bindingResource, GRANT_IDS, isBound, subjectsResource, usersResource, type Binding } from './subjects.ts'
 
 /** The objects that all resources use, as they are now. */
 export interface Shared {

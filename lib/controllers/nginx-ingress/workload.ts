@@ -1,10 +1,10 @@
 import type { V1Container, V1SecurityContext } from '@kubernetes/client-node'
 import type { Kind } from '../../contract/index.ts'
 import { DAEMON_SET, DEPLOYMENT } from '../../kube/kinds.ts'
+import type { Instance, Spec } from './crd.ts'
 import { argumentsFor, readyPort } from './flags.ts'
 import { imageOf, isBefore } from './image.ts'
 import { NGINX_USER } from './openshift.ts'
-import type { Instance, Spec } from './resource.ts'
 
 export const WORKLOADS = [DEPLOYMENT, DAEMON_SET]
 export const PORTS = [

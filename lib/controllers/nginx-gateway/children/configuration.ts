@@ -5,7 +5,7 @@ import { secretData, type Secret } from '../../../kube/objects.ts'
 import { digest, same } from '../../../support/hash.ts'
 import type { Certificate } from '../certificates.ts'
 import { CERTIFICATES_DIRECTORY } from '../nginx/servers.ts'
-import { join, type Family } from './family.ts'
+import { childName, type Family } from './family.ts'
 
 const CONFIG_DIRECTORY = '/etc/nginx/gateway'
 export const CONFIG_FILE = `${CONFIG_DIRECTORY}/nginx.conf`
@@ -32,7 +32,7 @@ function checkSize(what: string, holder: Kind, files: Record<string, string>): v
  * the rollout of the next has finished.
  */
 function immutable(family: Family, kind: Kind, purpose: string, data: Record<string, string>) {
-  const name = join(family.name, `${purpose}-${digest(data, 10)}`)
+  const name = childName(family.name, `${purpose}-${digest(data, 10)}`)
   const replace = (live: KubeObject) => !same((live as Secret).data, data)
   return { name, resource: family.child(kind, { metadata: family.metadata(name), immutable: true, data }, { replace }) }
 }

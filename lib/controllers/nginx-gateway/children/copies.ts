@@ -6,7 +6,7 @@ import { all } from '../../../support/batches.ts'
 import { unique } from '../../../support/collections.ts'
 import { block, quote } from '../../../support/nginx.ts'
 import type { Settings } from '../settings.ts'
-import { join, type Family } from './family.ts'
+import { childName, type Family } from './family.ts'
 
 const BOOTSTRAP = '/etc/nginx/certs-bootstrap'
 
@@ -43,7 +43,7 @@ export const copies = (family: Family, sources: Sources): Resource[] =>
   [...sources].map(([name, { type, data }]) =>
     family.child(
       SECRET,
-      { metadata: family.metadata(join(family.name, name)), type, data },
+      { metadata: family.metadata(childName(family.name, name)), type, data },
       { replace: (live: KubeObject) => (live as Secret).type !== type },
     ),
   )
@@ -51,7 +51,7 @@ export const copies = (family: Family, sources: Sources): Resource[] =>
 export const pullSecrets = (family: Family, sources: Sources, { registrySecrets }: Settings): string[] =>
   unique(registrySecrets)
     .filter((name) => sources.has(name))
-    .map((name) => join(family.name, name))
+    .map((name) => childName(family.name, name))
     .sort()
 
 export function licensing(family: Family, sources: Sources, plus: Settings['plus']): Licensing {
@@ -67,7 +67,10 @@ export function licensing(family: Family, sources: Sources, plus: Settings['plus
     'state_path /tmp;',
   ]
   return {
-    volumes: files.map(({ volume, source }) => ({ name: volume, secret: { secretName: join(family.name, source) } })),
+    volumes: files.map(({ volume, source }) => ({
+      name: volume,
+      secret: { secretName: childName(family.name, source) },
+    })),
     mounts: files.map(({ volume, path, key }) => ({ name: volume, mountPath: path, subPath: key, readOnly: true })),
     directives: plus ? block('mgmt', management) : [],
     content: files.map(({ content }) => content),

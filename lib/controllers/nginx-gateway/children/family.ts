@@ -21,7 +21,7 @@ const MANAGED_BY = 'app.kubernetes.io/managed-by'
 const cut = (text: string, length: number): string => text.slice(0, length).replace(/[-.]+$/, '')
 
 /** `a-b`, shortened as NGINX Gateway Fabric shortens it, so that its objects are found under their names. */
-export function join(a: string, b: string): string {
+export function childName(a: string, b: string): string {
   const whole = `${a}-${b}`
   if (whole.length <= LONGEST_NAME) return whole
   const hash = sha256(whole).slice(0, 8)
@@ -45,12 +45,12 @@ export class Family {
     const { name, namespace = '' } = gateway.metadata
     const named = { [GATEWAY_NAME]: name }
     const fitsALabel = name.length <= LONGEST_NAME
-    this.name = join(name, gatewayClass)
+    this.name = childName(name, gatewayClass)
     this.namespace = namespace
     this.selector = {
       'app.kubernetes.io/name': this.name,
       'app.kubernetes.io/instance': instance,
-      [MANAGED_BY]: join(instance, gatewayClass),
+      [MANAGED_BY]: childName(instance, gatewayClass),
       ...(fitsALabel && named),
     }
     this.labels = { ...infrastructure?.labels, ...this.selector }
@@ -60,7 +60,7 @@ export class Family {
   /** Unlike the other names, a Service's starts with a letter and has no dots. */
   get serviceName(): string {
     if (/^[a-z][^.]*$/.test(this.name)) return this.name
-    return join(`gw-${this.name.replaceAll('.', '-')}`, sha256(this.name).slice(0, 8))
+    return childName(`gw-${this.name.replaceAll('.', '-')}`, sha256(this.name).slice(0, 8))
   }
 
   metadata(name = this.name): Metadata {

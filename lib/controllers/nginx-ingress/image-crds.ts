@@ -6,8 +6,8 @@ import { objectResource, type Manifest } from '../../kube/object-driver.ts'
 import type { Stored } from '../../kube/objects.ts'
 import { crdFor } from '../../manifests/crd.ts'
 import { all } from '../../support/batches.ts'
+import type { Spec } from './crd.ts'
 import { isBefore } from './image.ts'
-import type { Spec } from './resource.ts'
 
 /** A kind that the image watches. While one is not served, the image serves nothing, not even plain Ingresses. */
 export interface Definition {
