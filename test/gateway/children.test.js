@@ -42,7 +42,7 @@ t.test('a DaemonSet stays Programmed while it reaches a new node, but not while 
 })
 
 t.test('an orphaning delete leaves the children, before and after their references are taken off', async (t) => {
-  const { world, names } = await quietWorld(t)
+  const { world } = await quietWorld(t)
   await world.apply(gateway(), gateway('swift'))
   const body = { propagationPolicy: 'Orphan' }
   for (const name of ['edge', 'swift'])
@@ -52,7 +52,8 @@ t.test('an orphaning delete leaves the children, before and after their referenc
     await world.kubectl.patch(kind, 'swift-nginx', { metadata: { ownerReferences: null } })
   await world.patch(GATEWAY, 'swift', { metadata: { finalizers: null } })
 
-  for (const kind of [DEPLOYMENT, SERVICE]) t.has(await names(kind), [NAME, 'swift-nginx'])
+  for (const kind of [DEPLOYMENT, SERVICE])
+    for (const name of [NAME, 'swift-nginx']) t.ok(await world.get(kind, name), `${kind.kind} ${name}`)
   t.strictSame(await world.records(), [])
   const [again] = await world.apply(gateway('swift'))
   t.has((await world.get(SERVICE, 'swift-nginx')).metadata.ownerReferences, [{ uid: again.metadata.uid }])

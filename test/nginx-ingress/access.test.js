@@ -270,8 +270,13 @@ t.test('OpenShift: the SCC lists our service accounts only', async (t) => {
   await world.delete(NIC, MAIN)
   t.strictSame([(await scc()).users, await world.get(NIC, MAIN)], [[], undefined])
 
-  await world.apply(controller())
+  await world.apply(controller(), controller('inner/main'))
   const theirs = { annotations: { 'gatehouse.dev/key': 'another/key' } }
-  await world.patch(SCC, 'nginx-ingress-scc', { ...widened, metadata: theirs, users: [users[0], ...widened.users] })
-  t.strictSame(await reach(), [widened.users, widened.groups, 20], "of someone else's, only our entry is taken")
+  await world.patch(SCC, 'nginx-ingress-scc', { ...widened, metadata: theirs, users: [...users, ...widened.users] })
+  await world.delete(NIC, MAIN)
+  t.strictSame(
+    await reach(),
+    [[...widened.users, users[1]], widened.groups, 20],
+    "of someone else's, only our entry is taken",
+  )
 })

@@ -95,7 +95,7 @@ function reattached(view: View, object: NginxIngressController): View {
 }
 
 function leftovers(
-  { binding, foreignBinding, scc }: Shared,
+  { binding, foreignBinding, scc, foreignScc }: Shared,
   live: NginxIngressController[],
   settings: Settings,
 ): Findings {
@@ -109,8 +109,8 @@ function leftovers(
       })
   return [
     ...(foreignBinding ? [] : strays(binding?.subjects?.map(userName) ?? [], SHARED_ROLE)),
-    ...strays(scc?.users ?? [], SHARED_SCC),
-    ...(scc && overreaches(scc) ? [`${SHARED_SCC} will lose its groups and priority`] : []),
+    ...(foreignScc ? [] : strays(scc?.users ?? [], SHARED_SCC)),
+    ...(scc && !foreignScc && overreaches(scc) ? [`${SHARED_SCC} will lose its groups and priority`] : []),
   ].map((message) => ({ kind: 'meaning', message }))
 }
 

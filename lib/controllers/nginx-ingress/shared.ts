@@ -10,7 +10,16 @@ import { isOperatorsScc, sccResource, SHARED_SCC, type Constraints } from './ope
 import { isManagedElsewhere, mayWrite } from './ownership.ts'
 import { isOperatorsRole, roleResource, SHARED_ROLE } from './role.ts'
 import type { Settings } from './settings.ts'
-import { bindingResource, GRANT_IDS, isBound, subjectsResource, usersResource, type Binding } from './subjects.ts'
+import {
+  bindingResource,
+  GRANT_IDS,
+  isBound,
+  subjectFor,
+  subjectsResource,
+  userName,
+  usersResource,
+  type Binding,
+} from './subjects.ts'
 
 /** The objects that all resources use, as they are now. */
 export interface Shared {
@@ -19,8 +28,8 @@ export interface Shared {
   binding?: Binding
   /** The binding, or the role that it grants, is someone else's. */
   foreignBinding: boolean
-  /** Absent too when it is someone else's. */
   scc?: Constraints
+  foreignScc: boolean
   /** While there are any, nobody new is granted anything. */
   conflicts: KubeEvent[]
 }
@@ -47,7 +56,8 @@ export async function readShared(view: View): Promise<Shared> {
     openShift,
     binding: otherRole ? undefined : binding,
     foreignBinding: !!foreignRole || !!managedBinding,
-    scc: foreignScc ? undefined : scc,
+    scc,
+    foreignScc: !!foreignScc,
     conflicts: conflicts.flatMap((message) => (message ? [warning('Conflict', message)] : [])),
   }
 }
@@ -59,11 +69,12 @@ export function accessResources({ openShift }: Shared, settings: Settings): Reso
 
 /** The whole of both lists is worked out on every pass, so no order of creations and deletions leaves an entry over. */
 export function grantResources(shared: Shared, entitled: NginxIngressController[], inUse: boolean): Resource[] {
-  const { binding, foreignBinding, scc, openShift, conflicts } = shared
+  const { binding, foreignBinding, scc, foreignScc, openShift, conflicts } = shared
   const granted = conflicts.length > 0 ? entitled.filter((object) => isBound(binding, object)) : entitled
+  const users = foreignScc ? granted.filter((object) => scc?.users?.includes(userName(subjectFor(object)))) : granted
   return [
     ...(inUse || binding ? [subjectsResource(granted, foreignBinding)] : []),
-    ...((inUse && openShift) || scc ? [usersResource(granted)] : []),
+    ...((inUse && openShift) || scc ? [usersResource(users, foreignScc)] : []),
   ]
 }
 

@@ -79,9 +79,9 @@ export const subjectsResource = (granted: NginxIngressController[], foreign: boo
   removal: 'delete',
 })
 
-export const usersResource = (granted: NginxIngressController[]): Resource => ({
+export const usersResource = (granted: NginxIngressController[], foreign: boolean): Resource => ({
   ...USERS,
-  spec: { entries: granted.map(subjectFor).map(userName) },
+  spec: { entries: granted.map(subjectFor).map(userName), ...(foreign && { foreign }) },
   needs: [objectId(SCC, undefined, SHARED_SCC)],
   removal: 'delete',
 })
