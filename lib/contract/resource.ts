@@ -17,7 +17,8 @@ export type Removal = 'delete' | 'soft' | 'retain'
 
 /**
  * `shared` resources may be claimed by many keys, across clusters, and go only with the last claim and only if we
- * created them. An `exclusive` one refuses a second claim.
+ * created them. An `exclusive` one refuses a second claim. Where anyone could make one again under its name, the driver
+ * puts its `id` in the outputs, and `replaced` once that has changed, so that only the one we made is released.
  */
 export type Sharing = 'shared' | 'exclusive'
 
