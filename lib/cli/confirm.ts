@@ -11,7 +11,7 @@ const MOST_FRUITLESS_ROUNDS = 3
 
 export interface Request {
   operation: 'approve' | 'purge' | 'import' | 'drain' | 'decommission' | 'rebind'
-  input: { cluster: string; name?: string; controller?: string; delete?: boolean }
+  input: { cluster: string; name?: string; controller?: string; delete?: boolean; assumeGone?: boolean }
 }
 
 export interface Consent extends Options {

@@ -20,7 +20,7 @@ import { colors, printJson, show, withProgress } from './output.ts'
 import { remarkIfAlone, settle } from './settle.ts'
 import { hasSteps, planView } from './views/plan.ts'
 
-type Options = Consent & Waiting & { dryRun?: boolean; controller?: string; delete?: boolean }
+type Options = Consent & Waiting & { dryRun?: boolean; controller?: string; delete?: boolean; assumeGone?: boolean }
 
 /** Waits for the passes that an operation has left work to, and answers what went wrong in them. */
 type FollowUp = (client: Client, request: Request, timeout: number) => Promise<string[]>
@@ -88,11 +88,12 @@ function acting(operation: Request['operation'], followUp?: FollowUp) {
       // The two that end a cluster's traffic never guess which cluster is meant.
       if (options.cluster === undefined && !followUp)
         throw new Error(`Name the cluster: gatehouse ${operation} CLUSTER`)
-      const { controller, delete: deleting } = options
+      const { controller, delete: deleting, assumeGone } = options
       const input = {
         cluster: await theCluster(client, options.cluster),
         ...(controller && { controller }),
         ...(deleting && { delete: true }),
+        ...(assumeGone && { assumeGone }),
       }
       return perform(client, { operation, input }, options, followUp)
     })
@@ -141,7 +142,9 @@ export function addMigrating(program: Command): void {
     summary: 'delete what a cluster that no longer exists has left in the clouds',
     notes: 'Keep the cluster in the configuration until this has run: its sections hold the credentials.',
     examples: ['decommission old-prod'],
-  }).action(acting('decommission'))
+  })
+    .option('--assume-gone', 'go ahead although it cannot be asked, or its address answers with an error')
+    .action(acting('decommission'))
 
   guardedCommand(program, 'rebind [cluster]', {
     summary: "accept a rebuilt cluster's new identity",

@@ -1,16 +1,23 @@
-import { asFailure, fullName, type Key, type ResourceRecord } from '../contract/index.ts'
+import type { z } from 'zod'
+import { fullName, type Key, type ResourceRecord } from '../contract/index.ts'
 import { NOTICE } from '../engine/ledger.ts'
 import { targetFor, type Runtime } from '../engine/runtime.ts'
-import { identityOf } from '../engine/standing.ts'
 import { all, inParallel } from '../support/batches.ts'
 import { groupBy } from '../support/collections.ts'
 import { clusterNames, targetsIn } from './clusters.ts'
 import { underLease, type Leased } from './lease.ts'
-import { printable, Refusal, type Operator } from './operator.ts'
+import { signsOfLife } from './life.ts'
+import { Refusal, type Operator } from './operator.ts'
 import { merged } from './plan.ts'
-import type { Plan, PlannedChange, Progress, Proposal } from './proposal.ts'
-import { isOverdue } from './status.ts'
+import { requireComplete, type Plan, type PlannedChange, type Progress, type Proposal } from './proposal.ts'
+import { flag, oneCluster } from './shapes.ts'
 import { planTeardown, tearDown, withoutCluster } from './teardown.ts'
+import { withoutTwins } from './twins.ts'
+
+export const decommissionQuery = oneCluster.extend({
+  assumeGone: flag.describe('Go ahead although the cluster cannot be asked, or its address answers with an error'),
+})
+type Query = z.output<typeof decommissionQuery>
 
 interface Remains {
   key: Key
@@ -58,39 +65,29 @@ async function removeKey(runtime: Runtime, leased: Leased): Promise<Progress> {
   return (await state.work.forget(lease)) ? { done } : { done, waiting: [`${fullName(key)} has just been marked`] }
 }
 
-/** Whether the cluster that the records belong to is still there, and how we know. */
-async function signsOfLife(operator: Operator, cluster: string): Promise<{ alive: boolean; evidence: string }> {
-  const { runtime, config } = operator
-  const { clusters } = runtime.state
-  const [{ identity }, heartbeats] = await all([clusters.get(cluster), clusters.heartbeats(cluster)])
-  // That an outbound cluster cannot be reached from here says nothing.
-  const reached = heartbeats.some(({ error, at }) => !error && !isOverdue(operator, at))
-  if (reached && config.clusters[cluster]?.outbound)
-    return { alive: true, evidence: 'has just been resynced by its own process' }
-  const [target] = targetsIn(runtime, cluster)
-  if (!target) return { alive: false, evidence: 'is not configured here' }
-  try {
-    const live = await identityOf(target.api)
-    const alive = live === (identity ?? live)
-    return { alive, evidence: alive ? 'still answers' : 'has been replaced by another cluster' }
-  } catch (error) {
-    const { status } = asFailure(error)
-    if (status === 401 || status === 403) return { alive: true, evidence: 'still answers, and refuses our credential' }
-    return { alive: false, evidence: `does not answer (${printable(runtime, error)})` }
+/** Refuses a cluster that may still be in use. One that is alive passes only when it has been drained. */
+async function requireAbandoned(operator: Operator, { cluster, assumeGone }: Query) {
+  const { runtime } = operator
+  const { stopped } = await runtime.state.clusters.get(cluster)
+  const { alive, found, evidence } = await signsOfLife(operator, cluster)
+  const refusal = (advice: string) => new Refusal('conflict', `${cluster} ${evidence}. ${advice}`)
+  if (alive && stopped !== 'drained') {
+    const wait = found === 'itself' ? '' : '. If it is gone, try again once a resync has failed or three are overdue'
+    throw refusal(`Run "gatehouse drain ${cluster}" first, or its finalizers would be stranded${wait}`)
   }
+  if (found === 'unknown' && !assumeGone)
+    throw refusal('That does not show that it is gone. Mend the cause, or add --assume-gone if you know that it is')
+  if (found === 'itself') await withoutTwins(runtime, targetsIn(runtime, cluster), { deleting: true })
+  return { alive, evidence }
 }
 
 /** Removes what a cluster that no longer exists has left in the clouds and in the table. */
-export async function decommission(operator: Operator, { cluster }: { cluster: string }): Promise<Proposal> {
+export async function decommission(operator: Operator, query: Query): Promise<Proposal> {
   const { runtime } = operator
+  const { cluster } = query
   const { clusters } = runtime.state
   await clusterNames(runtime, cluster)
-  const { stopped } = await clusters.get(cluster)
-  const { alive, evidence } = await signsOfLife(operator, cluster)
-  if (alive && stopped !== 'drained') {
-    const advice = `Run "gatehouse drain ${cluster}" first, or its finalizers would be stranded`
-    throw new Refusal('conflict', `${cluster} ${evidence}. ${advice}`)
-  }
+  const { alive, evidence } = await requireAbandoned(operator, query)
   const plans = await inParallel(await remainsOf(runtime, cluster), (remains) => planKey(runtime, remains))
   const why = alive ? 'all but the fact that it is drained' : 'its identity, work and history'
   const forgetting = { changes: [{ cluster, action: 'forget' as const, type: 'cluster', name: cluster, why }] }
@@ -100,7 +97,7 @@ export async function decommission(operator: Operator, { cluster }: { cluster: s
     ...plan,
     async carryOut() {
       // It may only look gone from here, and be run by a process that has the settings which are missing.
-      if (plan.errors.length > 0) throw new Refusal('conflict', plan.errors.join('\n'))
+      requireComplete(plan)
       await clusters.update(cluster, { stopped: 'drained' })
       const parts = await inParallel(await remainsOf(runtime, cluster), ({ key }) =>
         underLease(runtime, { key }, (leased) => removeKey(runtime, leased)),

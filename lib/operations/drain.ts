@@ -6,16 +6,16 @@ import { Ledger } from '../engine/ledger.ts'
 import { Pass } from '../engine/pass.ts'
 import { inventory } from '../engine/plan.ts'
 import type { Runtime, Target } from '../engine/runtime.ts'
-import { runningTwin } from '../engine/standing.ts'
 import { all, inParallel } from '../support/batches.ts'
 import { unique } from '../support/collections.ts'
 import { readingScope, requireSameCluster, requireTargets } from './clusters.ts'
 import { underLease, willPass, type Leased } from './lease.ts'
-import { printable, Refusal, type Operator } from './operator.ts'
+import { printable, type Operator } from './operator.ts'
 import { merged } from './plan.ts'
 import { changeFor, type Plan, type Progress, type Proposal } from './proposal.ts'
 import { flag, oneCluster } from './shapes.ts'
 import { planTeardown, tearDown, type Doomed } from './teardown.ts'
+import { withoutTwins } from './twins.ts'
 
 export const drainQuery = oneCluster.extend({ delete: flag.describe('Also delete every resource, ending all traffic') })
 
@@ -77,25 +77,13 @@ async function drainTarget(runtime: Runtime, target: Target, deleting: boolean):
   )
 }
 
-/** The controller that we replace uses the same finalizers and resources. While it runs, they are its own. */
-async function withoutTwins(runtime: Runtime, targets: Target[], deleting: boolean) {
-  const twins = await inParallel(targets, (target) => runningTwin(target, runtime.clock.now()))
-  const running = twins.flatMap((twin) => (twin ? [`Another controller renews the Lease ${twin}`] : []))
-  if (deleting && running[0])
-    throw new Refusal('conflict', `${running[0]} and uses these resources. Drain without deleting`)
-  return {
-    ours: targets.filter((_, i) => !twins[i]),
-    warnings: running.map((sentence) => `${sentence}: its finalizers are left to it`),
-  }
-}
-
 export async function drain({ runtime }: Operator, query: z.output<typeof drainQuery>): Promise<Proposal> {
   const { cluster, delete: deleting } = query
   const { clusters, records: store } = runtime.state
   const targets = await requireTargets(runtime, cluster)
   await requireSameCluster(runtime, targets[0])
   const [{ ours, warnings }, { stopped }, { records }] = await all([
-    withoutTwins(runtime, targets, deleting),
+    withoutTwins(runtime, targets, { deleting }),
     clusters.get(cluster),
     store.list(cluster),
   ])

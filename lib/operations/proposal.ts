@@ -84,6 +84,12 @@ function bounded(messages: string[] = []): string[] {
   return more > 0 ? [...distinct.slice(0, MOST_MESSAGES), `and ${more} more`] : distinct
 }
 
+/** Nobody can have agreed to the part of a plan that could not be worked out. */
+export function requireComplete({ errors = [] }: Plan): void {
+  if (errors.length > 0)
+    throw new Refusal('conflict', ['The plan is incomplete, so nothing was done', ...bounded(errors)].join('\n'))
+}
+
 export function pageOfPlan(request: object, plan: Plan, { limit, next }: Paging): PlanPage {
   const hash = hashOf(request, plan)
   const [shown, start] = placeIn(next, z.tuple([z.string(), z.int().min(0)])) ?? [hash, 0]

@@ -1,5 +1,7 @@
 import { ScanCommand } from '@aws-sdk/client-dynamodb'
+import { once } from 'node:events'
 import { readFile } from 'node:fs/promises'
+import { createServer } from 'node:http'
 import t from 'tap'
 import { CONFIG_MAP, DEPLOYMENT, INGRESS } from '../../lib/kube/kinds.ts'
 import { MINUTE } from '../../lib/support/time.ts'
@@ -29,6 +31,7 @@ const finalizersOf = async (world, name) => (await world.get(INGRESS, name)).met
 async function destroyCluster(t, world) {
   world.dropEvents = true
   await world.reconfigure({ sections: { ...world.options.sections, server: await deadServer(t) } })
+  await world.resync()
 }
 
 t.test('drain', async (t) => {
@@ -188,19 +191,55 @@ t.test('decommission', async (t) => {
     t.strictSame([dns(), (await admin.status()).stopped], [[], 'drained'])
   })
 
-  await t.test('takes neither a refused credential nor an outbound cluster for a dead one', async (t) => {
-    const { world, admin, section } = await published(t)
+  await t.test('leaves to the old controller what it serves again', async (t) => {
+    const { world, admin, section, dns } = await published(t)
+    await admin.agree('drain')
+    await startTwin(t, world)
+    for (const assumeGone of [false, true])
+      await t.rejects(admin.agree('decommission', { assumeGone }), { status: 409, message: /uses these resources/ })
     await world.reconfigure({ sections: { cloudflare: section, token: 'an-expired-token' } })
-    await t.rejects(admin.agree('decommission'), { status: 409, message: /refuses our credential/ })
-    await world.reconfigure({ sections: { cloudflare: section, server: await deadServer(t), outbound: true } })
-    await t.rejects(admin.agree('decommission'), { status: 409, message: /its own process/ })
+    await t.rejects(admin.agree('decommission'), { status: 409, message: /--assume-gone/ }, 'nor if it cannot ask')
+    t.equal(dns().length, 4)
+  })
+
+  await t.test('believes a recent resync, unless another cluster answers', async (t) => {
+    const { world, admin, section } = await published(t)
+    const reach = (more) => world.reconfigure({ sections: { cloudflare: section, ...more } })
+    const refused = (title) =>
+      t.rejects(admin.get('decommission', { cluster }), { status: 409, message: /was resynced at/ }, title)
+    await world.state.clusters.update(cluster, { identity: 'an-earlier-one' })
+    t.match(await admin.get('decommission', { cluster }), { warnings: [/replaced by another/] })
+    await reach({ outbound: true })
+    await refused("an outbound cluster's address may lead elsewhere from here")
+    await reach({ server: await deadServer(t) })
+    await refused('no route from here')
     world.clock.time += 20 * MINUTE
     t.match(await admin.get('decommission', { cluster }), { warnings: [/does not answer/] })
+  })
+
+  await t.test('does not take a cluster that it cannot ask for a dead one', async (t) => {
+    const { world, admin, section, dns } = await published(t)
+    const busy = createServer((_, response) => response.writeHead(503).end())
+    await once(busy.listen(0, '127.0.0.1'), 'listening')
+    t.teardown(() => busy.close().closeAllConnections())
+    world.clock.time += 20 * MINUTE
+    for (const [title, reach] of Object.entries({
+      'a refused token': { token: 'an-expired-token' },
+      'an unset variable': { token: { env: 'NOT_SET' } },
+      'an unknown authority': { certificateAuthority: undefined },
+      'a 503': { server: `http://127.0.0.1:${busy.address().port}` },
+    })) {
+      await world.reconfigure({ sections: { cloudflare: section, ...reach } })
+      await t.rejects(admin.get('decommission', { cluster }), { status: 409, message: /--assume-gone/ }, title)
+    }
+    t.match(await admin.agree('decommission', { assumeGone: true }), { finished: true })
+    t.strictSame(dns(), [])
   })
 
   await t.test('without the section it changes nothing, and says what it needs', async (t) => {
     const { world, admin } = await published(t)
     await world.reconfigure({ sections: { server: await deadServer(t) } })
+    world.clock.time += 20 * MINUTE
     const writes = await writesOf(world, () =>
       t.rejects(admin.agree('decommission'), { status: 409, message: /Put the section cloudflare of test back/ }),
     )

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { approve } from '../../operations/approve.ts'
 import { pause, resume, standingShape, startResync } from '../../operations/control.ts'
-import { decommission } from '../../operations/decommission.ts'
+import { decommission, decommissionQuery } from '../../operations/decommission.ts'
 import { doctor, doctorShape } from '../../operations/doctor.ts'
 import { drain, drainQuery } from '../../operations/drain.ts'
 import { explain, explainQuery, explanations } from '../../operations/explain.ts'
@@ -20,7 +20,7 @@ const approving = guarded('remove what the mass-deletion hold keeps', oneCluster
 const purging = guarded('delete a soft-deleted resource now', purgeQuery, purge)
 const importing = guarded('take over from the controllers that ran before', importQuery, importCluster)
 const draining = guarded('stop work for a cluster and remove our finalizers', drainQuery, drain)
-const decommissioning = guarded('clean up after a cluster that no longer exists', oneCluster, decommission)
+const decommissioning = guarded('clean up after a cluster that no longer exists', decommissionQuery, decommission)
 const rebinding = guarded("accept a rebuilt cluster's new identity", oneCluster, rebind)
 
 /** `GET /admin/api/<name>`. None of them writes anything. */

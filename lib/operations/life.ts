@@ -1,0 +1,51 @@
+import { asFailure } from '../contract/index.ts'
+import type { Runtime, Target } from '../engine/runtime.ts'
+import { identityOf } from '../engine/standing.ts'
+import { all } from '../support/batches.ts'
+import { timestamp } from '../support/time.ts'
+import { targetsIn } from './clusters.ts'
+import { printable, type Operator } from './operator.ts'
+import { isOverdue } from './status.ts'
+
+/** Who is at the cluster's address. It is `unknown` when we could not ask, or the answer named no cluster. */
+interface Sighting {
+  found: 'itself' | 'another' | 'nobody' | 'unknown'
+  evidence: string
+}
+
+/** The errors of an address where nothing listens. Any other may be this machine's fault, or come from a live server. */
+const SILENCE = [
+  ...['ENOTFOUND', 'EHOSTUNREACH', 'ECONNREFUSED', 'ETIMEDOUT', 'UND_ERR_CONNECT_TIMEOUT'],
+  // A load balancer with nothing behind it hangs up.
+  ...['ECONNRESET', 'EPIPE', 'UND_ERR_SOCKET'],
+]
+
+async function look(runtime: Runtime, target: Target | undefined, identity: string | undefined): Promise<Sighting> {
+  if (!target) return { found: 'nobody', evidence: 'is not configured here' }
+  try {
+    const live = await identityOf(target.api)
+    if (live === (identity ?? live)) return { found: 'itself', evidence: 'still answers' }
+    return { found: 'another', evidence: 'has been replaced by another cluster' }
+  } catch (error) {
+    const { status, reason, cause } = asFailure(error)
+    const why = printable(runtime, error)
+    if (status !== undefined) return { found: 'unknown', evidence: `still answers, with ${status} (${why})` }
+    const { code = '' } = (cause ?? {}) as { code?: string }
+    if (reason === 'Unreachable' && SILENCE.includes(code))
+      return { found: 'nobody', evidence: `does not answer (${why})` }
+    return { found: 'unknown', evidence: `cannot be asked (${why})` }
+  }
+}
+
+/** Whether the cluster that the records belong to is known to be there, and how we know. */
+export async function signsOfLife(operator: Operator, cluster: string): Promise<Sighting & { alive: boolean }> {
+  const { runtime, config } = operator
+  const { clusters } = runtime.state
+  const [{ identity }, heartbeats] = await all([clusters.get(cluster), clusters.heartbeats(cluster)])
+  const { found, evidence } = await look(runtime, targetsIn(runtime, cluster)[0], identity)
+  const recent = heartbeats.find(({ error, at }) => !error && !isOverdue(operator, at))
+  // From here, an outbound cluster's address may well lead to another one.
+  const replaced = found === 'another' && !config.clusters[cluster]?.outbound
+  if (!recent || replaced || found === 'itself') return { found, evidence, alive: found === 'itself' }
+  return { found, evidence: `was resynced at ${timestamp(recent.at)}, though from here it ${evidence}`, alive: true }
+}
