@@ -2,7 +2,7 @@ import { inParallel } from '../support/batches.ts'
 import { identities, requireTargets, wakeCluster } from './clusters.ts'
 import type { Operator } from './operator.ts'
 import { merged, planOf } from './plan.ts'
-import type { Proposal } from './proposal.ts'
+import { requireComplete, type Proposal } from './proposal.ts'
 
 /** Accepts whichever cluster answers now. The plan includes what the passes will then do, which may be to delete. */
 export async function rebind({ runtime }: Operator, { cluster }: { cluster: string }): Promise<Proposal> {
@@ -13,9 +13,11 @@ export async function rebind({ runtime }: Operator, { cluster }: { cluster: stri
 
   const why = `kube-system had the UID ${pinned}`
   const rebinding = { changes: [{ cluster, action: 'rebind' as const, type: 'identity', name: live, why }] }
+  const plan = merged([rebinding, ...(await inParallel(targets, (target) => planOf(runtime, target)))])
   return {
-    ...merged([rebinding, ...(await inParallel(targets, (target) => planOf(runtime, target)))]),
+    ...plan,
     async carryOut() {
+      requireComplete(plan)
       await runtime.state.clusters.update(cluster, { identity: live })
       await wakeCluster(runtime, cluster, 'rebind')
       return [{ done: 1 }]

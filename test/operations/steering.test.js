@@ -238,6 +238,10 @@ t.test('another identity stops all work until it is rebound', async (t) => {
   for (const name of ['drain', 'import', 'approve'])
     await t.rejects(admin.agree(name), { status: 409, message: /gatehouse rebind/ }, name)
 
+  world.intercept = (call, send) => (/ingresses$/.test(call.name) ? Promise.reject(new Error('No list')) : send())
+  await t.rejects(admin.agree('rebind'), { status: 409, message: /No list/ }, 'not on a plan that is incomplete')
+  world.intercept = (_, send) => send()
+
   const plan = await admin.get('rebind', { cluster })
   t.match(plan.counts, { rebind: 1, create: 2, delete: 2 }, 'the plan shows what follows')
   await admin.post('rebind', { cluster, hash: plan.hash })
