@@ -3,7 +3,9 @@ import { Command } from 'commander'
 import { cp, mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
+import { refusingEmptyFlags } from '../../lib/cli/empty-flags.ts'
 import { loadConfig } from '../../lib/config/load.ts'
+import type { Config } from '../../lib/config/schema.ts'
 import { messageOf } from '../../lib/contract/index.ts'
 import { unique } from '../../lib/support/collections.ts'
 import { bake, type Deployment } from './bake.ts'
@@ -12,10 +14,15 @@ import { osls, prepare, ROOT } from './package.ts'
 /** npm runs scripts in the project's root, and says where it was called. */
 const given = (path: string): string => resolve(process.env.INIT_CWD ?? '.', path)
 
-function advise({ config, functions }: Deployment): void {
+function advise(source: Config, { config, functions }: Deployment): void {
   const parameters = unique(Object.values(functions).flatMap((baked) => baked.parameters)).sort()
   if (parameters.length > 0)
     console.log(`The functions read these SSM parameters in ${config.aws.region}:\n  ${parameters.join('\n  ')}`)
+  if (source.state.table === undefined)
+    console.log(
+      'The file names no table, so "gatehouse --config" and "serve" would not share the stack\'s. To share it, set:\n' +
+        `  state: { table: ${config.state.table}, region: ${config.aws.region} }`,
+    )
   for (const [name, { watch, outbound }] of Object.entries(config.clusters)) {
     if (outbound) console.log(`${name} is outbound: run "gatehouse serve --cluster ${name}" where it can be reached.`)
     else if (watch) console.log(`${name} has "watch: true", which the stack ignores: give it another trigger.`)
@@ -23,7 +30,8 @@ function advise({ config, functions }: Deployment): void {
 }
 
 async function run(file: string, use: (service: string) => Promise<void>): Promise<void> {
-  const deployment = await bake(await loadConfig(given(file)))
+  const source = await loadConfig(given(file))
+  const deployment = await bake(source)
   const directory = await mkdtemp(join(tmpdir(), 'gatehouse-stack-'))
   try {
     await prepare(deployment, directory)
@@ -31,10 +39,10 @@ async function run(file: string, use: (service: string) => Promise<void>): Promi
   } finally {
     await rm(directory, { recursive: true, force: true })
   }
-  advise(deployment)
+  advise(source, deployment)
 }
 
-const program = new Command('npm run')
+const program = refusingEmptyFlags(new Command('npm run'))
 program
   .command('package')
   .description('build the zips and the CloudFormation template, offline')

@@ -22,7 +22,7 @@ import { pollTable } from './poll.ts'
 import { forwardResync, Resyncs } from './resyncs.ts'
 import { closeRuntime, createRuntime } from './runtime.ts'
 import { secretsFor } from './secrets.ts'
-import { openState, type Store } from './store.ts'
+import { notTheStacksTable, openState, type Store } from './store.ts'
 import { runWatches } from './watches.ts'
 
 export interface Service {
@@ -118,6 +118,7 @@ export async function startService(fleet: Config, { logTo, only }: ServiceOption
     await close()
     throw error
   }
+  if (only && config.state.table === undefined) log.warn({}, notTheStacksTable(config))
   for (const cluster of Object.keys(config.clusters).filter((name) => !running.includes(name)))
     log.info({ cluster }, `it is outbound, and left to "gatehouse serve --cluster ${cluster}"`)
   bell.start((key) => work(runtime, key))

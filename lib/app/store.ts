@@ -5,6 +5,7 @@ import type { EmbeddedStore } from '../state/embedded.ts'
 import { stateIn, type State } from '../state/index.ts'
 import { Table } from '../state/table.ts'
 import { directly } from './intake.ts'
+import { stackName } from './lambda/baked.ts'
 import { secretsFor } from './secrets.ts'
 
 export interface Store {
@@ -16,6 +17,11 @@ export interface Store {
 }
 
 export const stateDirectory = (config: Config): string => secretsFor(config).path(config.state.directory ?? 'data')
+
+/** Without `state.table`, one file means the embedded store here and a DynamoDB table in a stack. */
+export const notTheStacksTable = (config: Config): string =>
+  `This works on the embedded store in ${stateDirectory(config)}, which a deployed stack does not see. ` +
+  `To share a stack's table, set "state: { table: ${stackName(config)} }"`
 
 async function openEmbedded(config: Config): Promise<EmbeddedStore> {
   const directory = stateDirectory(config)

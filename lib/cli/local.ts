@@ -1,12 +1,12 @@
 import type { FastifyInstance } from 'fastify'
-import { existsSync } from 'node:fs'
+import { stat } from 'node:fs/promises'
 import { resolve } from 'node:path'
 import { centralClusters } from '../app/clusters.ts'
 import { directly } from '../app/intake.ts'
 import { forwardResync } from '../app/resyncs.ts'
 import { closeRuntime, createRuntime } from '../app/runtime.ts'
 import { secretsFor } from '../app/secrets.ts'
-import { openState, stateDirectory, type Store } from '../app/store.ts'
+import { notTheStacksTable, openState, stateDirectory, type Store } from '../app/store.ts'
 import { loadConfig } from '../config/load.ts'
 import type { Config } from '../config/schema.ts'
 import { messageOf } from '../contract/index.ts'
@@ -23,10 +23,18 @@ import { inParallel } from '../support/batches.ts'
 import { createLog } from '../telemetry/log.ts'
 import { typed, type Call, type Client } from './client.ts'
 import type { Options } from './options.ts'
+import { remark } from './output.ts'
+
+/** What cannot be looked at is not missing. */
+const isMissing = (path: string): Promise<boolean> =>
+  stat(path).then(
+    () => false,
+    (error: NodeJS.ErrnoException) => error.code === 'ENOENT',
+  )
 
 /** Before the first `serve` there is no state directory, and a command that only looks must not make one. */
 async function storeFor(config: Config, writes: boolean): Promise<Store> {
-  if (writes || config.state.table !== undefined || existsSync(resolve(stateDirectory(config), 'table')))
+  if (writes || config.state.table !== undefined || !(await isMissing(resolve(stateDirectory(config), 'table'))))
     return openState(config)
   const store = await (await import('../state/embedded.ts')).emptyStore()
   const { location } = store
@@ -50,6 +58,8 @@ export async function localClient(file: string, options: Options & { writes: boo
   const secrets = secretsFor(config)
   const log = createLog(options.verbose ? 'debug' : 'silent', secrets, process.stderr)
   const store = await storeFor(config, options.writes)
+  const alone = config.state.table === undefined && !store.joined
+  if (alone && options.writes) remark(`${notTheStacksTable(config)}, or use --url.`)
   const bell = new TimerBell(Date, log)
   const meter = { record: () => undefined }
   const parts = { state: store.state, bell, clock: Date, log, meter, secrets, around: directly }
@@ -99,5 +109,5 @@ export async function localClient(file: string, options: Options & { writes: boo
     await store.close()
   }
 
-  return { ...typed(call), alone: config.state.table === undefined && !store.joined, helpOut, serveDashboard, close }
+  return { ...typed(call), alone, helpOut, serveDashboard, close }
 }

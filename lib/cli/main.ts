@@ -5,6 +5,7 @@ import { messageOf } from '../contract/index.ts'
 import { EXIT } from './command.ts'
 import { addControlling } from './control.ts'
 import { addDashboard } from './dashboard.ts'
+import { refusingEmptyFlags } from './empty-flags.ts'
 import { addMigrating, addRemoving } from './guarded.ts'
 import { addInspecting } from './inspect.ts'
 import { addManifests } from './manifests.ts'
@@ -27,11 +28,11 @@ const GROUPS = {
   'Arrive and leave:': [addMigrating],
 }
 
-const program = new Command('gatehouse')
+const program = refusingEmptyFlags(new Command('gatehouse'))
   .description(manifest.description)
   .version(manifest.version)
   .showHelpAfterError('Add --help for the options and examples.')
-  .addHelpText('after', '\nEach command has examples: gatehouse plan --help')
+  .addHelpText('after', "\nFor a command's options: gatehouse plan --help")
 for (const [title, commands] of Object.entries(GROUPS)) {
   program.commandsGroup(title)
   for (const add of commands) add(program)

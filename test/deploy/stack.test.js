@@ -29,6 +29,7 @@ t.test('the example packages offline', async (t) => {
   const { Resources } = template
   t.equal(await lint(file), '')
   t.match(stdout, '/gatehouse/prod/CLOUDFLARE_API_TOKEN')
+  t.notMatch(stdout, 'state: {')
 
   t.match(
     ofType(template, 'Lambda::Function'),
@@ -89,7 +90,8 @@ t.test('every option of the stack passes cfn-lint', async (t) => {
   const clusters = { 'a.b': { eks: { ...eks, roleArn }, cloudflare }, 'a-b': { kubeconfig: { ssm: 'kubeconfig:3' } } }
   const config = join(directory, 'options.yaml')
   await writeFile(config, JSON.stringify({ aws, adminToken: { env: 'ADMIN' }, resyncInterval: '30s', clusters }))
-  const { template, file } = await packageStack(join(directory, 'options'), config)
+  const { template, file, stdout } = await packageStack(join(directory, 'options'), config)
+  t.match(stdout, 'state: { table: gatehouse-edge, region: eu-west-1 }', 'it says how to share the table')
   t.equal(await lint(file), '')
   t.same(
     ofType(template, 'Lambda::Function').map(({ VpcConfig }) => !!VpcConfig),

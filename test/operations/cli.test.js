@@ -64,6 +64,8 @@ t.test('from the first plan to decommission, with nothing else running', async (
 
   await configure({ server: await deadServer(t) })
   t.match(await run('plan'), { code: 1, stdout: /cannot be reached[^]*incomplete/ })
+  t.match(await run('decommission test --assume-gone'), { code: 1, stderr: /was resynced at/ })
+  t.match(await run('resync --wait'), { code: 1 })
   t.match(await run('decommission test'), {
     code: 1,
     stdout: /- delete +cloudflare-dns shop/,
@@ -135,6 +137,37 @@ t.test('purge waits until the resource is gone', async (t) => {
   await until('the command to end', () => world.drain(0).then(() => ended))
   t.match(ended, { code: 0, stdout: /- delete +plot a[^]*Done: 1 step/ })
   t.strictSame(registry.names, [])
+})
+
+async function unreachable(t, files) {
+  const clusters = { prod: { server: await deadServer(t), token: 'a-token', nginxIngress: {} } }
+  const source = stringify({ listen: { port: 0 }, aws: { stage: 'edge' }, clusters })
+  return { GATEHOUSE_CONFIG: `${t.testdir({ 'g.yaml': source, ...files })}/g.yaml` }
+}
+
+t.test('whatever acts alone on the embedded store says that a stack will not see it', async (t) => {
+  const env = await unreachable(t)
+  const advice = /embedded store in \S+data\b.*stack.*table: gatehouse-edge/
+  for (const line of ['pause', 'resume', 'drain prod --yes', 'resync'])
+    t.match(await gatehouse(line, env), { stderr: advice }, line)
+  t.match(await gatehouse('status', env), { code: 0, stderr: /^$/ })
+  const serve = background(t, `serve --cluster prod -c ${env.GATEHOUSE_CONFIG}`)
+  await serve.printed(/listening/)
+  t.match(await serve.stop(), { stdout: advice })
+})
+
+t.test('a state directory that cannot be read is not an empty one', async (t) => {
+  const env = await unreachable(t, { data: 'a file, since root may read any directory' })
+  t.match(await gatehouse('status --check', env), { code: 1, stderr: /state directory .* cannot be opened/ })
+})
+
+t.test('an empty flag stands for neither the environment nor everything', async (t) => {
+  const env = await unreachable(t)
+  for (const line of ['pause --url', 'pause --config', 'import --controller', 'explain ing/a --namespace']) {
+    const words = line.split(' ')
+    const { ended } = launch(process.execPath, [PROGRAM, ...words, ''], env)
+    t.match(await ended, { code: 1, stderr: `${words.at(-1)} is empty` }, line)
+  }
 })
 
 t.test('doctor reports a broken configuration as a failed check', async (t) => {
