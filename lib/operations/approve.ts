@@ -7,7 +7,7 @@ import { counted } from '../support/text.ts'
 import { clusterNames, markForVerifying, readingScope, requireSameCluster, targetsIn } from './clusters.ts'
 import type { Operator } from './operator.ts'
 import { removalOf } from './plan.ts'
-import { changeFor, type PlannedChange, type Progress, type Proposal } from './proposal.ts'
+import { changeFor, countOf, type PlannedChange, type Progress, type Proposal } from './proposal.ts'
 
 interface Held {
   key: Key
@@ -33,7 +33,8 @@ async function heldOnRecord({ state }: Runtime, cluster: string): Promise<{ held
   const held = (await state.work.list(cluster)).flatMap(({ key, held: hold }) => {
     if (!hold) return []
     const why = `the resources of ${counted(hold.objects, 'object')} will be removed`
-    return [{ key, hold, changes: [changeFor(key, { action: 'approve', type: 'hold', name: hold.hash, why })] }]
+    const change = changeFor(key, { action: 'approve', type: 'hold', name: hold.hash, why, objects: hold.objects })
+    return [{ key, hold, changes: [change] }]
   })
   return { held, errors: [] }
 }
@@ -41,7 +42,9 @@ async function heldOnRecord({ state }: Runtime, cluster: string): Promise<{ held
 async function approveKey(runtime: Runtime, { key, hold, changes }: Held): Promise<Progress> {
   const approved = await runtime.state.work.approve(key, hold.hash)
   await markForVerifying(runtime, [key], 'an approval')
-  return approved ? { done: changes.length } : { waiting: [`No pass of ${fullName(key)} has held these removals yet`] }
+  return approved
+    ? { done: countOf(changes) }
+    : { waiting: [`No pass of ${fullName(key)} has held these removals yet`] }
 }
 
 export async function approve({ runtime }: Operator, { cluster }: { cluster: string }): Promise<Proposal> {

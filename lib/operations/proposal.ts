@@ -22,6 +22,7 @@ const change = z.object({
   why: z.string(),
   error: z.string().optional().describe('Why it cannot be done'),
   held: z.boolean().optional().describe('It waits for approval'),
+  objects: z.int().optional().describe('It stands for the removals of this many objects, and counts as that many'),
 })
 
 /** One line of a plan. `unsupported` and `meaning` are findings: they are shown, and nothing is done about them. */
@@ -56,6 +57,8 @@ export interface Plan {
 export interface Proposal extends Plan {
   carryOut(): Promise<Progress[]>
 }
+
+export const countOf = (changes: PlannedChange[]): number => changes.reduce((sum, { objects = 1 }) => sum + objects, 0)
 
 export const changeFor = (key: Key, step: Step | Omit<PlannedChange, 'cluster'>): PlannedChange => ({
   cluster: key.cluster,
@@ -105,7 +108,7 @@ export function pageOfPlan(request: object, plan: Plan, { limit, next }: Paging)
     items,
     next: end < changes.length ? cursorOf([hash, end]) : null,
     hash,
-    counts: Object.fromEntries([...byAction].map(([action, { length }]) => [action, length])),
+    counts: Object.fromEntries([...byAction].map(([action, own]) => [action, countOf(own)])),
     held: changes.filter(({ held }) => held).length,
     blocked: changes.filter(({ error }) => error).length,
     warnings: bounded(plan.warnings),

@@ -1,5 +1,5 @@
 import t from 'tap'
-import { INGRESS } from '../../lib/kube/kinds.ts'
+import { INGRESS, INGRESS_CLASS } from '../../lib/kube/kinds.ts'
 import { MINUTE } from '../../lib/support/time.ts'
 import { certificate, computeWorld, MCRT } from '../certificates/setup.js'
 import { cloudflareWorld } from '../cloudflare/setup.js'
@@ -110,6 +110,23 @@ t.test('held removals go ahead only as they were shown', inBrowser, async (t) =>
   await see(page, 'test is healthy')
 })
 
+t.test('a hold in a cluster that runs elsewhere is counted by its objects', inBrowser, async (t) => {
+  const { world, hosts } = await cloudflareWorld(t, { config: { deletionHold: { objects: 1 } } })
+  await world.apply(...['a', 'b', 'c'].map(site))
+  await world.delete(INGRESS_CLASS, 'cloudflare-tunnel')
+  const { targets } = world.runtime
+  world.runtime.targets = []
+  const page = await openOn(t, world)
+  await press(page, 'Review the held removals in test')
+  const button = page.getByRole('button', { name: /^Approve \d/ })
+  t.equal(await button.innerText(), 'Approve 3 removals')
+  await button.click()
+  await see(page, 'Approve: done')
+  world.runtime.targets = targets
+  await world.settle()
+  t.strictSame(hosts(), [])
+})
+
 t.test('a certificate is followed from provisioning to its purge', inBrowser, async (t) => {
   const { world, names } = await computeWorld(t)
   await world.apply(certificate('web', ['a.example.com']))
@@ -121,6 +138,12 @@ t.test('a certificate is followed from provisioning to its purge', inBrowser, as
   await goTo(page, 'Soft-deleted')
   t.match(await rowsOf(page, 'Soft-deleted records'), [/ManagedCertificate default\/web test 2[34]h \d+m/])
   await press(page, `Purge ${names()[0]}`)
+  const [{ key }] = await world.records()
+  const lease = await world.state.work.acquire(key, world.clock.now(), world.clock.now() + MINUTE, true)
+  await press(page, 'Purge 1 resource')
+  await see(page, 'is running')
+  t.ok(await page.getByRole('dialog').isVisible(), 'a purge that has to wait stays open')
+  await world.state.work.release(lease, {})
   await press(page, 'Purge 1 resource')
   await see(page, 'Purge: done')
   await world.advance(MINUTE)

@@ -68,10 +68,12 @@ async function review(dialog: Dialog, guarded: Guarded, notice?: Child): Promise
 
   async function carryOut(hash: string): Promise<void> {
     try {
-      const { errors, waiting } = await post<Result>(operation, { ...query, hash })
-      if (errors.length > 0) dialog.show(errors.map((error) => banner('failing', error)))
-      else dialog.close()
-      done(errors.length > 0 ? `${verb}: ${counted(errors.length, 'error')}` : `${verb}: ${waiting[0] ?? 'done'}`)
+      const { finished, errors, waiting } = await post<Result>(operation, { ...query, hash })
+      const again = (reason: string) => banner('waiting', `${reason}. Try again in a moment.`)
+      if (finished) dialog.close()
+      else if (errors.length > 0) dialog.show(errors.map((error) => banner('failing', error)))
+      else await review(dialog, guarded, waiting.map(again))
+      done(`${verb}: ${finished ? 'done' : errors.length > 0 ? counted(errors.length, 'error') : 'not finished'}`)
     } catch (error) {
       if (!(error instanceof ApiError && error.status === 409)) return fail(error)
       await review(dialog, guarded, banner('waiting', 'The plan changed while you were reading. This is the new one.'))
