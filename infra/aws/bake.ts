@@ -2,6 +2,7 @@ import { stackName, type BaseConfig, type FleetConfig, type IntakeConfig } from 
 import { secretsFor } from '../../lib/app/secrets.ts'
 import type { ClusterSettings } from '../../lib/config/cluster.ts'
 import { ConfigError } from '../../lib/config/load.ts'
+import { certificatesIn } from '../../lib/config/pem.ts'
 import type { Config } from '../../lib/config/schema.ts'
 import { messageOf, type SecretRef } from '../../lib/contract/index.ts'
 import { SECTIONS } from '../../lib/controllers/sections.ts'
@@ -67,10 +68,7 @@ async function withAuthorities(config: Config, problems: string[]): Promise<Conf
     if (settings.outbound || (typeof ref === 'object' && !('file' in ref))) continue
     try {
       const pem = await certificateAuthority(ref, secretsFor(config))
-      settings.certificateAuthority = pem
-        ?.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g)
-        ?.join('\n')
-      if (pem && !settings.certificateAuthority) throw new Error('expected a PEM certificate')
+      settings.certificateAuthority = pem && certificatesIn(pem)
     } catch (error) {
       problems.push(`clusters.${name}.certificateAuthority: ${messageOf(error)}`)
     }

@@ -1,9 +1,10 @@
-import { readFile } from 'node:fs/promises'
 import { stringify } from 'yaml'
 import type { ClusterSettings } from '../config/cluster.ts'
+import { readTextFile } from '../config/files.ts'
+import { certificatesIn } from '../config/pem.ts'
 import type { Config } from '../config/schema.ts'
 import { url } from '../config/values.ts'
-import type { SecretRef } from '../contract/index.ts'
+import { messageOf, type SecretRef } from '../contract/index.ts'
 import { modulesFor } from '../controllers/index.ts'
 import { admissionWebhook, type HookAddress } from '../manifests/admission.ts'
 import { AUDIT_FLAGS, auditPolicy, kubeconfigFor } from '../manifests/audit.ts'
@@ -35,13 +36,21 @@ const asYaml = (objects: object[]): string =>
 
 const commented = (lines: string[]): string => lines.map((line) => `# ${line}\n`).join('')
 
+async function authorityIn(file: string): Promise<string> {
+  try {
+    return certificatesIn(await readTextFile(file))
+  } catch (cause) {
+    throw new Error(`--ca-file: ${messageOf(cause)}`, { cause })
+  }
+}
+
 async function hookAddress(request: ManifestRequest, route: string): Promise<HookAddress> {
   const base = url.safeParse(request.url).data
   if (!base?.startsWith('https://'))
     throw new Error('Give --url, the https:// address at which the API server reaches Gatehouse')
   return {
     url: `${base}/hooks/${request.cluster}/${route}`,
-    certificateAuthority: request.caFile && (await readFile(request.caFile, 'utf8')),
+    certificateAuthority: request.caFile && (await authorityIn(request.caFile)),
   }
 }
 

@@ -117,6 +117,20 @@ t.test('gatehouse manifests needs no secret, and prints what the tests run under
   })
 })
 
+t.test('only the certificates of --ca-file are printed', async (t) => {
+  const config = await loadConfig('examples/gatehouse.yaml')
+  config.clusters.staging.webhookToken = ['a-token']
+  const { cert, key } = plane.tls
+  const directory = t.testdir({ both: key + cert, key })
+  for (const form of ['auditWebhook', 'admissionWebhook']) {
+    const print = (file) =>
+      manifestsFor(config, { cluster: 'staging', [form]: true, url: 'https://a.test', caFile: `${directory}/${file}` })
+    const [, bundle] = /(?:caBundle|authority-data): (\S+)/.exec(await print('both'))
+    t.ok(atob(bundle) === cert, form)
+    await t.rejects(print('key'), /--ca-file: expected a PEM certificate/)
+  }
+})
+
 t.test("the API server's admission webhook", async (t) => {
   const { config, serve, published } = await prepare(t, { webhookToken: 'hook+token/for=tests' })
   const running = await serve()
