@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises'
 import type { Server } from 'node:http'
 // Node 20's own fetch never settles when its first connection is cut.
-import { fetch, type Response } from 'undici'
+import { fetch, getGlobalDispatcher, type Response } from 'undici'
 import { messageOf } from '../contract/index.ts'
 import { isPlainObject } from '../support/hash.ts'
 import { decodeText } from '../support/text.ts'
@@ -59,6 +59,10 @@ async function answerIn(response: Response, origin: string): Promise<unknown> {
 export async function remoteClient(address: string, options: Options): Promise<Client> {
   const base = baseOf(address)
   const authorise = await authoriser(base, options)
+  // Left to itself, undici gives up on an answer after five minutes.
+  const dispatcher = getGlobalDispatcher().compose(
+    (dispatch) => (request, handler) => dispatch({ ...request, headersTimeout: TIMEOUT }, handler),
+  )
   let proxy: Server | undefined
 
   const send: Send = async (method, path, query, body) => {
@@ -67,7 +71,8 @@ export async function remoteClient(address: string, options: Options): Promise<C
     url.search = query.toString().replaceAll('+', '%20')
     const headers = { ...(await authorise(method, url, body)), ...(body && { 'content-type': 'application/json' }) }
     try {
-      return await fetch(url, { method, headers, body, redirect: 'manual', signal: AbortSignal.timeout(TIMEOUT) })
+      const signal = AbortSignal.timeout(TIMEOUT)
+      return await fetch(url, { method, headers, body, redirect: 'manual', signal, dispatcher })
     } catch (error) {
       throw new Error(`${base.origin} cannot be reached: ${messageOf((error as Error).cause ?? error)}`, {
         cause: error,

@@ -4,7 +4,8 @@ import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { text } from 'node:stream/consumers'
 import t from 'tap'
-import { regionOf } from '../../lib/cli/remote.ts'
+import { Agent, getGlobalDispatcher, request as ask, setGlobalDispatcher } from 'undici'
+import { regionOf, remoteClient } from '../../lib/cli/remote.ts'
 import { background, gatehouse } from './program.js'
 import { adminServer, record, TOKENS } from './server.js'
 import { deadServer } from './setup.js'
@@ -92,6 +93,20 @@ t.test('a mistake in how Gatehouse is to be reached is named', async (t) => {
     [`drain --yes --url ${dead} --token t`, /Name the cluster/],
   ])
     t.match(await gatehouse(line), { code: 1, stdout: /^$/, stderr }, line)
+})
+
+t.test("a slow answer outlasts the HTTP client's own patience", async (t) => {
+  const usual = getGlobalDispatcher()
+  setGlobalDispatcher(new Agent({ headersTimeout: 1 }))
+  const slow = createServer()
+  await once(slow.listen(0, '127.0.0.1'), 'listening')
+  t.teardown(() => (setGlobalDispatcher(usual), slow.close().closeAllConnections()))
+  const url = `http://127.0.0.1:${slow.address().port}`
+  const answer = (await remoteClient(url, { token: 't' })).get('status', {}).catch(({ message }) => message)
+  const [, response] = await once(slow, 'request')
+  await t.rejects(ask(url), { code: 'UND_ERR_HEADERS_TIMEOUT' }, 'a later request has given up')
+  response.end('{"clusters":[]}')
+  t.strictSame(await answer, { clusters: [] })
 })
 
 t.test('behind IAM, every request is signed', async (t) => {
