@@ -1,4 +1,4 @@
-import type { AccessRule, Kind, Metadata } from '../contract/index.ts'
+import { asFailure, type AccessRule, type Kind, type Metadata } from '../contract/index.ts'
 import type { Target } from '../engine/runtime.ts'
 import type { KubeApi } from '../kube/api.ts'
 import { CRD, kindOf } from '../kube/kinds.ts'
@@ -72,6 +72,15 @@ function kindDefinedBy({ spec: { group, names, versions } }: Installed): Kind {
   return kindOf(`${group}/${versions.find(({ served }) => served)?.name ?? ''}`, names.kind, names.plural)
 }
 
+/** A CRD that lacks the annotations of ours is someone else's. Our role may read few of them, and the rest pass. */
+async function isForeign(snapshot: Snapshot, { metadata: { name, annotations } }: Installed): Promise<boolean> {
+  if (!annotations) return false
+  const live = await snapshot.get(CRD, undefined, name).catch((error: unknown) => {
+    if (asFailure(error).status !== 403) throw error
+  })
+  return !!live && Object.entries(annotations).some(([key, value]) => live.metadata.annotations?.[key] !== value)
+}
+
 /** Whether the cluster serves our custom resources, and has the classes that point at us. */
 export async function checkDefinitions(target: Target, namespace: string): Promise<Verdict> {
   const snapshot = new Snapshot(target.api)
@@ -80,18 +89,25 @@ export async function checkDefinitions(target: Target, namespace: string): Promi
     const watched = kind.endsWith('Class') ? watchedBy([target]).find((other) => other.kind === kind) : undefined
     return watched ? [{ kind: watched, name: metadata.name }] : []
   })
-  const defined = objects.filter(({ kind }) => kind === CRD.kind).map(kindDefinedBy)
+  const definitions = objects.filter(({ kind }) => kind === CRD.kind)
+  const theirs = await inParallel(definitions, (definition) => isForeign(snapshot, definition))
+  const replaced = definitions.filter((_, i) => theirs[i]).map(({ metadata }) => metadata.name)
+  const keepTheirs =
+    replaced.length > 0 ? `switch our CRDs off in clusters.${target.cluster}.${target.name}, then ` : ''
+  const apply = `${keepTheirs}${reinstall(target.cluster)}`
+  const defined = definitions.map(kindDefinedBy)
   const kinds = [...defined, ...classes.map(({ kind }) => kind)]
   const served = await inParallel(kinds, (kind) => snapshot.serves(kind))
   const unserved = kinds.filter((_, i) => !served[i])
   if (unserved.length > 0) {
     const foreign = unserved.find(({ kind }) => !defined.some((ours) => ours.kind === kind))
-    const fix = `${foreign ? `install the CRDs of ${foreign.group}, then ` : ''}${reinstall(target.cluster)}`
+    const fix = `${foreign ? `install the CRDs of ${foreign.group}, then ` : ''}${apply}`
     return failed(`the cluster does not serve ${firstFew(unserved.map(({ kind }) => kind))}`, fix)
   }
+  if (replaced.length > 0) return warned(`the manifests would replace the cluster's own ${firstFew(replaced)}`, apply)
   const live = await inParallel(classes, ({ kind, name }) => snapshot.get(kind, undefined, name))
   const missing = classes.filter((_, i) => !live[i]).map(({ kind, name }) => `${kind.kind} ${name}`)
-  if (missing.length > 0) return warned(`there is no ${firstFew(missing)}`, reinstall(target.cluster))
+  if (missing.length > 0) return warned(`there is no ${firstFew(missing)}`, apply)
   return passed(
     [
       `${counted(defined.length, 'CRD')} needed`,

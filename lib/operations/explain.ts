@@ -53,10 +53,19 @@ interface Known {
 
 const noticesIn = ({ outputs }: KeyedRecord) => (outputs as Told).notices ?? []
 
-function objectsOf({ owner, type, name }: KeyedRecord): ObjectRef[] {
-  const at = type === OBJECT ? addressFrom(name) : undefined
-  return [...(owner ? [owner] : []), ...(at ? [{ ...at, kind: at.kind.kind }] : [])]
+/** The object that a record's resource is, or is a part of. */
+function objectWrittenBy({ type, name }: KeyedRecord): ObjectRef | undefined {
+  if (type === OBJECT) {
+    const at = addressFrom(name)
+    return { ...at, kind: at.kind.kind }
+  }
+  // Its owner is the Gateway, and no record says which kind it writes to.
+  if (type !== 'route-status') return undefined
+  const [namespace, route = ''] = name.split('/')
+  return { kind: 'HTTPRoute', namespace, name: route }
 }
+
+const objectsOf = (record: KeyedRecord): ObjectRef[] => [record.owner ?? [], objectWrittenBy(record) ?? []].flat()
 
 const serves = ({ hosts = [] }: KeyedRecord, host: string): boolean =>
   hosts.includes(host) || hosts.includes(host.replace(/^[^.]+/, '*'))

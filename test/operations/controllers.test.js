@@ -4,6 +4,7 @@ import t from 'tap'
 import { DEMOS } from '../../infra/sandbox/demos/index.ts'
 import { until } from '../../infra/sandbox/processes.ts'
 import { refName } from '../../lib/contract/index.ts'
+import { CRD } from '../../lib/kube/kinds.ts'
 import { sharedCluster } from '../support/cluster.js'
 import { CLUSTER, startWorld } from '../support/world.js'
 import { adminOf, lines, loseTable } from './setup.js'
@@ -35,6 +36,20 @@ t.test('every controller at once', async (t) => {
       [{ subject, object: { exists: true }, work: [{}] }],
       subject,
     )
+
+  const route = before.find(({ type }) => type === 'route-status')
+  t.match(
+    (await admin.get('explain', { subject: `HTTPRoute/${route.name}` })).items,
+    [{ healthy: true, records: [{ type: route.type, name: route.name }] }],
+    "a route's record is found, although its Gateway owns it",
+  )
+
+  const definitions = async () =>
+    (await admin.get('doctor')).checks.filter(({ check, result }) => check === 'CRDs' && result !== 'ok')
+  t.strictSame(await definitions(), [], 'our own CRDs')
+  const annotations = { 'api-approved.kubernetes.io': 'https://github.com/kubernetes-sigs/gateway-api/pull/1' }
+  await world.kubectl.patch(CRD, 'gatewayclasses.gateway.networking.k8s.io', { metadata: { annotations } })
+  t.match(await definitions(), [{ result: 'warning', detail: /would replace/, fix: /clusters.test.nginxGateway/ }])
 
   await loseTable(world)
   world.calls = []
