@@ -3,12 +3,12 @@ import { secretsFor } from '../../lib/app/secrets.ts'
 import type { ClusterSettings } from '../../lib/config/cluster.ts'
 import { ConfigError } from '../../lib/config/load.ts'
 import { certificatesIn } from '../../lib/config/pem.ts'
+import { mapSecrets } from '../../lib/config/references.ts'
 import type { Config } from '../../lib/config/schema.ts'
 import { messageOf, type SecretRef } from '../../lib/contract/index.ts'
 import { SECTIONS } from '../../lib/controllers/sections.ts'
 import { certificateAuthority } from '../../lib/kube/connection.ts'
 import { logGroupOf } from '../../lib/triggers/cloudwatch.ts'
-import { mapSecrets } from './secrets.ts'
 
 export const FUNCTIONS = ['webhook', 'logs', 'worker', 'resync', 'admin'] as const
 export type FunctionName = (typeof FUNCTIONS)[number]

@@ -2,7 +2,7 @@ import type { FastifyInstance } from 'fastify'
 import { readFile } from 'node:fs/promises'
 import type { DestinationStream } from 'pino'
 import { ConfigError } from '../config/load.ts'
-import { referencesIn } from '../config/references.ts'
+import { referencesIn, unreadable } from '../config/references.ts'
 import type { Config } from '../config/schema.ts'
 import { messageOf, type Log, type Secrets } from '../contract/index.ts'
 import type { Runtime } from '../engine/runtime.ts'
@@ -13,7 +13,6 @@ import { hookRoutes } from '../http/hooks.ts'
 import { metricsRoute } from '../http/metrics.ts'
 import { createServer, type ServerParts } from '../http/server.ts'
 import { createTable, isMissingTable } from '../state/create.ts'
-import { inParallel } from '../support/batches.ts'
 import { createLog } from '../telemetry/log.ts'
 import { PrometheusMeter } from '../telemetry/prometheus.ts'
 import { centralClusters, clusterNamed } from './clusters.ts'
@@ -44,17 +43,6 @@ function narrowed(config: Config, only: string[]): Config {
   return { ...config, clusters: Object.fromEntries(only.map((name) => [name, clusterNamed(config, name)])) }
 }
 
-/** A missing secret is found at start, not at three in the morning. */
-async function checkSecrets(config: Config, running: string[], secrets: Secrets): Promise<void> {
-  const problems = await inParallel(referencesIn(narrowed(config, running)), ({ path, ref }) =>
-    secrets.read(ref).then(
-      () => [],
-      (error: unknown) => [`${path}: ${messageOf(error)}`],
-    ),
-  )
-  if (problems.flat().length > 0) throw new ConfigError(problems.flat().join('\n'))
-}
-
 /** A table that is forbidden ends the start too. A part of a fleet must find the fleet's table, and never makes its own. */
 async function checkTable({ state, location }: Store, log: Log, mayCreate: boolean): Promise<void> {
   try {
@@ -78,7 +66,9 @@ export async function startService(fleet: Config, { logTo, only }: ServiceOption
   const config = only ? narrowed(fleet, only) : fleet
   const running = only ? Object.keys(config.clusters) : centralClusters(config)
   const secrets = secretsFor(config)
-  await checkSecrets(config, running, secrets)
+  // A missing secret is found at start, not at three in the morning.
+  const problems = await unreadable(referencesIn(narrowed(config, running)), secrets)
+  if (problems.length > 0) throw new ConfigError(problems.join('\n'))
   const log = createLog(config.logLevel, secrets, logTo)
   const store = await openState(config)
   const bell = new TimerBell(Date, log)

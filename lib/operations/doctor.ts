@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { referencesIn } from '../config/references.ts'
+import { referencesIn, unreadable } from '../config/references.ts'
 import type { Runtime, Target } from '../engine/runtime.ts'
 import { identityOf, runningTwin } from '../engine/standing.ts'
 import { all, inParallel } from '../support/batches.ts'
@@ -19,16 +19,10 @@ const orFailed = (runtime: Runtime, checking: Promise<Verdict>, fix: string): Pr
 
 /** Inbound tokens are left to the process that receives them, which may be the only one allowed to read them. */
 async function checkSecrets({ config, runtime }: Operator, clusters: string[]): Promise<Verdict> {
-  const references = clusters
-    .flatMap((name) => referencesIn(config.clusters[name], ['clusters', name]))
-    .filter(({ path }) => !/\.webhookToken(\.\d+)?$/.test(path))
-  const problems = await inParallel(references, ({ path, ref }) =>
-    runtime.secrets.read(ref).then(
-      () => [],
-      (error: unknown) => [`${path}: ${printable(runtime, error)}`],
-    ),
-  )
-  if (problems.flat().length > 0) return failed(firstFew(problems.flat()), 'set the secret, or correct its reference')
+  const own = Object.fromEntries(Object.entries(config.clusters).filter(([name]) => clusters.includes(name)))
+  const references = referencesIn({ clusters: own }).filter(({ path }) => !/\.webhookToken\.\d+$/.test(path))
+  const problems = await unreadable(references, runtime.secrets)
+  if (problems.length > 0) return failed(firstFew(problems), 'set the secret, or correct its reference')
   return passed(`valid, with ${counted(references.length, 'secret')} read by reference`)
 }
 

@@ -2,7 +2,9 @@ import { writeFile } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { join } from 'node:path'
 import t from 'tap'
+import { referencesIn } from '../../lib/config/references.ts'
 import { SecretStore } from '../../lib/config/secrets.ts'
+import { edited, parse } from './sample.js'
 
 const storeWith = (sources) => new SecretStore({ baseDirectory: '/etc/edge', env: {}, now: () => 0, ...sources })
 
@@ -60,4 +62,14 @@ t.test('a secret is hidden in JSON, in base64, and when another is part of it', 
   const long = `${await store.read('short-secret')}-with-"quotes"`
   await store.read(long)
   t.equal(store.redact(`${long} ${JSON.stringify(long)} ${btoa(long)}`), '[redacted] "[redacted]" [redacted]')
+})
+
+t.test('the schema says what is a reference, and not the name of its key', async (t) => {
+  const config = parse(edited('replicas: 2', 'tolerations: [{key: {file: no-secret}}]'))
+  t.strictSame(
+    referencesIn(config)
+      .map(({ path }) => path)
+      .sort(),
+    ['adminToken.0', 'clusters.prod.cloudflare.apiToken', 'clusters.prod.webhookToken.0'],
+  )
 })
