@@ -15,7 +15,7 @@ export const printJson = (value: unknown): void => print(JSON.stringify(value, u
 export const remark = (line: string): void => void process.stderr.write(`${line}\n`)
 
 /** Anyone who can write to a cluster can choose the text in it, so none of it may steer the terminal. */
-export const harmless = <T>(answer: T): T =>
+const harmless = <T>(answer: T): T =>
   JSON.parse(JSON.stringify(answer), (_, value: unknown) => (typeof value === 'string' ? plain(value) : value)) as T
 
 export const plain = (text: string): string => text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, ' ')

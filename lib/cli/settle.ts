@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
+import { inCharge } from '../operations/in-charge.ts'
 import type { ClusterStatus, ControllerStatus } from '../operations/status.ts'
 import { counted } from '../support/text.ts'
 import { SECOND } from '../support/time.ts'
@@ -13,11 +14,7 @@ export interface Awaited {
   resyncAt?: number
 }
 
-/** Nothing will come of a controller whose section was removed. */
-function running({ controllers, stopped }: ClusterStatus): ControllerStatus[] {
-  const here = controllers.filter(({ runsHere }) => runsHere)
-  return stopped ? [] : here.length > 0 ? here : controllers
-}
+const running = ({ controllers, stopped }: ClusterStatus): ControllerStatus[] => (stopped ? [] : inCharge(controllers))
 
 function outstanding(clusters: ClusterStatus[], resyncAt: number | undefined): string | undefined {
   const controllers = clusters.flatMap(running)

@@ -5,6 +5,7 @@ import { identityOf } from '../engine/standing.ts'
 import { markAll } from '../engine/wake.ts'
 import { all } from '../support/batches.ts'
 import { unique } from '../support/collections.ts'
+import { inCharge } from './in-charge.ts'
 import { printable, Refusal } from './operator.ts'
 
 /** Those in the configuration, and those that other processes run from the same table. With `only`, just that one. */
@@ -64,8 +65,10 @@ export function markForVerifying(runtime: Runtime, keys: Key[], cause: string): 
 /** Asks for a full pass of every key. It goes through the table, so it reaches whichever process runs the cluster. */
 export async function wakeCluster(runtime: Runtime, cluster: string, cause: string): Promise<void> {
   const [items, heartbeats] = await all([runtime.state.work.list(cluster), runtime.state.clusters.heartbeats(cluster)])
-  const here = targetsIn(runtime, cluster).map(({ name }) => name)
-  const controllers = here.length > 0 ? here : heartbeats.map(({ controller }) => controller)
+  const controllers = inCharge([
+    ...targetsIn(runtime, cluster).map(({ name }) => ({ name, runsHere: true })),
+    ...heartbeats.map(({ controller }) => ({ name: controller, runsHere: false })),
+  ]).map(({ name }) => name)
   const keys = items
     .map(({ key }) => key)
     .filter((key) => controllers.includes(key.controller) && key.name !== DISCOVER)

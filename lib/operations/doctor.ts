@@ -9,6 +9,7 @@ import { checkDefinitions, checkRights } from './check-installation.ts'
 import { tryOut } from './check-provider.ts'
 import { checkShape, failed, firstFew, passed, skipped, warned, type Check, type Verdict } from './checks.ts'
 import { notRunHere, targetsIn } from './clusters.ts'
+import { inCharge } from './in-charge.ts'
 import { printable, Refusal, type Operator } from './operator.ts'
 import { fleetStatus, isOverdue, type ClusterStatus, type ControllerStatus } from './status.ts'
 
@@ -112,10 +113,11 @@ async function checkLive({ config, runtime }: Operator, status: ClusterStatus): 
 }
 
 async function checkCluster(operator: Operator, status: ClusterStatus): Promise<Check[]> {
-  const configured = targetsIn(operator.runtime, status.name).length > 0
-  const resyncs = status.controllers
-    .filter(({ runsHere }) => runsHere || !configured)
-    .map((own) => ({ controller: own.controller, check: 'resync', ...checkResync(operator, own) }))
+  const resyncs = inCharge(status.controllers).map((own) => ({
+    controller: own.controller,
+    check: 'resync',
+    ...checkResync(operator, own),
+  }))
   return [
     ...(await checkLive(operator, status)),
     ...resyncs,

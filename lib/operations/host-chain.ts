@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { idOf, keyName, refName, type KeyedRecord } from '../contract/index.ts'
+import { idOf, isLive, keyName, refName, type KeyedRecord } from '../contract/index.ts'
 import { NOTICE } from '../engine/ledger.ts'
 import type { Told } from '../engine/report.ts'
 import { addressFrom, OBJECT } from '../kube/object-driver.ts'
@@ -51,9 +51,10 @@ function stageOf({ key, type }: KeyedRecord): Link['stage'] {
 
 const labelOf = ({ type, name }: KeyedRecord): string => (type === OBJECT ? addressFrom(name).kind.kind : type)
 
-function healthOf({ state, failure, readyAt }: KeyedRecord): Health {
+function healthOf(record: KeyedRecord): Health {
+  const { state, failure, readyAt } = record
   if (failure) return 'failing'
-  if (state === 'soft-deleted' || state === 'purging') return 'leaving'
+  if (!isLive(record)) return 'leaving'
   return state === 'active' && readyAt !== undefined ? 'ready' : 'waiting'
 }
 

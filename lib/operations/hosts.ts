@@ -1,16 +1,17 @@
 import { z } from 'zod'
 import type { Runtime } from '../engine/runtime.ts'
 import { inParallel } from '../support/batches.ts'
-import { compareText, memoised } from '../support/collections.ts'
+import { memoised } from '../support/collections.ts'
 import { MINUTE } from '../support/time.ts'
 import { health, HEALTHS, host, hostsIn, type Host } from './host-chain.ts'
 import { clusterNames } from './clusters.ts'
+import { pageOf, paging } from './paging.ts'
 
 export const hostQuery = z.strictObject({
   cluster: z.string().optional(),
   search: z.string().max(500).optional().describe('Words that must all occur in the host, its objects or its errors'),
   health: health.optional(),
-  next: z.string().max(1000).optional().describe('The `next` of the page before'),
+  next: paging.next,
   limit: z.coerce.number().int().min(1).max(1000).default(100),
   maxAge: z.coerce
     .number()
@@ -33,8 +34,6 @@ export type HostPage = z.output<typeof hostPage>
 
 interface Entry {
   host: Host
-  /** Orders the list, and marks a place in it that outlives the host. */
-  position: string
   text: string
 }
 
@@ -46,12 +45,13 @@ interface Reading {
 /** The table has no index by host, so someone who types a search is answered from one reading of it. */
 const readings = new WeakMap<Runtime, Map<string, Reading>>()
 
+const positionOf = ({ health, host, cluster }: Host): string => `${HEALTHS.indexOf(health)} ${host} ${cluster}`
+
 function entryOf(host: Host): Entry {
   const objects = host.objects.flatMap(({ name, warnings }) => [name, ...warnings])
   const links = host.links.flatMap(({ type, name, problem = '' }) => [type, name, problem])
   return {
     host,
-    position: `${HEALTHS.indexOf(host.health)} ${host.host} ${host.cluster}`,
     text: [host.host, host.cluster, ...objects, ...links].join('\n').toLowerCase(),
   }
 }
@@ -80,7 +80,7 @@ function matcher(search: string): (entry: Entry) => boolean {
 
 /** Every host that a record serves, with the objects that ask for it and the resources that it depends on. */
 export async function listHosts(runtime: Runtime, query: HostQuery): Promise<HostPage> {
-  const { cluster, search = '', next: after = '', limit, maxAge } = query
+  const { cluster, search = '', maxAge } = query
   const clusters = await clusterNames(runtime, cluster)
   const times = [runtime.clock.now()]
   const entries = await inParallel(clusters, (name) => {
@@ -92,12 +92,9 @@ export async function listHosts(runtime: Runtime, query: HostQuery): Promise<Hos
   const found = entries.flat().filter(matcher(search))
   const counts = { failing: 0, waiting: 0, ready: 0, leaving: 0 }
   for (const { host } of found) counts[host.health]++
-  const matched = found.filter(({ host }) => host.health === (query.health ?? host.health))
-  const rest = matched.filter(({ position }) => position > after).sort((a, b) => compareText(a.position, b.position))
-  const page = rest.slice(0, limit)
+  const matched = found.map(({ host }) => host).filter(({ health }) => health === (query.health ?? health))
   return {
-    items: page.map(({ host }) => host),
-    next: rest.length > limit ? (page.at(-1)?.position ?? null) : null,
+    ...pageOf(matched, positionOf, query),
     matched: matched.length,
     counts,
     readAt: Math.min(...times),

@@ -69,7 +69,7 @@ export const changeFor = (key: Key, step: Step | Omit<PlannedChange, 'cluster'>)
 const isFinding = ({ action }: PlannedChange): boolean => action === 'unsupported' || action === 'meaning'
 
 /** What makes two changes the same. The reason of a step is left out, as it may name a time. */
-export const identityOfChange = (line: PlannedChange): string =>
+const identityOfChange = (line: PlannedChange): string =>
   [line.cluster, line.key, line.type, line.name, line.action, !!line.held, isFinding(line) && line.why].join(' ')
 
 const ordered = (changes: PlannedChange[]): PlannedChange[] =>

@@ -9,8 +9,9 @@ import { counted } from '../support/text.ts'
 import { MINUTE, timestamp } from '../support/time.ts'
 import { clusterNames, targetsIn } from './clusters.ts'
 import type { Operator } from './operator.ts'
+import { inCharge } from './in-charge.ts'
 import { keyShape, texts, time } from './shapes.ts'
-import { isPending } from './work.ts'
+import { tally } from './work.ts'
 
 const MOST_FAILING = 100
 
@@ -52,13 +53,6 @@ export const clusterStatus = z.object({
 export type ControllerStatus = z.output<typeof controllerStatus>
 export type ClusterStatus = z.output<typeof clusterStatus>
 
-const tally = (items: Work[], now: number) => ({
-  keys: items.length,
-  pending: items.filter((item) => isPending(item, now)).length,
-  failingKeys: items.filter(({ error }) => error).length,
-  held: items.reduce((sum, { held }) => sum + (held?.objects ?? 0), 0),
-})
-
 function controllersOf(runtime: Runtime, cluster: string, items: Work[], heartbeats: Heartbeat[]): ControllerStatus[] {
   const targets = targetsIn(runtime, cluster)
   const recorded = [...heartbeats, ...items.map(({ key }) => key)].map(({ controller }) => controller)
@@ -87,11 +81,10 @@ export const isOverdue = ({ config, runtime }: Operator, succeededAt: number): b
 function attentionFor(operator: Operator, status: Omit<ClusterStatus, 'attention'>): string[] {
   const { name, stopped, held, failingKeys, controllers } = status
   if (stopped) return [`It is ${stopped}: nothing is reconciled until "gatehouse resume ${name}"`]
-  const running = controllers.some(({ runsHere }) => runsHere) ? controllers.filter((c) => c.runsHere) : controllers
   return [
     held > 0 && `The removals for ${counted(held, 'object')} wait for "gatehouse approve ${name}"`,
     failingKeys > 0 && `${counted(failingKeys, 'key')} failing`,
-    ...running.flatMap(({ controller, error, succeededAt }) => [
+    ...inCharge(controllers).flatMap(({ controller, error, succeededAt }) => [
       error && `The last resync of ${controller} failed: ${error}`,
       !error &&
         succeededAt !== undefined &&

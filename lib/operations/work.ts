@@ -32,6 +32,13 @@ export type WorkView = z.output<typeof workShape>
 export const isPending = ({ markedAt, leaseId, dueAt = Infinity }: Work, now: number): boolean =>
   markedAt !== undefined || leaseId !== undefined || dueAt <= now
 
+export const tally = (items: Work[], now: number) => ({
+  keys: items.length,
+  pending: items.filter((item) => isPending(item, now)).length,
+  failingKeys: items.filter(({ error }) => error).length,
+  held: items.reduce((sum, { held }) => sum + (held?.objects ?? 0), 0),
+})
+
 export function viewOfWork({ state, clock }: Runtime, work: Work): WorkView {
   const { key, error, failures, held, observing, history = [] } = work
   return {

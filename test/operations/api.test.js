@@ -182,3 +182,13 @@ t.test('the OpenAPI document describes every route from its schemas', async (t) 
   t.strictSame(schemaOf(paths['/admin/api/drain'].post.requestBody).required, ['cluster', 'hash'])
   t.ok(paths['/admin/api/resync'].post.responses[202])
 })
+
+t.test('a page of hosts ends at the size that a reply may have', async (t) => {
+  const { call, state } = await adminServer(t)
+  const hosts = Array.from({ length: 30 }, (_, i) => `h${i}.example.com`)
+  const failure = { kind: 'retry', reason: 'Long', message: 'x'.repeat(200_000), attempts: 1, retryAt: 1 }
+  await state.records.saveInBulk({ cluster: 'prod', controller: 'plots', name: 'a' }, [record('a', { hosts, failure })])
+  const first = (await call('GET', 'hosts')).json()
+  const second = (await call('GET', `hosts?next=${first.next}`)).json()
+  t.strictSame([first.items.length, second.items.length, second.next], [20, 10, null])
+})

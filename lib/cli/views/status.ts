@@ -1,3 +1,4 @@
+import { inCharge } from '../../operations/in-charge.ts'
 import type { ClusterStatus, ControllerStatus } from '../../operations/status.ts'
 import { counted } from '../../support/text.ts'
 import type { Answer } from '../client.ts'
@@ -10,7 +11,7 @@ const MOST_FAILING = 10
 
 function stateOf({ stopped, controllers }: ClusterStatus, own: ControllerStatus): string {
   if (stopped) return yellow(stopped)
-  if (!own.runsHere && controllers.some(({ runsHere }) => runsHere)) return yellow('not configured')
+  if (!inCharge(controllers).includes(own)) return yellow('not configured')
   if (own.error ?? own.failingKeys > 0) return red('failing')
   if (own.held > 0) return yellow('held')
   if (own.observing) return yellow('observing')
