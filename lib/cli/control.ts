@@ -50,8 +50,8 @@ export function addControlling(program: Command): void {
     examples: ['pause prod'],
   }).action((_: unknown, options: Options) =>
     run(connect(options), async (client) => {
-      const standing = await client.post('pause', { cluster: await theCluster(client, options.cluster) })
-      show(options, standing, ({ cluster, stopped = 'paused' }) => [`${cluster} is ${stopped}.`])
+      const answer = await client.post('pause', { cluster: await theCluster(client, options.cluster) })
+      show(options, answer, ({ cluster, stopped = 'paused' }) => [`${cluster} is ${stopped}.`])
       return EXIT.ok
     }),
   )
@@ -66,9 +66,9 @@ export function addControlling(program: Command): void {
     .action((_: unknown, options: Options & Waiting) =>
       run(connect(options), async (client) => {
         const cluster = await theCluster(client, options.cluster)
-        const standing = await client.post('resume', { cluster })
+        const answer = await client.post('resume', { cluster })
         if (options.wait) return showWhenSettled(client, options, { cluster, timeout: options.timeout })
-        show(options, standing, () => [`${cluster} is resumed.`])
+        show(options, answer, () => [`${cluster} is resumed.`])
         remarkIfAlone(client)
         return EXIT.ok
       }),

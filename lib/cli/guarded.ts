@@ -82,11 +82,16 @@ function guardedCommand(program: Command, usage: string, description: Descriptio
     .addOption(timeoutOption())
 }
 
-function acting(operation: Request['operation'], followUp?: FollowUp) {
+interface Manner {
+  followUp?: FollowUp
+  /** It can end a cluster's traffic, so it never guesses which cluster is meant. */
+  destructive?: boolean
+}
+
+function acting(operation: Request['operation'], { followUp, destructive }: Manner) {
   return (_: unknown, options: Options) =>
     run(connect(options, { writes: !options.dryRun }), async (client) => {
-      // The two that end a cluster's traffic never guess which cluster is meant.
-      if (options.cluster === undefined && !followUp)
+      if (destructive && options.cluster === undefined)
         throw new Error(`Name the cluster: gatehouse ${operation} CLUSTER`)
       const { controller, delete: deleting, assumeGone } = options
       const input = {
@@ -106,7 +111,7 @@ export function addRemoving(program: Command): void {
     examples: ['approve prod', 'approve prod --yes --wait'],
   })
     .addOption(waitOption())
-    .action(acting('approve', afterPasses))
+    .action(acting('approve', { followUp: afterPasses }))
 
   guardedCommand(program, 'purge <name>', {
     summary: 'delete a soft-deleted resource now, without waiting out its grace period',
@@ -128,7 +133,7 @@ export function addMigrating(program: Command): void {
   })
     .option('--controller <name>', 'only this section of the configuration')
     .addOption(waitOption())
-    .action(acting('import', afterPasses))
+    .action(acting('import', { followUp: afterPasses }))
 
   guardedCommand(program, 'drain [cluster]', {
     summary: 'stop work for a cluster and remove our finalizers, leaving traffic running',
@@ -136,7 +141,7 @@ export function addMigrating(program: Command): void {
     examples: ['drain prod', 'drain staging --delete --yes'],
   })
     .option('--delete', 'also delete every resource, soft-deleted ones too; this ends all traffic')
-    .action(acting('drain'))
+    .action(acting('drain', { destructive: true }))
 
   guardedCommand(program, 'decommission [cluster]', {
     summary: 'delete what a cluster that no longer exists has left in the clouds',
@@ -144,7 +149,7 @@ export function addMigrating(program: Command): void {
     examples: ['decommission old-prod'],
   })
     .option('--assume-gone', 'go ahead although it cannot be asked, or its address answers with an error')
-    .action(acting('decommission'))
+    .action(acting('decommission', { destructive: true }))
 
   guardedCommand(program, 'rebind [cluster]', {
     summary: "accept a rebuilt cluster's new identity",
@@ -152,5 +157,5 @@ export function addMigrating(program: Command): void {
     examples: ['rebind prod --wait'],
   })
     .addOption(waitOption())
-    .action(acting('rebind', afterPasses))
+    .action(acting('rebind', { followUp: afterPasses }))
 }

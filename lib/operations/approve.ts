@@ -5,9 +5,9 @@ import type { Hold } from '../state/work.ts'
 import { inParallel } from '../support/batches.ts'
 import { counted } from '../support/text.ts'
 import { clusterNames, markForVerifying, readingScope, requireSameCluster, targetsIn } from './clusters.ts'
-import type { Operator } from './operator.ts'
+import type { OperationContext } from './context.ts'
 import { removalOf } from './plan.ts'
-import { changeFor, countOf, type PlannedChange, type Progress, type Proposal } from './proposal.ts'
+import { changeFor, countOf, type PlannedChange, type PartialResult, type Proposal } from './proposal.ts'
 
 interface Held {
   key: Key
@@ -39,7 +39,7 @@ async function heldOnRecord({ state }: Runtime, cluster: string): Promise<{ held
   return { held, errors: [] }
 }
 
-async function approveKey(runtime: Runtime, { key, hold, changes }: Held): Promise<Progress> {
+async function approveKey(runtime: Runtime, { key, hold, changes }: Held): Promise<PartialResult> {
   const approved = await runtime.state.work.approve(key, hold.hash)
   await markForVerifying(runtime, [key], 'an approval')
   return approved
@@ -47,7 +47,7 @@ async function approveKey(runtime: Runtime, { key, hold, changes }: Held): Promi
     : { waiting: [`No pass of ${fullName(key)} has held these removals yet`] }
 }
 
-export async function approve({ runtime }: Operator, { cluster }: { cluster: string }): Promise<Proposal> {
+export async function approve({ runtime }: OperationContext, { cluster }: { cluster: string }): Promise<Proposal> {
   await clusterNames(runtime, cluster)
   const targets = targetsIn(runtime, cluster)
   const found =

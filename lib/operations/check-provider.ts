@@ -4,7 +4,7 @@ import type { Runtime, Target } from '../engine/runtime.ts'
 import { counted } from '../support/text.ts'
 import { failed, firstFew, passed, skipped, warned, type Verdict } from './checks.ts'
 import { readingScope } from './clusters.ts'
-import { printable } from './operator.ts'
+import { printable } from './context.ts'
 import { planOf } from './plan.ts'
 import type { Plan } from './proposal.ts'
 

@@ -6,7 +6,7 @@ import { markAll } from '../engine/wake.ts'
 import { all } from '../support/batches.ts'
 import { unique } from '../support/collections.ts'
 import { inCharge } from './in-charge.ts'
-import { printable, Refusal } from './operator.ts'
+import { printable, Refusal } from './context.ts'
 
 /** Those in the configuration, and those that other processes run from the same table. With `only`, just that one. */
 export async function clusterNames({ state, targets }: Runtime, only?: string): Promise<string[]> {

@@ -7,9 +7,9 @@ import { groupBy } from '../support/collections.ts'
 import { clusterNames, targetsIn } from './clusters.ts'
 import { underLease, type Leased } from './lease.ts'
 import { signsOfLife } from './life.ts'
-import { Refusal, type Operator } from './operator.ts'
+import { Refusal, type OperationContext } from './context.ts'
 import { merged } from './plan.ts'
-import { requireComplete, type Plan, type PlannedChange, type Progress, type Proposal } from './proposal.ts'
+import { requireComplete, type Plan, type PlannedChange, type PartialResult, type Proposal } from './proposal.ts'
 import { flag, oneCluster } from './shapes.ts'
 import { planTeardown, tearDown, withoutCluster } from './teardown.ts'
 import { withoutTwins } from './twins.ts'
@@ -47,7 +47,7 @@ async function planKey(runtime: Runtime, remains: Remains): Promise<Plan> {
   return { changes: changes.map(located), errors }
 }
 
-async function removeKey(runtime: Runtime, leased: Leased): Promise<Progress> {
+async function removeKey(runtime: Runtime, leased: Leased): Promise<PartialResult> {
   const { state } = runtime
   const { lease, records } = leased
   const { key } = lease
@@ -66,10 +66,10 @@ async function removeKey(runtime: Runtime, leased: Leased): Promise<Progress> {
 }
 
 /** Refuses a cluster that may still be in use. One that is alive passes only when it has been drained. */
-async function requireAbandoned(operator: Operator, { cluster, assumeGone }: Query) {
-  const { runtime } = operator
+async function requireAbandoned(context: OperationContext, { cluster, assumeGone }: Query) {
+  const { runtime } = context
   const { stopped } = await runtime.state.clusters.get(cluster)
-  const { alive, found, evidence } = await signsOfLife(operator, cluster)
+  const { alive, found, evidence } = await signsOfLife(context, cluster)
   const refusal = (advice: string) => new Refusal('conflict', `${cluster} ${evidence}. ${advice}`)
   if (alive && stopped !== 'drained') {
     const wait = found === 'itself' ? '' : '. If it is gone, try again once a resync has failed or three are overdue'
@@ -82,12 +82,12 @@ async function requireAbandoned(operator: Operator, { cluster, assumeGone }: Que
 }
 
 /** Removes what a cluster that no longer exists has left in the clouds and in the table. */
-export async function decommission(operator: Operator, query: Query): Promise<Proposal> {
-  const { runtime } = operator
+export async function decommission(context: OperationContext, query: Query): Promise<Proposal> {
+  const { runtime } = context
   const { cluster } = query
   const { clusters } = runtime.state
   await clusterNames(runtime, cluster)
-  const { alive, evidence } = await requireAbandoned(operator, query)
+  const { alive, evidence } = await requireAbandoned(context, query)
   const plans = await inParallel(await remainsOf(runtime, cluster), (remains) => planKey(runtime, remains))
   const why = alive ? 'all but the fact that it is drained' : 'its identity, work and history'
   const forgetting = { changes: [{ cluster, action: 'forget' as const, type: 'cluster', name: cluster, why }] }

@@ -10,7 +10,7 @@ import { tryOut } from './check-provider.ts'
 import { checkShape, failed, firstFew, passed, skipped, warned, type Check, type Verdict } from './checks.ts'
 import { notRunHere, targetsIn } from './clusters.ts'
 import { inCharge } from './in-charge.ts'
-import { printable, Refusal, type Operator } from './operator.ts'
+import { printable, Refusal, type OperationContext } from './context.ts'
 import { fleetStatus, isOverdue, type ClusterStatus, type ControllerStatus } from './status.ts'
 
 export const doctorShape = z.object({ healthy: z.boolean().describe('No check failed'), checks: z.array(checkShape) })
@@ -19,7 +19,7 @@ const orFailed = (runtime: Runtime, checking: Promise<Verdict>, fix: string): Pr
   checking.catch((error: unknown) => failed(printable(runtime, error), fix))
 
 /** Inbound tokens are left to the process that receives them, which may be the only one allowed to read them. */
-async function checkSecrets({ config, runtime }: Operator, clusters: string[]): Promise<Verdict> {
+async function checkSecrets({ config, runtime }: OperationContext, clusters: string[]): Promise<Verdict> {
   const own = Object.fromEntries(Object.entries(config.clusters).filter(([name]) => clusters.includes(name)))
   const references = referencesIn({ clusters: own }).filter(({ path }) => !/\.webhookToken\.\d+$/.test(path))
   const problems = await unreadable(references, runtime.secrets)
@@ -59,12 +59,12 @@ function checkWork({ name, stopped, held, failing, failingKeys }: ClusterStatus)
   return passed('nothing is failing or held')
 }
 
-function checkResync(operator: Operator, { succeededAt, error }: ControllerStatus): Verdict {
+function checkResync(context: OperationContext, { succeededAt, error }: ControllerStatus): Verdict {
   const fix = 'check that "gatehouse serve" is running, or that the stack\'s schedule is'
   if (error) return warned(`the last one failed: ${error}`, 'mend the cause, then gatehouse resync --wait')
   if (succeededAt === undefined) return warned('none has run yet', fix)
   const detail = `the last ran at ${timestamp(succeededAt)}`
-  return isOverdue(operator, succeededAt) ? warned(detail, fix) : passed(detail)
+  return isOverdue(context, succeededAt) ? warned(detail, fix) : passed(detail)
 }
 
 async function checkTwin({ clock }: Runtime, target: Target): Promise<Verdict> {
@@ -93,7 +93,7 @@ async function checkController(runtime: Runtime, target: Target, namespace: stri
   ].map((check) => ({ controller: target.name, ...check }))
 }
 
-async function checkLive({ config, runtime }: Operator, status: ClusterStatus): Promise<Check[]> {
+async function checkLive({ config, runtime }: OperationContext, status: ClusterStatus): Promise<Check[]> {
   const { name } = status
   const [first, ...rest] = targetsIn(runtime, name)
   const namespace = config.clusters[name]?.namespace
@@ -112,28 +112,31 @@ async function checkLive({ config, runtime }: Operator, status: ClusterStatus): 
   return [{ check: 'cluster', ...reach }, { check: 'RBAC', ...rights }, ...controllers.flat()]
 }
 
-async function checkCluster(operator: Operator, status: ClusterStatus): Promise<Check[]> {
+async function checkCluster(context: OperationContext, status: ClusterStatus): Promise<Check[]> {
   const resyncs = inCharge(status.controllers).map((own) => ({
     controller: own.controller,
     check: 'resync',
-    ...checkResync(operator, own),
+    ...checkResync(context, own),
   }))
   return [
-    ...(await checkLive(operator, status)),
+    ...(await checkLive(context, status)),
     ...resyncs,
-    { check: 'events', ...checkEvents(operator.runtime, status) },
+    { check: 'events', ...checkEvents(context.runtime, status) },
     { check: 'work', ...checkWork(status) },
   ].map((check) => ({ cluster: status.name, ...check }))
 }
 
 /** Checks everything that reconciling rests on, and writes nothing. */
-export async function doctor(operator: Operator, only: string | undefined): Promise<z.output<typeof doctorShape>> {
-  const { config, runtime } = operator
+export async function doctor(
+  context: OperationContext,
+  only: string | undefined,
+): Promise<z.output<typeof doctorShape>> {
+  const { config, runtime } = context
   const here = Object.keys(config.clusters).filter(
     (name) => (only ?? name) === name && targetsIn(runtime, name).length > 0,
   )
-  const checks: Check[] = [{ check: 'configuration', ...(await checkSecrets(operator, here)) }]
-  const fleet = await fleetStatus(operator, only).catch((error: unknown) => {
+  const checks: Check[] = [{ check: 'configuration', ...(await checkSecrets(context, here)) }]
+  const fleet = await fleetStatus(context, only).catch((error: unknown) => {
     if (error instanceof Refusal) throw error
     checks.push({
       check: 'table',
@@ -142,7 +145,7 @@ export async function doctor(operator: Operator, only: string | undefined): Prom
   })
   if (fleet) {
     checks.push({ check: 'table', ...passed(`${config.state.table ?? 'the embedded store'} answers`) })
-    checks.push(...(await inParallel(fleet, (status) => checkCluster(operator, status))).flat())
+    checks.push(...(await inParallel(fleet, (status) => checkCluster(context, status))).flat())
   }
   return { healthy: checks.every(({ result }) => result !== 'failed'), checks }
 }

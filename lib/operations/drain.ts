@@ -10,9 +10,9 @@ import { all, inParallel } from '../support/batches.ts'
 import { unique } from '../support/collections.ts'
 import { readingScope, requireSameCluster, requireTargets } from './clusters.ts'
 import { underLease, willPass, type Leased } from './lease.ts'
-import { printable, type Operator } from './operator.ts'
+import { printable, type OperationContext } from './context.ts'
 import { merged } from './plan.ts'
-import { changeFor, type Plan, type Progress, type Proposal } from './proposal.ts'
+import { changeFor, type Plan, type PartialResult, type Proposal } from './proposal.ts'
 import { flag, oneCluster } from './shapes.ts'
 import { planTeardown, tearDown, type Doomed } from './teardown.ts'
 import { withoutTwins } from './twins.ts'
@@ -23,8 +23,7 @@ async function keysOf(scope: Scope): Promise<Doomed[]> {
   return (await inventory(scope)).keys.map(({ key, records }) => ({ target: scope.target, key, records }))
 }
 
-/** The key's objects that carry one of our finalizers. */
-async function guarded(scope: Scope, { target: { controller }, key, records }: Doomed): Promise<Subject[]> {
+async function withOurFinalizer(scope: Scope, { target: { controller }, key, records }: Doomed): Promise<Subject[]> {
   const { finalizers = [] } = controller
   if (finalizers.length === 0) return []
   const context = contextFor(scope, key)
@@ -37,7 +36,7 @@ async function planKey(scope: Scope, doomed: Doomed, deleting: boolean): Promise
   const { runtime } = scope
   const removals = deleting ? await planTeardown(runtime, doomed) : { changes: [] }
   try {
-    const changes = (await guarded(scope, doomed)).map(({ object }) => {
+    const changes = (await withOurFinalizer(scope, doomed)).map(({ object }) => {
       const why = 'so that it can be deleted without us'
       return changeFor(doomed.key, { action: 'release', type: 'finalizer', name: refName(refTo(object)), why })
     })
@@ -51,9 +50,9 @@ async function release(
   runtime: Runtime,
   target: Target,
   { lease: { key }, records, startedAt }: Leased,
-): Promise<Progress> {
+): Promise<PartialResult> {
   const scope = openScope(runtime, target, { startedAt })
-  const subjects = await guarded({ ...scope, dry: true }, { target, key, records })
+  const subjects = await withOurFinalizer({ ...scope, dry: true }, { target, key, records })
   // A pass that knows of no record has no reason to keep a finalizer.
   const pass = new Pass(scope, key, [], false)
   const unwanted = subjects.map((subject) => ({ ...subject, wanted: false }))
@@ -66,7 +65,7 @@ async function release(
 }
 
 /** The lease shows that no pass from before the stop is still at work, and so that none puts a finalizer back. */
-async function drainTarget(runtime: Runtime, target: Target, deleting: boolean): Promise<Progress[]> {
+async function drainTarget(runtime: Runtime, target: Target, deleting: boolean): Promise<PartialResult[]> {
   return inParallel(await keysOf(readingScope(runtime, target)), ({ key }) =>
     underLease(runtime, { key }, async (leased) => {
       const removed = deleting ? await tearDown(runtime, target, leased) : { done: 0, emptied: true }
@@ -77,7 +76,7 @@ async function drainTarget(runtime: Runtime, target: Target, deleting: boolean):
   )
 }
 
-export async function drain({ runtime }: Operator, query: z.output<typeof drainQuery>): Promise<Proposal> {
+export async function drain({ runtime }: OperationContext, query: z.output<typeof drainQuery>): Promise<Proposal> {
   const { cluster, delete: deleting } = query
   const { clusters, records: store } = runtime.state
   const targets = await requireTargets(runtime, cluster)

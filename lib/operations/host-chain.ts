@@ -70,7 +70,7 @@ function siblingsOf(records: KeyedRecord[]): Siblings {
 const waitsFor = (record: KeyedRecord | undefined): string | undefined =>
   record && `Waits for ${idOf(record)}${record.failure ? `: ${record.failure.message}` : ''}`
 
-function standingOf(record: KeyedRecord, { byId, brokenFoundation }: Siblings): Pick<Link, 'health' | 'problem'> {
+function healthInChain(record: KeyedRecord, { byId, brokenFoundation }: Siblings): Pick<Link, 'health' | 'problem'> {
   const health = healthOf(record)
   // A route that is in place carries nothing while its connector is down.
   if (health === 'ready' && brokenFoundation && stageOf(record) === 'route')
@@ -89,7 +89,7 @@ function linkOf(record: KeyedRecord, siblings: Siblings): Link {
     type,
     name,
     label: labelOf(record),
-    ...standingOf(record, siblings),
+    ...healthInChain(record, siblings),
     ...times,
   }
 }

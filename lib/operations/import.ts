@@ -10,9 +10,9 @@ import { all, inParallel } from '../support/batches.ts'
 import { groupBy } from '../support/collections.ts'
 import { readingScope, requireSameCluster, requireTargets, wakeCluster } from './clusters.ts'
 import { underLease } from './lease.ts'
-import { printable, type Operator } from './operator.ts'
+import { printable, type OperationContext } from './context.ts'
 import { merged, selectTargets } from './plan.ts'
-import { changeFor, type Plan, type PlannedChange, type Progress, type Proposal } from './proposal.ts'
+import { changeFor, type Plan, type PlannedChange, type PartialResult, type Proposal } from './proposal.ts'
 import { oneCluster, word } from './shapes.ts'
 
 export const importQuery = oneCluster.extend({ controller: word.optional() })
@@ -75,7 +75,7 @@ async function survey(runtime: Runtime, target: Target): Promise<Plan & { target
 }
 
 /** A seeded record has no spec hash, so the next pass compares it with the cloud before it trusts it. */
-async function store(pass: Pass, seeds: Seed[]): Promise<Progress> {
+async function store(pass: Pass, seeds: Seed[]): Promise<PartialResult> {
   const fresh = seeds.filter((seed) => !pass.ledger.get(idOf(seed))?.origin)
   const refusals = await inParallel(
     fresh,
@@ -92,14 +92,14 @@ async function store(pass: Pass, seeds: Seed[]): Promise<Progress> {
   return { done: free.length, waiting: messages(false), errors: messages(true) }
 }
 
-function seed(runtime: Runtime, target: Target, key: Key, seeds: Seed[]): Promise<Progress> {
+function seed(runtime: Runtime, target: Target, key: Key, seeds: Seed[]): Promise<PartialResult> {
   return underLease(runtime, { key, cause: 'an import' }, ({ records, startedAt }) => {
     const pass = new Pass(openScope(runtime, target, { startedAt }), key, records, false)
     return store(pass, seeds).finally(() => pass.claims.unlock())
   })
 }
 
-async function patch(runtime: Runtime, target: Target, one: Patch): Promise<Progress> {
+async function patch(runtime: Runtime, target: Target, one: Patch): Promise<PartialResult> {
   try {
     await contextFor(openScope(runtime, target), keyIn(target, DISCOVER)).kube.patch(one.at, one.patch)
     return { done: 1 }
@@ -108,7 +108,7 @@ async function patch(runtime: Runtime, target: Target, one: Patch): Promise<Prog
   }
 }
 
-async function migrate(runtime: Runtime, target: Target, { seeds, patches }: Migration): Promise<Progress[]> {
+async function migrate(runtime: Runtime, target: Target, { seeds, patches }: Migration): Promise<PartialResult[]> {
   const seeded = await inParallel([...groupBy(seeds, ({ key }) => key)], ([name, own]) =>
     seed(runtime, target, keyIn(target, name), own),
   )
@@ -116,7 +116,10 @@ async function migrate(runtime: Runtime, target: Target, { seeds, patches }: Mig
 }
 
 /** Takes over from the controllers that ran before, or from ourselves after the table was lost. */
-export async function importCluster({ runtime }: Operator, query: z.output<typeof importQuery>): Promise<Proposal> {
+export async function importCluster(
+  { runtime }: OperationContext,
+  query: z.output<typeof importQuery>,
+): Promise<Proposal> {
   const { cluster } = query
   const identity = await requireSameCluster(runtime, (await requireTargets(runtime, cluster))[0])
   const surveys = await inParallel(await selectTargets(runtime, query), (target) => survey(runtime, target))

@@ -2,8 +2,8 @@ import { fullName, isPostponed, type Failure, type Key, type ResourceRecord } fr
 import { leaseLength, type Runtime } from '../engine/runtime.ts'
 import { ringFor } from '../engine/worker.ts'
 import type { Lease } from '../state/work.ts'
-import { printable } from './operator.ts'
-import type { Progress } from './proposal.ts'
+import { printable } from './context.ts'
+import type { PartialResult } from './proposal.ts'
 
 export interface Leased {
   lease: Lease
@@ -20,8 +20,8 @@ export const willPass = (failure: Failure): boolean => isPostponed(failure) || f
 export async function underLease(
   runtime: Runtime,
   { key, cause }: { key: Key; cause?: string },
-  change: (leased: Leased) => Promise<Progress>,
-): Promise<Progress> {
+  change: (leased: Leased) => Promise<PartialResult>,
+): Promise<PartialResult> {
   const { state, clock, policy } = runtime
   const startedAt = clock.now()
   const lease = await state.work.acquire(key, startedAt, startedAt + leaseLength(policy), true)

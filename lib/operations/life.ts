@@ -4,7 +4,7 @@ import { identityOf } from '../engine/standing.ts'
 import { all } from '../support/batches.ts'
 import { timestamp } from '../support/time.ts'
 import { targetsIn } from './clusters.ts'
-import { printable, type Operator } from './operator.ts'
+import { printable, type OperationContext } from './context.ts'
 import { isOverdue } from './status.ts'
 
 /** Who is at the cluster's address. It is `unknown` when we could not ask, or the answer named no cluster. */
@@ -38,12 +38,12 @@ async function look(runtime: Runtime, target: Target | undefined, identity: stri
 }
 
 /** Whether the cluster that the records belong to is known to be there, and how we know. */
-export async function signsOfLife(operator: Operator, cluster: string): Promise<Sighting & { alive: boolean }> {
-  const { runtime, config } = operator
+export async function signsOfLife(context: OperationContext, cluster: string): Promise<Sighting & { alive: boolean }> {
+  const { runtime, config } = context
   const { clusters } = runtime.state
   const [{ identity }, heartbeats] = await all([clusters.get(cluster), clusters.heartbeats(cluster)])
   const { found, evidence } = await look(runtime, targetsIn(runtime, cluster)[0], identity)
-  const recent = heartbeats.find(({ error, at }) => !error && !isOverdue(operator, at))
+  const recent = heartbeats.find(({ error, at }) => !error && !isOverdue(context, at))
   // From here, an outbound cluster's address may well lead to another one.
   const replaced = found === 'another' && !config.clusters[cluster]?.outbound
   if (!recent || replaced || found === 'itself') return { found, evidence, alive: found === 'itself' }

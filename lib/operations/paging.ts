@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { compareText } from '../support/collections.ts'
-import { Refusal } from './operator.ts'
+import { Refusal } from './context.ts'
 
 export const LARGEST_PAGE = 10_000
 /** A Lambda function may answer with 6 MB, and the page is escaped once more on the way. */

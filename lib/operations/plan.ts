@@ -5,7 +5,7 @@ import type { Runtime, Target } from '../engine/runtime.ts'
 import { standingOf } from '../engine/standing.ts'
 import { inParallel } from '../support/batches.ts'
 import { clusterNames, notRunHere, readingScope, requireSameCluster, requireTargets, targetsIn } from './clusters.ts'
-import { printable, Refusal, type Operator } from './operator.ts'
+import { printable, Refusal, type OperationContext } from './context.ts'
 import { changeFor, type Plan, type PlannedChange } from './proposal.ts'
 import { anyCluster, word } from './shapes.ts'
 
@@ -67,7 +67,7 @@ export async function selectTargets(runtime: Runtime, query: z.output<typeof pla
   throw new Refusal('unknown', `The controller ${controller} is not configured. These are: ${known}`)
 }
 
-export async function plan({ runtime }: Operator, query: z.output<typeof planQuery>): Promise<Plan> {
+export async function plan({ runtime }: OperationContext, query: z.output<typeof planQuery>): Promise<Plan> {
   const plans = await inParallel(await selectTargets(runtime, query), (target) => planIfSame(runtime, target))
   const elsewhere = (await clusterNames(runtime, query.cluster)).filter((name) => targetsIn(runtime, name).length === 0)
   return merged([...plans, { changes: [], warnings: elsewhere.map(notRunHere) }])

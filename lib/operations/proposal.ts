@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { keyName, type Key, type Step } from '../contract/index.ts'
 import { compareText, groupBy, unique } from '../support/collections.ts'
 import { digest } from '../support/hash.ts'
-import { Refusal } from './operator.ts'
+import { Refusal } from './context.ts'
 import { cursorOf, fitting, pageShape, placeIn, type Paging } from './paging.ts'
 import { keyShape, objectRef, texts } from './shapes.ts'
 
@@ -45,7 +45,7 @@ export const resultShape = z.object({
   errors: texts,
 })
 export type Result = z.output<typeof resultShape>
-export type Progress = Partial<Omit<Result, 'finished'>>
+export type PartialResult = Partial<Omit<Result, 'finished'>>
 
 export interface Plan {
   changes: PlannedChange[]
@@ -55,7 +55,7 @@ export interface Plan {
 
 /** A plan that an operator must have seen before it is carried out. */
 export interface Proposal extends Plan {
-  carryOut(): Promise<Progress[]>
+  carryOut(): Promise<PartialResult[]>
 }
 
 export const countOf = (changes: PlannedChange[]): number => changes.reduce((sum, { objects = 1 }) => sum + objects, 0)

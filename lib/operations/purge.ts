@@ -4,8 +4,8 @@ import type { Runtime } from '../engine/runtime.ts'
 import { timestamp } from '../support/time.ts'
 import { clusterNames, targetsIn } from './clusters.ts'
 import { underLease } from './lease.ts'
-import { Refusal, type Operator } from './operator.ts'
-import { changeFor, type Progress, type Proposal } from './proposal.ts'
+import { Refusal, type OperationContext } from './context.ts'
+import { changeFor, type PartialResult, type Proposal } from './proposal.ts'
 import { oneCluster, word } from './shapes.ts'
 
 export const purgeQuery = oneCluster.extend({ name: word.describe('The name of a record, or type:name') })
@@ -13,7 +13,7 @@ export const purgeQuery = oneCluster.extend({ name: word.describe('The name of a
 const isSoftDeleted = ({ state }: ResourceRecord): boolean => state === 'soft-deleted'
 
 /** Only ends the grace period. The pass that follows deletes, so an owner that has just come back still revives. */
-function endGrace(runtime: Runtime, shown: KeyedRecord): Promise<Progress> {
+function endGrace(runtime: Runtime, shown: KeyedRecord): Promise<PartialResult> {
   const { key } = shown
   return underLease(runtime, { key, cause: 'a purge' }, async ({ records, startedAt }) => {
     const record = records.find((other) => idOf(other) === idOf(shown))
@@ -36,7 +36,10 @@ async function requireActing(runtime: Runtime, { key }: KeyedRecord): Promise<vo
     throw new Refusal('conflict', `${key.cluster}/${key.controller} only observes, so nothing would be deleted`)
 }
 
-export async function purge({ runtime }: Operator, { cluster, name }: z.output<typeof purgeQuery>): Promise<Proposal> {
+export async function purge(
+  { runtime }: OperationContext,
+  { cluster, name }: z.output<typeof purgeQuery>,
+): Promise<Proposal> {
   await clusterNames(runtime, cluster)
   const { records } = await runtime.state.records.list(cluster)
   const named = records.filter((record) => record.name === name || idOf(record) === name)
@@ -53,7 +56,7 @@ export async function purge({ runtime }: Operator, { cluster, name }: z.output<t
     ),
     warnings: doomed.some(({ sharing }) => sharing) ? ['A shared resource stays while another key claims it'] : [],
     async carryOut() {
-      const parts: Progress[] = []
+      const parts: PartialResult[] = []
       // Two of them may belong to one key, and so need the same lease.
       for (const record of doomed) parts.push(await endGrace(runtime, record))
       return parts

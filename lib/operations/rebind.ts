@@ -1,11 +1,11 @@
 import { inParallel } from '../support/batches.ts'
 import { identities, requireTargets, wakeCluster } from './clusters.ts'
-import type { Operator } from './operator.ts'
+import type { OperationContext } from './context.ts'
 import { merged, planOf } from './plan.ts'
 import { requireComplete, type Proposal } from './proposal.ts'
 
 /** Accepts whichever cluster answers now. The plan includes what the passes will then do, which may be to delete. */
-export async function rebind({ runtime }: Operator, { cluster }: { cluster: string }): Promise<Proposal> {
+export async function rebind({ runtime }: OperationContext, { cluster }: { cluster: string }): Promise<Proposal> {
   const targets = await requireTargets(runtime, cluster)
   const { live, pinned = live } = await identities(runtime, targets[0])
   if (live === pinned)

@@ -8,7 +8,7 @@ import { earliest, unique } from '../support/collections.ts'
 import { counted } from '../support/text.ts'
 import { MINUTE, timestamp } from '../support/time.ts'
 import { clusterNames, targetsIn } from './clusters.ts'
-import type { Operator } from './operator.ts'
+import type { OperationContext } from './context.ts'
 import { inCharge } from './in-charge.ts'
 import { keyShape, texts, time } from './shapes.ts'
 import { tally } from './work.ts'
@@ -75,10 +75,10 @@ function controllersOf(runtime: Runtime, cluster: string, items: Work[], heartbe
 }
 
 /** Three resyncs in a row have not happened. */
-export const isOverdue = ({ config, runtime }: Operator, succeededAt: number): boolean =>
+export const isOverdue = ({ config, runtime }: OperationContext, succeededAt: number): boolean =>
   runtime.clock.now() - succeededAt > Math.max(3 * config.resyncInterval, MINUTE)
 
-function attentionFor(operator: Operator, status: Omit<ClusterStatus, 'attention'>): string[] {
+function attentionFor(context: OperationContext, status: Omit<ClusterStatus, 'attention'>): string[] {
   const { name, stopped, held, failingKeys, controllers } = status
   if (stopped) return [`It is ${stopped}: nothing is reconciled until "gatehouse resume ${name}"`]
   return [
@@ -88,15 +88,15 @@ function attentionFor(operator: Operator, status: Omit<ClusterStatus, 'attention
       error && `The last resync of ${controller} failed: ${error}`,
       !error &&
         succeededAt !== undefined &&
-        isOverdue(operator, succeededAt) &&
+        isOverdue(context, succeededAt) &&
         `${controller} has not resynced since ${timestamp(succeededAt)}`,
     ]),
   ].filter((sentence) => typeof sentence === 'string')
 }
 
 /** Read from the table alone, so it answers while clusters and providers do not. */
-export async function fleetStatus(operator: Operator, only?: string): Promise<ClusterStatus[]> {
-  const { runtime } = operator
+export async function fleetStatus(context: OperationContext, only?: string): Promise<ClusterStatus[]> {
+  const { runtime } = context
   const { state, clock } = runtime
   return inParallel(await clusterNames(runtime, only), async (name) => {
     const [{ identity, stopped, lastEventAt }, items, heartbeats] = await all([
@@ -112,6 +112,6 @@ export async function fleetStatus(operator: Operator, only?: string): Promise<Cl
       failing: failing.slice(0, MOST_FAILING),
       controllers: controllersOf(runtime, name, items, heartbeats),
     }
-    return { ...status, attention: attentionFor(operator, status) }
+    return { ...status, attention: attentionFor(context, status) }
   })
 }

@@ -2,7 +2,7 @@ import { refName, type Kind, type KubeObject, type ObjectRef } from '../contract
 import type { Target } from '../engine/runtime.ts'
 import { SECRET } from '../kube/kinds.ts'
 import { Snapshot } from '../kube/snapshot.ts'
-import { Refusal } from './operator.ts'
+import { Refusal } from './context.ts'
 
 /** What an operator asks about: a host, or objects by kind and name, in any namespace unless one is given. */
 export type Question = { host: string } | (ObjectRef & { host?: undefined })

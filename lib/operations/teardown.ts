@@ -5,7 +5,7 @@ import { Pass } from '../engine/pass.ts'
 import { removeAll } from '../engine/remove.ts'
 import type { Runtime, Target } from '../engine/runtime.ts'
 import { willPass, type Leased } from './lease.ts'
-import { changeFor, type Plan, type Progress } from './proposal.ts'
+import { changeFor, type Plan, type PartialResult } from './proposal.ts'
 
 /** The records of one key, and the controller that can remove their resources. */
 export interface Doomed {
@@ -70,7 +70,7 @@ export async function planTeardown(runtime: Runtime, doomed: Doomed): Promise<Pl
   return { changes: pass.steps.map((step) => changeFor(key, explained(step))), errors: leftIn(pass).errors }
 }
 
-function leftIn({ ledger, setbacks, key }: Pass): Required<Omit<Progress, 'done'>> {
+function leftIn({ ledger, setbacks, key }: Pass): Required<Omit<PartialResult, 'done'>> {
   const waiting = setbacks.filter(willPass).map(({ message }) => `${fullName(key)}: ${message}`)
   const errors = setbacks.filter((failure) => !willPass(failure)).map(({ message }) => `${fullName(key)}: ${message}`)
   for (const { failure, state, type, name } of ledger.resources()) {

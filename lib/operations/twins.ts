@@ -1,7 +1,7 @@
 import type { Runtime, Target } from '../engine/runtime.ts'
 import { runningTwin } from '../engine/standing.ts'
 import { inParallel } from '../support/batches.ts'
-import { Refusal } from './operator.ts'
+import { Refusal } from './context.ts'
 
 /** The controller that we replace uses the same finalizers and resources. While it runs, they are its own. */
 export async function withoutTwins(runtime: Runtime, targets: Target[], { deleting }: { deleting: boolean }) {

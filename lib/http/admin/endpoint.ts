@@ -1,9 +1,9 @@
 import { z } from 'zod'
-import { Refusal, type Operator } from '../../operations/operator.ts'
+import { Refusal, type OperationContext } from '../../operations/context.ts'
 import { paging, type Paging } from '../../operations/paging.ts'
 import { confirm, pageOfPlan, planPage, resultShape, type Plan, type Proposal } from '../../operations/proposal.ts'
 
-export interface Caller extends Operator {
+export interface Caller extends OperationContext {
   /** The caller may look, and not change. */
   readOnly: boolean
 }
@@ -37,7 +37,7 @@ type Given<Shape extends z.ZodRawShape> = z.output<z.ZodObject<Shape, z.core.$st
 export function planning<Shape extends z.ZodRawShape>(
   summary: string,
   parameters: z.ZodObject<Shape, z.core.$strict>,
-  make: (operator: Operator, input: Given<Shape>) => Promise<Plan>,
+  make: (context: OperationContext, input: Given<Shape>) => Promise<Plan>,
 ) {
   return endpoint({
     summary,
@@ -56,7 +56,7 @@ const hash = z.string({ error: 'expected the hash of the plan, which a GET of th
 export function guarded<Shape extends z.ZodRawShape>(
   purpose: string,
   parameters: z.ZodObject<Shape, z.core.$strict>,
-  propose: (operator: Operator, input: Given<Shape>) => Promise<Proposal>,
+  propose: (context: OperationContext, input: Given<Shape>) => Promise<Proposal>,
 ) {
   const show = planning(`Show the plan to ${purpose}`, parameters, propose)
   const carryOut = endpoint({

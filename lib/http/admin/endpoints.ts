@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { approve } from '../../operations/approve.ts'
-import { pause, resume, standingShape, startResync } from '../../operations/control.ts'
+import { pause, resume, runStateShape, startResync } from '../../operations/control.ts'
 import { decommission, decommissionQuery } from '../../operations/decommission.ts'
 import { doctor, doctorShape } from '../../operations/doctor.ts'
 import { drain, drainQuery } from '../../operations/drain.ts'
@@ -91,13 +91,13 @@ export const COMMANDS = {
   pause: endpoint({
     summary: 'Stop work for a cluster',
     input: oneCluster,
-    output: standingShape,
+    output: runStateShape,
     handle: ({ runtime }, { cluster }) => pause(runtime, cluster),
   }),
   resume: endpoint({
     summary: 'Take up work for a paused or drained cluster',
     input: oneCluster,
-    output: standingShape,
+    output: runStateShape,
     handle: ({ runtime }, { cluster }) => resume(runtime, cluster),
   }),
   approve: approving.carryOut,

@@ -1,6 +1,6 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify'
 import { messageOf } from '../../contract/index.ts'
-import { Refusal, type Operator } from '../../operations/operator.ts'
+import { Refusal, type OperationContext } from '../../operations/context.ts'
 import { oneLine } from '../../support/text.ts'
 import { bearerOf, HttpError, isAccepted, unauthorized } from '../auth.ts'
 import { dashboardRoutes } from '../dashboard/index.ts'
@@ -8,7 +8,7 @@ import { invoke, type Endpoint } from './endpoint.ts'
 import { COMMANDS, QUERIES } from './endpoints.ts'
 import { describeRoutes } from './openapi.ts'
 
-export interface AdminParts extends Operator {
+export interface AdminParts extends OperationContext {
   /**
    * Whether the platform has authenticated the caller already, as a function URL behind IAM does. If the answer is
    * the caller's name, the log has it.

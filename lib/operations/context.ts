@@ -4,7 +4,7 @@ import type { Runtime } from '../engine/runtime.ts'
 import { oneLine } from '../support/text.ts'
 
 /** What an operator's request is carried out with, whether it came over HTTP or from the command line. */
-export interface Operator {
+export interface OperationContext {
   config: Config
   runtime: Runtime
   /** Starts a resync of one cluster, or of all, and need not wait for it. */
