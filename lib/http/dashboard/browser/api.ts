@@ -1,7 +1,7 @@
 import type { Replies } from './replies.ts'
 
 const TOKEN = 'gatehouse.token'
-/** A Lambda function may take this long over a plan. */
+/** A large plan takes minutes. For one that takes longer than this, there is the command line. */
 const PATIENCE = 300_000
 
 export class ApiError extends Error {
