@@ -250,7 +250,7 @@ t.test('doctor', async (t) => {
       names: { kind: 'Widget', plural: 'widgets' },
       versions: [{ name: 'v1', served: true }],
     }
-    objects.push({ kind: 'CustomResourceDefinition', spec })
+    objects.push({ kind: 'CustomResourceDefinition', metadata: { name: 'widgets.example.com' }, spec })
     t.match(checked(await adminOf(world).get('doctor')).CRDs, {
       result: 'failed',
       detail: 'the cluster does not serve Widget',
