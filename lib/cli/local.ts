@@ -29,7 +29,7 @@ import { remark } from './output.ts'
 const isMissing = (path: string): Promise<boolean> =>
   stat(path).then(
     () => false,
-    (error: NodeJS.ErrnoException) => error.code === 'ENOENT',
+    (error: unknown) => (error as NodeJS.ErrnoException).code === 'ENOENT',
   )
 
 /** Before the first `serve` there is no state directory, and a command that only looks must not make one. */
