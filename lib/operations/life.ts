@@ -20,6 +20,12 @@ const SILENCE = [
   ...['ECONNRESET', 'EPIPE', 'UND_ERR_SOCKET'],
 ]
 
+/** The tools that destroy a cluster tend to delete its kubeconfig too. */
+const NO_FILE = 'ENOENT'
+
+const codesOf = (error: unknown): string[] =>
+  error instanceof Error ? [(error as NodeJS.ErrnoException).code ?? '', ...codesOf(error.cause)] : []
+
 async function look(runtime: Runtime, target: Target | undefined, identity: string | undefined): Promise<Sighting> {
   if (!target) return { found: 'nobody', evidence: 'is not configured here' }
   try {
@@ -29,10 +35,11 @@ async function look(runtime: Runtime, target: Target | undefined, identity: stri
   } catch (error) {
     const { status, reason, cause } = asFailure(error)
     const why = printable(runtime, error)
+    if (status === 401 || status === 403)
+      return { found: 'unknown', evidence: 'still answers, and refuses our credential' }
     if (status !== undefined) return { found: 'unknown', evidence: `still answers, with ${status} (${why})` }
-    const { code = '' } = (cause ?? {}) as { code?: string }
-    if (reason === 'Unreachable' && SILENCE.includes(code))
-      return { found: 'nobody', evidence: `does not answer (${why})` }
+    const silent = codesOf(cause).some((code) => (reason === 'Unreachable' ? SILENCE.includes(code) : code === NO_FILE))
+    if (silent) return { found: 'nobody', evidence: `does not answer (${why})` }
     return { found: 'unknown', evidence: `cannot be asked (${why})` }
   }
 }
@@ -44,8 +51,10 @@ export async function signsOfLife(context: OperationContext, cluster: string): P
   const [{ identity }, heartbeats] = await all([clusters.get(cluster), clusters.heartbeats(cluster)])
   const { found, evidence } = await look(runtime, targetsIn(runtime, cluster)[0], identity)
   const recent = heartbeats.find(({ error, at }) => !error && !isOverdue(context, at))
-  // From here, an outbound cluster's address may well lead to another one.
-  const replaced = found === 'another' && !config.clusters[cluster]?.outbound
-  if (!recent || replaced || found === 'itself') return { found, evidence, alive: found === 'itself' }
-  return { found, evidence: `was resynced at ${timestamp(recent.at)}, though from here it ${evidence}`, alive: true }
+  if (!recent || found === 'itself') return { found, evidence, alive: found === 'itself' }
+  const at = timestamp(recent.at)
+  // What is seen from here says nothing of an outbound cluster. Any other may have been destroyed a moment ago.
+  return config.clusters[cluster]?.outbound
+    ? { found, alive: true, evidence: `was resynced by its own process at ${at}` }
+    : { found, alive: false, evidence: `passed a resync as lately as ${at}, though from here it ${evidence}` }
 }

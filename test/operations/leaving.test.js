@@ -31,7 +31,6 @@ const finalizersOf = async (world, name) => (await world.get(INGRESS, name)).met
 async function destroyCluster(t, world) {
   world.dropEvents = true
   await world.reconfigure({ sections: { ...world.options.sections, server: await deadServer(t) } })
-  await world.resync()
 }
 
 t.test('drain', async (t) => {
@@ -202,19 +201,19 @@ t.test('decommission', async (t) => {
     t.equal(dns().length, 4)
   })
 
-  await t.test('believes a recent resync, unless another cluster answers', async (t) => {
+  await t.test('tells of a recent resync, and believes that of an outbound cluster', async (t) => {
     const { world, admin, section } = await published(t)
     const reach = (more) => world.reconfigure({ sections: { cloudflare: section, ...more } })
-    const refused = (title) =>
-      t.rejects(admin.get('decommission', { cluster }), { status: 409, message: /was resynced at/ }, title)
+    const plan = () => admin.get('decommission', { cluster })
     await world.state.clusters.update(cluster, { identity: 'an-earlier-one' })
-    t.match(await admin.get('decommission', { cluster }), { warnings: [/replaced by another/] })
+    t.match(await plan(), { warnings: [/replaced by another/] })
     await reach({ outbound: true })
-    await refused("an outbound cluster's address may lead elsewhere from here")
+    await t.rejects(plan(), { status: 409, message: /its own process/ })
     await reach({ server: await deadServer(t) })
-    await refused('no route from here')
+    t.match(await plan(), { warnings: [/passed a resync as lately as .* does not answer/] })
     world.clock.time += 20 * MINUTE
-    t.match(await admin.get('decommission', { cluster }), { warnings: [/does not answer/] })
+    await reach({ server: undefined, token: undefined, certificateAuthority: undefined, kubeconfig: 'gone.yaml' })
+    t.match(await plan(), { warnings: [/^test does not answer .*gone.yaml/] })
   })
 
   await t.test('does not take a cluster that it cannot ask for a dead one', async (t) => {
@@ -239,7 +238,6 @@ t.test('decommission', async (t) => {
   await t.test('without the section it changes nothing, and says what it needs', async (t) => {
     const { world, admin } = await published(t)
     await world.reconfigure({ sections: { server: await deadServer(t) } })
-    world.clock.time += 20 * MINUTE
     const writes = await writesOf(world, () =>
       t.rejects(admin.agree('decommission'), { status: 409, message: /Put the section cloudflare of test back/ }),
     )
