@@ -15,6 +15,10 @@ const bulky = (route, rules, headers) =>
     return to('api', `/${route}/${rule}`, [filter('RequestHeaderModifier', { set })])
   })
 
+// Together these take 3 MB.
+const matches = Array.from({ length: 64 }, (_, i) => ({ headers: [{ name: 'X', value: `${i}`.padEnd(3000, 'x') }] }))
+const hostnames = Array.from({ length: 16 }, (_, i) => `h${i}.example.com`)
+
 async function sharedGateway(t) {
   const context = await gatewayWorld(t)
   await context.world.apply(gateway(), httpRoute('all', [to('web')]))
@@ -35,30 +39,42 @@ t.test('a route whose only rule has an unsupported filter answers 500, where it 
   t.strictSame([await accepted('admin'), (await status()).listeners[0].attachedRoutes], ['False/UnsupportedValue', 1])
 })
 
-t.test('the largest route is refused when the configuration would outgrow a ConfigMap', async (t) => {
+t.test('a new route that would outgrow the ConfigMap is refused, and a larger one that serves is not', async (t) => {
   const { world, ask, accepted, status, isSilent } = await sharedGateway(t)
   await world.apply(httpRoute('big', bulky('big', 16, 15)))
   await world.apply(httpRoute('later', bulky('later', 16, 8)), httpRoute('small', [to('api', '/small')]))
-  t.strictSame(await Promise.all(['big', 'later', 'small'].map(accepted)), [
-    TOO_LARGE,
-    'True/Accepted',
-    'True/Accepted',
-  ])
+  const verdicts = await Promise.all(['big', 'later', 'small'].map(accepted))
+  t.strictSame(verdicts, ['True/Accepted', TOO_LARGE, 'True/Accepted'])
   t.equal(summary(await status()).Programmed, 'True/Programmed')
+  t.match(await world.events('edge', 'ConfigurationTooLarge'), [{ message: /no room for .* default\/later$/ }])
   await expectAnswers(t, ask, [
-    ['/big/0', 500],
-    ['/later/0', 'api'],
+    ['/big/0', 'api'],
+    ['/later/0', 500],
     ['/small', 'api'],
   ])
   await isSilent(t)
-  await world.delete(HTTP_ROUTE, 'later')
-  t.strictSame([await accepted('big'), (await ask('/big/0')).answer], ['True/Accepted', 'api'])
+  await world.delete(HTTP_ROUTE, 'big')
+  t.strictSame([await accepted('later'), (await ask('/later/0')).answer], ['True/Accepted', 'api'])
+})
+
+t.test('when an edit makes a serving route too large, the old configuration keeps serving', async (t) => {
+  const { world, ask, status, isSilent } = await sharedGateway(t)
+  await world.apply(httpRoute('a', bulky('a', 16, 15)), httpRoute('b', [to('api', '/b')]))
+  for (const manifest of [
+    httpRoute('b', bulky('b', 16, 8)),
+    httpRoute('b', [{ ...to('api'), matches }], { hostnames }),
+  ]) {
+    await world.apply(manifest)
+    t.equal(summary(await status()).Programmed, TOO_LARGE)
+    t.strictSame([(await ask('/a/0')).answer, (await ask('/b')).answer], ['api', 'api'])
+    await isSilent(t)
+  }
+  await world.apply(httpRoute('b', [to('api', '/b')]))
+  t.equal(summary(await status()).Programmed, 'True/Programmed')
 })
 
 t.test('a route whose matches alone are too large is left out', async (t) => {
   const { world, ask, accepted } = await sharedGateway(t)
-  const matches = Array.from({ length: 64 }, (_, i) => ({ headers: [{ name: 'X', value: `${i}`.padEnd(3000, 'x') }] }))
-  const hostnames = Array.from({ length: 16 }, (_, i) => `h${i}.example.com`)
   await world.apply(httpRoute('wide', [{ ...to('api'), matches }], { hostnames }), httpRoute('b', [to('api', '/b')]))
   t.strictSame([await accepted('wide'), (await ask('/b')).answer], [TOO_LARGE, 'api'])
 })

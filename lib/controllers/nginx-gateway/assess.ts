@@ -14,6 +14,7 @@ import { isAccepted, isValid, readListeners, type Listener } from './listeners.t
 import { readParameters, type Parameters } from './parameters.ts'
 import { readRoutes, serversFor, type Route } from './routes.ts'
 import type { Settings } from './settings.ts'
+import { wasAccepted } from './status/routes.ts'
 
 /** Everything that is known about a Gateway before anything is written. */
 export interface Assessment {
@@ -43,15 +44,15 @@ function readAddresses({ addresses = [] }: GatewaySpec): string[] | Outcome {
   return bad ? { obstacle: { reason: 'AddressNotUsable', message: `${bad} is not an IP address` } } : values
 }
 
-async function build(given: Route[], make: (routes: Route[]) => Promise<Children>): Promise<Outcome> {
+async function outcomeOf(building: Promise<{ routes: Route[]; built: Children }>): Promise<Outcome> {
   try {
-    const { routes, built } = await withinCapacity(given, make)
+    const { routes, built } = await building
     return { routes, children: built }
   } catch (error) {
     if (error instanceof InvalidParameters)
       return { rejection: { reason: 'InvalidParameters', message: error.message } }
     if (!(error instanceof TooLarge)) throw error
-    const message = `${error.message}. The last configuration keeps serving; move some listeners to another Gateway`
+    const message = `${error.message}. The last configuration keeps serving; move some routes or listeners to another Gateway`
     return { obstacle: { reason: 'ConfigurationTooLarge', message } }
   }
 }
@@ -95,5 +96,6 @@ export async function assess(
   const certificates = listeners.filter(isAccepted).flatMap((listener) => listener.certificates)
   const blueprint = { family, parameters, certificates, externalIPs }
   const make = (served: Route[]) => childrenOf(view, { ...blueprint, servers: serversFor(listeners, served) }, settings)
-  return { ...known, ...(await build(routes, make)) }
+  const isServing = ({ object }: Route) => wasAccepted(key, settings.controllerName, object)
+  return { ...known, ...(await outcomeOf(withinCapacity(routes, isServing, make))) }
 }

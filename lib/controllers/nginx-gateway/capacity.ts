@@ -1,14 +1,25 @@
+import { placeOf } from '../../contract/index.ts'
+import type { Problem } from './api/schema.ts'
 import { MOST_BYTES, TooLarge } from './children/configuration.ts'
 import { isValid } from './listeners.ts'
 import { Blocks } from './nginx/blocks.ts'
 import { refused, type Route } from './routes.ts'
 
-/** A route beyond this gives way before any other, however old it is. */
+/** A route beyond this gives way before any other. */
 const OVERSIZED = MOST_BYTES / 16
 
 const REFUSAL = {
   reason: 'ConfigurationTooLarge',
   message: `With this route, nginx's configuration would exceed a ConfigMap's ${MOST_BYTES} bytes. Make it smaller, or move it to another Gateway`,
+}
+
+/** What to tell the Gateway's owner, if any route was refused for lack of room. */
+export function overflow(routes: Route[]): Problem | undefined {
+  const names = routes
+    .filter(({ attachments }) => attachments.some(({ refusal }) => refusal === REFUSAL))
+    .map(({ object }) => placeOf(object.metadata))
+  const message = `A ConfigMap holds ${MOST_BYTES} bytes, which leaves no room for the HTTPRoutes ${names.join(', ')}`
+  return names.length > 0 ? { reason: REFUSAL.reason, message } : undefined
 }
 
 function lengthOf(blocks: string[][]): number {
@@ -45,12 +56,19 @@ function cutsIn(routes: Route[]) {
   }
 }
 
-/** Builds with as few routes refused as it takes. Routes come oldest first. Throws `TooLarge` if refusing all is no help. */
+/**
+ * Builds with as few routes refused as it takes, and never one that is serving: without those there is no
+ * configuration as good as the last, so it throws `TooLarge`. Routes come oldest first.
+ */
 export async function withinCapacity<Built>(
   all: Route[],
+  isServing: (route: Route) => boolean,
   build: (routes: Route[]) => Promise<Built>,
 ): Promise<{ routes: Route[]; built: Built }> {
-  const { cuts, hopeless } = cutsIn(all)
+  const grown = all.find((route) => isServing(route) && sizeOf(route).whole > MOST_BYTES)
+  if (grown)
+    throw new TooLarge(`The HTTPRoute ${placeOf(grown.object.metadata)} alone would take more than a ConfigMap holds`)
+  const { cuts, hopeless } = cutsIn(all.filter((route) => !isServing(route)))
   async function attempt(count: number) {
     const cut = new Map(cuts.slice(0, count).map(({ route, failing }) => [route, refused(route, REFUSAL, failing)]))
     const routes = all.map((route) => cut.get(route) ?? route)

@@ -4,6 +4,7 @@ import { warning, type Verdict } from '../../../support/conditions.ts'
 import type { Gateway } from '../api/gateway.ts'
 import { objectsIn, type Problem } from '../api/schema.ts'
 import type { Assessment } from '../assess.ts'
+import { overflow } from '../capacity.ts'
 import type { Children } from '../children/index.ts'
 import type { GatewayAddress } from '../children/service.ts'
 import { GATEWAY, GROUP, HTTP_ROUTE, NGINX_PROXY } from '../kinds.ts'
@@ -103,7 +104,9 @@ export function reportGateway(assessment: Assessment, records: Records, now: num
   }
 
   const failure = children && childFailure(children, records)
-  const problems = [rejection, obstacle, failure?.reason === 'Invalid' ? failure : undefined].filter((it) => !!it)
+  const problems = [rejection, obstacle, overflow(routes), failure?.reason === 'Invalid' ? failure : undefined].filter(
+    (it) => !!it,
+  )
   const refused = refusals.map((refusal) => warning('Refused', `In the Gateway's NginxProxy, ${refusal}`))
   const notices = [
     ...problems.map(({ reason, message }) => warning(reason, message)),

@@ -30,6 +30,13 @@ function isFor(key: string, controllerName: string, entry: ParentStatus): boolea
   return !!ref && pointsAt(ref, key)
 }
 
+/** Whether the Gateway with this key has told the route that it is accepted. */
+export const wasAccepted = (key: string, controllerName: string, { status }: HttpRoute): boolean =>
+  objectsIn(status?.parents)
+    .filter((entry) => isFor(key, controllerName, entry))
+    .flatMap(({ conditions }) => objectsIn(conditions))
+    .some((condition) => condition.type === 'Accepted' && condition.status === 'True')
+
 /** Keeps one Gateway's entries in `status.parents`, beside those of other Gateways and controllers. */
 export const routeStatusDriver = (controllerName: string): Driver<EntriesSpec<ParentStatus>> =>
   entriesDriver<ParentStatus, HttpRoute>({
