@@ -1,7 +1,7 @@
 import { median, Rig } from './rig.ts'
 import type { Row } from './row.ts'
 
-const SAMPLES = 21
+const SAMPLES = 51
 const BURSTS = Number(process.env.BENCH_BURSTS ?? 3)
 
 async function applyLatency(rig: Rig, present: number): Promise<number> {

@@ -128,6 +128,12 @@ export async function scale(): Promise<Row[]> {
       baseline: units(small.coldChange),
       target: 3,
     },
+    {
+      work: 'The same, 10,000 against 1,000',
+      unit: 'units',
+      ours: units(large.coldChange),
+      baseline: units(medium.coldChange),
+    },
     { work: 'An idle cluster of 100 objects', unit: '$ a month', ours: monthlyCost(small), target: 1 },
   ]
 }

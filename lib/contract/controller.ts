@@ -89,6 +89,17 @@ export interface Migration {
   patches: { at: Address; patch: object; why: string }[]
 }
 
+/** For a controller whose `desire` lists a namespaced kind in full, and may find thousands. */
+export interface HeadStart {
+  /** Its objects are shared between passes, and must not be changed. */
+  kind: Kind
+  /**
+   * Given the one that woke the key, starts the cloud reads that the drivers will probably make, while the list is on
+   * its way. They share them through `context.once`. The records may be incomplete.
+   */
+  warmUp(object: KubeObject, records: Records, context: Context): Promise<void>
+}
+
 /** Turns a key into desired resources by reading the cluster. It writes nothing. */
 export interface Controller {
   drivers: Driver[]
@@ -96,11 +107,7 @@ export interface Controller {
   finalizers?: string[]
   /** Names of the leader Leases of the controller that this one replaces. While one is renewed, this one observes. */
   twinLeases?: string[]
-  /**
-   * A namespaced kind that `desire` lists in full. When one such object changes, `desire` is also shown that one alone,
-   * so that its finalizers and the first look at its new resources need not wait for the list.
-   */
-  headStart?: Kind
+  headStart?: HeadStart
   /** The keys that the cluster calls for. The engine adds those that it has work or records for. */
   keys(kube: Reader): Promise<string[]>
   /**

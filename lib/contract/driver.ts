@@ -99,8 +99,8 @@ export interface Driver<Spec = unknown, Live = unknown> {
   /** Absent for resources inside the cluster, which are cheap to read and so are compared on every pass. */
   account?: Account
   /**
-   * For a cloud resource that a key may have thousands of. Their records are then read only when they matter, and
-   * `report` must not rely on the outputs, origin or times of one that is active and has no failure.
+   * For a cloud resource that a key may have thousands of. Their records are then read only when they matter, and a
+   * write is recorded beside the next wave. So nothing may rely on the outputs, origin or times of an active one.
    */
   numerous?: boolean
   observe(items: Item<Spec>[], context: Context): Promise<Observation<Live>[]>

@@ -13,7 +13,6 @@ import {
 } from '../contract/index.ts'
 import { Session } from '../kube/session.ts'
 import { Snapshot } from '../kube/snapshot.ts'
-import type { Balance } from '../state/budgets.ts'
 import { all } from '../support/batches.ts'
 import { memoised } from '../support/collections.ts'
 import { MINUTE } from '../support/time.ts'
@@ -26,8 +25,8 @@ export interface Scope {
   target: Target
   snapshot: Snapshot
   listings: Map<string, Promise<unknown>>
-  /** Accounts whose budget was just seen to be ample. Their next call is counted while it is made, and not before. */
-  credit: Set<string>
+  /** By account, how many calls may be counted while they are made, and not before. */
+  credit: Map<string, number>
   startedAt: number
   deadline: number
   /** Nothing is written to the cluster, the cloud or the records. */
@@ -46,7 +45,7 @@ export function openScope(runtime: Runtime, target: Target, options: Partial<Sco
     target,
     snapshot,
     listings: new Map(),
-    credit: new Set(),
+    credit: new Map(),
     startedAt,
     deadline,
     dry: false,
@@ -60,16 +59,16 @@ function permit({ runtime, deadline, dry }: Scope, write: boolean): void {
   if (runtime.clock.now() >= deadline) throw postponed('The pass ran out of time', 0)
 }
 
-function noteBalance({ credit }: Scope, account: Account, { ample }: Balance): void {
-  if (ample) credit.add(account.id)
-  else credit.delete(account.id)
+/** Spares the pass's first calls to the account the wait for the table. */
+export async function openCredit({ runtime: { state, clock }, credit }: Scope, account: Account): Promise<void> {
+  credit.set(account.id, (await state.budgets.peek(account, clock.now())).credit ?? 0)
 }
 
 async function spend(scope: Scope, account: Account): Promise<void> {
   const { budgets } = scope.runtime.state
   const now = scope.runtime.clock.now()
   const balance = await (scope.traceless ? budgets.peek(account, now) : budgets.spend(account, now))
-  if (!scope.traceless) noteBalance(scope, account, balance)
+  if (!scope.traceless) scope.credit.set(account.id, balance.credit ?? 0)
   if (balance.freeAt === undefined) return
   throw new Failure('throttled', `Waiting for the rate limit of ${account.id}`, {
     reason: 'RateLimited',
@@ -80,7 +79,10 @@ async function spend(scope: Scope, account: Account): Promise<void> {
 /** If the table fails, the call's result must not be lost with it. The next call then has no credit, and asks first. */
 async function countMeanwhile(scope: Scope, account: Account): Promise<void> {
   const { state, clock } = scope.runtime
-  noteBalance(scope, account, await state.budgets.count(account, clock.now()).catch(() => ({})))
+  // The call's own request goes out first.
+  await setImmediate()
+  const balance = await state.budgets.count(account, clock.now()).catch(() => undefined)
+  scope.credit.set(account.id, balance?.credit ?? 0)
 }
 
 async function callCloud<T>(scope: Scope, call: CloudCall, send: (signal: AbortSignal) => Promise<T>): Promise<T> {
@@ -90,13 +92,14 @@ async function callCloud<T>(scope: Scope, call: CloudCall, send: (signal: AbortS
     meter.record({ metric: CLOUD_CALLS, value: 1, labels: { account: account.id, result } })
   }
   permit(scope, write)
-  const onCredit = scope.credit.delete(account.id)
-  if (!onCredit) await spend(scope, account)
+  const credit = scope.credit.get(account.id) ?? 0
+  if (credit > 0) scope.credit.set(account.id, credit - 1)
+  else await spend(scope, account)
   // The table may have kept us waiting.
   permit(scope, write)
   try {
     const sending = around({ system: 'cloud', name, write }, () => send(AbortSignal.timeout(policy.timeouts.call)))
-    const [reply] = await all([sending, onCredit && setImmediate().then(() => countMeanwhile(scope, account))])
+    const [reply] = await all([sending, credit > 0 && countMeanwhile(scope, account)])
     count('ok')
     return reply
   } catch (error) {

@@ -1,8 +1,8 @@
-import { Failure, idOf, type Outcome, type ResourceRecord } from '../contract/index.ts'
+import { setImmediate } from 'node:timers/promises'
+import { Failure, idOf, type Observation, type Outcome, type ResourceRecord } from '../contract/index.ts'
 import { all, inParallel } from '../support/batches.ts'
 import { afterRejection, decide, needsALook, type Decision } from './decide.ts'
 import { askController, type Wanted } from './desire.ts'
-import type { Observations } from './observations.ts'
 import type { Failed, Pass } from './pass.ts'
 import { confirmed, described, isDescribed, type Want } from './want.ts'
 
@@ -23,12 +23,14 @@ function leftNothing(failure: Failure, before: ResourceRecord | undefined): bool
 export class Convergence {
   /** The spec hash that each resource has been dealt with at. */
   readonly #handled = new Map<string, string | undefined>()
+  readonly #seen = new Map<string, { hash?: string; observation: Observation }>()
   /** What a plan would have created by now. */
   readonly #planned = new Set<string>()
+  /** Ids of resources that the last wave wrote, and whose records do not say so yet. */
+  #unconfirmed: string[] = []
 
   constructor(
     private readonly pass: Pass,
-    private readonly observations: Observations,
     public wanted: Wanted,
   ) {}
 
@@ -40,9 +42,9 @@ export class Convergence {
   async run(cleared?: Promise<unknown>): Promise<void> {
     for (let waves = 0; waves < MOST_WAVES; waves++) {
       const open = [...this.wants.values()].filter((want) => this.#isOpen(want))
-      if (open.length > 0) await all([this.observations.lookAt(open), cleared])
+      if (open.length > 0) await all([this.#observe(open), cleared])
       if (open.length > 0) await this.#carryOut(this.#nextWave(open))
-      else await this.#describeAll()
+      else await this.#confirm().then(() => this.#describeAll())
 
       if (this.pass.ledger.outdated) this.wanted = await askController(this.pass)
       else if (open.length === 0) return
@@ -55,6 +57,17 @@ export class Convergence {
     return want.hash !== undefined && this.#handled.get(want.id) !== want.hash
   }
 
+  async #observe(open: Want[]): Promise<void> {
+    const unseen = open.filter(({ id, hash }) => this.#seen.get(id)?.hash !== hash)
+    const observations = await this.pass.observe(
+      unseen.map(({ id, hash, resource: { type, name, spec, sharing } }) => {
+        const record = this.pass.ledger.get(id)
+        return { type, name, spec, sharing, record, changed: record?.specHash !== hash }
+      }),
+    )
+    unseen.forEach(({ id, hash }, i) => this.#seen.set(id, { hash, observation: observations[i] as Observation }))
+  }
+
   #nextWave(open: Want[]): Decision[] {
     const waiting = new Set(open.map(({ id }) => id))
     const wave = open.filter(({ resource }) => !resource.needs?.some((id) => waiting.has(id)))
@@ -62,9 +75,9 @@ export class Convergence {
       throw new Error(`Resources need each other in a circle: ${[...waiting].slice(0, 5).join(', ')}`)
     return wave.flatMap((want) => {
       this.#handled.set(want.id, want.hash)
-      const seen = this.observations.of(want)
+      const seen = this.#seen.get(want.id)
       const blocked = want.resource.needs?.some((id) => !this.#isInPlace(id))
-      if (seen && !blocked) return [decide(this.pass, want, seen)]
+      if (seen && !blocked) return [decide(this.pass, want, seen.observation)]
       // What could not be compared now must be once it is free.
       if (this.pass.verify && this.pass.ledger.get(want.id)?.origin) this.pass.unverified = true
       return []
@@ -121,7 +134,8 @@ export class Convergence {
 
   async #write(writes: Write[], before: Map<string, ResourceRecord | undefined>): Promise<void> {
     const { pass } = this
-    const outcomes = await pass.apply(writes.map(({ operation, record }) => ({ ...operation, type: record.type })))
+    const operations = writes.map(({ operation, record }) => ({ ...operation, type: record.type }))
+    const [outcomes] = await all([pass.apply(operations), this.#confirm()])
     const done: ResourceRecord[] = []
     const failures: Failed[] = []
     for (const [i, { want, record, operation, action, why }] of writes.entries()) {
@@ -137,8 +151,20 @@ export class Convergence {
       if (nothingMade) await pass.claims.setCreated(record, false)
       failures.push({ record: nothingMade ? afterRejection(record) : record, failure: outcome, specHash: want.hash })
     }
-    await pass.ledger.save(done)
+    // Nothing rests on the outputs of these, so a crash before they are stored only leaves them to be looked at again.
+    const canWait = ({ type }: ResourceRecord) => pass.driver(type).numerous
+    pass.ledger.assume(done.filter(canWait))
+    this.#unconfirmed = done.filter(canWait).map(idOf)
+    await pass.ledger.save(done.filter((record) => !canWait(record)))
     await pass.fail(failures)
+  }
+
+  /** Runs beside the next wave's calls, once they are out. */
+  async #confirm(): Promise<void> {
+    const ids = this.#unconfirmed.splice(0)
+    if (ids.length === 0) return
+    await setImmediate()
+    await this.pass.ledger.save(ids.flatMap((id) => this.pass.ledger.get(id) ?? []))
   }
 
   async #pretend(writes: Write[]): Promise<void> {

@@ -13,15 +13,13 @@ function setFinalizers(pass: Pass, { kind, object }: Subject, finalizers: string
   )
 }
 
-/** Answers the UIDs of the objects that it put one on. */
-export async function addFinalizers(pass: Pass, subjects: Subject[]): Promise<string[]> {
+export async function addFinalizers(pass: Pass, subjects: Subject[]): Promise<void> {
   const [ours] = pass.scope.target.controller.finalizers ?? []
-  if (!ours) return []
+  if (!ours) return
   const bare = subjects.filter(
     (subject) => subject.wanted && !isTerminating(subject.object) && !finalizersOf(pass, subject).includes(ours),
   )
-  const done = await inParallel(bare, (subject) => setFinalizers(pass, subject, [...finalizersOf(pass, subject), ours]))
-  return bare.filter((_, i) => done[i]).map(({ object }) => object.metadata.uid)
+  await inParallel(bare, (subject) => setFinalizers(pass, subject, [...finalizersOf(pass, subject), ours]))
 }
 
 /** A soft-deleted resource is the table's business from then on, and holds up no deletion. */

@@ -69,13 +69,9 @@ export class Ledger implements Records {
     return this.unread?.isEmpty ?? true
   }
 
-  /** Makes sure that the records of these ids, or of these types, have been read. */
-  async read(asked: Iterable<string>): Promise<void> {
-    if (this.unread) await this.#take(this.unread, this.unread.groupsBehind(asked))
-  }
-
-  readConsulted(): Promise<void> {
-    return this.read(this.#consulted)
+  /** Reads the unread records that `desire` asked for. If there are any, it is outdated. */
+  async readConsulted(): Promise<void> {
+    if (this.unread) await this.#take(this.unread, this.unread.groupsBehind(this.#consulted))
   }
 
   /** Presumes the unread records that are just as wanted, and reads the others. */

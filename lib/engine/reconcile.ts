@@ -1,14 +1,11 @@
 import { idOf, type ResourceRecord } from '../contract/index.ts'
 import type { Hold, Work } from '../state/work.ts'
-import { all } from '../support/batches.ts'
 import { earliest } from '../support/collections.ts'
 import { SECOND } from '../support/time.ts'
 import { Convergence } from './converge.ts'
 import { askController, type Wanted } from './desire.ts'
 import { addFinalizers, releaseFinalizers } from './finalizers.ts'
-import { headStart, type Guess } from './head-start.ts'
 import { holdFor, objectBehind } from './hold.ts'
-import { Observations } from './observations.ts'
 import type { Pass } from './pass.ts'
 import { findStrays, removeAll } from './remove.ts'
 import { publish } from './report.ts'
@@ -23,29 +20,19 @@ export interface Reconciled {
 }
 
 /** One pass over one key. In a dry scope the same code makes a plan. */
-export async function reconcile(pass: Pass, work: Work | undefined, guess?: Guess): Promise<Reconciled> {
+export async function reconcile(pass: Pass, work: Work | undefined): Promise<Reconciled> {
   const { ledger } = pass
-  const observations = new Observations(pass)
-  const starting = headStart(pass, guess, observations)
-  let guarded: Promise<unknown> | undefined
-  let convergence: Convergence, before: ResourceRecord[], removal: Pick<Reconciled, 'held' | 'spared'>
+  const convergence = new Convergence(pass, await askController(pass))
+  const before = ledger.stored()
+  const guarded = addFinalizers(pass, convergence.wanted.desired.subjects ?? [])
+  let removal: Pick<Reconciled, 'held' | 'spared'>
   try {
-    const [begun, wanted] = await all([starting, askController(pass)])
-    before = ledger.stored()
-    convergence = new Convergence(pass, observations, wanted)
-    const { subjects = [] } = wanted.desired
-    guarded = begun.finalized.then((uids) =>
-      addFinalizers(
-        pass,
-        subjects.filter(({ object }) => !uids.includes(object.metadata.uid)),
-      ),
-    )
     await convergence.run(guarded)
     removal = await removeDropped(pass, convergence.wanted, work)
     // A removal can change what is desired: a notice of when it will be purged, or room for something that waited.
     if (ledger.outdated) await convergence.run()
   } finally {
-    await Promise.allSettled([guarded, starting.then(({ finalized, looking }) => all([finalized, looking]))])
+    await guarded
     await pass.claims.unlock()
   }
 

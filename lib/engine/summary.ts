@@ -109,13 +109,11 @@ export class Unread {
   }
 }
 
-export interface Loaded {
-  records: ResourceRecord[]
-  unread?: Unread
-}
-
 /** What the holder of a key's lease starts from: its memory if that is current, else the summary, else every record. */
-export async function recordsFor(scope: Scope, { key, stamps, summary }: Work): Promise<Loaded> {
+export async function recordsFor(
+  scope: Scope,
+  { key, stamps, summary }: Work,
+): Promise<{ records: ResourceRecord[]; unread?: Unread }> {
   const store = scope.runtime.state.records
   const remembered = await store.recall(key, stamps)
   if (remembered) return { records: remembered }

@@ -3,7 +3,7 @@ import type { Lease, Work } from '../state/work.ts'
 import { all } from '../support/batches.ts'
 import { SECOND } from '../support/time.ts'
 import { openScope, type Scope } from './context.ts'
-import { guessFor } from './head-start.ts'
+import { readAhead, warmUp } from './head-start.ts'
 import { PASSES, STEPS } from './metrics.ts'
 import { Pass } from './pass.ts'
 import { reconcile, type Reconciled } from './reconcile.ts'
@@ -58,14 +58,17 @@ async function attempt(scope: Scope, lease: Lease): Promise<Attempt> {
   try {
     const loading = recordsFor(scope, verify ? { key } : before)
     const asking = standingOf(runtime, target)
-    const guess = verify ? undefined : guessFor(scope, before, loading)
-    const [standing, { records, unread }] = await all([asking, loading])
+    const lead = verify ? undefined : readAhead(scope, before)
+    const [standing, { records, unread }, object] = await all([asking, loading, lead])
     result.standing = standing
     // Looking whether the twin has stopped must not spend the rate limit that the twin is living on.
     const stillWaiting = standing.observing && before.observing && before.markedAt === undefined && !before.failures
     if (standing.stopped ?? stillWaiting) return result
     const pass = (result.pass = new Pass({ ...scope, dry: !!standing.observing }, key, records, verify, unread))
-    const reconciled = await (key.name === DISCOVER ? discover(pass) : reconcile(pass, before, guess))
+    const [, reconciled] = await all([
+      warmUp(pass, object),
+      key.name === DISCOVER ? discover(pass) : reconcile(pass, before),
+    ])
     const reads = reconciled.vacant ? [] : pass.context.kube.reads.entries()
     const [readMore] = await all([storeReads(pass, lease, reads), announceWrites(pass)])
     // A change between a read and the storing of its entry woke nobody, so everything is read once more.

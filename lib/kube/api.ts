@@ -88,9 +88,10 @@ export class KubeApi {
       { system: 'cluster', name: `${method} ${path}`, write: method !== 'GET' && !readOnly },
       async () => {
         const reply = await this.open(call, AbortSignal.timeout(TIMEOUT))
-        const text = await reply.body.text()
-        if (reply.statusCode >= 300) throw failureFor(reply.statusCode, text, call)
-        return (reply.headers['content-type']?.includes('json') ? JSON.parse(text) : text) as T
+        if (reply.statusCode >= 300) throw failureFor(reply.statusCode, await reply.body.text(), call)
+        const type = reply.headers['content-type'] ?? ''
+        if (type.includes('protobuf')) return Buffer.from(await reply.body.arrayBuffer()) as T
+        return (await (type.includes('json') ? reply.body.json() : reply.body.text())) as T
       },
     )
   }

@@ -2,6 +2,7 @@ import { Failure, placeOf, type Kind, type KubeObject, type ListOptions } from '
 import { groupBy, memoised } from '../support/collections.ts'
 import { groupPath, isNotFound, NOT_SERVED, pathOf, tidy, type KubeApi } from './api.ts'
 import { SECRET } from './kinds.ts'
+import { relist } from './relist.ts'
 
 /** After this many separate reads of a kind, the rest are answered from one list. */
 const MOST_READS = 8
@@ -9,8 +10,8 @@ const EVERYWHERE = ''
 
 interface Listing {
   all: KubeObject[]
-  byNamespace: Map<string, KubeObject[]>
-  byName: Map<string, KubeObject>
+  inNamespace(namespace: string): KubeObject[]
+  at(place: string): KubeObject | undefined
 }
 
 interface Asked {
@@ -41,7 +42,7 @@ export class Snapshot {
       return Promise.resolve(undefined)
     return this.#once(`${kindName(kind)} ${placeOf({ namespace, name })}`, async () => {
       const listing = isSecret(kind) ? undefined : await this.#covering(kind, namespace)
-      if (listing) return listing.byName.get(placeOf({ namespace, name }))
+      if (listing) return listing.at(placeOf({ namespace, name }))
       const object = await this.#unlessAbsent(this.api.request<KubeObject>({ path: pathOf(kind, namespace, name) }))
       return object && tidy(kind, object)
     })
@@ -57,9 +58,15 @@ export class Snapshot {
     return this.#once(`${pathOf(kind, namespace)}?${labelSelector ?? ''}`, async () => {
       const listing = namespace || labels ? await this.#covering(kind, namespace) : undefined
       if (!listing && labels) return (await this.#unlessAbsent(this.api.list(kind, namespace, { labelSelector }))) ?? []
-      const { all, byNamespace } = listing ?? (await this.#listing(kind, namespace ?? EVERYWHERE))
-      return (namespace ? (byNamespace.get(namespace) ?? []) : all).filter((object) => hasLabels(object, labels))
+      const listed = listing ?? (await this.#listing(kind, namespace ?? EVERYWHERE))
+      const objects = namespace ? listed.inNamespace(namespace) : listed.all
+      return labels ? objects.filter((object) => hasLabels(object, labels)) : objects
     })
+  }
+
+  /** Starts the list of a whole kind, helped by the last one. Its answer, or its failure, is for whoever asks later. */
+  relist(kind: Kind): void {
+    this.#listing(kind, EVERYWHERE, () => relist(this.api, kind)).catch(() => undefined)
   }
 
   async serves(kind: Kind, subresource?: string): Promise<boolean> {
@@ -89,13 +96,15 @@ export class Snapshot {
     }
   }
 
-  #listing(kind: Kind, namespace: string): Promise<Listing> {
-    return memoised(this.#askedOf(kind).listings, namespace, async () => {
-      const all = (await this.#unlessAbsent(this.api.list(kind, namespace))) ?? []
+  #listing(kind: Kind, namespace: string, list = () => this.api.list(kind, namespace)): Promise<Listing> {
+    return memoised(this.#askedOf(kind).listings, namespace, async (): Promise<Listing> => {
+      const all = (await this.#unlessAbsent(list())) ?? []
+      let byNamespace: Map<string | undefined, KubeObject[]> | undefined
+      let byName: Map<string, KubeObject> | undefined
       return {
         all,
-        byNamespace: groupBy(all, ({ metadata }) => metadata.namespace ?? EVERYWHERE),
-        byName: new Map(all.map((object) => [placeOf(object.metadata), object])),
+        inNamespace: (name) => (byNamespace ??= groupBy(all, ({ metadata }) => metadata.namespace)).get(name) ?? [],
+        at: (place) => (byName ??= new Map(all.map((object) => [placeOf(object.metadata), object]))).get(place),
       }
     })
   }

@@ -4,13 +4,17 @@ import type { ItemKey, Table } from './table.ts'
 /** A window is counted in this many slices, plus the one that it only partly covers, so it never undercounts. */
 const SLICES = 10
 
+const MOST_CREDIT = 4
+/** Credit is this share of what is left, so it would take a hundred passes at once to overdraw. */
+const CREDIT_SHARE = 1 / 100
+
 type Spent = { pausedUntil?: number } & Record<`slice${number}`, number>
 
 export interface Balance {
   /** Set when the account has no call to spend until then. */
   freeAt?: number
-  /** More than half of the budget is left. */
-  ample?: boolean
+  /** How many calls a pass may make before it hears from the table again. */
+  credit?: number
 }
 
 type Limit = NonNullable<Account['limit']>
@@ -66,7 +70,7 @@ export class Budgets {
     )
     const live = slices.filter(({ index, calls }) => calls > 0 && index >= current - SLICES && index <= current + 1)
     const used = live.reduce((sum, { calls }) => sum + calls, 0)
-    if (used <= limit.calls) return { ample: used < limit.calls / 2 }
+    if (used <= limit.calls) return { credit: Math.min(MOST_CREDIT, Math.floor((limit.calls - used) * CREDIT_SHARE)) }
     return { freeAt: Math.ceil(((Math.min(...live.map(({ index }) => index)) + SLICES + 1) * limit.perMs) / SLICES) }
   }
 }

@@ -2,9 +2,11 @@ import t from 'tap'
 import { until } from '../../infra/sandbox/processes.ts'
 import { wake } from '../../lib/engine/wake.ts'
 import { INGRESS } from '../../lib/kube/kinds.ts'
+import { relist } from '../../lib/kube/relist.ts'
+import { inParallel } from '../../lib/support/batches.ts'
 import { gate } from '../engine/widgets.js'
 import { ingress, path, rule, service } from '../support/manifests.js'
-import { backend, cloudflareWorld, FINALIZER, pair } from './setup.js'
+import { backend, cloudflareWorld, pair } from './setup.js'
 
 const isTheList = ({ name }) => name === 'GET /apis/networking.k8s.io/v1/ingresses'
 
@@ -16,8 +18,7 @@ async function withSlowList({ world, cloudflare }, manifest) {
   const list = gate(isTheList)
   world.intercept = list.intercept
   const draining = world.drain()
-  const finalizers = async () => (await world.get(INGRESS, manifest.metadata.name)).metadata.finalizers
-  await until('the head start', async () => cloudflare.calls.length >= 2 && (await finalizers())?.includes(FINALIZER))
+  await until('the head start', () => cloudflare.calls.length >= 2)
   return () => (list.release(), draining)
 }
 
@@ -69,4 +70,47 @@ t.test('an event for a name that nothing can have is harmless', async (t) => {
   await wake(world.runtime, [change])
   const { cloud, writes } = await world.counting(() => world.settle())
   t.match([cloud.length, writes.length, await world.state.work.list('test')], [0, 0, [{ error: undefined }]])
+})
+
+function freeze(value) {
+  if (typeof value === 'object' && value !== null) Object.values(Object.freeze(value)).forEach(freeze)
+}
+
+t.test('a long list is brought up to date from its versions', async (t) => {
+  const site = (i, port = 80) =>
+    ingress(`s${i}`, [rule(`s${i}.example.com`, path('/', 'web', { port: { number: port } }))])
+  const create = ({ world }) => inParallel([...Array(210).keys()], (i) => world.kubectl.create(site(i)))
+  const { world, answer } = await cloudflareWorld(t, { before: create })
+  const [{ api }] = world.runtime.targets
+
+  /** Compares with a plain list, and answers what was asked of the API server. `meanwhile` runs after the versions. */
+  async function transfers(meanwhile = (reply) => reply) {
+    const seen = []
+    world.intercept = async (_call, send) => {
+      const reply = await send()
+      seen.push(Buffer.isBuffer(reply) ? 'versions' : reply.items ? 'list' : reply.metadata.name)
+      return Buffer.isBuffer(reply) ? meanwhile(reply) : reply
+    }
+    const objects = await relist(api, INGRESS)
+    world.intercept = (_call, send) => send()
+    t.equal(JSON.stringify(objects.map(summary)), JSON.stringify((await api.list(INGRESS)).map(summary)))
+    objects.forEach(freeze)
+    return seen
+  }
+  const summary = ({ kind, metadata: { uid, resourceVersion }, spec }) => [kind, uid, resourceVersion, spec]
+
+  await transfers()
+  t.strictSame(await transfers(), ['versions'])
+  await world.apply(site(1, 81))
+  t.equal(answer('https://s1.example.com/'), backend('web', 81), 'a pass changes none of the shared objects')
+  await world.delete(INGRESS, 's2')
+  await world.kubectl.apply(site(2), site(3, 81))
+  t.strictSame((await transfers()).sort(), ['s2', 's3', 'versions'], 'edited, and made again')
+
+  await world.kubectl.apply(site(4, 81))
+  const edit = (reply) => world.kubectl.apply(site(4, 82), site(5, 82)).then(() => reply)
+  t.strictSame(await transfers(edit), ['versions', 's4', 'list'], 'two moments are never mixed')
+  await world.kubectl.apply(...[...Array(9).keys()].map((i) => site(i, 83)))
+  t.strictSame(await transfers(), ['versions', 'list'], 'many changes')
+  t.strictSame(await transfers(() => '<html>'), ['versions', 'list'], "a proxy's page")
 })

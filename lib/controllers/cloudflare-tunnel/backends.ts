@@ -1,10 +1,14 @@
 import type { V1EndpointSlice, V1IngressServiceBackend, V1ServicePort } from '@kubernetes/client-node'
-import type { Reader } from '../../contract/index.ts'
+import { messageOf, type Reader } from '../../contract/index.ts'
 import { ENDPOINT_SLICE, SERVICE } from '../../kube/kinds.ts'
-import type { Service, Stored } from '../../kube/objects.ts'
+import type { Ingress, Service, Stored } from '../../kube/objects.ts'
+import { all } from '../../support/batches.ts'
+import { memoised } from '../../support/collections.ts'
 
-/** Where a backend listens, or why it definitely does not. */
-export type Backend = { address: string } | { problem: string }
+/** Where a backend listens, why it definitely does not, or why that is not known. */
+export type Backend = { address: string } | { problem: string } | { unreadable: string }
+
+export type Backends = (ingress: Ingress, service: V1IngressServiceBackend) => Backend
 
 /** The DNS name of a headless Service leads straight to the pods, where nothing translates the port. */
 async function podPort(
@@ -18,8 +22,7 @@ async function podPort(
   return slices.flatMap(({ ports }) => ports ?? []).find((candidate) => (candidate.name ?? '') === name)?.port
 }
 
-/** Rejects when the answer is not known. */
-export async function resolveBackend(
+async function resolveBackend(
   kube: Reader,
   namespace: string,
   { name, port: asked = {} }: V1IngressServiceBackend,
@@ -38,4 +41,28 @@ export async function resolveBackend(
   if (port === undefined)
     return { problem: `no pod of the headless Service ${name} has a port named ${String(declared?.targetPort)}` }
   return { address: `${type === 'ExternalName' ? externalName : `${name}.${namespace}.svc.${clusterDomain}`}:${port}` }
+}
+
+const keyOf = ({ metadata }: Ingress, { name, port }: V1IngressServiceBackend): string =>
+  `${metadata.namespace ?? ''}/${name}:${port?.name ?? ''}:${port?.number ?? ''}`
+
+/** Reads every backend of the Ingresses, each once and all together. */
+export async function readBackends(kube: Reader, ingresses: Ingress[], clusterDomain: string): Promise<Backends> {
+  const reads = new Map<string, Promise<unknown>>()
+  const backends = new Map<string, Backend>()
+  for (const ingress of ingresses) {
+    for (const { backend } of ingress.spec?.rules?.flatMap(({ http }) => http?.paths ?? []) ?? []) {
+      const { service } = backend
+      if (!service) continue
+      const key = keyOf(ingress, service)
+      void memoised(reads, key, () =>
+        resolveBackend(kube, ingress.metadata.namespace ?? '', service, clusterDomain).then(
+          (found) => backends.set(key, found),
+          (error: unknown) => backends.set(key, { unreadable: messageOf(error) }),
+        ),
+      )
+    }
+  }
+  await all([...reads.values()])
+  return (ingress, service) => backends.get(keyOf(ingress, service)) as Backend
 }

@@ -32,8 +32,10 @@ export async function desire(view: View, settings: Settings, site: Site, tunnels
     readIngresses(kube, settings),
     connectorResources(view, { tunnels, tunnel: { ...outputs, resourceId }, namespace, options }),
   ])
-  const sources = await all(
-    ours.filter((ingress) => !isTerminating(ingress)).map((ingress) => translate(kube, ingress, settings)),
+  const sources = await translate(
+    kube,
+    ours.filter((ingress) => !isTerminating(ingress)),
+    settings,
   )
   const leaving = [
     ...ours.filter(isTerminating),

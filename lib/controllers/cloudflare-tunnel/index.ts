@@ -12,6 +12,7 @@ import { desire, FINALIZER } from './desire.ts'
 import { migration } from './migration.ts'
 import { KEY, routing } from './routing.ts'
 import type { Settings } from './settings.ts'
+import { warmUpWith } from './warm-up.ts'
 
 function installation({ ingressClass, controllerClass, connector }: Settings, namespace: string): Installation {
   return {
@@ -56,7 +57,7 @@ export function cloudflareTunnel(settings: Settings): ControllerModule {
         ],
         finalizers: [FINALIZER],
         twinLeases: settings.twinLeases,
-        headStart: INGRESS,
+        headStart: { kind: INGRESS, warmUp: warmUpWith(settings, tunnels, dns) },
         keys: () => Promise.resolve([KEY]),
         desire: (_key, view) => desire(view, settings, site, tunnels),
         migration: (_records, context) => migration(context, { settings, namespace, tunnels, dns }),

@@ -5,7 +5,6 @@ import type { CloudflareDns } from '../../providers/cloudflare/dns.ts'
 import { DNS, markedHosts } from '../../providers/cloudflare/host-driver.ts'
 import { ROUTE } from '../../providers/cloudflare/route-driver.ts'
 import type { Tunnels } from '../../providers/cloudflare/tunnel-driver.ts'
-import { all } from '../../support/batches.ts'
 import { KNOWN_SUFFIXES, PREFIX } from './annotations.ts'
 import { CONNECTOR, TOKEN_SECRET } from './connector.ts'
 import { publishHosts } from './hosts.ts'
@@ -76,7 +75,7 @@ export async function migration(
 ): Promise<Migration> {
   const { tunnelName, confineHosts } = settings
   const { ours } = await readIngresses(context.kube, settings)
-  const sources = await all(ours.map((ingress) => translate(context.kube, ingress, settings)))
+  const sources = await translate(context.kube, ours, settings)
   const resources = publishHosts(sources, { records: NO_RECORDS, confineHosts, tunnel: { resourceId: '' } })
   const owners = new Map(resources.map(({ name, owner }) => [name, owner]))
 

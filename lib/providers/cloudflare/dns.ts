@@ -1,13 +1,13 @@
 import type { Context } from '../../contract/index.ts'
 import { all } from '../../support/batches.ts'
-import { groupBy } from '../../support/collections.ts'
+import { groupBy, memoised } from '../../support/collections.ts'
 import { MINUTE } from '../../support/time.ts'
 import type { CloudflareApi } from './api.ts'
 
 /** The most operations that a batch may hold on the Free plan. */
 export const BATCH_LIMIT = 200
 /** Up to this many names in a zone are looked up one by one; more are cheaper to list. */
-const MOST_LOOKUPS = 3
+export const MOST_LOOKUPS = 3
 const PAGE_SIZE = 5000
 
 export interface Zone {
@@ -38,6 +38,7 @@ export const sizeOf = ({ deletes = [], patches = [], posts = [] }: Batch): numbe
   deletes.length + patches.length + posts.length
 
 const recordsPath = (zoneId: string): string => `/zones/${encodeURIComponent(zoneId)}/dns_records`
+const lookUpsIn = (zoneId: string): string => `${recordsPath(zoneId)}?name`
 
 function longestMatch(zones: Map<string, Zone>, host: string): Zone | undefined {
   const labels = host.split('.')
@@ -75,8 +76,9 @@ export class CloudflareDns {
 
   /** At least the records at and below the given names, by name. */
   async recordsUnder(context: Context, zoneId: string, names: string[]): Promise<Map<string, DnsRecord[]>> {
+    const made = await context.once(lookUpsIn(zoneId), () => Promise.resolve(new Map<string, Promise<DnsRecord[]>>()))
     const lookUp = (name: string) =>
-      this.api.list<DnsRecord>(context, recordsPath(zoneId), { 'name.endswith': name }, PAGE_SIZE)
+      memoised(made, name, () => this.api.list(context, recordsPath(zoneId), { 'name.endswith': name }, PAGE_SIZE))
     const few = names.length <= MOST_LOOKUPS && !context.sweeping
     const records = few ? (await all(names.map(lookUp))).flat() : await this.everyRecord(context, zoneId)
     return groupBy(new Map(records.map((record) => [record.id, record])).values(), ({ name }) => name.toLowerCase())
@@ -91,6 +93,7 @@ export class CloudflareDns {
     }
     if (sizeOf(body) === 0) return
     context.forget(recordsPath(zoneId))
+    context.forget(lookUpsIn(zoneId))
     await this.api.call(context, { method: 'POST', path: `${recordsPath(zoneId)}/batch`, body })
   }
 }

@@ -12,6 +12,7 @@ import {
 import { bisecting, byGroup, eachAlone } from '../../support/batches.ts'
 import { compareText, groupBy } from '../../support/collections.ts'
 import { same } from '../../support/hash.ts'
+import { ignoring } from '../failures.ts'
 import type { Tunnels } from './tunnel-driver.ts'
 
 export const ROUTE = 'cloudflare-route'
@@ -59,7 +60,7 @@ const essence = ({ hostname, path, service, originRequest = {} }: Rule): Rule =>
   originRequest: Object.keys(originRequest).length > 0 ? originRequest : undefined,
 })
 
-function configurationOf({ ingress = [], ...rest }: { ingress?: Rule[] }): Configuration {
+function parsed({ ingress = [], ...rest }: { ingress?: Rule[] }): Configuration {
   const rules = ingress.slice(0, -1)
   const byHost = groupBy(rules, (rule) => essence(rule).hostname ?? ANY_HOST)
   const inOrder = arranged(byHost).every((rule, i) =>
@@ -77,31 +78,27 @@ function rulesFor(hostname: string, { rules }: RouteSpec, live: Rule[] = []): Ru
 const tunnelOf = ({ spec, record }: Pick<Item<RouteSpec>, 'spec' | 'record'>): string =>
   spec?.tunnelId ?? (record?.outputs.tunnelId as string)
 
+const pathOf = (tunnels: Tunnels, tunnelId: string): string => `${tunnels.pathOf(tunnelId)}/configurations`
+
+export function configurationOf(tunnels: Tunnels, context: Context, tunnelId: string): Promise<Configuration> {
+  const path = pathOf(tunnels, tunnelId)
+  return context.once(path, async () => {
+    // Both a tunnel that was never configured and one that is gone have no routes.
+    const reply = await tunnels.api
+      .call<{ config: { ingress?: Rule[] } | null }>(context, { path })
+      .catch(ignoring('1055', '1003'))
+    return parsed(reply?.config ?? {})
+  })
+}
+
 /**
  * The routes of a tunnel are one document, read and written whole. Each host in it is a resource of its own, so that
  * it has its own owner, record and failure. Cloudflare offers no precondition: the key's lease is the only guard.
  */
 export function routeDriver(tunnels: Tunnels, tunnelName: string): Driver<RouteSpec> {
-  const pathOf = (tunnelId: string) => `${tunnels.pathOf(tunnelId)}/configurations`
-
-  function read(context: Context, tunnelId: string): Promise<Configuration> {
-    return context.once(pathOf(tunnelId), async () => {
-      try {
-        const { config } = await tunnels.api.call<{ config: { ingress?: Rule[] } | null }>(context, {
-          path: pathOf(tunnelId),
-        })
-        return configurationOf(config ?? {})
-      } catch (error) {
-        // Both a tunnel that was never configured and one that is gone have no routes.
-        if (error instanceof Failure && ['1055', '1003'].includes(error.reason)) return configurationOf({})
-        throw error
-      }
-    })
-  }
-
   async function observe(item: Item<RouteSpec>, context: Context): Promise<Observation> {
     const tunnelId = tunnelOf(item)
-    const { byHost, tidy } = await read(context, tunnelId)
+    const { byHost, tidy } = await configurationOf(tunnels, context, tunnelId)
     const live = byHost.get(item.name)
     if (!live) return { ...ABSENT, outputs: { tunnelId } }
     const matches = !!item.spec && tidy && same(rulesFor(item.name, item.spec, live).map(essence), live.map(essence))
@@ -114,7 +111,7 @@ export function routeDriver(tunnels: Tunnels, tunnelName: string): Driver<RouteS
   }
 
   async function write(context: Context, tunnelId: string, operations: Operation<RouteSpec>[]): Promise<Outcome[]> {
-    const current = await read(context, tunnelId)
+    const current = await configurationOf(tunnels, context, tunnelId)
     const byHost = new Map(current.byHost)
     for (const operation of operations) {
       if (operation.action === 'delete') byHost.delete(operation.name)
@@ -122,9 +119,9 @@ export function routeDriver(tunnels: Tunnels, tunnelName: string): Driver<RouteS
     }
     const body = { config: { ...current.rest, ingress: arranged(byHost) } }
     try {
-      await tunnels.api.call(context, { method: 'PUT', path: pathOf(tunnelId), body })
+      await tunnels.api.call(context, { method: 'PUT', path: pathOf(tunnels, tunnelId), body })
     } catch (error) {
-      if (!(error instanceof Failure && error.rejected)) context.forget(pathOf(tunnelId))
+      if (!(error instanceof Failure && error.rejected)) context.forget(pathOf(tunnels, tunnelId))
       throw error
     }
     Object.assign(current, { byHost, tidy: true })
@@ -140,7 +137,7 @@ export function routeDriver(tunnels: Tunnels, tunnelName: string): Driver<RouteS
       byGroup(operations, tunnelOf, (tunnelId, group) => bisecting(group, (batch) => write(context, tunnelId, batch))),
     async marked(_records, context) {
       const tunnelId = await tunnels.idOf(context, tunnelName)
-      const hosts = tunnelId ? [...(await read(context, tunnelId)).byHost.keys()] : []
+      const hosts = tunnelId ? [...(await configurationOf(tunnels, context, tunnelId)).byHost.keys()] : []
       return hosts.map((host) => ({ name: host, hosts: [host], outputs: { tunnelId } }))
     },
   }
