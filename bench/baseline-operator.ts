@@ -1,7 +1,8 @@
 // The yardstick: the least that an always-on controller must do. It watches, keeps everything in memory, writes
 // finalizers and status, reads before it overwrites, and batches. It keeps no record, sends no Event and checks nothing.
 import { K8s, kind } from 'kubernetes-fluent-client'
-import { request } from 'undici'
+import { readFileSync } from 'node:fs'
+import { Agent, request } from 'undici'
 import { inParallel } from '../lib/support/batches.ts'
 import { chunks } from '../lib/support/collections.ts'
 
@@ -40,9 +41,38 @@ const pairOf = (name: string): object[] => [
   { type: 'TXT', name: `_managed.${name}`, content: tunnelName, ttl: 1 },
 ]
 
+/** The library opens a connection for each write. With `kept-alive` as the next argument, writes share one pool. */
+function pooled() {
+  const { clusters, users } = JSON.parse(readFileSync(process.env.KUBECONFIG ?? '', 'utf8')) as {
+    clusters: [{ cluster: { server: string; 'certificate-authority-data': string } }]
+    users: [{ user: { token: string } }]
+  }
+  const { server, 'certificate-authority-data': authority } = clusters[0].cluster
+  const dispatcher = new Agent({ connect: { ca: Buffer.from(authority, 'base64') } })
+  const headers = { authorization: `Bearer ${users[0].user.token}`, 'content-type': 'application/merge-patch+json' }
+  return async ({ metadata }: kind.Ingress, subresource: string, patch: object): Promise<void> => {
+    const path = `/apis/networking.k8s.io/v1/namespaces/${metadata?.namespace ?? ''}/ingresses/${metadata?.name ?? ''}`
+    const options = { method: 'PATCH', dispatcher, headers, body: JSON.stringify(patch) } as const
+    const reply = await request(`${server}${path}${subresource}`, options)
+    const text = await reply.body.text()
+    if (reply.statusCode !== 200) throw new Error(text)
+  }
+}
+
+const patch = process.argv[3] === 'kept-alive' ? pooled() : undefined
+const api = ({ metadata }: kind.Ingress) => K8s(kind.Ingress, { namespace: metadata?.namespace, name: metadata?.name })
+
+const addFinalizer = (ingress: kind.Ingress): Promise<unknown> =>
+  patch?.(ingress, '', { metadata: { finalizers: [FINALIZER] } }) ??
+  api(ingress).Patch([{ op: 'add', path: '/metadata/finalizers', value: [FINALIZER] }])
+
+function writeStatus(ingress: kind.Ingress): Promise<unknown> {
+  const status = { loadBalancer: { ingress: [{ hostname: target }] } }
+  const metadata = { name: ingress.metadata?.name, namespace: ingress.metadata?.namespace }
+  return patch?.(ingress, '/status', { status }) ?? api(ingress).PatchStatus({ metadata, status })
+}
+
 async function publish(fresh: kind.Ingress[]): Promise<void> {
-  const api = ({ metadata }: kind.Ingress) =>
-    K8s(kind.Ingress, { namespace: metadata?.namespace, name: metadata?.name })
   const rules = [...[...ingresses.values()].map(ruleOf), { service: 'http_status:404' }]
   const hosts = fresh.map(hostOf)
   const [current, existing] = await Promise.all([
@@ -51,22 +81,14 @@ async function publish(fresh: kind.Ingress[]): Promise<void> {
       'GET',
       `${records}?per_page=5000${hosts.length === 1 ? `&name.endswith=${hosts.join()}` : ''}`,
     ),
-    inParallel(fresh, (ingress) =>
-      api(ingress).Patch([{ op: 'add', path: '/metadata/finalizers', value: [FINALIZER] }]),
-    ),
+    inParallel(fresh, addFinalizer),
   ])
   // The route comes before the DNS that sends traffic to it.
   await cloudflare('PUT', configuration, { config: { ...current?.config, ingress: rules } })
   const taken = new Set(existing.map(({ name }) => name))
   const posts = hosts.filter((host) => !taken.has(host)).flatMap(pairOf)
   await inParallel(chunks(posts, 200), (batch) => cloudflare('POST', `${records}/batch`, { posts: batch }), 4)
-  const status = { loadBalancer: { ingress: [{ hostname: target }] } }
-  await inParallel(fresh, (ingress) =>
-    api(ingress).PatchStatus({
-      metadata: { name: ingress.metadata?.name, namespace: ingress.metadata?.namespace },
-      status,
-    }),
-  )
+  await inParallel(fresh, writeStatus)
   for (const host of hosts) published.add(host)
 }
 

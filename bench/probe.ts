@@ -8,6 +8,7 @@ import type { Ring } from '../lib/contract/index.ts'
 import { Receiver } from '../lib/engine/receiver.ts'
 import { resync } from '../lib/engine/resync.ts'
 import type { Target } from '../lib/engine/runtime.ts'
+import { markAll } from '../lib/engine/wake.ts'
 import { work } from '../lib/engine/worker.ts'
 import { connect, type TableLocation } from '../lib/state/connect.ts'
 import { stateIn } from '../lib/state/index.ts'
@@ -49,6 +50,9 @@ const runtime = createRuntime(config, {
   ...{ clock: Date, log: createLog('error', secrets), secrets, around: directly },
 })
 
+const TUNNEL_KEY = { cluster: 'bench', controller: 'cloudflare', name: 'tunnel' }
+
+/** A job is `resync`, `verify`, or the name of an Ingress that has changed. */
 async function perform(job: string): Promise<void> {
   if (job === 'resync') {
     const heartbeat = await resync(runtime, runtime.targets[0] as Target)
@@ -62,7 +66,8 @@ async function perform(job: string): Promise<void> {
     namespace: 'default',
     name: job,
   }
-  await new Receiver(runtime).receive('bench', 'audit', { changes: [change], skipped: 0 })
+  if (job === 'verify') await markAll(runtime, [{ key: TUNNEL_KEY, mark: { cause: job, verify: true } }])
+  else await new Receiver(runtime).receive('bench', 'audit', { changes: [change], skipped: 0 })
   for (let ring = rings.shift(); ring; ring = rings.shift()) await work(runtime, ring.key)
 }
 

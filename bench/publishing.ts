@@ -33,18 +33,13 @@ export async function latency(): Promise<Row[]> {
 }
 
 export async function burst(): Promise<Row[]> {
-  const [ours, baseline]: [number[], number[]] = [[], []]
-  for (let i = 0; i < BURSTS; i++) {
-    ours.push(await Rig.with('gatehouse', (rig) => rig.grow(1001)))
-    baseline.push(await Rig.with('baseline', (rig) => rig.grow(1001)))
-  }
+  const times = { gatehouse: [] as number[], baseline: [] as number[], 'kept-alive': [] as number[] }
+  for (let i = 0; i < BURSTS; i++)
+    for (const contender of ['gatehouse', 'baseline', 'kept-alive'] as const)
+      times[contender].push(await Rig.with(contender, (rig) => rig.grow(1001)))
+  const row = { unit: 'ms', ours: median(times.gatehouse) }
   return [
-    {
-      work: 'Burst of 1,000 until all are published',
-      unit: 'ms',
-      ours: median(ours),
-      baseline: median(baseline),
-      target: 1.5,
-    },
+    { ...row, work: 'Burst of 1,000 until all are published', baseline: median(times.baseline), target: 1.5 },
+    { ...row, work: 'The same, against the operator with kept-alive writes', baseline: median(times['kept-alive']) },
   ]
 }

@@ -19,6 +19,9 @@ export const PROVIDER_LATENCY = 50
 export const TUNNEL = 'bench'
 export const WEBHOOK_TOKEN = randomToken()
 
+/** `kept-alive` is the baseline operator with a pool of connections for its writes. */
+type Contender = 'gatehouse' | 'baseline' | 'kept-alive'
+
 export const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN
 
 /** Compiles a script of this folder, so that no loader is part of what is measured. */
@@ -53,7 +56,7 @@ export class Rig {
     readonly cloudflare: CloudflareSimulator,
   ) {}
 
-  static async with<T>(contender: 'gatehouse' | 'baseline', use: (rig: Rig) => Promise<T>): Promise<T> {
+  static async with<T>(contender: Contender, use: (rig: Rig) => Promise<T>): Promise<T> {
     const plane = await ControlPlane.prepare(await mkdtemp(join(tmpdir(), 'gatehouse-bench-')))
     const rig = new Rig(plane, await new CloudflareSimulator().start())
     try {
@@ -65,7 +68,7 @@ export class Rig {
     }
   }
 
-  async #start(contender: 'gatehouse' | 'baseline'): Promise<void> {
+  async #start(contender: Contender): Promise<void> {
     const { plane, cloudflare } = this
     cloudflare.addZone('example.com')
     cloudflare.latency = PROVIDER_LATENCY
@@ -92,7 +95,7 @@ export class Rig {
     const args =
       contender === 'gatehouse'
         ? ['dist/gatehouse.js', 'serve', '--config', this.config]
-        : [await compiled('baseline-operator'), JSON.stringify(section)]
+        : [await compiled('baseline-operator'), JSON.stringify(section), contender]
     const profiling = process.env.BENCH_PROFILE ? ['--cpu-prof', `--cpu-prof-dir=${process.env.BENCH_PROFILE}`] : []
     const options = { env: { ...process.env, KUBECONFIG: kubeconfig }, stopWith: 'TERM' } as const
     this.#child = startChild(process.execPath, [...profiling, ...args], plane.path('contender.log'), options)

@@ -84,6 +84,8 @@ async function costsAt(rig: Rig, objects: number): Promise<Costs> {
     // Another worker takes a turn in between, so the warm one has to catch up with records that it did not write.
     const [coldChange, warmChange] = await withProbe(rig, store.location, async (ask) => {
       const cold = await change(ask, 81)
+      // Only a worker that has read every record keeps them.
+      await ask('verify')
       await withProbe(rig, store.location, (other) => change(other, 82))
       return [cold, await change(ask, 83)] as const
     })
