@@ -53,6 +53,14 @@ t.test('a new route that would outgrow the ConfigMap is refused, and a larger on
     ['/small', 'api'],
   ])
   await isSilent(t)
+  await world.apply(gateway('edge', { addresses: [{ value: 'no-address' }] }))
+  t.equal(summary(await status()).Programmed, 'False/AddressNotUsable')
+  await world.apply(gateway())
+  t.strictSame(
+    [summary(await status()).Programmed, await accepted('later')],
+    ['True/Programmed', TOO_LARGE],
+    'a spell in which the configuration could not change does not make it count as serving',
+  )
   await world.delete(HTTP_ROUTE, 'big')
   t.strictSame([await accepted('later'), (await ask('/later/0')).answer], ['True/Accepted', 'api'])
 })

@@ -14,7 +14,7 @@ import { isAccepted, isValid, readListeners, type Listener } from './listeners.t
 import { readParameters, type Parameters } from './parameters.ts'
 import { readRoutes, serversFor, type Route } from './routes.ts'
 import type { Settings } from './settings.ts'
-import { wasAccepted } from './status/routes.ts'
+import { wasServed } from './status/routes.ts'
 
 /** Everything that is known about a Gateway before anything is written. */
 export interface Assessment {
@@ -96,6 +96,6 @@ export async function assess(
   const certificates = listeners.filter(isAccepted).flatMap((listener) => listener.certificates)
   const blueprint = { family, parameters, certificates, externalIPs }
   const make = (served: Route[]) => childrenOf(view, { ...blueprint, servers: serversFor(listeners, served) }, settings)
-  const isServing = ({ object }: Route) => wasAccepted(key, settings.controllerName, object)
+  const isServing = ({ object }: Route) => wasServed(key, settings.controllerName, object)
   return { ...known, ...(await outcomeOf(withinCapacity(routes, isServing, make))) }
 }

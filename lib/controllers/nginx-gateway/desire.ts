@@ -39,7 +39,7 @@ export async function desireGateway(key: string, view: View, settings: Settings)
   return {
     resources: [
       ...(children?.resources ?? unchanged),
-      ...routes.map((route) => routeStatus(route, { gateway, controllerName, now })),
+      ...routes.map((route) => routeStatus(route, { gateway, controllerName, configuring: !!children, now })),
       ...staleStatus(
         key,
         controllerName,

@@ -30,12 +30,15 @@ function isFor(key: string, controllerName: string, entry: ParentStatus): boolea
   return !!ref && pointsAt(ref, key)
 }
 
-/** Whether the Gateway with this key has told the route that it is accepted. */
-export const wasAccepted = (key: string, controllerName: string, { status }: HttpRoute): boolean =>
+/** Tells a route that arrived while the configuration could not change from one that is in it. */
+const NOT_YET = "The route is accepted, but is not yet in the Gateway's configuration"
+
+/** Whether the Gateway with this key has told the route that it is in the configuration. */
+export const wasServed = (key: string, controllerName: string, { status }: HttpRoute): boolean =>
   objectsIn(status?.parents)
     .filter((entry) => isFor(key, controllerName, entry))
     .flatMap(({ conditions }) => objectsIn(conditions))
-    .some((condition) => condition.type === 'Accepted' && condition.status === 'True')
+    .some((condition) => condition.type === 'Accepted' && condition.status === 'True' && condition.message !== NOT_YET)
 
 /** Keeps one Gateway's entries in `status.parents`, beside those of other Gateways and controllers. */
 export const routeStatusDriver = (controllerName: string): Driver<EntriesSpec<ParentStatus>> =>
@@ -49,7 +52,7 @@ export const routeStatusDriver = (controllerName: string): Driver<EntriesSpec<Pa
     owns: (entry, { key }) => isFor(key.slice(routing.name.length + 1), controllerName, entry),
   })
 
-function verdicts({ unresolved, dropped, ignored }: Route, { refusal }: Attachment): Verdict[] {
+function verdicts({ unresolved, dropped, ignored }: Route, { refusal }: Attachment, served: boolean): Verdict[] {
   const [first] = unresolved
   const message = unique(unresolved.map((problem) => problem.message)).join('; ')
   const partial = {
@@ -59,7 +62,7 @@ function verdicts({ unresolved, dropped, ignored }: Route, { refusal }: Attachme
     message: `Dropped Rule ${dropped.join('; ')}`,
   }
   return [
-    verdict('Accepted', 'The route is accepted', refusal),
+    verdict('Accepted', served ? 'The route is accepted' : NOT_YET, refusal),
     verdict('ResolvedRefs', 'Every reference is resolved', first && { reason: first.reason, message }),
     ...(dropped.length > 0 && !refusal ? [partial] : []),
     ...unhonoured(ignored),
@@ -69,15 +72,18 @@ function verdicts({ unresolved, dropped, ignored }: Route, { refusal }: Attachme
 export interface Reporting {
   gateway: KubeObject
   controllerName: string
+  /** Whether this pass makes a configuration, or keeps the last. */
+  configuring: boolean
   now: number
 }
 
-export function routeStatus(route: Route, { gateway, controllerName, now }: Reporting): Resource {
+export function routeStatus(route: Route, { gateway, controllerName, configuring, now }: Reporting): Resource {
   const { object, attachments } = route
+  const served = configuring || wasServed(placeOf(gateway.metadata), controllerName, object)
   const entries = attachments.map((attachment): ParentStatus => {
     const entry = { parentRef: attachment.ref, controllerName }
     const previous = objectsIn(object.status?.parents).find((other) => identify(other) === identify(entry))?.conditions
-    return { ...entry, conditions: besideOthers(verdicts(route, attachment), previous, object, now) }
+    return { ...entry, conditions: besideOthers(verdicts(route, attachment, served), previous, object, now) }
   })
   const hosts = unique(attachments.flatMap(({ to }) => to.flatMap((it) => it.hosts)))
   return {
