@@ -13,6 +13,7 @@ import {
 } from '../contract/index.ts'
 import { Session } from '../kube/session.ts'
 import { Snapshot } from '../kube/snapshot.ts'
+import type { Balance } from '../state/budgets.ts'
 import { all } from '../support/batches.ts'
 import { memoised } from '../support/collections.ts'
 import { MINUTE } from '../support/time.ts'
@@ -59,16 +60,24 @@ function permit({ runtime, deadline, dry }: Scope, write: boolean): void {
   if (runtime.clock.now() >= deadline) throw postponed('The pass ran out of time', 0)
 }
 
+/** After a 429. A balance that was read before it must not bring the credit back. */
+const REVOKED = -1
+
+function setCredit({ credit }: Scope, { id }: Account, balance: Balance | undefined): void {
+  if (credit.get(id) !== REVOKED) credit.set(id, balance?.credit ?? 0)
+}
+
 /** Spares the pass's first calls to the account the wait for the table. */
-export async function openCredit({ runtime: { state, clock }, credit }: Scope, account: Account): Promise<void> {
-  credit.set(account.id, (await state.budgets.peek(account, clock.now())).credit ?? 0)
+export async function openCredit(scope: Scope, account: Account): Promise<void> {
+  const { state, clock } = scope.runtime
+  setCredit(scope, account, await state.budgets.peek(account, clock.now()))
 }
 
 async function spend(scope: Scope, account: Account): Promise<void> {
   const { budgets } = scope.runtime.state
   const now = scope.runtime.clock.now()
   const balance = await (scope.traceless ? budgets.peek(account, now) : budgets.spend(account, now))
-  if (!scope.traceless) scope.credit.set(account.id, balance.credit ?? 0)
+  if (!scope.traceless) setCredit(scope, account, balance)
   if (balance.freeAt === undefined) return
   throw new Failure('throttled', `Waiting for the rate limit of ${account.id}`, {
     reason: 'RateLimited',
@@ -81,8 +90,7 @@ async function countMeanwhile(scope: Scope, account: Account): Promise<void> {
   const { state, clock } = scope.runtime
   // The call's own request goes out first.
   await setImmediate()
-  const balance = await state.budgets.count(account, clock.now()).catch(() => undefined)
-  scope.credit.set(account.id, balance?.credit ?? 0)
+  setCredit(scope, account, await state.budgets.count(account, clock.now()).catch(() => undefined))
 }
 
 async function callCloud<T>(scope: Scope, call: CloudCall, send: (signal: AbortSignal) => Promise<T>): Promise<T> {
@@ -106,7 +114,7 @@ async function callCloud<T>(scope: Scope, call: CloudCall, send: (signal: AbortS
     const failure = asFailure(error)
     count(failure.kind)
     if (failure.kind === 'throttled' && !scope.traceless) {
-      scope.credit.delete(account.id)
+      scope.credit.set(account.id, REVOKED)
       await state.budgets.pause(account, clock.now() + (failure.retryIn ?? MINUTE))
     }
     throw failure
