@@ -54,6 +54,9 @@ export const groupPath = (kind: Kind): string => `/${kind.group ? 'apis' : 'api'
 /** The reason of a 404 for a path that the server does not serve at all, as opposed to a missing object. */
 export const NOT_SERVED = 'NotServed'
 
+/** Among the causes of a failure to connect: whatever would lead to the cluster says that there is none. */
+export class NoSuchCluster extends Error {}
+
 export const isNotFound = (error: unknown): error is Failure => error instanceof Failure && error.status === 404
 
 function failureFor(status: number, text: string, { method = 'GET', path }: KubeRequest): Failure {

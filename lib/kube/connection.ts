@@ -4,7 +4,7 @@ import { isIPv6 } from 'node:net'
 import { messageOf, type Clock, type SecretRef, type Secrets } from '../contract/index.ts'
 import { isLoopback } from '../support/loopback.ts'
 import { HOUR, MINUTE, SECOND } from '../support/time.ts'
-import type { Connection, Credentials } from './api.ts'
+import { NoSuchCluster, type Connection, type Credentials } from './api.ts'
 import type { Eks } from './eks.ts'
 
 /** Where an API server is. */
@@ -74,7 +74,11 @@ export function byKubeconfig(
     } catch (cause) {
       // A YAML error quotes the lines around it, which may hold a token.
       const why = messageOf(cause).split('\n', 1).join()
-      throw new Error(`The kubeconfig ${file ? `${secrets.path(file)} ` : ''}cannot be used: ${why}`, { cause })
+      const path = file && secrets.path(file)
+      const { code, path: missing } = cause as NodeJS.ErrnoException
+      // The tools that destroy a cluster tend to delete its kubeconfig too.
+      const Problem = code === 'ENOENT' && missing === path ? NoSuchCluster : Error
+      throw new Problem(`The kubeconfig ${path ? `${path} ` : ''}cannot be used: ${why}`, { cause })
     }
   }, clock)
 }

@@ -4,6 +4,7 @@ import { SignatureV4 } from '@smithy/signature-v4'
 import { request } from 'undici'
 import { MANAGER, type Clock } from '../contract/index.ts'
 import { SECOND } from '../support/time.ts'
+import { NoSuchCluster } from './api.ts'
 
 const TIMEOUT = 10 * SECOND
 
@@ -66,7 +67,8 @@ export class EksCluster {
     const { cluster, message = '' } = ((await reply.body.json().catch(() => undefined)) ?? {}) as Description
     const [server, authority] = [cluster?.endpoint, cluster?.certificateAuthority?.data]
     if (server && authority) return { server, ca: Buffer.from(authority, 'base64').toString() }
-    throw new Error(cluster ? 'it has no endpoint yet' : `DescribeCluster answered ${reply.statusCode} ${message}`)
+    const why = cluster ? 'it has no endpoint yet' : `DescribeCluster answered ${reply.statusCode} ${message}`
+    throw reply.statusCode === 404 ? new NoSuchCluster(why) : new Error(why)
   }
 
   #hostOf(service: string): string {

@@ -75,7 +75,9 @@ async function requireAbandoned(context: OperationContext, { cluster, assumeGone
     const wait = found === 'itself' ? '' : '. If it is gone, try again once a resync has failed or three are overdue'
     throw refusal(`Run "gatehouse drain ${cluster}" first, or its finalizers would be stranded${wait}`)
   }
-  if (found === 'unknown' && !assumeGone)
+  // Whoever has left a cluster may well have taken our rights in it away.
+  if (found === 'refusing' && stopped === 'drained') return { alive: true, evidence }
+  if ((found === 'unknown' || found === 'refusing') && !assumeGone)
     throw refusal('That does not show that it is gone. Mend the cause, or add --assume-gone if you know that it is')
   if (found === 'itself') await withoutTwins(runtime, targetsIn(runtime, cluster), { deleting: true })
   return { alive, evidence }

@@ -1,6 +1,7 @@
 import { asFailure } from '../contract/index.ts'
 import type { Runtime, Target } from '../engine/runtime.ts'
 import { identityOf } from '../engine/standing.ts'
+import { NoSuchCluster } from '../kube/api.ts'
 import { all } from '../support/batches.ts'
 import { timestamp } from '../support/time.ts'
 import { targetsIn } from './clusters.ts'
@@ -9,7 +10,7 @@ import { isOverdue } from './status.ts'
 
 /** Who is at the cluster's address. It is `unknown` when we could not ask, or the answer named no cluster. */
 interface Sighting {
-  found: 'itself' | 'another' | 'nobody' | 'unknown'
+  found: 'itself' | 'refusing' | 'another' | 'nobody' | 'unknown'
   evidence: string
 }
 
@@ -20,11 +21,8 @@ const SILENCE = [
   ...['ECONNRESET', 'EPIPE', 'UND_ERR_SOCKET'],
 ]
 
-/** The tools that destroy a cluster tend to delete its kubeconfig too. */
-const NO_FILE = 'ENOENT'
-
-const codesOf = (error: unknown): string[] =>
-  error instanceof Error ? [(error as NodeJS.ErrnoException).code ?? '', ...codesOf(error.cause)] : []
+const saysThereIsNone = (error: unknown): boolean =>
+  error instanceof NoSuchCluster || (error instanceof Error && saysThereIsNone(error.cause))
 
 async function look(runtime: Runtime, target: Target | undefined, identity: string | undefined): Promise<Sighting> {
   if (!target) return { found: 'nobody', evidence: 'is not configured here' }
@@ -36,10 +34,11 @@ async function look(runtime: Runtime, target: Target | undefined, identity: stri
     const { status, reason, cause } = asFailure(error)
     const why = printable(runtime, error)
     if (status === 401 || status === 403)
-      return { found: 'unknown', evidence: 'still answers, and refuses our credential' }
+      return { found: 'refusing', evidence: 'still answers, and refuses our credential' }
     if (status !== undefined) return { found: 'unknown', evidence: `still answers, with ${status} (${why})` }
-    const silent = codesOf(cause).some((code) => (reason === 'Unreachable' ? SILENCE.includes(code) : code === NO_FILE))
-    if (silent) return { found: 'nobody', evidence: `does not answer (${why})` }
+    const { code = '' } = (cause ?? {}) as { code?: string }
+    if ((reason === 'Unreachable' && SILENCE.includes(code)) || saysThereIsNone(error))
+      return { found: 'nobody', evidence: `does not answer (${why})` }
     return { found: 'unknown', evidence: `cannot be asked (${why})` }
   }
 }

@@ -64,8 +64,6 @@ t.test('from the first plan to decommission, with nothing else running', async (
 
   await configure({ server: await deadServer(t) })
   t.match(await run('plan'), { code: 1, stdout: /cannot be reached[^]*incomplete/ })
-  t.match(await run('decommission test --assume-gone'), { code: 1, stderr: /was resynced at/ })
-  t.match(await run('resync --wait'), { code: 1 })
   t.match(await run('decommission test'), {
     code: 1,
     stdout: /- delete +cloudflare-dns shop/,

@@ -197,8 +197,9 @@ t.test('decommission', async (t) => {
     for (const assumeGone of [false, true])
       await t.rejects(admin.agree('decommission', { assumeGone }), { status: 409, message: /uses these resources/ })
     await world.reconfigure({ sections: { cloudflare: section, token: 'an-expired-token' } })
-    await t.rejects(admin.agree('decommission'), { status: 409, message: /--assume-gone/ }, 'nor if it cannot ask')
     t.equal(dns().length, 4)
+    t.match(await admin.agree('decommission'), { finished: true }, 'without rights, it can go only by the drain')
+    t.equal((await admin.status()).stopped, 'drained')
   })
 
   await t.test('tells of a recent resync, and believes that of an outbound cluster', async (t) => {
@@ -214,6 +215,12 @@ t.test('decommission', async (t) => {
     world.clock.time += 20 * MINUTE
     await reach({ server: undefined, token: undefined, certificateAuthority: undefined, kubeconfig: 'gone.yaml' })
     t.match(await plan(), { warnings: [/^test does not answer .*gone.yaml/] })
+    const eks = createServer((_, response) => response.writeHead(404).end('{"message": "No cluster found"}'))
+    await once(eks.listen(0, '127.0.0.1'), 'listening')
+    t.teardown(() => eks.close().closeAllConnections())
+    const described = { name: 'prod', region: 'us-east-1', baseUrl: `http://127.0.0.1:${eks.address().port}` }
+    await reach({ server: undefined, token: undefined, certificateAuthority: undefined, eks: described })
+    t.match(await plan(), { warnings: [/does not answer .*No cluster found/] })
   })
 
   await t.test('does not take a cluster that it cannot ask for a dead one', async (t) => {
@@ -225,6 +232,7 @@ t.test('decommission', async (t) => {
     for (const [title, reach] of Object.entries({
       'a refused token': { token: 'an-expired-token' },
       'an unset variable': { token: { env: 'NOT_SET' } },
+      'a missing token file': { token: { file: 'absent' } },
       'an unknown authority': { certificateAuthority: undefined },
       'a 503': { server: `http://127.0.0.1:${busy.address().port}` },
     })) {
