@@ -121,6 +121,12 @@ export class HeldClaims {
     if (!created) held.made = undefined
   }
 
+  /** Says that we created it after all. The lease is gone by then, and the fact needs none. */
+  async ownUp(named: Named): Promise<void> {
+    const held = this.#held.get(idOf(named))
+    if (held) await this.#claims.setCreated(held.resource, true)
+  }
+
   async unlock(): Promise<void> {
     if (this.scope.dry) return
     await inParallel([...this.#held.values()], (held) =>

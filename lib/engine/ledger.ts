@@ -64,6 +64,11 @@ export class Ledger implements Records {
     return this.#outdated
   }
 
+  get isLeased(): boolean {
+    const { runtime, startedAt } = this.scope
+    return runtime.clock.now() < startedAt + leaseLength(runtime.policy)
+  }
+
   /** Whether every record is the table's own, and none is presumed. */
   get isWhole(): boolean {
     return this.unread?.isEmpty ?? true
@@ -153,9 +158,7 @@ export class Ledger implements Records {
   }
 
   #whileLeased<T>(write: () => Promise<T>): Promise<T> {
-    const { runtime, startedAt } = this.scope
-    const expired = runtime.clock.now() >= startedAt + leaseLength(runtime.policy)
-    return expired ? Promise.reject(postponed('The lease ran out', 0)) : write()
+    return this.isLeased ? write() : Promise.reject(postponed('The lease ran out', 0))
   }
 
   #set(of: ResourceRecord, record: ResourceRecord | undefined): void {

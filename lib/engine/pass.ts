@@ -40,6 +40,8 @@ export class Pass {
   readonly steps: Step[] = []
   /** Why the pass must be repeated, apart from the failures that its records hold. */
   readonly setbacks: Failure[] = []
+  /** The intents of creates that were answered after the lease had run out. */
+  readonly createdLate: ResourceRecord[] = []
   /** The cloud may differ from the records in a way that they do not show. */
   unverified = false
   /** A plan found something to write besides its steps: a status, an Event, a finalizer. */
@@ -104,8 +106,12 @@ export class Pass {
     return refusals.map((refusal) => refusal ?? (observations.next().value as Observation))
   }
 
-  apply(operations: (Operation<unknown> & { type: string })[]): Promise<Outcome[]> {
-    return this.#byDriver(operations, (driver, batch) => driver.apply(batch, this.context))
+  async apply(operations: (Operation<unknown> & { type: string })[]): Promise<Outcome[]> {
+    const outcomes = await this.#byDriver(operations, (driver, batch) => driver.apply(batch, this.context))
+    if (!this.ledger.isLeased)
+      for (const [i, { action, record }] of operations.entries())
+        if (action === 'create' && !(outcomes[i] instanceof Failure)) this.createdLate.push(record)
+    return outcomes
   }
 
   /** Runs a write to one of the user's objects. Its failure repeats the pass, and holds up no other object. */

@@ -4,6 +4,7 @@ import { all } from '../support/batches.ts'
 import { SECOND } from '../support/time.ts'
 import { openScope, type Scope } from './context.ts'
 import { readAhead, warmUp } from './head-start.ts'
+import { afterLostLease } from './lost-lease.ts'
 import { PASSES, STEPS } from './metrics.ts'
 import { Pass } from './pass.ts'
 import { reconcile, type Reconciled } from './reconcile.ts'
@@ -169,8 +170,7 @@ async function finish(lease: Lease, result: Attempt): Promise<void> {
     }),
   })
   if (released) await ringFor(runtime, released)
-  // Whoever took the lease over may have compared before our last write landed.
-  else await markAll(runtime, [{ key: lease.key, mark: { cause: 'a lost lease', verify: true } }])
+  else await afterLostLease(pass)
 }
 
 function record(log: Log, { pass, standing, held }: Attempt, error: string | undefined): void {

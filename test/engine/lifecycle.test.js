@@ -1,9 +1,10 @@
 import t from 'tap'
+import { leaseLength } from '../../lib/engine/runtime.ts'
 import { work } from '../../lib/engine/worker.ts'
 import { CONFIG_MAP, LEASE } from '../../lib/kube/kinds.ts'
 import { DAY, MINUTE } from '../../lib/support/time.ts'
 import { crashTest } from '../support/crash.js'
-import { keyOf, widget, widgetWorld } from './widgets.js'
+import { gate, keyOf, widget, widgetWorld } from './widgets.js'
 
 const shared = (name, data) => widget(name, { colour: 'gold', sharing: 'shared', ...data })
 
@@ -111,6 +112,32 @@ t.test('a warm worker notices the records that another wrote', async (t) => {
   await world.apply(widget('red', { size: '1' }))
   t.equal(cloud.named('red').size, '1')
 })
+
+for (const sharing of [undefined, 'shared']) {
+  t.test(
+    `a ${sharing ?? 'plain'} resource that a stalled worker creates after its owner has gone is not leaked`,
+    async (t) => {
+      const { world, cloud } = await widgetWorld(t)
+      await world.kubectl.apply(widget('red', { sharing }))
+      await world.cluster.flush()
+      const stalled = gate(({ name }) => name === 'POST /things')
+      const pass = work(world.spawn(stalled.intercept), keyOf('red'))
+      await stalled.reached
+      await world.kubectl.delete(CONFIG_MAP, 'red')
+      await world.advance(leaseLength(world.runtime.policy) + 1000)
+      t.strictSame(
+        [await world.records(), await world.get(CONFIG_MAP, 'red')],
+        [[], undefined],
+        'it was taken to be gone',
+      )
+      stalled.release()
+      await pass
+      t.strictSame(cloud.names(), ['red'])
+      await world.settle()
+      t.strictSame([cloud.names(), await world.records(), await world.state.work.list('test')], [[], [], []])
+    },
+  )
+}
 
 const SOFT = { colour: 'red', mounted: 'yes', removal: 'soft', sharing: 'shared' }
 

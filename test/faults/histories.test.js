@@ -13,6 +13,7 @@ import { WEBHOOK_TOKEN } from '../support/world.js'
 const RUNS = {
   numRuns: Number(process.env.SOAK_RUNS ?? 15),
   seed: Number(process.env.SOAK_SEED ?? 20),
+  path: process.env.SOAK_PATH,
   endOnFailure: !process.env.SHRINK,
 }
 
