@@ -34,14 +34,10 @@ export class Convergence {
     public wanted: Wanted,
   ) {}
 
-  get wants(): Map<string, Want> {
-    return this.wanted.wants
-  }
-
   /** Nothing is changed before `cleared` resolves. */
   async run(cleared?: Promise<unknown>): Promise<void> {
     for (let waves = 0; waves < MOST_WAVES; waves++) {
-      const open = [...this.wants.values()].filter((want) => this.#isOpen(want))
+      const open = [...this.wanted.wants.values()].filter((want) => this.#isOpen(want))
       if (open.length > 0) await all([this.#observe(open), cleared])
       if (open.length > 0) await this.#carryOut(this.#nextWave(open))
       else await this.#confirm().then(() => this.#describeAll())
@@ -85,7 +81,7 @@ export class Convergence {
   }
 
   #isInPlace(id: string): boolean {
-    const want = this.wants.get(id)
+    const want = this.wanted.wants.get(id)
     if (!want || this.#planned.has(id)) return true
     const record = this.pass.ledger.get(id)
     if (record?.state !== 'active' || record.failure?.kind === 'conflict') return false
@@ -180,7 +176,7 @@ export class Convergence {
   async #describeAll(): Promise<void> {
     const { pass } = this
     const records: ResourceRecord[] = []
-    for (const want of this.wants.values()) {
+    for (const want of this.wanted.wants.values()) {
       const record = pass.ledger.get(want.id)
       if (record && !isDescribed(record, want) && !pass.ledger.isAssumed(want.id)) records.push(described(record, want))
       const awaited =

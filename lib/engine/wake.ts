@@ -43,7 +43,7 @@ const routingsFor = (intake: Intake, change: Change) =>
  * `except` is the key that made the changes, which knows of them. Answers how many changes were to watched kinds.
  */
 export async function wake(intake: Intake, announced: Change[], except?: Key): Promise<number> {
-  const changes = announced.filter((change) => watchedKind(intake, change))
+  const changes = announced.filter((change) => routingsFor(intake, change).length > 0)
   const routed = new Map<string, Marking>()
   for (const change of changes) {
     if (!except) intake.meter.record({ metric: CHANGES, value: 1, labels: { cluster: change.cluster } })
