@@ -9,8 +9,9 @@ const LAYERS = {
   engine: ['contract', 'support', 'state', 'kube'],
   manifests: ['contract', 'support', 'kube', 'triggers'],
   providers: ['contract', 'support'],
-  controllers: ['contract', 'support', 'kube', 'providers', 'manifests', 'config/values'],
-  config: ['contract', 'support', 'controllers/sections'],
+  routes: ['contract', 'support', 'kube', 'config/values'],
+  controllers: ['contract', 'support', 'kube', 'routes', 'providers', 'manifests', 'config/values', 'config/google'],
+  config: ['contract', 'support', 'controllers/index'],
   operations: ['contract', 'support', 'state', 'kube', 'engine', 'manifests', 'config'],
   http: ['contract', 'support', 'state', 'triggers', 'engine', 'operations', 'telemetry', 'config'],
 }
@@ -29,6 +30,18 @@ module.exports = {
       severity: 'error',
       from: { path: '^lib/controllers/([^/]+)/' },
       to: { path: '^lib/controllers/', pathNot: '^lib/controllers/$1/' },
+    },
+    {
+      name: 'controllers-are-reached-through-the-registry',
+      severity: 'error',
+      from: { path: '^(lib|functions|infra/aws)/', pathNot: '^lib/controllers/' },
+      to: { path: '^lib/controllers/', pathNot: '^lib/controllers/index\\.ts$' },
+    },
+    {
+      name: 'the-engine-has-one-front-door',
+      severity: 'error',
+      from: { pathNot: '^lib/engine/' },
+      to: { path: '^lib/engine/', pathNot: '^lib/engine/index\\.ts$' },
     },
     {
       name: 'the-product-knows-no-simulator',

@@ -9,6 +9,19 @@ export default defineConfig(
   { languageOptions: { globals: globals.node } },
   { files: ['test/dashboard/**'], languageOptions: { globals: globals.browser } },
   {
+    files: ['test/**'],
+    rules: {
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector:
+            'CallExpression[callee.object.name="t"]:matches([callee.property.name=/^(has|hasStrict|same)$/], [callee.property.name="match"]:not([arguments.1.regex], [arguments.1.callee.name="RegExp"]))',
+          message: 'This accepts extra elements, substrings or other types. Use t.fits or t.strictSame.',
+        },
+      ],
+    },
+  },
+  {
     files: ['**/*.ts'],
     extends: [typescript.configs.strictTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },

@@ -25,7 +25,8 @@ const [configuration, records] = [`${tunnels}/${tunnel.id}/configurations`, `/zo
 const target = `${tunnel.id}.cfargotunnel.com`
 
 const ingresses = new Map<string, kind.Ingress>()
-const published = new Set<string>()
+/** The generation of each host's Ingress that was last published. */
+const published = new Map<string, number | undefined>()
 const hostOf = (ingress: kind.Ingress): string => ingress.spec?.rules?.[0]?.host ?? ''
 
 function ruleOf(ingress: kind.Ingress): object {
@@ -72,15 +73,14 @@ function writeStatus(ingress: kind.Ingress): Promise<unknown> {
   return patch?.(ingress, '/status', { status }) ?? api(ingress).PatchStatus({ metadata, status })
 }
 
-async function publish(fresh: kind.Ingress[]): Promise<void> {
+async function publish(changed: kind.Ingress[]): Promise<void> {
+  const fresh = changed.filter((ingress) => !published.has(hostOf(ingress)))
   const rules = [...[...ingresses.values()].map(ruleOf), { service: 'http_status:404' }]
   const hosts = fresh.map(hostOf)
+  const narrowed = hosts.length === 1 ? `&name.endswith=${hosts.join()}` : ''
   const [current, existing] = await Promise.all([
     cloudflare<{ config: object } | null>('GET', configuration),
-    cloudflare<{ name: string }[]>(
-      'GET',
-      `${records}?per_page=5000${hosts.length === 1 ? `&name.endswith=${hosts.join()}` : ''}`,
-    ),
+    hosts.length > 0 ? cloudflare<{ name: string }[]>('GET', `${records}?per_page=5000${narrowed}`) : [],
     inParallel(fresh, addFinalizer),
   ])
   // The route comes before the DNS that sends traffic to it.
@@ -89,7 +89,7 @@ async function publish(fresh: kind.Ingress[]): Promise<void> {
   const posts = hosts.filter((host) => !taken.has(host)).flatMap(pairOf)
   await inParallel(chunks(posts, 200), (batch) => cloudflare('POST', `${records}/batch`, { posts: batch }), 4)
   await inParallel(fresh, writeStatus)
-  for (const host of hosts) published.add(host)
+  for (const ingress of changed) published.set(hostOf(ingress), ingress.metadata?.generation)
 }
 
 let busy = false
@@ -97,9 +97,9 @@ async function reconcile(): Promise<void> {
   if (busy) return
   busy = true
   for (;;) {
-    const fresh = [...ingresses.values()].filter((ingress) => !published.has(hostOf(ingress)))
-    if (fresh.length === 0) break
-    await publish(fresh)
+    const changed = [...ingresses.values()].filter((it) => published.get(hostOf(it)) !== it.metadata?.generation)
+    if (changed.length === 0) break
+    await publish(changed)
   }
   busy = false
 }

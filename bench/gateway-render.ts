@@ -1,10 +1,10 @@
 // How the time to turn HTTPRoutes into nginx.conf grows with their number. It needs no cluster.
 import type { Reader } from '../lib/contract/index.ts'
-import { gatewaySpec } from '../lib/controllers/nginx-gateway/api/gateway.ts'
-import type { HttpRoute } from '../lib/controllers/nginx-gateway/api/route.ts'
-import { readListeners } from '../lib/controllers/nginx-gateway/listeners.ts'
 import { nginxConfig } from '../lib/controllers/nginx-gateway/nginx/config.ts'
 import { readRoutes, serversFor } from '../lib/controllers/nginx-gateway/routes.ts'
+import { gatewaySpec } from '../lib/routes/gateway-api/gateway-schema.ts'
+import { readListeners } from '../lib/routes/gateway-api/listeners.ts'
+import type { HttpRoute } from '../lib/routes/gateway-api/route-schema.ts'
 import { median } from './rig.ts'
 import type { Row } from './row.ts'
 

@@ -1,8 +1,9 @@
 // Serves the audit hook alone, or a bare route that only parses the body, or the table for the first. Prints its URL.
 import Fastify from 'fastify'
-import { createIntake, directly } from '../lib/app/intake.ts'
+import { directly } from '../lib/app/dispatcher.ts'
 import { secretsFor } from '../lib/app/secrets.ts'
 import { parseConfig } from '../lib/config/load.ts'
+import { modulesFor } from '../lib/controllers/index.ts'
 import { hookRoutes } from '../lib/http/hooks.ts'
 import { createServer } from '../lib/http/server.ts'
 import { connect, type TableLocation } from '../lib/state/connect.ts'
@@ -20,12 +21,15 @@ function gatehouse(location: TableLocation): Promise<string> {
   const secrets = secretsFor(config)
   const log = createLog('info', secrets)
   const state = stateIn(new Table(connect(location), location.table, directly))
-  const bell = { ring: () => Promise.resolve() }
+  const queue = { enqueue: () => Promise.resolve() }
+  const routings = Object.values(config.clusters)
+    .flatMap(modulesFor)
+    .map(({ routing }) => routing)
   const app = createServer({ log, secrets })
   hookRoutes(app, {
     config,
     secrets,
-    intake: createIntake(config, { state, bell, log, clock: Date, meter: new PrometheusMeter() }),
+    dispatcher: { state, queue, log, clock: Date, meter: new PrometheusMeter(), routings: () => routings },
   })
   return app.listen(LOOPBACK)
 }

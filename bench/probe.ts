@@ -1,15 +1,11 @@
 // Does one function's work in a process of its own, as Lambda would, and prints what that cost.
 import type { ConsumedCapacity } from '@aws-sdk/client-dynamodb'
-import { directly } from '../lib/app/intake.ts'
+import { directly } from '../lib/app/dispatcher.ts'
 import { closeRuntime, createRuntime } from '../lib/app/runtime.ts'
 import { secretsFor } from '../lib/app/secrets.ts'
 import { loadConfig } from '../lib/config/load.ts'
-import type { Ring } from '../lib/contract/index.ts'
-import { Receiver } from '../lib/engine/receiver.ts'
-import { resync } from '../lib/engine/resync.ts'
-import type { Target } from '../lib/engine/runtime.ts'
-import { markAll } from '../lib/engine/wake.ts'
-import { work } from '../lib/engine/worker.ts'
+import type { QueueItem } from '../lib/contract/index.ts'
+import { Receiver, resync, work, type Target } from '../lib/engine/index.ts'
 import { connect, type TableLocation } from '../lib/state/connect.ts'
 import { stateIn } from '../lib/state/index.ts'
 import { Table } from '../lib/state/table.ts'
@@ -42,17 +38,15 @@ client.middlewareStack.add(
 )
 
 const secrets = secretsFor(config)
-const rings: Ring[] = []
+const queued: QueueItem[] = []
 const runtime = createRuntime(config, {
   state: stateIn(new Table(client, location.table, directly)),
-  bell: { ring: (rung) => Promise.resolve(void rings.push(...rung)) },
+  queue: { enqueue: (items) => Promise.resolve(void queued.push(...items)) },
   meter: { record: () => undefined },
   ...{ clock: Date, log: createLog('error', secrets), secrets, around: directly },
 })
 
-const TUNNEL_KEY = { cluster: 'bench', controller: 'cloudflare', name: 'tunnel' }
-
-/** A job is `resync`, `verify`, or the name of an Ingress that has changed. */
+/** A job is `resync`, or the name of an Ingress that has changed. */
 async function perform(job: string): Promise<void> {
   if (job === 'resync') {
     const heartbeat = await resync(runtime, runtime.targets[0] as Target)
@@ -66,9 +60,8 @@ async function perform(job: string): Promise<void> {
     namespace: 'default',
     name: job,
   }
-  if (job === 'verify') await markAll(runtime, [{ key: TUNNEL_KEY, mark: { cause: job, verify: true } }])
-  else await new Receiver(runtime).receive('bench', 'audit', { changes: [change], skipped: 0 })
-  for (let ring = rings.shift(); ring; ring = rings.shift()) await work(runtime, ring.key)
+  await new Receiver(runtime).receive('bench', 'audit', { changes: [change], skipped: 0 })
+  for (let item = queued.shift(); item; item = queued.shift()) await work(runtime, item.key)
 }
 
 process.on('message', (job: string) => {

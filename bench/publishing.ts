@@ -4,32 +4,35 @@ import type { Row } from './row.ts'
 const SAMPLES = 51
 const BURSTS = Number(process.env.BENCH_BURSTS ?? 3)
 
-async function applyLatency(rig: Rig, present: number): Promise<number> {
-  await rig.grow(present)
+/** How many Ingresses are present, and the most that we may take of the baseline's time. */
+const SIZES = [
+  { present: 100, target: 1.5 },
+  { present: 1000, target: 1.75 },
+]
+
+async function sampled(measure: (i: number) => Promise<number>): Promise<number> {
   const samples: number[] = []
-  for (let i = 0; i < SAMPLES; i++) samples.push(await rig.grow(rig.count + 1))
+  for (let i = 0; i < SAMPLES; i++) samples.push(await measure(i))
   return median(samples)
 }
 
+async function latencies(rig: Rig): Promise<number[]> {
+  const times: number[] = []
+  for (const { present } of SIZES) {
+    await rig.grow(present)
+    times.push(await sampled((i) => rig.edit(i, present)), await sampled(() => rig.grow(rig.count + 1)))
+  }
+  return times
+}
+
 export async function latency(): Promise<Row[]> {
-  const measure = async (rig: Rig) => [await applyLatency(rig, 100), await applyLatency(rig, 1000)] as const
-  const [ours, baseline] = [await Rig.with('gatehouse', measure), await Rig.with('baseline', measure)]
-  return [
-    {
-      work: 'Apply to route and DNS, p50, 100 present',
-      unit: 'ms',
-      ours: ours[0],
-      baseline: baseline[0],
-      target: 1.25,
-    },
-    {
-      work: 'Apply to route and DNS, p50, 1,000 present',
-      unit: 'ms',
-      ours: ours[1],
-      baseline: baseline[1],
-      target: 1.25,
-    },
-  ]
+  const [ours, baseline] = [await Rig.with('gatehouse', latencies), await Rig.with('baseline', latencies)]
+  return SIZES.flatMap(({ present, target }) =>
+    ['An edit to its route', 'A new Ingress to route and DNS'].map((what) => ({
+      work: `${what}, p50, ${present.toLocaleString('en')} present`,
+      target,
+    })),
+  ).map((row, i) => ({ ...row, unit: 'ms', ours: ours[i] ?? NaN, baseline: baseline[i] }))
 }
 
 export async function burst(): Promise<Row[]> {

@@ -8,6 +8,7 @@ import { install } from '../infra/sandbox/install.ts'
 import type { Applied } from '../infra/sandbox/kubectl.ts'
 import { freePort, startChild, until, type Child } from '../infra/sandbox/processes.ts'
 import { CloudflareSimulator } from '../infra/sandbox/simulators/cloudflare/index.ts'
+import type { SimulatedRule } from '../infra/sandbox/simulators/cloudflare/rules.ts'
 import type { ClusterSettings } from '../lib/config/cluster.ts'
 import { loadConfig } from '../lib/config/load.ts'
 import { modulesFor } from '../lib/controllers/index.ts'
@@ -38,8 +39,8 @@ export async function compiled(name: string): Promise<string> {
   return outfile
 }
 
-export function ingress(i: number): Applied {
-  const paths = [{ path: '/', pathType: 'Prefix', backend: { service: { name: 'web', port: { number: 80 } } } }]
+export function ingress(i: number, port = 80): Applied {
+  const paths = [{ path: '/', pathType: 'Prefix', backend: { service: { name: 'web', port: { number: port } } } }]
   const spec = { ingressClassName: 'cloudflare-tunnel', rules: [{ host: `s${i}.example.com`, http: { paths } }] }
   return { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress', metadata: { name: `s${i}` }, ...{ spec } }
 }
@@ -103,7 +104,7 @@ export class Rig {
     await this.grow(1)
   }
 
-  /** Creates Ingresses until there are `total`, and answers the milliseconds until all had their route and DNS. */
+  /** Creates Ingresses until there are `total`, and returns the milliseconds until all had their route and DNS. */
   async grow(total: number): Promise<number> {
     const fresh = Array.from({ length: total - this.count }, (_, i) => ingress(this.count + i))
     this.count = total
@@ -115,6 +116,21 @@ export class Rig {
     }
     const took = performance.now() - startedAt
     await this.rest(fresh.length > 1 ? 3000 : 400)
+    return took
+  }
+
+  /** Gives an Ingress another backend port, and returns the milliseconds until its route had it. */
+  async edit(i: number, port: number): Promise<number> {
+    const isEdited = ({ hostname, service }: SimulatedRule) =>
+      hostname === `s${i}.example.com` && service?.endsWith(`:${port}`)
+    const startedAt = performance.now()
+    await this.plane.kubectl.apply(ingress(i, port))
+    while (!this.cloudflare.rules(TUNNEL).some(isEdited)) {
+      this.#child?.assertRunning()
+      await pause(1)
+    }
+    const took = performance.now() - startedAt
+    await this.rest(400)
     return took
   }
 

@@ -1,10 +1,10 @@
 import { stackName, type FleetConfig } from '../../lib/app/lambda/baked.ts'
 import type { Metric } from '../../lib/contract/index.ts'
-import { FAILING_KEYS, RESYNC_AGE } from '../../lib/operations/gauges.ts'
+import { FAILING_KEYS, RESYNC_AGE } from '../../lib/operations/inspect/gauges.ts'
 import { sha256 } from '../../lib/support/hash.ts'
 
 /** A fault that passes within this many resyncs wakes nobody. */
-const PATIENCE = 3
+const EVALUATION_PERIODS = 3
 
 /** `period` is the time between resyncs, in seconds. Each writes the gauges once. */
 export function alarms(config: FleetConfig, period: number): Record<string, object> {
@@ -41,7 +41,7 @@ export function alarms(config: FleetConfig, period: number): Record<string, obje
       MetricName: metric.name,
       Dimensions: [{ Name: 'cluster', Value: cluster }],
       Period: period,
-      EvaluationPeriods: PATIENCE,
+      EvaluationPeriods: EVALUATION_PERIODS,
     })
     resources[`FailingKeyAlarm${id}`] = alarm(`${cluster} has a failing key`, {
       AlarmDescription: `A key of ${cluster} keeps failing. "gatehouse status" names it and the cause.`,

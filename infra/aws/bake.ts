@@ -1,4 +1,4 @@
-import { stackName, type BaseConfig, type FleetConfig, type IntakeConfig } from '../../lib/app/lambda/baked.ts'
+import { stackName, type BaseConfig, type DispatcherConfig, type FleetConfig } from '../../lib/app/lambda/baked.ts'
 import { secretsFor } from '../../lib/app/secrets.ts'
 import type { ClusterSettings } from '../../lib/config/cluster.ts'
 import { ConfigError } from '../../lib/config/load.ts'
@@ -6,7 +6,7 @@ import { certificatesIn } from '../../lib/config/pem.ts'
 import { mapSecrets } from '../../lib/config/references.ts'
 import type { Config } from '../../lib/config/schema.ts'
 import { messageOf, type SecretRef } from '../../lib/contract/index.ts'
-import { SECTIONS } from '../../lib/controllers/sections.ts'
+import { modulesFor } from '../../lib/controllers/index.ts'
 import { certificateAuthority } from '../../lib/kube/connection.ts'
 import { logGroupOf } from '../../lib/triggers/cloudwatch.ts'
 
@@ -26,7 +26,7 @@ const PURPOSES: Record<FunctionName, Purpose[]> = {
 }
 
 export interface Baked {
-  config: FleetConfig | IntakeConfig
+  config: FleetConfig | DispatcherConfig
   /** The SSM parameters that it names, which are the only ones that the function may read. */
   parameters: string[]
 }
@@ -76,11 +76,11 @@ async function withAuthorities(config: Config, problems: string[]): Promise<Conf
   return clusters
 }
 
-function cutDown({ logLevel, baseDirectory, state, aws, clusters }: FleetConfig): IntakeConfig {
-  const wanted = ['webhookToken', 'admissionToken', 'pubsub', ...Object.keys(SECTIONS)]
+function cutDown({ logLevel, baseDirectory, state, aws, clusters }: FleetConfig): DispatcherConfig {
   const forHooks = Object.entries(clusters).map(([name, settings]) => {
-    const kept = Object.fromEntries(Object.entries(settings).filter(([key]) => wanted.includes(key)))
-    return [name, { ...kept, logGroup: settings.eks && logGroupOf(settings.eks.name) }] as const
+    const { webhookToken, admissionToken, pubsub, eks } = settings
+    const routings = modulesFor(settings).map(({ routing }) => routing)
+    return [name, { webhookToken, admissionToken, pubsub, routings, logGroup: eks && logGroupOf(eks.name) }] as const
   })
   const base: BaseConfig = {
     logLevel,

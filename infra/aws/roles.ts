@@ -1,5 +1,6 @@
 import { stackName } from '../../lib/app/lambda/baked.ts'
 import type { ClusterSettings } from '../../lib/config/cluster.ts'
+import { awsPermissionsFor } from '../../lib/controllers/index.ts'
 import { unique } from '../../lib/support/collections.ts'
 import { FUNCTIONS, type Deployment, type FunctionName } from './bake.ts'
 
@@ -61,31 +62,11 @@ function clusterRights(clusters: ClusterSettings[]): Statement[] {
   return [...allow('eks', ['DescribeCluster'], described), ...allow('sts', ['AssumeRole'], roles)]
 }
 
-function certificateRights(clusters: ClusterSettings[], writes: boolean): Statement[] {
-  const accounts = clusters.flatMap(({ certificates }) => certificates?.acm ?? [])
-  if (accounts.length === 0) return []
-  const regions = unique(accounts.map(({ region }) => region))
-  // A certificate stays where it was issued when the configured region changes, and must still be deleted.
-  const certificates = [ownArn('acm', '*', 'certificate/*')]
-  const validates = accounts.some(({ validation }) => validation === 'auto' || validation === 'route53')
-  const zones = validates ? [arn('route53:::hostedzone/*')] : []
-  const onlyCnames = { 'ForAllValues:StringEquals': { 'route53:ChangeResourceRecordSetsRecordTypes': ['CNAME'] } }
-  const ifWriting = (actions: string[]) => (writes ? actions : [])
-  return [
-    // These take no resource.
-    ...allow('acm', ['ListCertificates', ...ifWriting(['RequestCertificate'])], ['*'], {
-      StringEquals: { 'aws:RequestedRegion': regions },
-    }),
-    ...allow(
-      'acm',
-      ['DescribeCertificate', 'ListTagsForCertificate', ...ifWriting(['AddTagsToCertificate', 'DeleteCertificate'])],
-      certificates,
-    ),
-    ...allow('route53', ['ListHostedZones'], validates ? ['*'] : []),
-    ...allow('route53', ['ListResourceRecordSets'], zones),
-    ...allow('route53', ['ChangeResourceRecordSets'], writes ? zones : [], onlyCnames),
-  ]
-}
+const controllerRights = (clusters: ClusterSettings[], access: 'read' | 'write'): Statement[] =>
+  awsPermissionsFor(clusters, access).flatMap(({ service, actions, resources, condition }) => {
+    const arns = resources.map((resource) => (resource === '*' ? resource : { 'Fn::Sub': resource }))
+    return allow(service, actions, arns, condition)
+  })
 
 /** Lambda makes the network interfaces with the function's role. The function's own code is denied the same. */
 function vpcRights(): Statement[] {
@@ -109,17 +90,17 @@ export const logicalName = (name: FunctionName): string => `${name.charAt(0).toU
 function rightsOf(deployment: Deployment, name: FunctionName): Statement[] {
   const { clusters, aws } = deployment.config
   const central = Object.values(clusters).filter(({ outbound }) => !outbound)
-  const reach = (writes: boolean) => [
+  const reach = (access: 'read' | 'write') => [
     ...clusterRights(central),
-    ...certificateRights(central, writes),
+    ...controllerRights(central, access),
     ...(aws.vpc ? vpcRights() : []),
   ]
   const own: Record<FunctionName, Statement[]> = {
     webhook: [],
     logs: send('DeadLetterQueue'),
-    worker: [...consume('WorkQueue'), ...reach(true)],
-    resync: [...consume('ResyncQueue'), ...send('ResyncQueue'), ...reach(false)],
-    admin: [...send('ResyncQueue'), ...reach(true)],
+    worker: [...consume('WorkQueue'), ...reach('write')],
+    resync: [...consume('ResyncQueue'), ...send('ResyncQueue'), ...reach('read')],
+    admin: [...send('ResyncQueue'), ...reach('write')],
   }
   return [
     ...allow('logs', ['CreateLogStream', 'PutLogEvents'], [arnOf(`${logicalName(name)}LogGroup`)]),

@@ -1,8 +1,8 @@
 import { centralClusters } from '../../lib/app/clusters.ts'
 import type { ClusterSettings } from '../../lib/config/cluster.ts'
 import { ConfigError } from '../../lib/config/load.ts'
-import { routingsFor } from '../../lib/controllers/routings.ts'
-import { leaseLength } from '../../lib/engine/runtime.ts'
+import { modulesFor } from '../../lib/controllers/index.ts'
+import { leaseLength } from '../../lib/engine/index.ts'
 import { TABLE_SCHEMA } from '../../lib/state/table.ts'
 import { groupBy, unique } from '../../lib/support/collections.ts'
 import { counted } from '../../lib/support/text.ts'
@@ -20,7 +20,7 @@ const LONGEST_FILTER = 1024
 /** Nearly all of an audit log is reads and Lease renewals, and each delivery is an invocation. */
 export function logFilter(clusters: ClusterSettings[]): string {
   const anyOf = (path: string, values: string[]) => `(${values.map((value) => `$.${path}="${value}"`).join(' || ')})`
-  const watched = clusters.flatMap(routingsFor).flatMap(({ watches }) => watches.map(({ resource }) => resource))
+  const watched = clusters.flatMap(modulesFor).flatMap(({ routing }) => routing.watches.map(({ resource }) => resource))
   const filter = (resources: string) =>
     `{ $.stage="ResponseComplete" && ${anyOf('verb', WRITE_VERBS)} && ${resources} }`
   const exact = filter(anyOf('objectRef.resource', unique(watched)))
@@ -56,7 +56,7 @@ export function stackSettings(deployment: Deployment): object {
   if (config.resyncInterval > DAY) throw new ConfigError('resyncInterval: expected 24h at most, for the alarms')
   const minutes = Math.ceil(config.resyncInterval / MINUTE)
   const targets = Object.entries(config.clusters).flatMap(([name, settings]) =>
-    centralClusters(config).includes(name) ? routingsFor(settings) : [],
+    centralClusters(config).includes(name) ? modulesFor(settings) : [],
   )
   const roleArns = (['worker', 'resync', 'admin'] as const).map(logicalName).map((name) => {
     return [`${name}RoleArn`, { Value: { 'Fn::GetAtt': [`${name}Role`, 'Arn'] } }] as const

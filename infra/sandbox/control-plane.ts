@@ -113,7 +113,7 @@ export class ControlPlane {
 
   /** Adds garbage collection and namespace deletion. The collector learns of CRDs at its start, and then every 30 s. */
   async startControllerManager(): Promise<void> {
-    await this.#stop('kube-controller-manager')
+    await this.stopControllerManager()
     if (!this.tools.controllerManager) return
     this.#run('kube-controller-manager', this.tools.controllerManager, [
       `--kubeconfig=${this.path('admin.kubeconfig')}`,
@@ -123,6 +123,10 @@ export class ControlPlane {
       '--kube-api-burst=500',
       '--controllers=garbagecollector,namespace,serviceaccount',
     ])
+  }
+
+  stopControllerManager(): Promise<void> {
+    return this.#stop('kube-controller-manager')
   }
 
   stopApiServer(): Promise<void> {

@@ -26,7 +26,7 @@ async function isGranted(kubectl: Kubectl, user: string, rule: AccessRule, names
   return review.status.allowed
 }
 
-/** Applies exactly what `gatehouse manifests` prints, and answers a token that has those rights and no others. */
+/** Applies exactly what `gatehouse manifests` prints, and returns a token that has those rights and no others. */
 export async function install(kubectl: Kubectl, modules: ControllerModule[], namespace: string): Promise<string> {
   await kubectl.apply(...(installManifests(modules, namespace) as Applied[]))
   const user = `system:serviceaccount:${namespace}:${ACCOUNT}`

@@ -1,5 +1,5 @@
 import { parseAllDocuments } from 'yaml'
-import { directly } from '../../lib/app/intake.ts'
+import { directly } from '../../lib/app/dispatcher.ts'
 import { MANAGER, type Kind, type KubeObject, type Metadata } from '../../lib/contract/index.ts'
 import { groupPath, isNotFound, KubeApi, pathOf, type KubeRequest } from '../../lib/kube/api.ts'
 import { CRD, kindOf } from '../../lib/kube/kinds.ts'
@@ -40,6 +40,11 @@ export class Kubectl {
     const found = kindOf(apiVersion, kind, name, namespaced ? undefined : 'cluster')
     this.#kinds.set(id, found)
     return found
+  }
+
+  /** After CRDs have been deleted. */
+  forgetKinds(): void {
+    this.#kinds.clear()
   }
 
   /** Server-side and in order. A namespaced object without a namespace goes to `default`. */

@@ -18,7 +18,7 @@ export interface Runner {
   runs(pod: Pod): boolean
   /** The old pod must stop first, because both would listen on one address. */
   exclusive?: boolean
-  /** Answers how to stop it. Rejecting means that the pod crashed: it stays unavailable, and is started again later. */
+  /** Returns how to stop it. Rejecting means that the pod crashed: it stays unavailable, and is started again later. */
   start(pod: Pod): Promise<() => Promise<void>>
 }
 
@@ -47,7 +47,7 @@ export class Kubelet {
     private readonly runners: Runner[] = [],
   ) {}
 
-  /** Brings every workload up to date, and answers whether that wrote anything. */
+  /** Brings every workload up to date, and returns whether that wrote anything. */
   async sync(): Promise<boolean> {
     const gone = new Set(this.#running.keys())
     let wrote = false

@@ -66,7 +66,7 @@ export async function freePort(host = '127.0.0.1'): Promise<number> {
   return port
 }
 
-/** Waits for a condition and answers its value. A check that throws counts as not yet, unless a child has ended. */
+/** Waits for a condition and returns its value. A check that throws counts as not yet, unless a child has ended. */
 export async function until<T>(
   what: string,
   check: () => T | Promise<T>,

@@ -97,7 +97,7 @@ In another terminal:
 Changes appear below. Ctrl-C stops and removes everything.`)
 }
 
-/** Prints what is new or gone in each demo's report, and answers whether all have settled. */
+/** Prints what is new or gone in each demo's report, and returns whether all have settled. */
 function reporter(demos: Demo[]): () => Promise<boolean> {
   const shown = new Map<Demo, Set<string>>()
   let heading: string | undefined

@@ -9,21 +9,21 @@ import { dirname, join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 
 const SHIPPED = /^(package\.json|README\.md|LICENSE|config\.schema\.json|(dist|docs|examples)\/.+)$/
-const PATIENCE = 15 * 60_000
+const TIMEOUT = 15 * 60_000
 
 const npm = (args, cwd) => execFileSync('npm', args, { cwd, encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] })
 
 function pack(directory) {
   const [{ filename, files }] = JSON.parse(npm(['pack', '--json', '--loglevel=error', '--pack-destination', directory]))
-  const strays = files.map(({ path }) => path).filter((path) => !SHIPPED.test(path))
-  assert.deepEqual(strays, [], 'the tarball holds only what users need')
+  const unexpected = files.map(({ path }) => path).filter((path) => !SHIPPED.test(path))
+  assert.deepEqual(unexpected, [], 'the tarball holds only what users need')
   return join(directory, filename)
 }
 
 /** Runs the command until it prints `ready`, then `check`, and expects it to end cleanly when asked to. */
 async function whileRunning(project, args, ready, check) {
   const program = join(project, 'node_modules/.bin/gatehouse')
-  const child = spawn(program, args, { cwd: project, stdio: ['ignore', 'pipe', 'pipe'], timeout: PATIENCE })
+  const child = spawn(program, args, { cwd: project, stdio: ['ignore', 'pipe', 'pipe'], timeout: TIMEOUT })
   const closed = once(child, 'close')
   let output = ''
   const started = new Promise((resolve) => {

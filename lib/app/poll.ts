@@ -1,6 +1,7 @@
 import { setTimeout as pause } from 'node:timers/promises'
 import { messageOf } from '../contract/index.ts'
-import type { Runtime } from '../engine/runtime.ts'
+import type { Runtime } from '../engine/index.ts'
+import { backoff } from '../support/backoff.ts'
 import { all } from '../support/batches.ts'
 import { MINUTE, SECOND } from '../support/time.ts'
 
@@ -9,28 +10,34 @@ const SHORTEST_INTERVAL = 2 * SECOND
 const INTERVAL_A_KEY = 20
 
 /**
- * Other processes mark keys too: the stack's webhook and admin functions, and the CLI. Their rings do not reach this
+ * Other processes mark keys dirty too: the stack's webhook and admin functions, and the CLI. They cannot enqueue in this
  * one, and its own timers do not outlive it, so it asks the table what is due.
  */
 export async function pollTable(
-  { state, bell, clock, log }: Runtime,
+  { state, queue, clock, log }: Runtime,
   cluster: string,
   { stop, requestResync }: { stop: AbortSignal; requestResync: (cluster: string) => void },
 ): Promise<void> {
   let served: number | undefined
   let interval = SHORTEST_INTERVAL
+  let failures = 0
   do {
     try {
       const [items, { resyncRequestedAt }] = await all([state.work.list(cluster), state.clusters.get(cluster)])
       interval = Math.max(SHORTEST_INTERVAL, items.length * INTERVAL_A_KEY)
       const horizon = clock.now() + interval
-      const rings = items.map((item) => ({ key: item.key, at: state.work.nextAttempt(item) ?? Infinity }))
-      await bell.ring(rings.filter(({ at }) => at <= horizon))
+      const due = items.map((item) => ({ key: item.key, at: state.work.nextAttempt(item) ?? Infinity }))
+      await queue.enqueue(due.filter(({ at }) => at <= horizon))
       if (resyncRequestedAt !== served) requestResync(cluster)
       served = resyncRequestedAt
+      failures = 0
     } catch (error) {
-      interval = Math.min(2 * interval, MINUTE)
+      failures++
       log.error({ cluster, error: messageOf(error) }, 'the table cannot be reached')
     }
-  } while (await pause(interval, true, { signal: stop }).catch(() => false))
+  } while (
+    await pause(backoff({ first: interval, max: Math.max(interval, MINUTE) }, failures + 1), true, {
+      signal: stop,
+    }).catch(() => false)
+  )
 }

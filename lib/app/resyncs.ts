@@ -1,9 +1,10 @@
 import { messageOf } from '../contract/index.ts'
-import { doubling } from '../engine/backoff.ts'
-import { resync } from '../engine/resync.ts'
-import type { Runtime, Target } from '../engine/runtime.ts'
+import { resync, type Runtime, type Target } from '../engine/index.ts'
+import { backoff } from '../support/backoff.ts'
 import { inParallel } from '../support/batches.ts'
 import { MINUTE, SECOND } from '../support/time.ts'
+
+const RETRIES = { first: 2 * SECOND, max: 5 * MINUTE }
 
 /** Leaves the request in the table for those clusters that another process runs. */
 export async function forwardResync({ state, targets, clock }: Runtime, cluster?: string): Promise<void> {
@@ -57,7 +58,7 @@ export class Resyncs {
     clearTimeout(timer)
     this.#retries.delete(target)
     if (!failed) return
-    const next = setTimeout(() => this.#start(target), doubling(2 * SECOND, 5 * MINUTE, failures + 1)).unref()
+    const next = setTimeout(() => this.#start(target), backoff(RETRIES, failures + 1)).unref()
     this.#retries.set(target, { failures: failures + 1, timer: next })
   }
 

@@ -1,13 +1,12 @@
 import type { ClusterSettings } from '../config/cluster.ts'
 import type { Config } from '../config/schema.ts'
 import type { ControllerModule, Routing } from '../contract/index.ts'
-import { modulesFor } from '../controllers/index.ts'
-import { SECTIONS, type Sections } from '../controllers/sections.ts'
-import type { Runtime, Target } from '../engine/runtime.ts'
+import { modulesFor, RESOURCE_TYPES, SECTIONS, type Sections } from '../controllers/index.ts'
+import type { Runtime, Target } from '../engine/index.ts'
 import { KubeApi } from '../kube/api.ts'
 import { connectionTo } from './connection.ts'
 
-export type RuntimeParts = Omit<Runtime, 'routings' | 'policy' | 'targets'>
+export type RuntimeParts = Omit<Runtime, 'routings' | 'policy' | 'targets' | 'resourceTypes'>
 
 export interface RuntimeOptions {
   /** Work on these clusters only. */
@@ -44,7 +43,8 @@ export function createRuntime(
   return {
     ...parts,
     targets,
-    policy: { softDeleteGrace, deletionHold, timeouts, summaryFrom: 500 },
+    policy: { softDeleteGrace, deletionHold, timeouts },
+    resourceTypes: RESOURCE_TYPES,
     routings: (cluster) => routings.get(cluster) ?? [],
   }
 }

@@ -5,9 +5,7 @@ import { ConfigError } from '../config/load.ts'
 import { referencesIn, unreadable } from '../config/references.ts'
 import type { Config } from '../config/schema.ts'
 import { messageOf, type Log, type Secrets } from '../contract/index.ts'
-import type { Runtime } from '../engine/runtime.ts'
-import { TimerBell } from '../engine/timer-bell.ts'
-import { work } from '../engine/worker.ts'
+import { work, type Runtime } from '../engine/index.ts'
 import { adminRoutes } from '../http/admin/index.ts'
 import { hookRoutes } from '../http/hooks.ts'
 import { metricsRoute } from '../http/metrics.ts'
@@ -16,17 +14,18 @@ import { createTable, isMissingTable } from '../state/create.ts'
 import { createLog } from '../telemetry/log.ts'
 import { PrometheusMeter } from '../telemetry/prometheus.ts'
 import { centralClusters, clusterNamed } from './clusters.ts'
-import { directly } from './intake.ts'
+import { directly } from './dispatcher.ts'
 import { pollTable } from './poll.ts'
 import { forwardResync, Resyncs } from './resyncs.ts'
 import { closeRuntime, createRuntime } from './runtime.ts'
 import { secretsFor } from './secrets.ts'
 import { notTheStacksTable, openState, type Store } from './store.ts'
+import { TimerQueue } from './timer-queue.ts'
 import { runWatches } from './watches.ts'
 
 export interface Service {
   runtime: Runtime
-  /** Serves every route at an address, and answers its URL. It may be called for several addresses. */
+  /** Serves every route at an address, and returns its URL. It may be called for several addresses. */
   listen(at: Config['listen']): Promise<string>
   /** Lets the running passes finish. */
   close(): Promise<void>
@@ -71,9 +70,9 @@ export async function startService(fleet: Config, { logTo, only }: ServiceOption
   if (problems.length > 0) throw new ConfigError(problems.join('\n'))
   const log = createLog(config.logLevel, secrets, logTo)
   const store = await openState(config)
-  const bell = new TimerBell(Date, log)
+  const queue = new TimerQueue(Date, log)
   const meter = new PrometheusMeter()
-  const parts = { state: store.state, bell, clock: Date, log, meter, secrets, around: directly }
+  const parts = { state: store.state, queue, clock: Date, log, meter, secrets, around: directly }
   const runtime = createRuntime(config, parts, { only: running })
   const resyncs = new Resyncs(runtime)
   const servers: FastifyInstance[] = []
@@ -83,7 +82,7 @@ export async function startService(fleet: Config, { logTo, only }: ServiceOption
   async function listen({ host, port, tls }: Config['listen']): Promise<string> {
     const app = createServer({ log, secrets, tls: await readTls(tls, secrets) })
     servers.push(app)
-    hookRoutes(app, { config, intake: runtime, secrets })
+    hookRoutes(app, { config, dispatcher: runtime, secrets })
     const requestResync = (cluster?: string) => {
       resyncs.request(cluster)
       return forwardResync(runtime, cluster)
@@ -95,7 +94,7 @@ export async function startService(fleet: Config, { logTo, only }: ServiceOption
 
   async function close(): Promise<void> {
     stopping.abort()
-    await Promise.all([...servers.map((app) => app.close()), resyncs.stop(), bell.stop()])
+    await Promise.all([...servers.map((app) => app.close()), resyncs.stop(), queue.stop()])
     await closeRuntime(runtime)
     await Promise.all(loops)
     await store.close()
@@ -111,7 +110,7 @@ export async function startService(fleet: Config, { logTo, only }: ServiceOption
   if (only && config.state.table === undefined) log.warn({}, notTheStacksTable(config))
   for (const cluster of Object.keys(config.clusters).filter((name) => !running.includes(name)))
     log.info({ cluster }, `it is outbound, and left to "gatehouse serve --cluster ${cluster}"`)
-  bell.start((key) => work(runtime, key))
+  queue.start((key) => work(runtime, key))
   resyncs.start(config.resyncInterval)
   const control = { stop: stopping.signal, requestResync: (cluster: string) => resyncs.request(cluster) }
   loops.push(runWatches(runtime, config.clusters, control), ...running.map((name) => pollTable(runtime, name, control)))

@@ -4,7 +4,7 @@ import { connect, type TableLocation } from '../state/connect.ts'
 import type { EmbeddedStore } from '../state/embedded.ts'
 import { stateIn, type State } from '../state/index.ts'
 import { Table } from '../state/table.ts'
-import { directly } from './intake.ts'
+import { directly } from './dispatcher.ts'
 import { stackName } from './lambda/baked.ts'
 import { secretsFor } from './secrets.ts'
 

@@ -18,7 +18,7 @@ export interface Client {
   alone: boolean
   /** Takes part in the work that is due, where this process has the means. */
   helpOut(cluster?: string): Promise<void>
-  /** Serves the dashboard on loopback to whoever has the token, and answers its origin. */
+  /** Serves the dashboard on loopback to whoever has the token, and returns its origin. */
   serveDashboard(port: number, token: string): Promise<string>
   close(): Promise<void>
 }

@@ -39,7 +39,7 @@ export function operatorCommand(program: Command, usage: string, { summary, note
   return command.addHelpText('after', `\n${notes ? `${notes}\n\n` : ''}Examples:\n${lines}`)
 }
 
-/** One that answers about, or acts on, a cluster. */
+/** A command that inspects or changes a cluster. */
 export function clusterCommand(program: Command, usage: string, description: Description): Command {
   return operatorCommand(program, usage, description)
     .option('--cluster <name>', 'the cluster, as the configuration names it')

@@ -1,6 +1,7 @@
 import { createInterface } from 'node:readline/promises'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { PlannedChange, PlanPage, Result } from '../operations/proposal.ts'
+import { backoff } from '../support/backoff.ts'
 import { SECOND } from '../support/time.ts'
 import { everyPage, type Client } from './client.ts'
 import type { Options } from './options.ts'
@@ -60,7 +61,8 @@ export function carryOut(client: Client, request: Request, agreed: PlanPage, tim
     let { hash } = agreed
     let done = 0
     let fruitless = 0
-    for (let pause = SECOND / 4; ; pause = Math.min(5 * SECOND, pause * 2)) {
+    for (let rounds = 1; ; rounds++) {
+      const pause = backoff({ first: SECOND / 4, max: 5 * SECOND }, rounds)
       const round = await client.post(request.operation, { ...request.input, hash })
       done += round.done
       fruitless = round.done === 0 && round.errors.length > 0 ? fruitless + 1 : 0

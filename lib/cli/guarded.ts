@@ -22,7 +22,7 @@ import { hasSteps, planView } from './views/plan.ts'
 
 type Options = Consent & Waiting & { dryRun?: boolean; controller?: string; delete?: boolean; assumeGone?: boolean }
 
-/** Waits for the passes that an operation has left work to, and answers what went wrong in them. */
+/** Waits for the passes that an operation has left work to, and returns what went wrong in them. */
 type FollowUp = (client: Client, request: Request, timeout: number) => Promise<string[]>
 
 const afterPasses: FollowUp = async (client, { input: { cluster } }, timeout) => {

@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander'
 import { messageOf } from '../contract/index.ts'
+import type { RecordView } from '../operations/inspect/records.ts'
 import type { PlanPage } from '../operations/proposal.ts'
-import type { RecordView } from '../operations/records.ts'
 import { everyPage, type Answer, type Client } from './client.ts'
 import { clusterCommand, connect, EXIT, run, type ExitCode } from './command.ts'
 import type { Options } from './options.ts'

@@ -2,20 +2,19 @@ import type { FastifyInstance } from 'fastify'
 import { stat } from 'node:fs/promises'
 import { resolve } from 'node:path'
 import { centralClusters } from '../app/clusters.ts'
-import { directly } from '../app/intake.ts'
+import { directly } from '../app/dispatcher.ts'
 import { forwardResync } from '../app/resyncs.ts'
 import { closeRuntime, createRuntime } from '../app/runtime.ts'
 import { secretsFor } from '../app/secrets.ts'
 import { notTheStacksTable, openState, stateDirectory, type Store } from '../app/store.ts'
+import { TimerQueue } from '../app/timer-queue.ts'
 import { loadConfig } from '../config/load.ts'
 import type { Config } from '../config/schema.ts'
 import { messageOf } from '../contract/index.ts'
-import { resync } from '../engine/resync.ts'
-import { TimerBell } from '../engine/timer-bell.ts'
-import { ringFor, work } from '../engine/worker.ts'
+import { requeue, resync, work } from '../engine/index.ts'
 import { invoke, type Caller, type Endpoint } from '../http/admin/endpoint.ts'
 import { COMMANDS, QUERIES } from '../http/admin/endpoints.ts'
-import { isPending } from '../operations/work.ts'
+import { isPending } from '../operations/inspect/work.ts'
 import { connect } from '../state/connect.ts'
 import { stateIn } from '../state/index.ts'
 import { Table } from '../state/table.ts'
@@ -60,9 +59,9 @@ export async function localClient(file: string, options: Options & { writes: boo
   const store = await storeFor(config, options.writes)
   const alone = config.state.table === undefined && !store.joined
   if (alone && options.writes) remark(`${notTheStacksTable(config)}, or use --url.`)
-  const bell = new TimerBell(Date, log)
+  const queue = new TimerQueue(Date, log)
   const meter = { record: () => undefined }
-  const parts = { state: store.state, bell, clock: Date, log, meter, secrets, around: directly }
+  const parts = { state: store.state, queue, clock: Date, log, meter, secrets, around: directly }
   const runtime = createRuntime(config, parts, { only: withinReach(config, options.cluster) })
   const targetsIn = (only?: string) => runtime.targets.filter(({ cluster }) => (only ?? cluster) === cluster)
   const requestResync = async (cluster?: string) => {
@@ -84,11 +83,11 @@ export async function localClient(file: string, options: Options & { writes: boo
   }
 
   async function helpOut(only?: string): Promise<void> {
-    bell.start((key) => work(runtime, key))
+    queue.start((key) => work(runtime, key))
     const items = (
       await inParallel(targetsIn(only), ({ cluster, name }) => store.state.work.list(cluster, name))
     ).flat()
-    for (const item of items) if (isPending(item, Date.now())) await ringFor(runtime, item)
+    for (const item of items) if (isPending(item, Date.now())) await requeue(runtime, item)
   }
 
   async function serveDashboard(port: number, token: string): Promise<string> {
@@ -99,12 +98,12 @@ export async function localClient(file: string, options: Options & { writes: boo
     dashboard = createServer({ log, secrets })
     adminRoutes(dashboard, { ...caller, config: { ...config, adminToken: [token], readOnlyToken: undefined } })
     // What the page asks for is done here; what was due anyway is left to whoever runs the cluster.
-    bell.start((key) => work(runtime, key))
+    queue.start((key) => work(runtime, key))
     return dashboard.listen({ host: '127.0.0.1', port })
   }
 
   async function close(): Promise<void> {
-    await Promise.all([dashboard?.close(), bell.stop()])
+    await Promise.all([dashboard?.close(), queue.stop()])
     await closeRuntime(runtime)
     await store.close()
   }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { inCharge } from '../operations/in-charge.ts'
-import type { ClusterStatus, ControllerStatus } from '../operations/status.ts'
+import { inCharge } from '../operations/clusters.ts'
+import type { ClusterStatus, ControllerStatus } from '../operations/inspect/status.ts'
 import { counted } from '../support/text.ts'
 import { SECOND } from '../support/time.ts'
 import type { Answer, Client } from './client.ts'
@@ -29,7 +29,7 @@ export function settle(client: Client, { cluster, timeout, resyncAt }: Awaited):
   const deadline = Date.now() + timeout
   return withProgress('Waiting', async (update) => {
     await client.helpOut(cluster)
-    // Status reads heartbeats and keys side by side, so one reading may show a resync's end and miss its marks.
+    // Status reads heartbeats and keys side by side, so one reading may show a resync's end and miss the work that it found.
     let wasQuiet = false
     for (let pause = 50; ; pause = Math.min(2 * SECOND, pause * 1.5)) {
       const status = await client.get('status', { cluster })

@@ -3,7 +3,7 @@ import { fromNodeProviderChain } from '@aws-sdk/credential-providers'
 import { SignatureV4 } from '@smithy/signature-v4'
 import { messageOf } from '../contract/index.ts'
 
-/** Answers the headers that prove who is asking. */
+/** Returns the headers that prove who is asking. */
 export type Authorise = (method: string, url: URL, body?: string) => Promise<Record<string, string>>
 
 /** Signs for a Lambda function URL, with whatever credentials the AWS CLI would use. */

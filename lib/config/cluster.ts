@@ -1,6 +1,7 @@
 import { z } from 'zod'
-import { googleAuth, SECTIONS } from '../controllers/sections.ts'
+import { SECTIONS } from '../controllers/index.ts'
 import { awsRegion } from './aws.ts'
+import { googleAuth } from './google.ts'
 import { dnsLabel, mode, secret, text, tokens, url } from './values.ts'
 
 const eks = z.strictObject({

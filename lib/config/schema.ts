@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { exclusiveResources } from '../controllers/index.ts'
 import { SECOND } from '../support/time.ts'
 import { aws } from './aws.ts'
 import { cluster } from './cluster.ts'
@@ -51,13 +52,13 @@ export const schema = z
   })
   .superRefine(({ clusters }, context) => {
     const users = new Map<string, string>()
-    for (const [name, { cloudflare }] of Object.entries(clusters)) {
-      if (!cloudflare) continue
-      const tunnel = `${cloudflare.accountId}/${cloudflare.tunnelName}`
-      const other = users.get(tunnel)
-      const message = `expected a tunnel of its own, but the cluster ${other ?? ''} names this one too`
-      if (other) context.addIssue({ code: 'custom', path: ['clusters', name, 'cloudflare', 'tunnelName'], message })
-      users.set(tunnel, name)
+    for (const [name, sections] of Object.entries(clusters)) {
+      for (const { controller, id, noun, field } of exclusiveResources(sections)) {
+        const other = users.get(`${controller}/${id}`)
+        const message = `expected a ${noun} of its own, but the cluster ${other ?? ''} names this one too`
+        if (other) context.addIssue({ code: 'custom', path: ['clusters', name, controller, field], message })
+        users.set(`${controller}/${id}`, name)
+      }
     }
   })
 

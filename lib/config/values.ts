@@ -55,6 +55,19 @@ export const fragment = z.record(z.string(), z.unknown())
 
 export const mode = z.enum(['active', 'observe'])
 
-/** A controller's section: its own keys, and those that every controller has. */
-export const section = <Shape extends z.ZodRawShape>(shape: Shape, twinLeases: string[]) =>
-  z.strictObject({ ...shape, mode: mode.optional(), twinLeases: z.array(text).default(twinLeases) })
+/** A controller's section: its own keys, and those that every controller has. `twinLeases` is an alias. */
+export function section<Shape extends z.ZodRawShape>(shape: Shape, legacyLeases: string[]) {
+  const leases = z.array(text).optional()
+  const common = z.strictObject({
+    mode: mode.optional(),
+    legacyLeases: leases.meta({ default: legacyLeases }),
+    twinLeases: leases.meta({ deprecated: true }),
+  })
+  type Common = z.output<typeof common>
+  const isUnambiguous = (own: Common) => !(own.legacyLeases && own.twinLeases)
+  const leasesOf = (own: Common) => own.legacyLeases ?? own.twinLeases ?? legacyLeases
+  return z
+    .strictObject({ ...shape, ...common.shape })
+    .refine((own) => isUnambiguous(own as Common), 'expected legacyLeases or its alias twinLeases, not both')
+    .overwrite((own) => ({ ...own, legacyLeases: leasesOf(own as Common) }))
+}

@@ -24,23 +24,33 @@ export interface Key {
 /** The key name that asks a controller to list its keys and start the ones that the table does not know. */
 export const DISCOVER = '*'
 
-/** The part of a controller that the webhook needs. It does no I/O and imports nothing heavy. */
+/** The part of a controller that the webhook needs. It is plain data, so the webhook function holds no controller. */
 export interface Routing {
   /** The controller's name, which is also its section in the configuration. */
   name: string
   /** Every kind whose changes matter. The audit policy, the admission webhook and the watches are made from this. */
-  watches: Kind[]
+  watches: readonly Kind[]
   /**
-   * Key names to wake for a change to a watched kind. Keys that read the object are woken anyway, so this only has to
-   * name those that may have no work yet.
+   * The key that a change to each kind enqueues, where `{namespace}` and `{name}` are the changed object's. A key that
+   * has read the object is enqueued anyway, so list only the kinds that can start a key.
    */
-  route(change: Change): string[]
-  /** Kinds for which `route` names every key that could have read the object, so that nothing need be looked up. */
-  fullyRoutes?: Kind[]
+  keys: readonly { kind: Kind; key: string }[]
 }
 
 export const concerns = (change: Pick<Change, 'group' | 'resource'>, kind: Kind): boolean =>
   change.resource === kind.resource && change.group === kind.group
+
+/** The keys that a routing names for a change. A change that lacks a part of a key's name starts a discovery. */
+export function keysFor({ name: controller, keys }: Routing, change: Change): Key[] {
+  const { cluster, namespace = '', name = '' } = change
+  return keys
+    .filter(({ kind }) => concerns(change, kind))
+    .map(({ key }) => {
+      const incomplete = (key.includes('{namespace}') && !namespace) || (key.includes('{name}') && !name)
+      const filled = key.replace(/\{namespace\}|\{name\}/g, (part) => (part === '{name}' ? name : namespace))
+      return { cluster, controller, name: incomplete ? DISCOVER : filled }
+    })
+}
 
 export const keyName = (key: Key): string => `${key.controller}/${key.name}`
 export const fullName = (key: Key): string => `${key.cluster}/${keyName(key)}`

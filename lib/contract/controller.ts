@@ -1,12 +1,14 @@
-import type { Routing } from './change.ts'
+import type { Change } from './change.ts'
 import type { Context, Driver } from './driver.ts'
-import type { AccessRule, Address, Kind, KubeObject, ObjectRef, Reader } from './kube.ts'
+import type { Address, Kind, KubeObject, ObjectRef, Reader } from './kube.ts'
+import type { Problem } from './problem.ts'
 import type { KeyedRecord, Outputs, Records, Resource, ResourceRecord } from './resource.ts'
-import type { Measurement, Secrets } from './runtime.ts'
+import type { Measurement } from './runtime.ts'
 
+/** What a controller may read while it works out the desired state. */
 export interface View {
   kube: Reader
-  /** `desire` runs again within the pass when a record that it looked at changes. */
+  /** `desiredState` runs again within the pass when a record that it looked at changes. */
   records: Records
   /** The records of the controller's other keys. It reads them all, so keep it for rare messages. */
   otherRecords(): Promise<KeyedRecord[]>
@@ -20,7 +22,7 @@ export interface Subject {
   kind: Kind
   object: KubeObject
   /** False once it is terminating or no longer ours. Its finalizer then goes, as soon as its resources have. */
-  wanted: boolean
+  managed: boolean
   /** Ids of resources that others own but that must be up to date before the finalizer goes. */
   waitsFor?: string[]
 }
@@ -37,7 +39,7 @@ export interface Report {
   /** A merge patch, sent only if it would change something. `null` clears a field. */
   status?: object
   /** What is true now. Each becomes an Event once, and again only after it has ceased to be true. */
-  notices?: KubeEvent[]
+  problems?: Problem[]
   /** What happened in this pass. Derive them from `steps`, so that a converged pass has none. */
   events?: KubeEvent[]
   /** Counted when the pass is not a plan. Derive them from `steps` too. */
@@ -56,10 +58,10 @@ export interface Step {
   error?: string
 }
 
-export interface Desired {
+export interface DesiredState {
   resources: Resource[]
   subjects?: Subject[]
-  /** When the answer will change by the passing of time alone. */
+  /** When the desired state will change by the passing of time alone. */
   dueAt?: number
   /** Status and Events, given the records as the pass leaves them and as it found them. */
   report?(records: Records, steps: Step[], before: ResourceRecord[]): Report[]
@@ -68,7 +70,7 @@ export interface Desired {
 /** What a resync learns about a controller as a whole. */
 export interface Survey {
   gauges?: Measurement[]
-  /** Things for an operator to look at, such as a marked resource with no record. */
+  /** Things for an operator to look at, such as a resource with our owner tag and no record. */
   findings?: string[]
 }
 
@@ -79,67 +81,40 @@ export interface Seed extends Omit<Resource, 'spec'> {
   origin: 'created' | 'adopted'
 }
 
-/** What it takes to succeed the controller that this one replaces, or to rebuild a lost table. Making it only reads. */
+/** A problem that `import` shows: something that we do not support, or whose meaning would change. */
+export type Finding = Problem & { kind: 'unsupported' | 'meaning' }
+
+export const unsupported = (problem: Problem): Finding => ({ ...problem, kind: 'unsupported' })
+export const changeOfMeaning = (problem: Problem): Finding => ({ ...problem, kind: 'meaning' })
+
+/** What it takes to succeed the legacy controller, or to rebuild a lost table. Making it only reads. */
 export interface Migration {
-  /** Kinds and fields in use that we do not support, and routes whose meaning would change. */
-  findings: { kind: 'unsupported' | 'meaning'; object?: ObjectRef; message: string }[]
+  findings: Finding[]
   /** Only what a pass could not adopt by itself. A seed never replaces the record of a resource. */
   seeds: Seed[]
   /** Merge patches, such as one that frees an object from the owner that is about to be uninstalled. */
   patches: { at: Address; patch: object; why: string }[]
 }
 
-/** For a controller whose `desire` lists a namespaced kind in full, and may find thousands. */
-export interface HeadStart {
-  /** Its objects are shared between passes, and must not be changed. */
-  kind: Kind
-  /**
-   * Given the one that woke the key, starts the cloud reads that the drivers will probably make, while the list is on
-   * its way. They share them through `context.once`. The records may be incomplete.
-   */
-  warmUp(object: KubeObject, records: Records, context: Context): Promise<void>
-}
-
 /** Turns a key into desired resources by reading the cluster. It writes nothing. */
 export interface Controller {
   drivers: Driver[]
-  /** The first is put on wanted subjects; any of them is taken off the others. */
+  /** The first is put on managed subjects; any of them is taken off the others. */
   finalizers?: string[]
-  /** Names of the leader Leases of the controller that this one replaces. While one is renewed, this one observes. */
-  twinLeases?: string[]
-  headStart?: HeadStart
+  /** Names of the legacy controller's leader Leases. While one is renewed, this controller only observes. */
+  legacyLeases?: string[]
   /** The keys that the cluster calls for. The engine adds those that it has work or records for. */
   keys(kube: Reader): Promise<string[]>
   /**
    * Rejecting changes nothing. A key that yields no resource, subject, report or due time is forgotten together with
-   * its dependencies, so only `route` and `keys` can bring it back.
+   * its dependencies, so only the routing and `keys` can bring it back.
    */
-  desire(key: string, view: View): Promise<Desired>
+  desiredState(key: string, view: View): Promise<DesiredState>
+  /**
+   * Runs beside `desiredState`, given the object whose change caused the pass. It may start the cloud reads that the
+   * drivers will make, and share them through `context.once`. Its errors are ignored.
+   */
+  prefetch?(changed: Pick<Change, 'resource' | 'namespace' | 'name'>, view: View): Promise<void>
   survey?(records: KeyedRecord[], context: Context): Promise<Survey>
   migration?(records: KeyedRecord[], context: Context): Promise<Migration>
-}
-
-/** Where a controller is installed. */
-export interface Site {
-  cluster: string
-  /** Our own namespace in that cluster. */
-  namespace: string
-  softDeleteGrace: number
-  secrets: Secrets
-}
-
-/** What must be applied to a cluster before a controller can work there. */
-export interface Installation {
-  /** CRDs and classes. */
-  objects: object[]
-  clusterRules: AccessRule[]
-  /** Rights needed in one namespace only, by namespace. */
-  namespaceRules?: Record<string, AccessRule[]>
-}
-
-/** A controller with its settings applied. */
-export interface ControllerModule {
-  routing: Routing
-  installation(namespace: string): Installation
-  create(site: Site): Controller
 }

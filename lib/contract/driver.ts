@@ -1,6 +1,6 @@
 import type { Failure } from './failure.ts'
 import type { Cluster, ObjectRef } from './kube.ts'
-import type { Outputs, ResourceRecord } from './resource.ts'
+import type { Outputs, ResourceRecord, Typed } from './resource.ts'
 
 /** The scope of call budgets, 429 pauses and claims. */
 export interface Account {
@@ -36,18 +36,56 @@ export interface Context {
   forget(name: string): void
 }
 
-export interface Item<Spec> {
+/** What a resource does for the hosts that it serves. A `workload` is whatever runs them, or is needed to. */
+export type Role = 'route' | 'dns' | 'certificate' | 'workload'
+
+export interface Description {
+  /** What the resource is, in a word. */
+  label: string
+  /** The Kubernetes object that it is, or is a part of. */
+  object?: ObjectRef
+}
+
+/** What can be said about a type of resource without a credential, so that any process can explain a record. */
+export interface ResourceType<O extends Outputs = Outputs> {
+  type: Typed<O>
+  /**
+   * A resource in the `cluster` is cheap to read, so every pass compares it, and it goes when the cluster does. For one
+   * in the `cloud`, a pass trusts the record until it has a reason not to.
+   */
+  scope: 'cluster' | 'cloud'
+  role: Role
+  describe(name: string): Description
+}
+
+type Scoped<O extends Outputs, Scope> = ResourceType<O> & { scope: Scope }
+
+/** A resource in a cloud is called by the name of its type. */
+export const cloudType = <O extends Outputs>(type: Typed<O>, role: Role): Scoped<O, 'cloud'> => ({
+  type,
+  scope: 'cloud',
+  role,
+  describe: () => ({ label: type }),
+})
+
+export const clusterType = <O extends Outputs>(
+  type: Typed<O>,
+  role: Role,
+  describe: ResourceType['describe'],
+): Scoped<O, 'cluster'> => ({ type, scope: 'cluster', role, describe })
+
+export interface Item<Spec, O extends Outputs = Outputs> {
   name: string
   /** Absent when the resource is on its way out. */
   spec?: Spec
   /** Absent when the table knows nothing of it. */
-  record?: ResourceRecord
+  record?: ResourceRecord<O>
   /** Whether `spec` differs from the one last applied. */
   changed: boolean
 }
 
-export interface Observed {
-  outputs: Outputs
+export interface Observed<O extends Outputs = Outputs> {
+  outputs: Partial<O>
   /** Whether it does its job on this spec. The default is true. */
   ready?: boolean
   /** A create or delete was accepted and has not finished. Give `recheckIn` with it. */
@@ -56,8 +94,8 @@ export interface Observed {
   recheckIn?: number
 }
 
-export interface Found<Live = unknown> extends Observed {
-  /** `ours` carries our mark; `adoptable` does not, but may be taken over; `foreign` is never touched. */
+export interface Found<O extends Outputs = Outputs, Live = unknown> extends Observed<O> {
+  /** `ours` carries our owner tag; `adoptable` does not, but may be taken over; `foreign` is never touched. */
   ownership: 'ours' | 'adoptable' | 'foreign'
   matches: boolean
   /** What differs, or whose it is, in words for an operator. */
@@ -66,47 +104,57 @@ export interface Found<Live = unknown> extends Observed {
   live?: Live
 }
 
-export interface Absent {
+export interface Absent<O extends Outputs = Outputs> {
   absent: true
   /** Stored with the intent to create: where it is going to be. */
-  outputs?: Outputs
+  outputs?: Partial<O>
 }
 
-export type Observation<Live = unknown> = Found<Live> | Absent | Failure
+export const ABSENT = { absent: true } as const
 
-export type Operation<Spec, Live = unknown> = { name: string; record: ResourceRecord } & (
+export type Observation<O extends Outputs = Outputs, Live = unknown> = Found<O, Live> | Absent<O> | Failure
+
+export type Operation<Spec, O extends Outputs = Outputs, Live = unknown> = {
+  name: string
+  record: ResourceRecord<O>
+} & (
   | { action: 'create'; spec: Spec }
-  | { action: 'update'; spec: Spec; found: Found<Live> }
-  | { action: 'delete'; found: Found<Live> }
+  | { action: 'update'; spec: Spec; found: Found<O, Live> }
+  | { action: 'delete'; found: Found<O, Live> }
 )
 
-export type Outcome = Observed | 'gone' | Failure
+export type Outcome<O extends Outputs = Outputs> = Observed<O> | 'gone' | Failure
 
-/** A resource that carries our mark, whether or not the table knows it. */
-export interface Marked {
+/** A resource that carries our owner tag, whether or not the table knows it. */
+export interface Tagged<O extends Outputs = Outputs> {
   name: string
-  outputs: Outputs
+  outputs: Partial<O>
   owner?: ObjectRef
   hosts?: string[]
 }
 
-/**
- * Observes and changes one type of resource. Both methods answer in the order asked, one answer an item; throwing
- * fails every item. Observations made for a record with a failure, or for a `pending` one, must not be cached guesses.
- */
-export interface Driver<Spec = unknown, Live = unknown> {
-  type: string
-  /** Absent for resources inside the cluster, which are cheap to read and so are compared on every pass. */
-  account?: Account
-  /**
-   * For a cloud resource that a key may have thousands of. Their records are then read only when they matter, and a
-   * write is recorded beside the next wave. So nothing may rely on the outputs, origin or times of an active one.
-   */
-  numerous?: boolean
-  observe(items: Item<Spec>[], context: Context): Promise<Observation<Live>[]>
-  apply(operations: Operation<Spec, Live>[], context: Context): Promise<Outcome[]>
-  /** What carries this key's mark, given its records. In a verifying pass, what no one asks for is removed. */
-  marked?(records: ResourceRecord[], context: Context): Promise<Marked[]>
+/** Which incarnation of a resource a record last saw. It is `replaced` once that is not the first. */
+export interface Instance {
+  id?: string
+  replaced?: boolean
 }
 
-export const ABSENT: Absent = { absent: true }
+interface DriverMethods<Spec, O extends Outputs, Live> {
+  observe(items: Item<Spec, O>[], context: Context): Promise<Observation<O, Live>[]>
+  apply(operations: Operation<Spec, O, Live>[], context: Context): Promise<Outcome<O>[]>
+  /** Returns what carries this key's owner tag. A verifying pass removes those that nothing asks for. */
+  listTagged?(records: ResourceRecord<O>[], context: Context): Promise<Tagged<O>[]>
+  /**
+   * For a shared resource with no room for an owner tag, which anyone could delete and create again under its name.
+   * The engine then deletes only an instance that we created.
+   */
+  instanceOf?(outputs: Partial<O>): Instance
+}
+
+/**
+ * Observes and changes one type of resource. `observe` and `apply` return one result for each item, in order; throwing
+ * fails every item. Observations made for a record with a failure, or for a `pending` one, must not be cached guesses.
+ */
+export type Driver<Spec = unknown, O extends Outputs = Outputs, Live = unknown> = ResourceType<O> &
+  ({ scope: 'cluster'; account?: undefined } | { scope: 'cloud'; account: Account }) &
+  DriverMethods<Spec, O, Live>

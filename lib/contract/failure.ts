@@ -40,10 +40,10 @@ export const messageOf = (error: unknown): string =>
 export const asFailure = (error: unknown): Failure =>
   error instanceof Failure ? error : new Failure('retry', messageOf(error), { cause: error })
 
-const POSTPONED = 'Postponed'
+const REQUEUE = 'Requeue'
 
-/** Not a fault, and never shown as one: the pass ran out of time, or lost a race, and should simply go again. */
-export const postponed = (why: string, retryIn: number): Failure =>
-  new Failure('retry', why, { reason: POSTPONED, retryIn })
+/** Not a fault, and never shown as one: the pass ran out of time, or lost a race, and should run again after the delay. */
+export const requeueAfter = (delay: number, why: string): Failure =>
+  new Failure('retry', why, { reason: REQUEUE, retryIn: delay })
 
-export const isPostponed = (failure: Failure): boolean => failure.reason === POSTPONED
+export const isRequeue = (failure: Failure): boolean => failure.reason === REQUEUE

@@ -54,7 +54,7 @@ export interface ListOptions {
 
 /**
  * A read-only, memoised view of a cluster. Whatever is asked for, found or not, becomes a dependency of the key.
- * An answer that is not known (an error, a 403) rejects; only a definite absence is `undefined` or an empty list.
+ * A read whose result is not known (an error, a 403) rejects; only a definite absence is `undefined` or an empty list.
  * Start many `get`s together and they become one list.
  */
 export interface Reader {
@@ -92,6 +92,10 @@ export interface AccessRule {
 }
 
 export const apiVersionOf = (kind: Kind): string => (kind.group ? `${kind.group}/${kind.version}` : kind.version)
+
+/** In any version of its group. */
+export const isOfKind = ({ apiVersion, kind }: KubeObject, of: Kind): boolean =>
+  kind === of.kind && (apiVersion.includes('/') ? apiVersion.split('/')[0] : '') === of.group
 
 export function refTo({ kind, metadata: { namespace, name, uid } }: KubeObject): ObjectRef {
   return { kind, ...(namespace && { namespace }), name, uid }

@@ -6,6 +6,9 @@ export type Json = string | number | boolean | null | Json[] | { [key: string]: 
 /** Small, secret-free facts about a resource. They must be enough to delete it when the cluster is gone. */
 export type Outputs = Record<string, Json | undefined>
 
+/** A type's name or a resource's id. To the compiler it also says which outputs its records have. */
+export type Typed<O extends Outputs = Outputs> = string & { readonly outputs?: O }
+
 /** As a spec: "I cannot tell what this should be". What was last applied stays, and nothing new is made. */
 export const KEEP = Symbol('keep')
 
@@ -17,8 +20,7 @@ export type Removal = 'delete' | 'soft' | 'retain'
 
 /**
  * `shared` resources may be claimed by many keys, across clusters, and go only with the last claim and only if we
- * created them. An `exclusive` one refuses a second claim. Where anyone could make one again under its name, the driver
- * puts its `id` in the outputs, and `replaced` once that has changed, so that only the one we made is released.
+ * created them. An `exclusive` one refuses a second claim.
  */
 export type Sharing = 'shared' | 'exclusive'
 
@@ -61,13 +63,13 @@ export interface RecordedFailure {
   specHash?: string
 }
 
-export interface ResourceRecord extends Omit<Resource, 'spec'> {
+export interface ResourceRecord<O extends Outputs = Outputs> extends Omit<Resource, 'spec'> {
   state: RecordState
   /** Changes with every write; 0 until the first. */
   version: number
   /** The spec that was last applied. */
   specHash?: string
-  outputs: Outputs
+  outputs: Partial<O>
   /** Stored before a create, and the same for every repeat of it. */
   token: string
   /** Set as soon as the resource may exist. A record without it only remembers a failure. */
@@ -88,14 +90,15 @@ export interface KeyedRecord extends ResourceRecord {
 
 /** The records of one key. */
 export interface Records {
-  get(id: string): ResourceRecord | undefined
-  ofType(type: string): ResourceRecord[]
+  get<O extends Outputs = Outputs>(id: Typed<O>): ResourceRecord<O> | undefined
+  ofType<O extends Outputs = Outputs>(type: Typed<O>): ResourceRecord<O>[]
 }
 
-/** For asking a controller what it would desire if nothing had been made yet. */
+/** For asking a controller for the desired state as if nothing had been made yet. */
 export const NO_RECORDS: Records = { get: () => undefined, ofType: () => [] }
 
-export const idOf = ({ type, name }: { type: string; name: string }): string => `${type}:${name}`
+export const idOf = <O extends Outputs = Outputs>({ type, name }: { type: Typed<O>; name: string }): Typed<O> =>
+  `${type}:${name}`
 
 /** Neither soft-deleted nor on its way out. */
 export const isLive = ({ state }: ResourceRecord): boolean => state === 'active' || state === 'pending'

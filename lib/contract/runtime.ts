@@ -4,14 +4,14 @@ export interface Clock {
   now(): number
 }
 
-export interface Ring {
+export interface QueueItem {
   key: Key
   at: number
 }
 
-/** Wakes a worker for a key at a time. Rings may be lost or repeated: the table holds the work. */
-export interface Bell {
-  ring(rings: Ring[]): Promise<void>
+/** Wakes a worker for a key at a time. Pending work is stored in the table, so an item may be lost or repeated. */
+export interface Queue {
+  enqueue(items: QueueItem[]): Promise<void>
 }
 
 export interface Log {

@@ -1,16 +1,41 @@
-import type { ControllerModule } from '../contract/index.ts'
+import type { z } from 'zod'
+import type { AwsPermission, ControllerDefinition, ControllerModule } from '../contract/index.ts'
 import { cloudflareTunnel } from './cloudflare-tunnel/index.ts'
 import { managedCertificates } from './managed-certificate/index.ts'
 import { nginxGateway } from './nginx-gateway/index.ts'
 import { nginxIngress } from './nginx-ingress/index.ts'
 import { ngrok } from './ngrok/index.ts'
-import type { Sections } from './sections.ts'
+
+/** The registry. A controller is named here and nowhere else outside its own folder. */
+const REGISTRY = [cloudflareTunnel, managedCertificates, ngrok, nginxGateway, nginxIngress] as const
+
+type SectionSchemas = { [D in (typeof REGISTRY)[number] as D['name']]: z.ZodOptional<D['settings']> }
+
+/** The controllers' part of a cluster's configuration. */
+export const SECTIONS = Object.fromEntries(
+  REGISTRY.map(({ name, settings }) => [name, settings.optional()]),
+) as SectionSchemas
+export type Sections = z.output<z.ZodObject<SectionSchemas>>
+
+const DEFINITIONS: readonly ControllerDefinition<keyof Sections, unknown, Sections>[] = REGISTRY
+
+const enabledBy = (sections: Sections) => DEFINITIONS.filter(({ name }) => sections[name])
 
 export const modulesFor = (sections: Sections): ControllerModule[] =>
-  [
-    sections.cloudflare && cloudflareTunnel(sections.cloudflare),
-    sections.certificates && managedCertificates(sections.certificates, sections.cloudflare),
-    sections.ngrok && ngrok(sections.ngrok),
-    sections.nginxGateway && nginxGateway(sections.nginxGateway),
-    sections.nginxIngress && nginxIngress(sections.nginxIngress),
-  ].filter((module) => module !== undefined)
+  enabledBy(sections).map((definition) => definition.configure(sections[definition.name], sections))
+
+export const RESOURCE_TYPES = new Map(
+  DEFINITIONS.flatMap(({ resourceTypes }) => resourceTypes).map((declared) => [declared.type, declared]),
+)
+
+export const exclusiveResources = (sections: Sections) =>
+  enabledBy(sections).flatMap((definition) => {
+    const resource = definition.exclusiveResource?.(sections[definition.name])
+    return resource ? [{ ...resource, controller: definition.name }] : []
+  })
+
+export const awsPermissionsFor = (clusters: Sections[], access: 'read' | 'write'): AwsPermission[] =>
+  DEFINITIONS.flatMap((definition) => {
+    const settings = clusters.map((sections) => sections[definition.name]).filter(Boolean)
+    return definition.awsPermissions?.(settings, access) ?? []
+  })

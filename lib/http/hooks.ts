@@ -1,8 +1,7 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify'
 import type { ClusterSettings } from '../config/cluster.ts'
 import { messageOf, type Secrets } from '../contract/index.ts'
-import { Receiver } from '../engine/receiver.ts'
-import type { Intake } from '../engine/runtime.ts'
+import { Receiver, type Dispatcher } from '../engine/index.ts'
 import { readAdmissionReview } from '../triggers/admission.ts'
 import { readAuditBatch } from '../triggers/audit.ts'
 import { readEvents } from '../triggers/events.ts'
@@ -11,13 +10,13 @@ import { bearerOf, isAccepted, unauthorized } from './auth.ts'
 import { GoogleTokens } from './google-tokens.ts'
 
 /** Someone's `kubectl apply` is waiting. After this long it goes ahead, whether or not the work is stored. */
-const ADMISSION_PATIENCE = 1000
+const ADMISSION_TIMEOUT = 1000
 
 export type HookSettings = Pick<ClusterSettings, 'webhookToken' | 'admissionToken' | 'pubsub'>
 
 export interface HookParts {
   config: { clusters: Record<string, HookSettings> }
-  intake: Intake
+  dispatcher: Dispatcher
   secrets: Secrets
 }
 
@@ -30,9 +29,9 @@ function atMost(milliseconds: number, work: Promise<unknown>): Promise<unknown> 
   })
 }
 
-export function hookRoutes(app: FastifyInstance, { config, intake, secrets }: HookParts): void {
-  const receiver = new Receiver(intake)
-  const google = new GoogleTokens(intake.clock)
+export function hookRoutes(app: FastifyInstance, { config, dispatcher, secrets }: HookParts): void {
+  const receiver = new Receiver(dispatcher)
+  const google = new GoogleTokens(dispatcher.clock)
   const clusters = new Map(Object.entries(config.clusters))
 
   // Runs before the body is read. An unknown cluster gets the same answer as a wrong token.
@@ -50,7 +49,7 @@ export function hookRoutes(app: FastifyInstance, { config, intake, secrets }: Ho
   )
 
   app.post('/hooks/:cluster/events', byBearer, ({ params: { cluster }, body, headers }: HookRequest) => {
-    const watched = intake.routings(cluster).flatMap(({ watches }) => watches)
+    const watched = dispatcher.routings(cluster).flatMap(({ watches }) => watches)
     return receiver.receive(cluster, 'events', readEvents({ cluster, watched }, body, headers))
   })
 
@@ -62,9 +61,12 @@ export function hookRoutes(app: FastifyInstance, { config, intake, secrets }: Ho
   app.post('/hooks/:cluster/admission/*', byPath, async ({ params: { cluster }, body }: HookRequest) => {
     const { reply, ...parsed } = readAdmissionReview(cluster, body)
     const storing = receiver.receive(cluster, 'admission', parsed).catch((error: unknown) => {
-      intake.log.error({ cluster, error: messageOf(error) }, 'a change could not be stored, and waits for the resync')
+      dispatcher.log.error(
+        { cluster, error: messageOf(error) },
+        'a change could not be stored, and waits for the resync',
+      )
     })
-    await atMost(ADMISSION_PATIENCE, storing)
+    await atMost(ADMISSION_TIMEOUT, storing)
     return reply
   })
 }

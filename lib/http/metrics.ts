@@ -1,7 +1,7 @@
 import type { FastifyInstance } from 'fastify'
 import type { Config } from '../config/schema.ts'
-import type { Runtime } from '../engine/runtime.ts'
-import { fleetGauges } from '../operations/gauges.ts'
+import type { Runtime } from '../engine/index.ts'
+import { fleetGauges } from '../operations/inspect/gauges.ts'
 import type { PrometheusMeter } from '../telemetry/prometheus.ts'
 import { bearerOf, isAccepted, unauthorized } from './auth.ts'
 

@@ -5,7 +5,7 @@ import {
   Failure,
   MANAGER,
   messageOf,
-  postponed,
+  requeueAfter,
   type Around,
   type Kind,
   type KubeObject,
@@ -37,7 +37,7 @@ export interface KubeRequest {
 interface Status {
   message?: string
   reason?: string
-  details?: { name?: string }
+  details?: { name?: string; causes?: { reason?: string }[] }
 }
 
 const PAGE_SIZE = '2000'
@@ -59,6 +59,11 @@ export class NoSuchCluster extends Error {}
 
 export const isNotFound = (error: unknown): error is Failure => error instanceof Failure && error.status === 404
 
+/** Whether the API server gave this among the causes of a refusal, such as `FieldValueDuplicate`. */
+export const hasCause = (error: unknown, reason: string): boolean =>
+  error instanceof Failure &&
+  ((error.cause as Status | undefined)?.details?.causes?.some((cause) => cause.reason === reason) ?? false)
+
 function failureFor(status: number, text: string, { method = 'GET', path }: KubeRequest): Failure {
   let body: Status = {}
   try {
@@ -67,11 +72,11 @@ function failureFor(status: number, text: string, { method = 'GET', path }: Kube
     // Proxies, and paths that are not served, answer in plain text.
   }
   const message = body.message ?? `${method} ${path} answered ${status}`
-  if (status === 409) return postponed(message, 250)
+  if (status === 409) return requeueAfter(250, message)
   const reason = status === 404 && !body.details?.name ? NOT_SERVED : (body.reason ?? `HTTP${status}`)
   // An apply that does not fit the schema is answered with 500.
   const invalid = [400, 413, 422].includes(status) || message.startsWith('failed to create typed patch object')
-  return new Failure(invalid ? 'invalid' : 'retry', message, { reason, status })
+  return new Failure(invalid ? 'invalid' : 'retry', message, { reason, status, cause: body })
 }
 
 /** A kept-alive connection to one API server. */
@@ -93,7 +98,6 @@ export class KubeApi {
         const reply = await this.open(call, AbortSignal.timeout(TIMEOUT))
         if (reply.statusCode >= 300) throw failureFor(reply.statusCode, await reply.body.text(), call)
         const type = reply.headers['content-type'] ?? ''
-        if (type.includes('protobuf')) return Buffer.from(await reply.body.arrayBuffer()) as T
         return (await (type.includes('json') ? reply.body.json() : reply.body.text())) as T
       },
     )

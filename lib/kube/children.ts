@@ -12,6 +12,7 @@ import {
   type KubeObject,
   type ObjectRef,
   type Observation,
+  type Outputs,
   type Resource,
 } from '../contract/index.ts'
 import { eachAlone } from '../support/batches.ts'
@@ -42,12 +43,12 @@ async function isOrphaned(
 }
 
 /** For objects that have an owner reference to this kind: makes a driver forget, instead of delete, an orphaned one. */
-export function sparingOrphans<Spec, Live extends KubeObject>(
-  driver: Driver<Spec, Live>,
+export function sparingOrphans<Spec, O extends Outputs, Live extends KubeObject>(
+  driver: Driver<Spec, O, Live>,
   ownerKind: Kind,
-): Driver<Spec, Live> {
-  async function observe(item: Item<Spec>, context: Context): Promise<Observation<Live>> {
-    const [seen] = (await driver.observe([item], context)) as [Observation<Live>]
+): Driver<Spec, O, Live> {
+  async function observe(item: Item<Spec, O>, context: Context): Promise<Observation<O, Live>> {
+    const [seen] = (await driver.observe([item], context)) as [Observation<O, Live>]
     const owner = item.spec === undefined ? item.record?.owner : undefined
     if (!owner || seen instanceof Failure || 'absent' in seen || !seen.live) return seen
     return (await isOrphaned(seen.live, ownerKind, owner, context)) ? ABSENT : seen

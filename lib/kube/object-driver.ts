@@ -1,11 +1,11 @@
 import {
   ABSENT,
   apiVersionOf,
-  Failure,
+  clusterType,
   idOf,
   isTerminating,
   KEEP,
-  postponed,
+  requeueAfter,
   type Address,
   type Context,
   type Driver,
@@ -21,16 +21,26 @@ import {
   type Outputs,
   type Resource,
   type ResourceRecord,
+  type Typed,
 } from '../contract/index.ts'
 import { eachAlone } from '../support/batches.ts'
 import { digest } from '../support/hash.ts'
 import { SECOND } from '../support/time.ts'
+import { hasCause } from './api.ts'
 import { portsPatch } from './lists.ts'
 import { project } from './projection.ts'
 
-export const OBJECT = 'object'
+/** `applied` is a hash of our fields as the server last returned them. `ObjectOptions.outputs` may add more. */
+export type ObjectOutputs = Outputs & { uid?: string; applied?: string }
 
-/** The annotation that marks an object as ours. Its value is the key that keeps it. */
+export const OBJECT: Typed<ObjectOutputs> = 'object'
+
+export const objectType = clusterType(OBJECT, 'workload', (resourceName) => {
+  const { kind, namespace, name } = addressFrom(resourceName)
+  return { label: kind.kind, object: { kind: kind.kind, namespace, name } }
+})
+
+/** The owner tag of an object. Its value is the key that keeps it. */
 export const KEY_ANNOTATION = 'gatehouse.dev/key'
 
 export interface Manifest {
@@ -39,7 +49,7 @@ export interface Manifest {
 }
 
 export interface ObjectOptions {
-  /** Whether an object of this name that lacks our mark may be taken over. By default it is a conflict. */
+  /** Whether an object of this name that lacks our owner tag may be taken over. By default it is a conflict. */
   adopt?: (live: KubeObject) => boolean
   /** On taking it over, remove what the controller that made it set and the manifest does not. */
   inherit?: boolean
@@ -89,39 +99,39 @@ export const keptObject = (at: Address, placement: Placement = {}): Resource => 
   spec: KEEP,
 })
 
-/** Another key's mark always wins. An object with none is ours if we recorded it: an edit may have stripped the mark. */
+/** Another key's owner tag always wins. An object with none is ours if we recorded it: an edit may have stripped it. */
 export function ownershipOf(
   live: KubeObject,
   key: string,
   record: ResourceRecord | undefined,
   adopt?: (live: KubeObject) => boolean,
 ): Found['ownership'] {
-  const mark = live.metadata.annotations?.[KEY_ANNOTATION]
-  if (mark !== undefined) return mark === key ? 'ours' : 'foreign'
+  const tag = live.metadata.annotations?.[KEY_ANNOTATION]
+  if (tag !== undefined) return tag === key ? 'ours' : 'foreign'
   if (record?.outputs.uid === live.metadata.uid) return 'ours'
   return adopt?.(live) ? 'adoptable' : 'foreign'
 }
 
-function marked({ manifest }: ObjectSpec, { key }: Context, uid?: string): Manifest {
+function tagged({ manifest }: ObjectSpec, { key }: Context, uid?: string): Manifest {
   const annotations = { ...manifest.metadata.annotations, [KEY_ANNOTATION]: key }
   return { ...manifest, metadata: { ...manifest.metadata, annotations, ...(uid && { uid }) } }
 }
 
 const fingerprint = (live: KubeObject, spec: ObjectSpec, context: Context): string =>
-  digest(project(live, marked(spec, context)))
+  digest(project(live, tagged(spec, context)))
 
-function describe(live: KubeObject, spec: ObjectSpec, applied: Outputs[string]): Observed {
+function describe(live: KubeObject, spec: ObjectSpec, applied: string | undefined): Observed<ObjectOutputs> {
   return { outputs: { ...spec.outputs?.(live), uid: live.metadata.uid, applied }, ready: spec.ready?.(live) ?? true }
 }
 
 async function observe(
-  { name, spec, record, changed }: Item<ObjectSpec>,
+  { name, spec, record, changed }: Item<ObjectSpec, ObjectOutputs>,
   context: Context,
-): Promise<Observation<KubeObject>> {
+): Promise<Observation<ObjectOutputs, KubeObject>> {
   const at = addressFrom(name)
   const live = await context.kube.get(at.kind, at.namespace, at.name)
   if (!live) return ABSENT
-  if (isTerminating(live)) return spec ? postponed(`${live.kind} ${at.name} is being deleted`, 5 * SECOND) : ABSENT
+  if (isTerminating(live)) return spec ? requeueAfter(5 * SECOND, `${live.kind} ${at.name} is being deleted`) : ABSENT
 
   const ownership = ownershipOf(live, context.key, record, spec?.adopt)
   if (spec?.createOnly) {
@@ -147,14 +157,14 @@ async function update(at: Address, spec: ObjectSpec, live: KubeObject, context: 
   const { kube } = context
   if (spec.replace?.(live)) {
     await kube.delete(at, live.metadata.uid)
-    return kube.apply(at, marked(spec, context))
+    return kube.apply(at, tagged(spec, context))
   }
   if (spec.inherit && !live.metadata.annotations?.[KEY_ANNOTATION]) await kube.inherit(at)
-  const manifest = marked(spec, context, live.metadata.uid)
+  const manifest = tagged(spec, context, live.metadata.uid)
   try {
     return await kube.apply(at, manifest, { force: true })
   } catch (error) {
-    if (!(error instanceof Failure) || !error.message.includes('Duplicate value')) throw error
+    if (!hasCause(error, 'FieldValueDuplicate')) throw error
     // A port is known by its number, so applying one that someone has renumbered would add its name a second time.
     const latest = (await kube.get(at.kind, at.namespace, at.name)) ?? live
     const patch = portsPatch(latest, manifest)
@@ -164,7 +174,10 @@ async function update(at: Address, spec: ObjectSpec, live: KubeObject, context: 
   }
 }
 
-async function apply(operation: Operation<ObjectSpec, KubeObject>, context: Context): Promise<Outcome> {
+async function apply(
+  operation: Operation<ObjectSpec, ObjectOutputs, KubeObject>,
+  context: Context,
+): Promise<Outcome<ObjectOutputs>> {
   const at = addressFrom(operation.name)
   const live = operation.action === 'create' ? undefined : operation.found.live
   if (operation.action === 'delete') {
@@ -172,12 +185,12 @@ async function apply(operation: Operation<ObjectSpec, KubeObject>, context: Cont
     return 'gone'
   }
   const { spec } = operation
-  const applied = live ? await update(at, spec, live, context) : await context.kube.apply(at, marked(spec, context))
+  const applied = live ? await update(at, spec, live, context) : await context.kube.apply(at, tagged(spec, context))
   return describe(applied, spec, fingerprint(applied, spec, context))
 }
 
-export const objectDriver: Driver<ObjectSpec, KubeObject> = {
-  type: OBJECT,
+export const objectDriver: Driver<ObjectSpec, ObjectOutputs, KubeObject> = {
+  ...objectType,
   observe: (items, context) => eachAlone(items, (item) => observe(item, context), Infinity),
   apply: (operations, context) => eachAlone(operations, (operation) => apply(operation, context)),
 }

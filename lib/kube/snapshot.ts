@@ -2,7 +2,6 @@ import { Failure, placeOf, type Kind, type KubeObject, type ListOptions } from '
 import { groupBy, memoised } from '../support/collections.ts'
 import { groupPath, isNotFound, NOT_SERVED, pathOf, tidy, type KubeApi } from './api.ts'
 import { SECRET } from './kinds.ts'
-import { relist } from './relist.ts'
 
 /** After this many separate reads of a kind, the rest are answered from one list. */
 const MOST_READS = 8
@@ -64,11 +63,6 @@ export class Snapshot {
     })
   }
 
-  /** Starts the list of a whole kind, helped by the last one. Its answer, or its failure, is for whoever asks later. */
-  relist(kind: Kind): void {
-    this.#listing(kind, EVERYWHERE, () => relist(this.api, kind)).catch(() => undefined)
-  }
-
   async serves(kind: Kind, subresource?: string): Promise<boolean> {
     const path = groupPath(kind)
     const served = await this.#once(path, () =>
@@ -78,7 +72,7 @@ export class Snapshot {
     return served?.resources.some(({ name }) => name === wanted) ?? false
   }
 
-  /** A list that answers for the namespace: one that was made already, or that has become worth making. */
+  /** A list that covers the namespace: one that was made already, or that has become worth making. */
   async #covering(kind: Kind, namespace = EVERYWHERE): Promise<Listing | undefined> {
     const asked = this.#askedOf(kind)
     asked.count++
@@ -96,9 +90,9 @@ export class Snapshot {
     }
   }
 
-  #listing(kind: Kind, namespace: string, list = () => this.api.list(kind, namespace)): Promise<Listing> {
+  #listing(kind: Kind, namespace: string): Promise<Listing> {
     return memoised(this.#askedOf(kind).listings, namespace, async (): Promise<Listing> => {
-      const all = (await this.#unlessAbsent(list())) ?? []
+      const all = (await this.#unlessAbsent(this.api.list(kind, namespace))) ?? []
       let byNamespace: Map<string | undefined, KubeObject[]> | undefined
       let byName: Map<string, KubeObject> | undefined
       return {

@@ -1,12 +1,9 @@
 import { DISCOVER, type Key } from '../contract/index.ts'
-import { openScope, type Scope } from '../engine/context.ts'
-import type { Runtime, Target } from '../engine/runtime.ts'
-import { identityOf } from '../engine/standing.ts'
-import { markAll } from '../engine/wake.ts'
+import { markDirty, printable, type Runtime, type Target } from '../engine/index.ts'
+import { identityOf } from '../kube/cluster-info.ts'
 import { all } from '../support/batches.ts'
 import { unique } from '../support/collections.ts'
-import { inCharge } from './in-charge.ts'
-import { printable, Refusal } from './context.ts'
+import { Refusal } from './context.ts'
 
 /** Those in the configuration, and those that other processes run from the same table. With `only`, just that one. */
 export async function clusterNames({ state, targets }: Runtime, only?: string): Promise<string[]> {
@@ -43,7 +40,7 @@ export async function identities(
   return { live, pinned }
 }
 
-/** Unlike a pass's check, this one holds for a stopped cluster too. Answers the identity. */
+/** Unlike a pass's check, this one holds for a stopped cluster too. Returns the identity. */
 export async function requireSameCluster(runtime: Runtime, target: Target): Promise<string> {
   const { live, pinned = live } = await identities(runtime, target)
   if (live === pinned) return live
@@ -51,14 +48,19 @@ export async function requireSameCluster(runtime: Runtime, target: Target): Prom
   throw new Refusal('conflict', message)
 }
 
-/** A scope in which nothing is written anywhere, not even the count of calls. */
-export const readingScope = (runtime: Runtime, target: Target): Scope =>
-  openScope(runtime, target, { dry: true, sweeping: true, traceless: true })
+/**
+ * Those of a cluster's controllers that work can be expected of. If any runs here, the others have lost their
+ * sections; if none does, another process runs them all.
+ */
+export function inCharge<Controller extends { runsHere: boolean }>(controllers: Controller[]): Controller[] {
+  const here = controllers.filter(({ runsHere }) => runsHere)
+  return here.length > 0 ? here : controllers
+}
 
 export function markForVerifying(runtime: Runtime, keys: Key[], cause: string): Promise<void> {
-  return markAll(
+  return markDirty(
     runtime,
-    keys.map((key) => ({ key, mark: { cause, verify: true } })),
+    keys.map((key) => ({ key, cause, verify: true })),
   )
 }
 

@@ -1,7 +1,5 @@
 import type { Config } from '../config/schema.ts'
-import { asFailure } from '../contract/index.ts'
-import type { Runtime } from '../engine/runtime.ts'
-import { oneLine } from '../support/text.ts'
+import type { Runtime } from '../engine/index.ts'
 
 /** What an operator's request is carried out with, whether it came over HTTP or from the command line. */
 export interface OperationContext {
@@ -20,6 +18,3 @@ export class Refusal extends Error {
     super(message)
   }
 }
-
-export const printable = ({ secrets }: Runtime, error: unknown): string =>
-  oneLine(secrets.redact(asFailure(error).message))

@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { keyName, type Key, type Step } from '../contract/index.ts'
+import type { TaskResult } from '../engine/index.ts'
 import { compareText, groupBy, unique } from '../support/collections.ts'
 import { digest } from '../support/hash.ts'
 import { Refusal } from './context.ts'
@@ -45,7 +46,6 @@ export const resultShape = z.object({
   errors: texts,
 })
 export type Result = z.output<typeof resultShape>
-export type PartialResult = Partial<Omit<Result, 'finished'>>
 
 export interface Plan {
   changes: PlannedChange[]
@@ -55,8 +55,10 @@ export interface Plan {
 
 /** A plan that an operator must have seen before it is carried out. */
 export interface Proposal extends Plan {
-  carryOut(): Promise<PartialResult[]>
+  carryOut(): Promise<TaskResult[]>
 }
+
+export const isFinished = ({ waiting = [], errors = [] }: TaskResult): boolean => waiting.length + errors.length === 0
 
 export const countOf = (changes: PlannedChange[]): number => changes.reduce((sum, { objects = 1 }) => sum + objects, 0)
 
@@ -123,5 +125,5 @@ export async function confirm(request: object, proposal: Proposal, hash: string)
   const waiting = bounded(parts.flatMap((part) => part.waiting ?? []))
   const errors = bounded(parts.flatMap((part) => part.errors ?? []))
   const done = parts.reduce((sum, part) => sum + (part.done ?? 0), 0)
-  return { finished: waiting.length + errors.length === 0, done, waiting, errors }
+  return { finished: isFinished({ waiting, errors }), done, waiting, errors }
 }

@@ -8,13 +8,13 @@ import {
   type Observed,
   type ResourceRecord,
 } from '../contract/index.ts'
+import { backoff, pollInterval, type Backoff } from '../support/backoff.ts'
 import { unique } from '../support/collections.ts'
 import { same } from '../support/hash.ts'
 import { HOUR, MINUTE, SECOND } from '../support/time.ts'
-import { patience } from './patience.ts'
 
 /** Says whose a certificate is, in its description or its tags. */
-export interface Mark {
+export interface OwnerTag {
   /** The UID of `kube-system`: two installations may well both call their cluster "prod". */
   clusterId: string
   namespace: string
@@ -23,13 +23,14 @@ export interface Mark {
 
 export interface CertificateSpec {
   domains: string[]
-  mark: Mark
+  /** The owner tag. Records hold a hash of the spec, so this field keeps its name. */
+  mark: OwnerTag
   /** Also kept in the record's notes, for when there is no spec. */
   provenance?: Provenance
 }
 
 /**
- * How a certificate without our mark came to be used. One that only an object's status names is `borrowed`, and is
+ * How a certificate without our owner tag came to be used. One that only an object's status names is `borrowed`, and is
  * never deleted: whoever may edit the object may write its status.
  */
 export type Provenance = 'inherited' | 'borrowed'
@@ -58,13 +59,13 @@ export type CertificateOutputs = {
 export interface Listed {
   name: string
   domains: string[]
-  mark?: Mark
+  ownerTag?: OwnerTag
   outputs: CertificateOutputs
 }
 
 export interface CertificateService {
-  driver: Driver<CertificateSpec>
-  /** At least those that carry a mark. A routine look, which names the references it knows, may leave some for later. */
+  driver: Driver<CertificateSpec, CertificateOutputs>
+  /** At least those that carry an owner tag. A routine look, which names the references it knows, may leave some for later. */
   list(context: Context, known?: Set<string | undefined>): Promise<Listed[]>
 }
 
@@ -82,13 +83,13 @@ export const hasFailed = ({ status }: CertificateOutputs): boolean =>
 export const sameDomains = (a: string[], b: string[]): boolean => same(unique(a).sort(), unique(b).sort())
 
 export const pollDelay = (record: ResourceRecord | undefined, now: number): number =>
-  patience(outputsOf(record).requestedAt ?? record?.createdAt ?? now, now, 5 * MINUTE, 1 / 5)
+  pollInterval(outputsOf(record).requestedAt ?? record?.createdAt ?? now, now, 5 * MINUTE, 1 / 5)
 
 /** For this long after a request, a certificate that cannot be found may still appear. */
 export const mayStillAppear = ({ requestedAt, status }: CertificateOutputs, now: number): boolean =>
   requestedAt !== undefined && status === undefined && now - requestedAt < MINUTE
 
-export const unfinished = (outputs: CertificateOutputs, recheckIn: number): Found => ({
+export const unfinished = (outputs: CertificateOutputs, recheckIn: number): Found<CertificateOutputs> => ({
   ownership: 'ours',
   matches: true,
   inProgress: true,
@@ -97,7 +98,11 @@ export const unfinished = (outputs: CertificateOutputs, recheckIn: number): Foun
 })
 
 /** A certificate that exists, with what its record must go on remembering. */
-export function observed({ record, spec }: Item<CertificateSpec>, seen: CertificateOutputs, now: number): Observed {
+export function observed(
+  { record, spec }: Item<CertificateSpec>,
+  seen: CertificateOutputs,
+  now: number,
+): Observed<CertificateOutputs> {
   const { requestedAt, refusals } = outputsOf(record)
   const settled = isServing(seen) || hasFailed(seen)
   return {
@@ -107,17 +112,16 @@ export function observed({ record, spec }: Item<CertificateSpec>, seen: Certific
   }
 }
 
-const DELAYS: Partial<Record<FailureKind, [first: number, longest: number]>> = {
-  quota: [15 * SECOND, 15 * MINUTE],
-  invalid: [10 * MINUTE, 6 * HOUR],
+const RETRIES: Partial<Record<FailureKind, Backoff>> = {
+  quota: { first: 15 * SECOND, max: 15 * MINUTE },
+  invalid: { first: 10 * MINUTE, max: 6 * HOUR },
 }
 
 /** Spaces out the attempts at a write that the provider keeps refusing. */
 export function refusal(failure: Failure, { operation, refusals = 0, ...outputs }: CertificateOutputs): Failure {
   if (!failure.rejected) return failure
   const { kind, message, reason, status } = failure
-  const [first, longest] = DELAYS[kind] ?? [2 * SECOND, 15 * MINUTE]
-  const retryIn = Math.min(longest, first * 2 ** Math.min(refusals, 20))
+  const retryIn = backoff(RETRIES[kind] ?? { first: 2 * SECOND, max: 15 * MINUTE }, refusals + 1)
   const counted = { ...outputs, refusals: refusals + 1 }
   return new Failure(kind, message, { reason, status, retryIn, rejected: true, outputs: counted })
 }

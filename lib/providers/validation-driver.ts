@@ -1,7 +1,15 @@
-import type { Account, Context, Driver, Item, Observation, Operation, Outcome } from '../contract/index.ts'
+import {
+  cloudType,
+  type Account,
+  type Context,
+  type Driver,
+  type Item,
+  type Observation,
+  type Operation,
+  type Outcome,
+  type Typed,
+} from '../contract/index.ts'
 import { all, eachAlone } from '../support/batches.ts'
-
-export const VALIDATION = 'validation-record'
 
 export interface DnsZone {
   id: string
@@ -23,6 +31,9 @@ export type ValidationSpec = { value: string }
 /** `host` is `manual` when no zone was found, and the record is the user's to create. */
 type ValidationOutputs = { type: 'CNAME'; value: string; host: string; zone?: string }
 
+export const VALIDATION: Typed<ValidationOutputs> = 'validation-record'
+export const validationType = cloudType(VALIDATION, 'certificate')
+
 export const MANUAL = 'manual'
 
 type Place = { host: DnsHost; zone: DnsZone }
@@ -38,7 +49,7 @@ const outputsFor = ({ value }: ValidationSpec, place: Place | undefined): Valida
  * The CNAME records that prove control of a domain. One record serves every certificate of the AWS account for that
  * domain, in any region and whoever asked for it, so they are only ever added.
  */
-export function validationDriver(account: Account, hosts: DnsHost[]): Driver<ValidationSpec> {
+export function validationDriver(account: Account, hosts: DnsHost[]): Driver<ValidationSpec, ValidationOutputs> {
   async function placeOf(context: Context, name: string): Promise<Place | undefined> {
     const places = await all(hosts.map(async (host) => ({ host, zone: await host.zoneOf(context, name) })))
     return places
@@ -46,7 +57,10 @@ export function validationDriver(account: Account, hosts: DnsHost[]): Driver<Val
       .sort((a, b) => b.zone.name.length - a.zone.name.length)[0]
   }
 
-  async function observe({ name, spec, record }: Item<ValidationSpec>, context: Context): Promise<Observation> {
+  async function observe(
+    { name, spec, record }: Item<ValidationSpec>,
+    context: Context,
+  ): Promise<Observation<ValidationOutputs>> {
     if (!spec) return { absent: true }
     const place = await placeOf(context, name)
     const outputs = outputsFor(spec, place)
@@ -58,7 +72,7 @@ export function validationDriver(account: Account, hosts: DnsHost[]): Driver<Val
     return { ownership: 'foreign', matches: false, outputs, detail }
   }
 
-  async function apply(write: Operation<ValidationSpec>, context: Context): Promise<Outcome> {
+  async function apply(write: Operation<ValidationSpec>, context: Context): Promise<Outcome<ValidationOutputs>> {
     if (write.action === 'delete') return 'gone'
     const place = await placeOf(context, write.name)
     await place?.host.add(context, place.zone, write.name, write.spec.value)
@@ -66,7 +80,7 @@ export function validationDriver(account: Account, hosts: DnsHost[]): Driver<Val
   }
 
   return {
-    type: VALIDATION,
+    ...validationType,
     account,
     // Route 53 takes five calls a second.
     observe: (items, context) => eachAlone(items, (item) => observe(item, context), 1),

@@ -45,7 +45,7 @@ export class Clusters {
     await this.table.update(itemKey(name), { set: { ...fields, name } })
   }
 
-  /** Answers the identity that is pinned afterwards, which is an earlier one if there was one. */
+  /** Returns the identity that is pinned afterwards, which is an earlier one if there was one. */
   async pin(name: string, identity: string): Promise<string | undefined> {
     const update = { set: { name }, setIfAbsent: { identity }, returning: 'ALL_NEW' } as const
     return (await this.table.update<ClusterState>(itemKey(name), update))?.identity

@@ -4,10 +4,10 @@ import { Clusters } from './clusters.ts'
 import { Dependencies } from './dependencies.ts'
 import { RecordStore } from './records.ts'
 import type { Table } from './table.ts'
-import { WorkQueue } from './work.ts'
+import { WorkStore } from './work.ts'
 
 export interface State {
-  work: WorkQueue
+  work: WorkStore
   records: RecordStore
   dependencies: Dependencies
   claims: Claims
@@ -18,7 +18,7 @@ export interface State {
 /** `soleSince`: since when this process has been the table's only user. Older leases then need not run out. */
 export function stateIn(table: Table, soleSince = 0): State {
   return {
-    work: new WorkQueue(table, soleSince),
+    work: new WorkStore(table, soleSince),
     records: new RecordStore(table),
     dependencies: new Dependencies(table),
     claims: new Claims(table, soleSince),

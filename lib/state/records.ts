@@ -7,16 +7,19 @@ import type { Expression, ItemKey, Table } from './table.ts'
 
 type Stored = ItemKey & { version: number; body: string }
 
-/** The stamps name at most this many buckets. A worker that is further behind cannot use its memory. */
-const MOST_STAMPED_BUCKETS = 48
+/**
+ * One revision for each recent pass that wrote records, the latest first. A revision is a random word followed by the
+ * buckets that the pass wrote. The holder of a key's lease keeps it in the work item, and only this store reads it.
+ */
+export type Journal = string[]
+
+/** A journal names at most this many buckets. A worker that is further behind reads every record. */
+const MOST_JOURNAL_BUCKETS = 48
 const MOST_CACHED_RECORDS = 100_000
-export const GROUPS = 256
 
 /** One of 4,096, so that even a key of 20,000 records has only a few in each. */
-export const bucketOf = (id: string): string => sha256(id).slice(0, 3)
-/** The buckets that begin with the same two digits. */
-export const groupOf = (id: string): number => parseInt(bucketOf(id).slice(0, 2), 16)
-const bucketsIn = (stamps: string[]): string[] => stamps.flatMap((stamp) => stamp.split(' ').slice(1))
+const bucketOf = (id: string): string => sha256(id).slice(0, 3)
+const bucketsIn = (journal: Journal): string[] => journal.flatMap((revision) => revision.split(' ').slice(1))
 const partition = (cluster: string): string => `record#${cluster}`
 const prefixOf = (key: Key): string => `${keyName(key)}#`
 
@@ -46,14 +49,14 @@ const renewed = (record: ResourceRecord): ResourceRecord => ({ ...record, versio
 const unchangedSince = ({ version }: ResourceRecord): Expression =>
   version === 0 ? { condition: 'attribute_not_exists(#pk)' } : { condition: '#version = :version', values: { version } }
 
-const newStamp = (buckets: string[] = []): string => [randomBytes(6).toString('base64url'), ...buckets].join(' ')
+const newRevision = (buckets: string[] = []): string => [randomBytes(6).toString('base64url'), ...buckets].join(' ')
 
-function stamped(earlier: string[], written: Set<string>): string[] {
+function extended(earlier: Journal | undefined, written: Set<string>): Journal {
+  if (!earlier || written.size > MOST_JOURNAL_BUCKETS) return [newRevision()]
   if (written.size === 0) return earlier
-  if (written.size > MOST_STAMPED_BUCKETS) return [newStamp()]
-  const stamps = [newStamp(unique([...written].map(bucketOf))), ...earlier]
-  while (bucketsIn(stamps).length > MOST_STAMPED_BUCKETS) stamps.pop()
-  return stamps
+  const journal = [newRevision(unique([...written].map(bucketOf))), ...earlier]
+  while (bucketsIn(journal).length > MOST_JOURNAL_BUCKETS) journal.pop()
+  return journal
 }
 
 export class StaleRecord extends Error {
@@ -64,50 +67,37 @@ export class StaleRecord extends Error {
 
 /** One item a resource, in buckets, so that a warm worker reads only the buckets that someone else changed. */
 export class RecordStore {
-  readonly #cache = new Map<string, { stamp: string; records: ResourceRecord[] }>()
+  readonly #cache = new Map<string, { revision?: string; records: ResourceRecord[] }>()
   #cached = 0
 
   constructor(private readonly table: Table) {}
 
-  /** All of a key's records, or those whose bucket begins with the digits. */
-  async load(key: Key, digits = ''): Promise<ResourceRecord[]> {
-    return (await this.table.query<Stored>(partition(key.cluster), { prefix: prefixOf(key) + digits })).map(fromItem)
-  }
-
-  async loadGroups(key: Key, groups: number[]): Promise<ResourceRecord[]> {
-    if (groups.length > GROUPS / 4) {
-      const asked = new Set(groups)
-      return (await this.load(key)).filter((record) => asked.has(groupOf(idOf(record))))
-    }
-    return (await inParallel(groups, (group) => this.load(key, group.toString(16).padStart(2, '0')))).flat()
-  }
-
   /**
-   * The records in memory, brought up to date, unless they are too far behind for that. Only for the holder of the
-   * key's lease, with the stamps that the last holder left.
+   * All of a key's records. Given the journal that the last holder of the lease left, it reads only the buckets that
+   * were written since this process last held it.
    */
-  async recall(key: Key, stamps: string[] = []): Promise<ResourceRecord[] | undefined> {
+  async load(key: Key, journal: Journal = []): Promise<ResourceRecord[]> {
     const cached = this.#cache.get(fullName(key))
-    const behind = cached ? stamps.indexOf(cached.stamp) : -1
-    if (!cached || behind === -1) return undefined
+    const behind = journal.findIndex((revision) => revision === cached?.revision)
+    if (!cached || behind === -1) return this.#query(key)
     if (behind === 0) return cached.records
-    const stale = new Set(bucketsIn(stamps.slice(0, behind)))
-    const fresh = await inParallel([...stale], (bucket) => this.load(key, bucket))
+    const stale = new Set(bucketsIn(journal.slice(0, behind)))
+    const fresh = await inParallel([...stale], (bucket) => this.#query(key, bucket))
     return [...cached.records.filter((record) => !stale.has(bucketOf(idOf(record)))), ...fresh.flat()]
   }
 
-  /** Keeps a pass's records in memory, and answers the stamps to release the key with. */
-  remember(key: Key, records: ResourceRecord[], since?: { stamps: string[]; written: Set<string> }): string[] {
-    const stamps = since ? stamped(since.stamps, since.written) : [newStamp()]
+  /** Caches the records that a pass leaves, and returns the journal with the ids that the pass has written. */
+  remember(key: Key, records: ResourceRecord[], earlier: Journal | undefined, written: Set<string>): Journal {
+    const journal = extended(earlier, written)
     this.#evict(fullName(key))
     for (const oldest of this.#cache.keys()) {
       if (this.#cached + records.length <= MOST_CACHED_RECORDS) break
       this.#evict(oldest)
     }
-    if (records.length === 0) return stamps
-    this.#cache.set(fullName(key), { stamp: stamps[0] ?? '', records })
+    if (records.length === 0) return journal
+    this.#cache.set(fullName(key), { revision: journal[0], records })
     this.#cached += records.length
-    return stamps
+    return journal
   }
 
   /** A cluster's records in a stable order. Pass `next` back as `after` for the following page. */
@@ -137,6 +127,10 @@ export class RecordStore {
 
   async delete(key: Key, record: ResourceRecord): Promise<void> {
     if (!(await this.table.delete(itemKey(key, record), unchangedSince(record)))) throw new StaleRecord(record)
+  }
+
+  async #query(key: Key, bucket = ''): Promise<ResourceRecord[]> {
+    return (await this.table.query<Stored>(partition(key.cluster), { prefix: prefixOf(key) + bucket })).map(fromItem)
   }
 
   #evict(name: string): void {

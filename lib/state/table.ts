@@ -104,7 +104,7 @@ export class Table {
     return (await unlessRefused(this.#send('DeleteItem', key.pk, () => this.client.send(command)))) !== undefined
   }
 
-  /** Answers `undefined` when the condition does not hold. */
+  /** Returns `undefined` when the condition does not hold. */
   async update<T>(key: ItemKey, update: Update): Promise<T | undefined> {
     const { text, values } = updateExpression(update)
     const command = new UpdateItemCommand({

@@ -1,9 +1,11 @@
 import { randomUUID } from 'node:crypto'
 import { fullName, keyName, type Key } from '../contract/index.ts'
 import { earliest } from '../support/collections.ts'
+import type { Journal } from './records.ts'
 import type { ItemKey, Table } from './table.ts'
 
-export interface Mark {
+/** Why a key is dirty. */
+export interface Dirty {
   cause: string
   /** The object that changed, for an operator to whom an audit ID says little. */
   about?: string
@@ -13,7 +15,7 @@ export interface Mark {
   verify?: boolean
   /** The change may not be committed yet: look again for a while. */
   early?: boolean
-  /** A sign for each object that was reported deleted. */
+  /** A deletion hash for each object that was reported deleted. */
   deletions?: Set<string>
 }
 
@@ -34,16 +36,6 @@ export interface Hold {
   objects: number
 }
 
-/** A large key's records in brief. */
-export interface Summary {
-  /** The latest of the key's stamps when it was made. */
-  stamp: string
-  /** Of the settled records of each group, in base64. */
-  digests: string
-  /** The buckets that hold the other records. */
-  unsettled: string[]
-}
-
 /** What a pass leaves for the next. */
 export interface Progress {
   dueAt?: number
@@ -57,13 +49,13 @@ export interface Progress {
   /** Why the key only plans, and how many steps it would take. */
   observing?: { why: string; steps: number }
   history?: PassSummary[]
-  /** One for each recent pass that wrote records, the latest first: a random word, then the buckets that it wrote. */
-  stamps?: string[]
-  summary?: Summary
+  /** The record store's journal, under the name that format 1 gave it. */
+  stamps?: Journal
 }
 
 export interface Work extends Progress {
   key: Key
+  /** Since when the key has been dirty, and for how many changes. */
   markedAt?: number
   marks?: number
   cause?: string
@@ -86,11 +78,14 @@ export interface Work extends Progress {
 export interface Lease {
   key: Key
   id: string
-  /** The item as it was before the lease took its marks. */
+  /** The item as it was before the lease was taken, and so while it was still dirty. */
   before: Work
   /** The holder before never released it, so anything may be half done. */
   takenOver: boolean
 }
+
+/** An apply of one application stays within three changes. */
+export const isBurst = ({ marks = 0 }: Work): boolean => marks > 3
 
 const itemKey = (key: Key): ItemKey => ({ pk: `work#${key.cluster}`, sk: keyName(key) })
 
@@ -98,10 +93,12 @@ export const LEASE_IS_FREE =
   '(attribute_not_exists(#leaseId) OR #leaseId = :id OR #leaseUntil <= :now OR #leasedAt < :voidBefore)'
 const IS_DUE = '(attribute_exists(#markedAt) OR attribute_exists(#leaseId) OR #dueAt <= :now)'
 const HAS_GATHERED = '(attribute_not_exists(#notBefore) OR #notBefore <= :now)'
+/** Earlier releases wrote these. One of them that shares the table would act on a stale value, so they are removed. */
+const OBSOLETE = { sawDelete: undefined, summary: undefined }
 const NO_LEASE = { leaseId: undefined, leasedAt: undefined, leaseUntil: undefined }
 
 /** One item a key: whether it needs a pass, when, and who is running one. */
-export class WorkQueue {
+export class WorkStore {
   /** Leases that this process could not release. It need not wait for them to run out. */
   readonly #abandoned = new Map<string, string>()
 
@@ -119,7 +116,11 @@ export class WorkQueue {
     return this.table.query<Work>(`work#${cluster}`, { prefix: controller && `${controller}/` })
   }
 
-  async mark(key: Key, { cause, about, changes = 1, verify, early, deletions }: Mark, now: number): Promise<void> {
+  async markDirty(
+    key: Key,
+    { cause, about, changes = 1, verify, early, deletions }: Dirty,
+    now: number,
+  ): Promise<void> {
     await this.table.update(itemKey(key), {
       set: {
         key,
@@ -141,14 +142,13 @@ export class WorkQueue {
   }
 
   /**
-   * Takes the key's marks along with the lease, so a mark that is found at release arrived during the pass.
+   * Taking the lease makes the key clean, so a key that is dirty at release was changed during the pass.
    * With `evenIfIdle` it takes a key that is not due, or not known.
    */
   async acquire(key: Key, now: number, until: number, evenIfIdle = false): Promise<Lease | undefined> {
     const id = this.#abandoned.get(fullName(key)) ?? randomUUID()
     this.#abandoned.delete(fullName(key))
-    // A stored item may carry `sawDelete`, which an earlier release would take to lift the deletion hold.
-    const taken = { markedAt: undefined, marks: undefined, verify: undefined, sawDelete: undefined }
+    const taken = { markedAt: undefined, marks: undefined, verify: undefined, ...OBSOLETE }
     const taking = this.table.update<Partial<Work>>(itemKey(key), {
       set: { key, leaseId: id, leasedAt: now, leaseUntil: until, ...taken },
       condition: evenIfIdle ? LEASE_IS_FREE : `${LEASE_IS_FREE} AND ${IS_DUE} AND ${HAS_GATHERED}`,
@@ -162,7 +162,7 @@ export class WorkQueue {
     return before && { key, id, before: { ...before, key }, takenOver: before.leaseId !== undefined }
   }
 
-  /** Takes the given `deletions` off the item. Answers `undefined` when the lease has passed to someone else. */
+  /** Takes the given `deletions` off the item. Returns `undefined` when the lease has passed to someone else. */
   release(lease: Lease, progress: Partial<Work>): Promise<Work | undefined> {
     return this.#whileLeased(lease, { ...progress, ...NO_LEASE })
   }
@@ -175,13 +175,13 @@ export class WorkQueue {
     return (await this.#whileLeased(lease, { reads, readsInDoubt: true })) !== undefined
   }
 
-  /** Removes a key that has nothing left, unless it was marked meanwhile. */
+  /** Removes a key that has nothing left, unless it has become dirty meanwhile. */
   forget(lease: Lease): Promise<boolean> {
     const condition = '#leaseId = :id AND attribute_not_exists(#markedAt)'
     return this.table.delete(itemKey(lease.key), { condition, values: { id: lease.id } })
   }
 
-  /** Answers false when the hold is no longer the one that was shown. */
+  /** Returns false when the hold is no longer the one that was shown. */
   async approve(key: Key, hash: string): Promise<boolean> {
     const update = { set: { approved: hash }, condition: '#held.#hash = :hash', values: { hash } }
     return (await this.table.update(itemKey(key), update)) !== undefined

@@ -62,7 +62,7 @@ export async function bisecting<T, R>(items: T[], send: (batch: T[]) => Promise<
   }
 }
 
-/** Handles each group of items together, and answers in the items' order. A group that throws fails only its own. */
+/** Handles each group of items together, and returns the results in order. A group that throws fails only its own. */
 export async function byGroup<T, K, R>(
   items: T[],
   groupOf: (item: T) => K,

@@ -60,7 +60,7 @@ export function changeFrom(
   }
 }
 
-/** Reads each item on its own, so that a bad one never loses the rest. `read` answers `undefined` for a bad one. */
+/** Reads each item on its own, so that a bad one never loses the rest. `read` returns `undefined` for a bad one. */
 export function readEach(items: unknown[], read: (item: unknown) => Change[] | undefined): Parsed {
   if (items.length > LIMITS.items) throw new BadDelivery(`The body has more than ${LIMITS.items} items`, 413)
   const parsed: Parsed = { changes: [], skipped: 0 }

@@ -2,14 +2,14 @@ import type { Readable } from 'node:stream'
 import { setTimeout as pause } from 'node:timers/promises'
 import { Failure, messageOf, type Change, type Kind, type Log } from '../contract/index.ts'
 import { isNotFound, pathOf, type KubeApi } from '../kube/api.ts'
+import { backoff } from '../support/backoff.ts'
 import { MINUTE, SECOND } from '../support/time.ts'
 import { changeFrom, field, readEach, type Parsed } from './change.ts'
 import { parseItem } from './json.ts'
 
 /** The server ends a watch after this long. One that stays open a minute longer has lost its connection unnoticed. */
 const WATCH_LENGTH = 4 * MINUTE
-const FIRST_RETRY = 250
-const LAST_RETRY = 15 * SECOND
+const RETRIES = { first: 250, max: 15 * SECOND }
 
 /** No object's content is sent, so watching Secrets reads none. */
 const metadataOnly = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1`
@@ -62,20 +62,20 @@ export class Watch {
   /** Resolves when `stop` is aborted, and never rejects. */
   async run(stop: AbortSignal): Promise<void> {
     const { cluster, kind } = this.watched
-    let [wait, reported] = [FIRST_RETRY, '']
+    let [failures, reported] = [0, '']
     for (;;) {
       try {
         await this.#follow(stop)
-        ;[wait, reported] = [FIRST_RETRY, '']
+        ;[failures, reported] = [0, '']
       } catch (error) {
         if (stop.aborted) return
-        wait = Math.min(2 * wait, LAST_RETRY)
+        failures++
         // A kind that is not served is no fault: its CRD may come later, or never.
         const level = isNotFound(error) || reported === messageOf(error) ? 'debug' : 'warn'
         reported = messageOf(error)
         this.parts.log[level]({ cluster, kind: kind.kind, error: reported }, 'the watch was interrupted')
       }
-      if (!(await pause(wait, true, { signal: stop }).catch(() => false))) return
+      if (!(await pause(backoff(RETRIES, failures + 1), true, { signal: stop }).catch(() => false))) return
     }
   }
 

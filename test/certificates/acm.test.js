@@ -1,8 +1,8 @@
-import t from 'tap'
 import { CloudflareSimulator } from '../../infra/sandbox/simulators/cloudflare/index.ts'
 import { INGRESS, INGRESS_CLASS } from '../../lib/kube/kinds.ts'
 import { HOUR, MINUTE } from '../../lib/support/time.ts'
 import { crashTest } from '../support/crash.js'
+import t, { containing } from '../support/tap.js'
 import { startWorld, TestClock } from '../support/world.js'
 import { startAws } from './aws.js'
 import { certificate, entriesOf, lookingAt, loseTable, MCRT, NAMES, naming, PRE_SHARED, startCompute } from './setup.js'
@@ -41,17 +41,17 @@ t.test('a wildcard certificate is validated in Route 53, and attached only once 
     alb('site', 'web', { [ARNS]: 'mine' }),
   )
   const [arn] = await aws.arns()
-  t.match(requests(), [
+  t.fits(requests(), [
     { DomainName: 'shop.example.com', ValidationMethod: 'DNS', IdempotencyToken: /^\w{32}$/, Tags: { length: 4 } },
   ])
-  t.match(await aws.cnames(closest), { length: 1, 0: { Name: /^_\w+\.shop\.example\.com\.$/ } })
+  t.fits(await aws.cnames(closest), { length: 1, 0: { Name: /^_\w+\.shop\.example\.com\.$/ } })
   t.strictSame(await Promise.all(zones.map((zone) => aws.cnames(zone))), [[], []])
-  t.match(await status(), { certificateName: arn, certificateStatus: 'Provisioning', expireTime: undefined })
-  t.match((await status()).domainStatus, [{ domain: '*.shop.example.com', status: 'Active' }, { status: 'Active' }])
+  t.fits(await status(), { certificateName: arn, certificateStatus: 'Provisioning', expireTime: undefined })
+  t.fits((await status()).domainStatus, [{ domain: '*.shop.example.com', status: 'Active' }, { status: 'Active' }])
   t.strictSame(await attached(), ['mine'], 'not while it is pending, although every domain has succeeded')
 
   await issue()
-  t.match(await status(), { certificateStatus: 'Active', expireTime: /Z$/ })
+  t.fits(await status(), { certificateStatus: 'Active', expireTime: /Z$/ })
   t.strictSame(await attached(), ['mine', arn])
   const { cloud, writes } = await world.counting(() => world.resync())
   t.strictSame([cloud.sort(), writes], [['ListCertificates', 'ListHostedZones', 'ListResourceRecordSets'], []])
@@ -66,7 +66,7 @@ t.test("validation records go to the cluster's Cloudflare account, also without 
   const { world, aws, serving, messages } = await acmWorld(t, { clock, sections })
   aws.faults.push({ match: /hostedzone/, error: 'AccessDenied' })
   await serving()
-  t.match(cloudflare.records, { length: 1, 0: { name: /^_\w+\.a\.example\.com$/, content: /aws$/, proxied: false } })
+  t.fits(cloudflare.records, { length: 1, 0: { name: /^_\w+\.a\.example\.com$/, content: /aws$/, proxied: false } })
   t.strictSame([await messages('web', 'BackendError'), await messages('web', 'ValidationRequired')], [[], []])
   t.strictSame((await world.counting(() => world.resync())).writes, [])
 })
@@ -75,8 +75,8 @@ t.test('with no zone, an Event and the record say what to create', async (t) => 
   const { world, aws, messages } = await acmWorld(t)
   await world.apply(web)
   const [record] = await world.records('validation-record')
-  t.match(record, { name: /\.a\.example\.com$/, outputs: { type: 'CNAME', host: 'manual', value: /acm-validations/ } })
-  t.match(await messages('web', 'ValidationRequired'), [`${record.name}. CNAME ${record.outputs.value}.`])
+  t.fits(record, { name: /\.a\.example\.com$/, outputs: { type: 'CNAME', host: 'manual', value: /acm-validations/ } })
+  t.fits(await messages('web', 'ValidationRequired'), [containing(`${record.name}. CNAME ${record.outputs.value}.`)])
   t.strictSame((await world.counting(() => world.resync())).writes, [])
 
   const zone = await aws.addZone('example.com')
@@ -104,7 +104,7 @@ t.test('a validation record outlives the certificates that share it, and a forei
   const ChangeBatch = { Changes: [{ Action: 'UPSERT', ResourceRecordSet }] }
   await aws.route53.changeResourceRecordSets({ HostedZoneId: zone, ChangeBatch })
   await world.resync()
-  t.match(await messages('twin', 'BackendError'), [/points to elsewhere.example.org/])
+  t.fits(await messages('twin', 'BackendError'), [/points to elsewhere.example.org/])
   await world.delete(MCRT, 'twin')
   t.strictSame([await aws.arns(), await aws.cnames(zone)], [[], [ResourceRecordSet]])
 })
@@ -197,7 +197,7 @@ t.test('throttling is waited out; a limit and a refused domain get their Events'
 
   const twelve = Array.from({ length: 12 }, (_, i) => `d${i}.example.com`)
   await world.apply(certificate('many', twelve))
-  t.match(await messages('many', 'TooManyCertificates'), [/SAN limit/])
+  t.fits(await messages('many', 'TooManyCertificates'), [/SAN limit/])
   await world.delete(MCRT, 'many')
 
   aws.calls = []
@@ -205,7 +205,7 @@ t.test('throttling is waited out; a limit and a refused domain get their Events'
   await world.apply(certificate('bad', ['bad.example.com']))
   await world.resync()
   await world.advance(5 * MINUTE)
-  t.match(await messages('bad', 'BackendError'), [/bad.example.com is refused/])
+  t.fits(await messages('bad', 'BackendError'), [/bad.example.com is refused/])
   t.equal(requests().length, 1)
 })
 
@@ -215,7 +215,7 @@ t.test('a failed certificate says why, and is requested again under a new token'
   const [failed] = await aws.arns()
   aws.states.set(failed, { Status: 'FAILED', FailureReason: 'CAA_ERROR' })
   await world.advance(MINUTE)
-  t.match(await messages('web', 'CertificateFailed'), [/ProvisioningFailedPermanently \(CAA_ERROR\)/])
+  t.fits(await messages('web', 'CertificateFailed'), [/ProvisioningFailedPermanently \(CAA_ERROR\)/])
   t.equal(new Set(requests().map(({ IdempotencyToken }) => IdempotencyToken)).size, 2)
   t.strictSame([(await aws.arns()).includes(failed), await attached()], [false, []])
 })
@@ -236,7 +236,7 @@ t.test(
     await world.resync()
     t.strictSame([await attached(), requests().length, (await aws.arns()).length], [[arn], 2, 4])
     const [{ findings }] = await world.state.clusters.heartbeats('test')
-    t.match(findings, { length: 1, 0: /default\/gone has no record/ })
+    t.fits(findings, { length: 1, 0: /default\/gone has no record/ })
   },
 )
 
@@ -259,9 +259,9 @@ t.test('with both providers, an annotation picks one, and each Ingress takes its
   await issue()
   t.strictSame([await attached(), (await attached()).length], [await aws.arns(), 2], 'an earlier object is not moved')
   t.strictSame(entriesOf(await world.get(INGRESS, 'gke'), PRE_SHARED), [...compute.project.certificates.keys()])
-  t.match(await messages('site', 'WrongProvider'), [/google comes from gcp/])
-  t.match(await messages('wild', 'InvalidDomains'), [/no wildcard/])
-  t.match(await messages('typo', 'InvalidProvider'), [/must be gcp or acm/])
+  t.fits(await messages('site', 'WrongProvider'), [/google comes from gcp/])
+  t.fits(await messages('wild', 'InvalidDomains'), [/no wildcard/])
+  t.fits(await messages('typo', 'InvalidProvider'), [/must be gcp or acm/])
 
   await world.reconfigure({ sections: { certificates: { gcp: compute.settings() } } })
   await world.resync()

@@ -1,12 +1,12 @@
 import { generateKeyPairSync } from 'node:crypto'
 import { jwtVerify } from 'jose'
-import t from 'tap'
 import { goOffline } from '../../infra/sandbox/offline.ts'
 import { Refusal, Simulator } from '../../infra/sandbox/simulators/simulator.ts'
 import { SecretStore } from '../../lib/config/secrets.ts'
-import { settings } from '../../lib/controllers/managed-certificate/settings.ts'
+import { settingsSchema } from '../../lib/controllers/managed-certificate/settings.ts'
 import { accessTokens } from '../../lib/providers/gcp/auth.ts'
 import { HOUR } from '../../lib/support/time.ts'
+import t from '../support/tap.js'
 
 goOffline()
 
@@ -39,7 +39,7 @@ async function signingIn(t, authFor) {
   t.teardown(() => google.close())
   const env = {}
   const secrets = new SecretStore({ baseDirectory: '.', env, now: clock.now })
-  const { gcp } = settings.parse({ gcp: { project: 'p', ...authFor(google.origin) } })
+  const { gcp } = settingsSchema.parse({ gcp: { project: 'p', ...authFor(google.origin) } })
   return { clock, google, env, secrets, token: accessTokens(gcp, secrets, clock) }
 }
 
@@ -89,10 +89,10 @@ t.test('federation sends a signed GetCallerIdentity request, bound to the audien
   const { google, token } = await signingIn(t, (origin) => federationAt(origin, { region: 'eu-west-1' }))
   t.equal(await token(), 'federated-token')
   const { subject_token, ...exchange } = google.calls[0].body
-  t.match(exchange, { audience: AUDIENCE, grant_type: /token-exchange$/, subject_token_type: /aws4_request$/ })
+  t.fits(exchange, { audience: AUDIENCE, grant_type: /token-exchange$/, subject_token_type: /aws4_request$/ })
   const { url, headers } = JSON.parse(decodeURIComponent(subject_token))
-  t.match(url, 'https://sts.eu-west-1.amazonaws.com?Action=GetCallerIdentity')
-  t.match(Object.fromEntries(headers.map(({ key, value }) => [key, value])), {
+  t.fits(url, 'https://sts.eu-west-1.amazonaws.com?Action=GetCallerIdentity&Version=2011-06-15')
+  t.fits(Object.fromEntries(headers.map(({ key, value }) => [key, value])), {
     authorization: /^AWS4-HMAC-SHA256 Credential=sandbox\/\d+\/eu-west-1\/sts\//,
     'x-goog-cloud-target-resource': AUDIENCE,
   })
@@ -105,7 +105,7 @@ t.test('federation can impersonate a service account', async (t) => {
 })
 
 t.test('the settings need a provider, and one way to sign in', (t) => {
-  const problem = (section) => settings.safeParse(section).error.issues[0].message
+  const problem = (section) => settingsSchema.safeParse(section).error.issues[0].message
   t.match(problem({}), /expected a provider/)
   t.match(problem({ gcp: { project: 'p' } }), /one way to sign in/)
   t.match(problem({ gcp: { project: 'p', accessToken: 't', key: 'k' } }), /one way to sign in/)

@@ -6,10 +6,10 @@ import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { ACM } from '@aws-sdk/client-acm'
 import { Route53 } from '@aws-sdk/client-route-53'
-import tap from 'tap'
 import { request } from 'undici'
 import { startMoto } from '../../infra/sandbox/moto.ts'
 import { goOffline } from '../../infra/sandbox/offline.ts'
+import { afterAll } from '../support/tap.js'
 
 goOffline()
 export const REGION = 'us-east-1'
@@ -18,13 +18,13 @@ let shared
 async function launch() {
   const directory = await mkdtemp(join(tmpdir(), 'gatehouse-moto-'))
   // moto issues by the wall clock. It does so at once here, and the proxy holds certificates back.
-  return { directory, ...(await startMoto(join(directory, 'moto.log'), { MOTO_ACM_VALIDATION_WAIT: '0' })) }
+  const moto = await startMoto(join(directory, 'moto.log'), { MOTO_ACM_VALIDATION_WAIT: '0' })
+  afterAll(async () => {
+    await moto.close()
+    await rm(directory, { recursive: true, force: true })
+  })
+  return moto
 }
-tap.teardown(async () => {
-  const moto = await shared
-  await moto?.close()
-  if (moto) await rm(moto.directory, { recursive: true, force: true })
-})
 
 /** moto, behind a proxy that adds faults and the states that moto does not have. */
 class Aws {

@@ -1,7 +1,7 @@
-import t from 'tap'
 import { MINUTE } from '../../lib/support/time.ts'
 import { crashTest } from '../support/crash.js'
 import { certificate, computeWorld, MCRT, naming } from './setup.js'
+import t from '../support/tap.js'
 
 const web = certificate('web', ['a.example.com'])
 
@@ -31,7 +31,13 @@ const settled = (domain, requests) => ({ certificates: [domain], attached: [doma
 
 t.test('create', async (t) => {
   const arrange = arranged({}, ({ world }) => world.apply(naming('site', 'web')))
-  const end = await crashTest(t, { arrange, act: ({ world }) => world.kubectl.apply(web), always, outcome })
+  const end = await crashTest(t, {
+    arrange,
+    act: ({ world }) => world.kubectl.apply(web),
+    always,
+    outcome,
+    sampled: true,
+  })
   t.strictSame(end, settled('a.example.com', 1))
 })
 

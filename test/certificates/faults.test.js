@@ -1,8 +1,8 @@
-import t from 'tap'
 import { inParallel } from '../../lib/support/batches.ts'
 import { HOUR, MINUTE } from '../../lib/support/time.ts'
 import { namespace } from '../support/manifests.js'
 import { certificate, COMPUTE, computeWorld, MCRT, naming } from './setup.js'
+import t, { soakOnly } from '../support/tap.js'
 
 const web = certificate('web', ['a.example.com'])
 
@@ -13,7 +13,7 @@ for (const delivery of ['immediate', 'operation']) {
     await world.apply(namespace('other'), certificate('other/old', ['old.example.com']))
     await world.delete(MCRT, 'other/old')
     await world.apply(web, naming('site', 'web'))
-    t.match(await messages('web', 'TooManyCertificates'), [
+    t.fits(await messages('web', 'TooManyCertificates'), [
       /Quota 'SSL_CERTIFICATES' exceeded\. Limit: 1\.0 globally.*1 soft-deleted certificate could be purged/,
     ])
     t.strictSame([await status(), await attached()], [undefined, []])
@@ -32,7 +32,7 @@ for (const delivery of ['immediate', 'operation']) {
     await world.apply(certificate('bad', ['bad.example.com']), web, naming('site', 'bad,web'))
     for (let i = 0; i < 3; i++) await world.resync()
     await world.advance(5 * MINUTE)
-    t.match(await messages('bad', 'BackendError'), [/'bad.example.com' is not allowed/])
+    t.fits(await messages('bad', 'BackendError'), [/'bad.example.com' is not allowed/])
     t.strictSame([inserts().length, await attached()], [2, names()])
     t.equal(await metric('mcrt_sslcertificate_backend_error_total'), 1)
     await world.apply(certificate('bad', ['good.example.com']))
@@ -46,8 +46,9 @@ for (const delivery of ['immediate', 'operation']) {
       await world.apply(web)
       await world.advance(MINUTE)
       t.strictSame([names(), inserts().length], [[(await status()).certificateName], 3])
-      if (reason === 'backendError' || reason === 'forbidden')
-        t.match(await messages('web', 'BackendError'), [/the cause/])
+      if (reason !== 'backendError' && reason !== 'forbidden') return
+      const namesCause = (await messages('web', 'BackendError')).map((message) => message.includes('the cause'))
+      t.strictSame(new Set(namesCause), new Set([true]))
     })
 }
 
@@ -66,9 +67,9 @@ t.test('an empty or duplicated list gets an Event, and no call', async (t) => {
     spec: undefined,
   })
   await world.advance(HOUR)
-  for (const name of ['empty', 'bare']) t.match(await world.events(name), [{ type: 'Warning', message: /is empty/ }])
-  t.match(await world.events('twice'), [{ reason: 'InvalidDomains', message: /a\.com is listed more than once/ }])
-  t.strictSame([compute.calls, world.rings], [[], []])
+  for (const name of ['empty', 'bare']) t.fits(await world.events(name), [{ type: 'Warning', message: /is empty/ }])
+  t.fits(await world.events('twice'), [{ reason: 'InvalidDomains', message: /a\.com is listed more than once/ }])
+  t.strictSame([compute.calls, world.queued], [[], []])
 })
 
 t.test('a lost reply to an insert that is still running is repeated under its requestId', async (t) => {
@@ -109,7 +110,7 @@ t.test('an outage, or a 404 that is not from Compute Engine, changes nothing', a
   }
   compute.faults = []
   await world.advance(10 * MINUTE)
-  t.match(await world.records(COMPUTE), [{ state: 'active', failure: undefined }])
+  t.fits(await world.records(COMPUTE), [{ state: 'active', failure: undefined }])
 })
 
 t.test("someone else's certificate under our name is never attached or deleted", async (t) => {
@@ -119,13 +120,13 @@ t.test("someone else's certificate under our name is never attached or deleted",
   const name = await serving()
   project.add(name, ['theirs.example.com'])
   await world.resync()
-  t.match(await messages('web', 'BackendError'), [/is not ours/])
+  t.fits(await messages('web', 'BackendError'), [/is not ours/])
   t.strictSame(await attached(), [])
   await world.delete(MCRT, 'web')
   t.strictSame(names(), [name])
 })
 
-t.test('a resync of 500 settled certificates takes at most 2 calls', async (t) => {
+t.test('a resync of 500 settled certificates takes at most 2 calls', soakOnly, async (t) => {
   const { world, compute, project, names } = await computeWorld(t)
   await world.reconfigure({ sections: { certificates: { gcp: { ...compute.settings(), callsPerMinute: 10_000 } } } })
   world.afterPass = () => {}

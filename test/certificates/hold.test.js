@@ -1,7 +1,7 @@
 // ManagedCertificates carry no finalizer, so only an event can tell a deletion from a loss.
-import t from 'tap'
 import { INGRESS } from '../../lib/kube/kinds.ts'
 import { certificate, computeWorld, MCRT, naming } from './setup.js'
+import t from '../support/tap.js'
 
 const NAMES = ['a', 'b', 'c', 'd']
 
@@ -44,5 +44,5 @@ t.test('an announcement speaks for its own object alone', async (t) => {
   await world.delete(INGRESS, 'site')
   await world.delete(MCRT, 'a')
   t.strictSame(await softDeleted(), ['a'])
-  t.match(await world.state.work.list('test'), [{ held: { objects: 3 } }])
+  t.fits(await world.state.work.list('test'), [{ held: { objects: 3 } }])
 })

@@ -1,7 +1,7 @@
-import t from 'tap'
 import { INGRESS } from '../../lib/kube/kinds.ts'
 import { inParallel } from '../../lib/support/batches.ts'
 import { HOUR, MINUTE, timestamp } from '../../lib/support/time.ts'
+import t, { containing } from '../support/tap.js'
 import { certificate, COMPUTE, computeWorld, MCRT, NAMES, naming, PRE_SHARED } from './setup.js'
 
 /** A world in which `web` serves as `first`, and which notes every moment without an active certificate. */
@@ -25,7 +25,7 @@ t.test('an edit keeps the serving certificate until its replacement is active, p
   const second = nameFor('a.example.com', 'b.example.com')
   await jump(HOUR)
   t.strictSame(await attached(), [first, second, 'foreign'])
-  t.match(await status(), { certificateName: second, certificateStatus: 'Provisioning' })
+  t.fits(await status(), { certificateName: second, certificateStatus: 'Provisioning' })
   t.strictSame(await messages('web', 'Replacing'), [`${first} keeps serving until its replacement is active`])
 
   await provision()
@@ -133,7 +133,9 @@ t.test('a deleted object keeps serving through the grace period, then is detache
   await world.delete(MCRT, 'web')
   const [{ state, purgeAt }] = await world.records(COMPUTE)
   t.equal(state, 'soft-deleted')
-  t.match(await world.events('site'), [{ type: 'Warning', message: `stays attached until ${timestamp(purgeAt)}` }])
+  t.fits(await world.events('site'), [
+    { type: 'Warning', message: containing(`stays attached until ${timestamp(purgeAt)}`) },
+  ])
   await world.apply(naming('later', 'web'))
   t.strictSame((await world.counting(() => world.resync())).writes, [])
   await jump(23 * HOUR)
@@ -154,7 +156,7 @@ t.test('applying it again within the grace period gets the same certificate, wit
   await jump(23 * HOUR)
   await edit('a.example.com')
   await jump(48 * HOUR)
-  t.match(await status(), { certificateName: first, certificateStatus: 'Active' })
+  t.fits(await status(), { certificateName: first, certificateStatus: 'Active' })
   t.strictSame([await states(), inserts().length, outages], [{ [first]: 'active' }, 1, []])
   t.equal((await messages('web', 'Create')).length, 1)
 })
@@ -231,7 +233,7 @@ for (const failure of ['PROVISIONING_FAILED_PERMANENTLY', 'RENEWAL_FAILED'])
       await world.resync()
       await jump(10 * MINUTE)
     }
-    t.match((await messages('web', 'CertificateFailed')).join(), 'Giving up')
+    t.fits((await messages('web', 'CertificateFailed')).join(), containing('Giving up'))
     await world.kubectl.delete(MCRT, 'web')
     await world.apply(web)
     await world.advance(MINUTE)
@@ -262,7 +264,7 @@ t.test('never more than 15 certificates are attached', async (t) => {
   await provision()
   const serving = objects.slice(0, 15).map((name) => nameFor(`${name}.example.com`))
   t.strictSame(await attached(), serving)
-  t.match(await messages('site', 'TooManyCertificates'), [/at most 15 certificates.*: c15 \(mcrt-/])
+  t.fits(await messages('site', 'TooManyCertificates'), [/at most 15 certificates.*: c15 \(mcrt-/])
 
   await world.apply(site(objects.toReversed()), certificate('c0', ['new.example.com']))
   await jump(HOUR)

@@ -1,9 +1,8 @@
-import t from 'tap'
-import { DISCOVER } from '../../lib/contract/index.ts'
-import { contextFor, openScope } from '../../lib/engine/context.ts'
+import { readOnlyContext } from '../../lib/engine/index.ts'
 import { CONFIG_MAP } from '../../lib/kube/kinds.ts'
 import { HOUR, MINUTE } from '../../lib/support/time.ts'
 import { configMap } from '../support/manifests.js'
+import t, { containing } from '../support/tap.js'
 import { certificate, COMPUTE, computeWorld, loseTable, MCRT, naming, PRE_SHARED } from './setup.js'
 
 const STATE = 'kube-system/managed-certificate-config'
@@ -15,8 +14,7 @@ const entry = (Name, SslCertificateName, more) =>
 
 function migrationIn({ runtime }) {
   const [target] = runtime.targets
-  const key = { cluster: target.cluster, controller: target.name, name: DISCOVER }
-  return target.controller.migration([], contextFor(openScope(runtime, target, { dry: true, sweeping: true }), key))
+  return target.controller.migration([], readOnlyContext(runtime, target))
 }
 
 const findingsOf = async (world) => (await world.state.clusters.heartbeats('test'))[0].findings
@@ -43,7 +41,7 @@ t.test("a pass takes over the certificate that GKE's state names, and looks afte
   const { world, jump, compute, names, attached } = await afterGke(t, { 1: entry('web', OLD) })
   const { writes } = await world.counting(() => world.resync())
   t.strictSame([writes.filter((name) => /ingress/.test(name)), compute.writes, await attached()], [[], [], [OLD]])
-  t.match(await world.records(COMPUTE), [{ name: OLD, state: 'active', origin: 'adopted' }])
+  t.fits(await world.records(COMPUTE), [{ name: OLD, state: 'active', origin: 'adopted' }])
   t.strictSame(await world.events('web'), [])
   await world.delete(MCRT, 'web')
   await jump(2 * HOUR)
@@ -58,9 +56,9 @@ t.test('an edit made during the changeover still gets its overlap', async (t) =>
 
 t.test('a certificate that only a status names is used, and never deleted', async (t) => {
   const { world, jump, compute, attached } = await afterGke(t)
-  t.match((await migrationIn(world)).findings, [{ message: /never deleted/ }])
+  t.fits((await migrationIn(world)).findings, [{ message: /never deleted/ }])
   await world.resync()
-  t.match(await world.records(COMPUTE), [{ name: OLD, state: 'active' }])
+  t.fits(await world.records(COMPUTE), [{ name: OLD, state: 'active' }])
   await world.delete(MCRT, 'web')
   await jump(2 * HOUR)
   t.strictSame([compute.writes, await attached(), await world.records(COMPUTE)], [[], [], []])
@@ -88,7 +86,7 @@ t.test('a search that fails holds up only the objects that it was for', async (t
     naming('site', 'web,new', { annotations: { [PRE_SHARED]: OLD } }),
   )
   t.strictSame([await attached(), inserts().length], [[OLD, nameFor('b.example.com')], 1])
-  t.match(await messages('web', 'BackendError'), [/403/])
+  t.fits(await messages('web', 'BackendError'), [/403/])
   compute.faults = []
   await world.advance(2 * MINUTE)
   t.strictSame([(await world.records(COMPUTE)).length, inserts().length], [2, 1], 'it is taken over later')
@@ -100,15 +98,15 @@ t.test('migration lists what it would take over and what would change, and write
   let migration
   const { writes } = await world.counting(async () => (migration = await migrationIn(world)))
   t.strictSame(writes, [])
-  t.match(migration.seeds, [
+  t.fits(migration.seeds, [
     { key: 'default', type: COMPUTE, name: OLD, owner: { name: 'web' }, outputs: { status: 'Active' } },
     { name: ABANDONED, owner: { name: 'gone' } },
     { name: 'default/site', outputs: { entries: [OLD, ABANDONED] } },
   ])
-  t.match(migration.findings, [
+  t.fits(migration.findings, [
     { kind: 'meaning', message: /default\/gone, which no longer exists/ },
     { kind: 'unsupported', message: /Entry 3/ },
-    { kind: 'meaning', object: { name: 'site' }, message: `${ABANDONED} will be detached` },
+    { kind: 'meaning', object: { name: 'site' }, message: containing(`${ABANDONED} will be detached`) },
   ])
 
   for (const { key, ...seed } of migration.seeds) {
@@ -147,5 +145,5 @@ t.test('a resync reports a marked certificate that has no record, and deletes no
     `The certificate ${ours} of default/web has no record; "gatehouse import" takes it back`,
   ])
   t.strictSame([names(), compute.writes.length], [[ours, OLD], 1])
-  t.match((await migrationIn(world)).seeds, [{ name: ours, origin: 'created', hosts: ['a.example.com'] }])
+  t.fits((await migrationIn(world)).seeds, [{ name: ours, origin: 'created', hosts: ['a.example.com'] }])
 })

@@ -80,7 +80,7 @@ export async function computeWorld(t, { settings, delivery = 'operation', ...opt
       project.provisioningTime = Infinity
       await world.resync()
     },
-    /** The object `web`, active and on the Ingress `site`. Answers the certificate's name. */
+    /** The object `web`, active and on the Ingress `site`. Returns the certificate's name. */
     async serving() {
       await world.apply(certificate('web', ['a.example.com']), naming('site', 'web'))
       await context.provision()

@@ -1,5 +1,4 @@
 import { existsSync, readFileSync } from 'node:fs'
-import t from 'tap'
 import { CRD, INGRESS } from '../../lib/kube/kinds.ts'
 import { certificateKind } from '../../lib/controllers/managed-certificate/routing.ts'
 import { inParallel } from '../../lib/support/batches.ts'
@@ -7,6 +6,7 @@ import { MINUTE } from '../../lib/support/time.ts'
 import { until } from '../../infra/sandbox/processes.ts'
 import { namespace } from '../support/manifests.js'
 import { certificate, COMPUTE, computeWorld, MCRT, NAMES, naming, PRE_SHARED } from './setup.js'
+import t from '../support/tap.js'
 
 const AT_ONCE = { config: { softDeleteGrace: '0s' } }
 const GKE_CRD = new URL('../../../shared/upstream/crds/networking.gke.io_managedcertificates.yaml', import.meta.url)
@@ -18,8 +18,8 @@ t.test('e2e 1: the CRD validates domains, and has the columns', async (t) => {
     await t.rejects(world.kubectl.apply(certificate('bad', domains)), { status: 422 }, domains[0])
   await t.resolves(world.kubectl.apply(certificate('one', ['a.com']), certificate('two', ['a.com', 'b-1.co.uk'])))
   const { spec } = await world.get(CRD, 'managedcertificates.networking.gke.io')
-  t.match(spec.names, { shortNames: ['mcrt'], singular: 'managedcertificate' })
-  t.match(spec.versions[0].additionalPrinterColumns, [{ name: 'Age' }, { jsonPath: '.status.certificateStatus' }])
+  t.fits(spec.names, { shortNames: ['mcrt'], singular: 'managedcertificate' })
+  t.fits(spec.versions[0].additionalPrinterColumns, [{ name: 'Age' }, { jsonPath: '.status.certificateStatus' }])
 })
 
 t.test('e2e 2: a certificate that is deleted outside comes back, in its place', async (t) => {
@@ -41,7 +41,7 @@ t.test('e2e 3: a domain edit propagates', async (t) => {
   const [first] = names()
   await world.apply(certificate('web', ['b.example.com']))
   t.strictSame(names(), [nameFor('b.example.com')])
-  t.match(await status(), { certificateName: names()[0], domainStatus: [{ domain: 'b.example.com' }] })
+  t.fits(await status(), { certificateName: names()[0], domainStatus: [{ domain: 'b.example.com' }] })
   t.strictSame(await messages('web', 'Delete'), [`Delete SslCertificate ${first}`])
 })
 
@@ -75,14 +75,14 @@ t.test('e2e 5: the Ingress first, then two objects, beside an unrelated certific
 
   project.provisioningTime = 0
   await world.advance(10_000)
-  t.match(await status('one'), {
+  t.fits(await status('one'), {
     certificateStatus: 'Active',
     domainStatus: domainStatus('Active'),
     expireTime: /-07:00$/,
   })
   t.equal((await status('two')).certificateStatus, 'Active', 'polling finds it, with no resync')
   t.strictSame(await messages('one', 'Create'), [`Create SslCertificate ${one}`])
-  t.match(project.certificates.get('zz-unrelated'), unrelated)
+  t.fits(project.certificates.get('zz-unrelated'), unrelated)
   t.equal(inserts().length, 2)
 
   t.strictSame((await world.counting(() => world.resync())).writes, [], 'converged means silent')
@@ -118,7 +118,7 @@ t.test('the record holds the name before the insert is sent', async (t) => {
     return send()
   }
   await world.apply(certificate('web', ['a.example.com']))
-  t.match(recorded, [{ name: names()[0], state: 'pending', owner: { name: 'web' }, hosts: ['a.example.com'] }])
+  t.fits(recorded, [{ name: names()[0], state: 'pending', owner: { name: 'web' }, hosts: ['a.example.com'] }])
 })
 
 t.test('every status is translated, and one that is unknown is no error', async (t) => {
@@ -178,7 +178,7 @@ t.test(
     world.cluster.forgetInstallation()
     await world.kubectl.apply(readFileSync(GKE_CRD, 'utf8'))
     await serving()
-    t.match(await status(), { certificateStatus: 'Active' })
+    t.fits(await status(), { certificateStatus: 'Active' })
   },
 )
 
@@ -191,7 +191,7 @@ t.test('status works with a status subresource', async (t) => {
   const discover = () => world.kubectl.api.request({ path: '/apis/networking.gke.io/v1' })
   await until('the subresource', async () => (await discover()).resources.length === 2)
   await serving()
-  t.match(await status(), { certificateStatus: 'Active' })
+  t.fits(await status(), { certificateStatus: 'Active' })
 })
 
 t.test("another API group moves the kind and its annotation, and runs beside GKE's controller", async (t) => {
@@ -210,5 +210,5 @@ t.test("another API group moves the kind and its annotation, and runs beside GKE
     naming('site', 'theirs', { annotations: { [`${apiGroup}/managed-certificates`]: 'web' } }),
   )
   t.strictSame([names(), await attached()], [[nameFor('a.example.com')], names()])
-  t.match(await world.get(certificateKind(apiGroup), 'web'), { status: { certificateStatus: 'Provisioning' } })
+  t.fits(await world.get(certificateKind(apiGroup), 'web'), { status: { certificateStatus: 'Provisioning' } })
 })

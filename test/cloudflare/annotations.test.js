@@ -1,6 +1,6 @@
-import t from 'tap'
 import { originOf } from '../../lib/controllers/cloudflare-tunnel/annotations.ts'
 import { annotated } from './setup.js'
+import t from '../support/tap.js'
 
 const requestFor = (values) => originOf(annotated(values)).originRequest
 

@@ -1,8 +1,8 @@
-import t from 'tap'
 import { DEPLOYMENT, INGRESS } from '../../lib/kube/kinds.ts'
 import { crashTest } from '../support/crash.js'
 import { ingress, path, rule } from '../support/manifests.js'
 import { cloudflareWorld, FINALIZER, pair } from './setup.js'
+import t from '../support/tap.js'
 
 const shop = ingress('shop', [rule('shop.example.com')])
 
@@ -24,18 +24,23 @@ t.test('the first Ingress, with its tunnel and connector', async (t) => {
     act: ({ world }) => world.kubectl.apply(shop),
     outcome,
   })
-  t.match(end, { dns: pair('shop.example.com'), tunnels: 1, connectors: 1, ingresses: [['shop', [FINALIZER], true]] })
+  t.fits(end, { dns: pair('shop.example.com'), tunnels: 1, connectors: 1, ingresses: [['shop', [FINALIZER], true]] })
 })
 
 t.test('editing its paths', async (t) => {
   const edited = ingress('shop', [rule('shop.example.com', path('/cart'))])
   const end = await crashTest(t, { arrange: published, act: ({ world }) => world.kubectl.apply(edited), outcome })
-  t.match([end.dns, end.rules], [pair('shop.example.com'), [{ path: '^/cart(/|$)' }, { service: 'http_status:404' }]])
+  t.fits([end.dns, end.rules], [pair('shop.example.com'), [{ path: '^/cart(/|$)' }, { service: 'http_status:404' }]])
 })
 
 t.test('moving an Ingress to another host', async (t) => {
   const moved = ingress('shop', [rule('store.example.com', path('/cart'))])
-  const end = await crashTest(t, { arrange: published, act: ({ world }) => world.kubectl.apply(moved), outcome })
+  const end = await crashTest(t, {
+    arrange: published,
+    act: ({ world }) => world.kubectl.apply(moved),
+    outcome,
+    sampled: true,
+  })
   t.strictSame(end.dns, pair('store.example.com'))
 })
 

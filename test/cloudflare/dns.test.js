@@ -1,8 +1,8 @@
-import t from 'tap'
-import { contextFor, openScope } from '../../lib/engine/context.ts'
+import { readOnlyContext } from '../../lib/engine/index.ts'
 import { DEPLOYMENT, INGRESS } from '../../lib/kube/kinds.ts'
 import { ingress, metadata, path, rule } from '../support/manifests.js'
 import { annotated, backend, cloudflareWorld, pair, TUNNEL } from './setup.js'
+import t from '../support/tap.js'
 
 const mark = (tunnel) => JSON.stringify({ controller: 'strrl.dev/cloudflare-tunnel-ingress-controller', tunnel })
 const cname = (name, tunnel, more) => ({
@@ -55,12 +55,16 @@ async function existingInstallation({ world, cloudflare, zone }) {
 t.test('an existing installation is adopted with no DNS write', async (t) => {
   const { world, cloudflare, dns } = await cloudflareWorld(t, { before: existingInstallation })
   t.strictSame(dnsWrites(cloudflare), [])
-  t.has(cloudflare.tunnel(TUNNEL).config, {
+  t.fits(cloudflare.tunnel(TUNNEL).config, {
     'warp-routing': { enabled: true },
     originRequest: { connectTimeout: 7 },
-    ingress: [{ path: '^/api(/|$)' }],
+    ingress: [
+      { path: '^/api(/|$)' },
+      { hostname: 'quoted.example.com', path: '^/api(/|$)' },
+      { service: 'http_status:404' },
+    ],
   })
-  t.match(await world.kubectl.list(DEPLOYMENT), [
+  t.fits(await world.kubectl.list(DEPLOYMENT), [
     { spec: { template: { spec: { containers: [{ image: /^cloudflare\// }] } } } },
   ])
   await world.delete(INGRESS, 'quoted')
@@ -71,13 +75,9 @@ t.test('a migration lists changed meanings, marks in every zone, and the connect
   const { world, cloudflare } = await cloudflareWorld(t, { before: existingInstallation, resync: false })
   cloudflare.addZone('example.org').change({ posts: [txt('left.example.org', mark(TUNNEL))] })
   const [target] = world.runtime.targets
-  const context = contextFor(openScope(world.runtime, target, { dry: true }), {
-    cluster: 'test',
-    controller: 'cloudflare',
-    name: 'tunnel',
-  })
+  const context = readOnlyContext(world.runtime, target)
   const { findings, seeds, patches } = await target.controller.migration([], context)
-  t.match(findings, [
+  t.fits(findings, [
     { kind: 'meaning', message: /plain.example.com\/api matched anywhere/ },
     {},
     { message: /left.example.org is marked/ },
@@ -90,7 +90,7 @@ t.test('a migration lists changed meanings, marks in every zone, and the connect
       ['left.example.org', undefined],
     ],
   )
-  t.match(patches, [
+  t.fits(patches, [
     { at: { name: 'controlled-cloudflared-connector' }, patch: { metadata: { ownerReferences: null } } },
   ])
 })
@@ -121,9 +121,9 @@ t.test("what is someone else's is reported and left alone", async (t) => {
     posts: [...foreign, cname('c.example.com', other), txt('c.example.com', mark('staging'))],
   }).posts
   await world.apply(...publish('a', 'b', 'c', 'free'))
-  t.match(await world.events('a'), [{ reason: 'CloudflareSyncFailed', message: /not ours: A 192.0.2.1/ }])
-  t.match(await world.events('c'), [{ message: /belongs to the tunnel "staging"/ }])
-  t.same((await world.get(INGRESS, 'b')).status.loadBalancer, {})
+  t.fits(await world.events('a'), [{ reason: 'CloudflareSyncFailed', message: /not ours: A 192.0.2.1/ }])
+  t.fits(await world.events('c'), [{ message: /belongs to the tunnel "staging"/ }])
+  t.strictSame((await world.get(INGRESS, 'b')).status.loadBalancer, {})
   t.strictSame((await world.counting(() => world.resync())).writes, [])
   for (const name of ['a', 'c', 'free']) await world.delete(INGRESS, name)
   t.strictSame(cloudflare.records, before)
@@ -145,7 +145,7 @@ t.test('a host in no zone gets a warning, holds up nothing, and can be deleted',
   const { world, dns, hosts } = await cloudflareWorld(t)
   await world.apply(ingress('shop', [rule('shop.example.com'), rule('shop.elsewhere.net')]))
   t.strictSame(dns(), pair('shop.example.com'))
-  t.match(await world.events('shop', 'CloudflareSyncFailed'), [
+  t.fits(await world.events('shop', 'CloudflareSyncFailed'), [
     { message: 'shop.elsewhere.net is in no zone of the Cloudflare account' },
   ])
   await world.delete(INGRESS, 'shop')
@@ -185,7 +185,7 @@ t.test('a rejected batch is split until the culprit stands alone', async (t) => 
   const long = `${`${'x'.repeat(59)}.`.repeat(4)}example.com`
   await world.apply(...publish('a', 'b', 'c'), ingress('long', [rule(long)]))
   t.strictSame(dns(), pair('a.example.com', 'b.example.com', 'c.example.com'))
-  t.match(await world.events('long'), [{ reason: 'CloudflareSyncFailed', message: /code 1004/ }])
+  t.fits(await world.events('long'), [{ reason: 'CloudflareSyncFailed', message: /code 1004/ }])
   t.strictSame((await world.counting(() => world.advance(60_000))).cloud, [], 'and is not retried hotly')
 })
 
@@ -206,7 +206,7 @@ t.test('a new tunnel name moves the hosts, and a long one fits the comment', asy
   await world.reconfigure({ sections: { cloudflare: { ...section, tunnelName } } })
   await world.resync()
   const tunnel = cloudflare.tunnel(tunnelName)
-  t.has(cloudflare.records, [cname('shop.example.com', tunnel), txt('shop.example.com', mark(tunnelName))])
+  t.fits(cloudflare.records, [cname('shop.example.com', tunnel), txt('shop.example.com', mark(tunnelName))])
   t.equal(cloudflare.records[0].comment.length, 100)
   t.equal(cloudflare.rules(tunnelName)[0].hostname, 'shop.example.com')
 })
@@ -228,10 +228,10 @@ t.test('resync repairs drift in routes and DNS, and a deleted tunnel', async (t)
   ]
   await world.resync()
   t.strictSame([rules(), dns().length], [expected, 8])
-  t.has(named('b.example.com'), cname('b.example.com', cloudflare.tunnel(TUNNEL)))
+  t.fits(named('b.example.com'), cname('b.example.com', cloudflare.tunnel(TUNNEL)))
 
   cloudflare.tunnel(TUNNEL).deleted = true
   await world.resync()
   t.strictSame(rules(), expected)
-  t.has(named('c.example.com'), cname('c.example.com', cloudflare.tunnel(TUNNEL)))
+  t.fits(named('c.example.com'), cname('c.example.com', cloudflare.tunnel(TUNNEL)))
 })

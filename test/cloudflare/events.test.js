@@ -1,9 +1,9 @@
-import t from 'tap'
 import { until } from '../../infra/sandbox/processes.ts'
 import { INGRESS, NAMESPACE, SERVICE } from '../../lib/kube/kinds.ts'
 import { inParallel } from '../../lib/support/batches.ts'
-import { ingress, namespace, rule, service } from '../support/manifests.js'
+import { ingress, namespace, path, rule, service } from '../support/manifests.js'
 import { cloudflareWorld, pair } from './setup.js'
+import t, { soakOnly } from '../support/tap.js'
 
 const INGRESSES = '/apis/networking.k8s.io/v1/namespaces/default/ingresses'
 const site = (name) => ingress(name, [rule(`${name.replace('/', '-')}.example.com`)])
@@ -60,7 +60,21 @@ t.test('with every webhook dropped, one resync converges', async (t) => {
   t.strictSame([dns(), (await world.kubectl.list(INGRESS)).length], [pair('created.example.com'), 1])
 })
 
-t.test('call counts at 100 and 1,000 Ingresses', async (t) => {
+t.test('the calls that a resync, a new Ingress and an edit cost', async (t) => {
+  const { world } = await cloudflareWorld(t, { before: ({ world }) => createMany(world, 0, 10) })
+  const calls = async (action) => (await world.counting(action)).cloud.length
+  const edited = ingress('s1', [rule('s1.example.com', path('/cart'))])
+  t.strictSame(
+    [
+      await calls(() => world.resync()),
+      await calls(() => world.apply(site('one'))),
+      await calls(() => world.apply(edited)),
+    ],
+    [5, 4, 2],
+  )
+})
+
+t.test('call counts at 100 and 1,000 Ingresses', soakOnly, async (t) => {
   const { world, zone, hosts } = await cloudflareWorld(t)
   await createMany(world, 0, 100)
   await world.settle()
@@ -110,11 +124,11 @@ t.test('with the API server down nothing is deleted, and work resumes with it', 
     }
     await world.admin('POST', '/hooks/test/audit', payload, 'webhook-token-for-tests')
     await world.drain(10_000)
-    t.match(await world.state.work.list('test'), [{ error: /cannot be reached/ }])
+    t.fits(await world.state.work.list('test'), [{ error: /cannot be reached/ }])
   })
   await world.resync()
   t.strictSame([cloudflare.writes, dns()], [[], pair('shop.example.com')])
-  t.match(await world.state.work.list('test'), [{ error: undefined }])
+  t.fits(await world.state.work.list('test'), [{ error: undefined }])
 })
 
 t.test('deleting a namespace removes its hosts and finishes', async (t) => {

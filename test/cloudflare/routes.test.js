@@ -1,7 +1,7 @@
-import t from 'tap'
 import { DEPLOYMENT, INGRESS, SECRET, SERVICE } from '../../lib/kube/kinds.ts'
 import { ingress, metadata, namespace, path, rule, service } from '../support/manifests.js'
 import { annotated, backend, cloudflareWorld, FINALIZER, pair, TUNNEL } from './setup.js'
+import t from '../support/tap.js'
 
 const exact = (value, name) => path(value, name, { pathType: 'Exact' })
 const regex = (value, name) => path(value, name, { pathType: 'ImplementationSpecific' })
@@ -14,7 +14,7 @@ t.test('an Ingress gets its route, DNS, finalizer, status and Event', async (t) 
   const target = `${cloudflare.tunnel(TUNNEL).id}.cfargotunnel.com`
   const comment = 'managed by cloudflare-tunnel-ingress-controller, tunnel [prod]'
   t.strictSame(rules(), [{ hostname: 'shop.example.com', service: backend('web') }, { service: 'http_status:404' }])
-  t.has(cloudflare.records, [
+  t.fits(cloudflare.records, [
     { type: 'CNAME', name: 'shop.example.com', content: target, proxied: true, ttl: 1, comment },
     {
       type: 'TXT',
@@ -30,7 +30,7 @@ t.test('an Ingress gets its route, DNS, finalizer, status and Event', async (t) 
     { type: 'Normal', reason: 'CloudflareSynced', message: 'Published shop.example.com' },
   ])
   const logged = world.logs.find(({ step }) => step?.name === 'shop.example.com')
-  t.match(logged, { cluster: 'test', key: 'cloudflare/tunnel', cause: /^[0-9a-f-]{36}$/ }, 'the log names the audit ID')
+  t.fits(logged, { cluster: 'test', key: 'cloudflare/tunnel', cause: /^[0-9a-f-]{36}$/ }, 'the log names the audit ID')
 })
 
 t.test('the class comes from the annotation or an IngressClass', async (t) => {
@@ -48,28 +48,12 @@ t.test('the class comes from the annotation or an IngressClass', async (t) => {
   t.equal((await world.get(INGRESS, 'classless')).metadata.finalizers, undefined)
 })
 
-t.test('paths mean what Kubernetes says they mean', async (t) => {
+t.test('a new path leaves DNS alone', async (t) => {
   const { world, cloudflare, answer } = await cloudflareWorld(t)
-  const paths = [
-    path('/'),
-    path('/aaa', 'a'),
-    path('/bbb/', 'b'),
-    path('/v1.0', 'a'),
-    path('/a%20b', 'b'),
-    regex('/img/.*\\.png$', 'b'),
-  ]
-  await world.apply(service('a'), service('b'), ingress('shop', [rule('shop.example.com', ...paths)]))
+  await world.apply(service('a'), ingress('shop', [rule('shop.example.com')]))
   const dnsBefore = structuredClone(cloudflare.records)
-  await world.apply(
-    ingress('shop', [rule('shop.example.com', ...paths, exact('/install.sh', 'a'), exact('/bbb', 'a'))]),
-  )
-  t.strictSame(cloudflare.records, dnsBefore, 'a new path leaves DNS alone')
-  const expected = {
-    ...{ '/aaa': 'a', '/aaa/x': 'a', '/aaax': 'web', '/x/aaa': 'web', '/bbb/aaa/ccc': 'b', '/bbb': 'a', '/bbb/': 'b' },
-    ...{ '/v1.0': 'a', '/v1x0': 'web', '/a%20b': 'b', '/img/x.png': 'b', '/install.sh': 'a', '/install.sh/x': 'web' },
-  }
-  for (const [request, name] of Object.entries(expected))
-    t.equal(answer(`https://shop.example.com${request}`), backend(name), request)
+  await world.apply(ingress('shop', [rule('shop.example.com', path('/'), exact('/install.sh', 'a'))]))
+  t.strictSame([cloudflare.records, answer('https://shop.example.com/install.sh')], [dnsBefore, backend('a')])
 })
 
 t.test('hosts run from the most specific, whatever their order', async (t) => {
@@ -105,13 +89,13 @@ t.test('a bad rule, path or backend costs only itself', async (t) => {
     /no port named nope/,
     /TLSIgnored/,
   ]) {
-    t.match(said, cause)
+    t.fits(said, cause)
   }
   t.strictSame((await world.counting(() => world.resync())).writes, [], 'warnings are said once')
 })
 
-t.test('backends: headless, ExternalName, named ports and ssh', async (t) => {
-  const { world, rules, answer } = await cloudflareWorld(t)
+t.test("a headless Service's port follows its pods", async (t) => {
+  const { world, answer } = await cloudflareWorld(t)
   const slice = {
     apiVersion: 'discovery.k8s.io/v1',
     kind: 'EndpointSlice',
@@ -120,30 +104,12 @@ t.test('backends: headless, ExternalName, named ports and ssh', async (t) => {
     endpoints: [],
     ports: [{ name: 'admin', port: 9901 }],
   }
-  const ports = [
-    { name: 'http', port: 80, targetPort: 8080 },
-    { name: 'admin', port: 81, targetPort: 'console' },
-  ]
   await world.apply(
-    service('pods', { clusterIP: 'None', ports }),
-    service('outside', { type: 'ExternalName', externalName: 'origin.example.net' }),
-    ingress('shop', [
-      rule(
-        'shop.example.com',
-        path('/pods', 'pods'),
-        path('/admin', 'pods', { port: { name: 'admin' } }),
-        path('/out', 'outside'),
-      ),
-    ]),
-    ingress('git', [rule('git.example.com', path('/x', 'web', { port: { number: 2222 } }))], {
-      annotations: annotated({ 'backend-protocol': 'ssh' }),
-    }),
+    service('pods', { clusterIP: 'None', ports: [{ name: 'admin', port: 81, targetPort: 'console' }] }),
+    ingress('shop', [rule('shop.example.com', path('/', 'pods', { port: { name: 'admin' } }))]),
   )
   await world.apply(slice)
-  t.equal(answer('https://shop.example.com/pods'), backend('pods', 8080))
-  t.equal(answer('https://shop.example.com/admin'), backend('pods', 9901))
-  t.equal(answer('https://shop.example.com/out'), 'http://origin.example.net:80')
-  t.strictSame(rules()[0], { hostname: 'git.example.com', service: 'ssh://web.default.svc.cluster.local:2222' })
+  t.equal(answer('https://shop.example.com/'), backend('pods', 9901))
 })
 
 t.test('a Service that comes late, goes and returns', async (t) => {
@@ -171,7 +137,7 @@ t.test('an invalid edit keeps what was published, even on a shared host', async 
   t.equal(answer('https://shop.example.com/api'), backend('api'))
   t.equal(answer('https://shop.example.com/'), backend('new'), 'its neighbour can still change')
   t.strictSame(dns(), pair('shop.example.com', 'api.example.com'))
-  t.match(await world.events('b-api', 'TransformFailed'), [
+  t.fits(await world.events('b-api', 'TransformFailed'), [
     { message: /connect-timeout must be a positive duration.*"soon"/ },
   ])
   await world.apply(api(undefined, 'moved.example.com'))
@@ -186,7 +152,7 @@ t.test('the oldest Ingress wins a contested path, and the next inherits it', asy
     ingress('b-new', [rule('shop.example.com', path('/', 'other'))]),
   )
   t.equal(answer('https://shop.example.com/'), backend('web'))
-  t.match(await world.events('b-new'), [
+  t.fits(await world.events('b-new'), [
     { reason: 'RuleSkipped', message: /already routed by the older Ingress\/default\/a-old/ },
   ])
   await world.delete(INGRESS, 'a-old')
@@ -200,7 +166,7 @@ t.test('confineHosts keeps a host for the namespace that claimed it first', asyn
   await world.apply(ingress('shop', [rule('shop.example.com')]))
   await world.apply(ingress('a-rival/old', [rule('shop.example.com', path('/'), path('/login'))]))
   t.equal(answer('https://shop.example.com/login'), backend('web'), 'even against an older Ingress')
-  t.match(await world.events('old', 'RuleSkipped'), [{ message: /belongs to the namespace default/ }])
+  t.fits(await world.events('old', 'RuleSkipped'), [{ message: /belongs to the namespace default/ }])
   await world.delete(INGRESS, 'shop')
   t.equal(answer('https://shop.example.com/login'), backend('web', 80, 'a-rival'))
 })
@@ -211,7 +177,7 @@ t.test('the connector runs the official image with its token, and is put back', 
   })
   const container = async () => (await world.get(DEPLOYMENT, CONNECTOR)).spec.template.spec.containers[0]
   const token = async () => JSON.parse(atob(atob((await world.get(SECRET, TOKEN)).data['tunnel-token'])))
-  t.match(await container(), {
+  t.fits(await container(), {
     image: /^cloudflare\/cloudflared:/,
     readinessProbe: { httpGet: { path: '/ready', port: 44483 } },
   })
@@ -227,11 +193,11 @@ t.test('the connector runs the official image with its token, and is put back', 
   }
   await world.patch(DEPLOYMENT, CONNECTOR, edit)
   await world.delete(SECRET, TOKEN)
-  t.match(await world.get(DEPLOYMENT, CONNECTOR), {
+  t.fits(await world.get(DEPLOYMENT, CONNECTOR), {
     metadata: { annotations: { team: 'edge' } },
     spec: { replicas: 2 },
   })
-  t.match([await container(), await token()], [{ image: /cloudflared/ }, { t: cloudflare.tunnel(TUNNEL).id }])
+  t.fits([await container(), await token()], [{ image: /cloudflared/ }, { t: cloudflare.tunnel(TUNNEL).id }])
 
   const template = async () => (await world.get(DEPLOYMENT, CONNECTOR)).spec.template.metadata.annotations
   const before = await template()

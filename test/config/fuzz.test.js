@@ -2,10 +2,10 @@ import fc from 'fast-check'
 import { execFile } from 'node:child_process'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
-import t from 'tap'
 import { parse as parseYaml, stringify } from 'yaml'
 import { ConfigError } from '../../lib/config/load.ts'
 import { dataOf, readTree } from '../../lib/config/tree.ts'
+import t, { containing } from '../support/tap.js'
 import { edited, parse, SAMPLE } from './sample.js'
 
 const runs = { numRuns: Number(process.env.FUZZ_RUNS ?? 500), seed: Number(process.env.FUZZ_SEED ?? 1) }
@@ -94,5 +94,5 @@ t.test('beyond a limit the refusal fits in a small heap', async (t) => {
   const files = Object.keys(cases).map((name) => join(directory, name))
   const flags = ['--max-old-space-size=192', '--import=tsx', '--input-type=module', '--eval', script]
   const refusals = JSON.parse((await promisify(execFile)(process.execPath, [...flags, ...files])).stdout)
-  Object.entries(cases).forEach(([name, [, expected]], index) => t.match(refusals[index], expected, name))
+  Object.entries(cases).forEach(([name, [, expected]], index) => t.fits(refusals[index], containing(expected), name))
 })

@@ -1,14 +1,14 @@
 import { writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import t from 'tap'
 import { parse as parseYaml } from 'yaml'
 import { loadConfig } from '../../lib/config/load.ts'
 import { edited, parse, SAMPLE } from './sample.js'
+import t from '../support/tap.js'
 
 const cloudflareOf = (source) => parse(source).clusters.prod.cloudflare
 
 t.test('durations become milliseconds, secrets stay references, and the rest has defaults', async (t) => {
-  t.has(parse(SAMPLE), {
+  t.fits(parse(SAMPLE), {
     listen: { host: '127.0.0.1', port: 8443 },
     adminToken: [{ env: 'ADMIN_TOKEN' }],
     resyncInterval: 90_000,
@@ -81,9 +81,9 @@ clusters:
     <<: *base
     nginxGateway: null
 `)
-  t.has(clusters.a, { kubeconfig: 'all.yaml', namespace: 'edge' }, 'the first of several merges wins')
+  t.fits(clusters.a, { kubeconfig: 'all.yaml', namespace: 'edge' }, 'the first of several merges wins')
   t.equal(clusters.a.mode, 'active', 'a key of its own wins, wherever it stands')
-  t.hasStrict(clusters.a.cloudflare, { accountId: '0042', tunnelName: 'a', connector: { replicas: 42 } })
+  t.fits(clusters.a.cloudflare, { accountId: '0042', tunnelName: 'a', connector: { replicas: 42 } })
   t.ok(clusters.a.nginxGateway)
   t.equal(clusters.b.nginxGateway, undefined, 'null takes a merged section back')
 })

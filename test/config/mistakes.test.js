@@ -1,13 +1,13 @@
 import { join } from 'node:path'
-import t from 'tap'
 import { ConfigError, loadConfig } from '../../lib/config/load.ts'
+import t, { containing } from '../support/tap.js'
 import { edited, refusalOf, SAMPLE } from './sample.js'
 
 function refuses(t, cases) {
   for (const [source, expected] of cases) {
     const error = refusalOf(source)
     t.type(error, ConfigError)
-    t.match(error.message, `gatehouse.yaml:${expected}`)
+    t.fits(error.message, containing(`gatehouse.yaml:${expected}`))
   }
 }
 

@@ -1,10 +1,10 @@
 import { writeFile } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { join } from 'node:path'
-import t from 'tap'
 import { referencesIn } from '../../lib/config/references.ts'
 import { SecretStore } from '../../lib/config/secrets.ts'
 import { edited, parse } from './sample.js'
+import t from '../support/tap.js'
 
 const storeWith = (sources) => new SecretStore({ baseDirectory: '/etc/edge', env: {}, now: () => 0, ...sources })
 

@@ -1,6 +1,5 @@
-import t from 'tap'
-import { NOTICE } from '../../lib/engine/ledger.ts'
 import { adminOverTable, failure, published, READ_ONLY_TOKEN, serving } from './table.js'
+import t from '../support/tap.js'
 
 async function start(t) {
   const admin = await adminOverTable(t)
@@ -19,12 +18,12 @@ t.test('a host gathers what every controller made for it, and is as well as the 
   ]
   await fill('prod', 'cloudflare', [
     ...published('www.example.com'),
-    serving(NOTICE, 'www', { name: 'Ingress/shop/www', hosts: undefined, outputs: { notices } }),
+    serving('notice', 'www', { name: 'Ingress/shop/www', hosts: undefined, outputs: { notices } }),
   ])
-  await fill('prod', 'certificates', [serving('ssl', 'WWW.example.com', { owner, readyAt: undefined })])
+  await fill('prod', 'certificates', [serving('compute-certificate', 'WWW.example.com', { owner, readyAt: undefined })])
 
   const { items } = await hosts()
-  t.match(items, [{ cluster: 'prod', host: 'www.example.com', health: 'waiting' }])
+  t.fits(items, [{ cluster: 'prod', host: 'www.example.com', health: 'waiting' }])
   t.equal(items.length, 1)
   t.strictSame(items[0].objects, [
     { name: 'Ingress/shop/www', warnings: ['a path is routed twice'] },
@@ -60,7 +59,7 @@ t.test('a route is not ready while its connector is not', async (t) => {
   const connector = serving('object', 'connector', { owner: undefined, hosts: undefined, readyAt: undefined })
   await fill('prod', 'cloudflare', [...published('a.example.com'), connector])
   await fill('prod', 'ngrok', [serving('endpoint', 'b.example.com')])
-  t.match((await hosts()).items, [
+  t.fits((await hosts()).items, [
     { health: 'waiting', links: [{ problem: 'Waits for object:connector' }, { stage: 'dns', health: 'ready' }] },
     { host: 'b.example.com', health: 'ready' },
   ])
@@ -88,7 +87,7 @@ t.test('pages neither skip nor repeat when hosts arrive in between', async (t) =
   const second = await hosts({ limit: 3, next: first.next })
   const seen = [...first.items, ...second.items].map(({ host, cluster }) => host[0] + cluster)
   t.strictSame(seen, ['bx', 'by', 'cx', 'cy', 'dx', 'dy'])
-  t.has(second, { next: null, matched: 7 })
+  t.fits(second, { next: null, matched: 7 })
 })
 
 t.test('the table is read again unless the caller accepts an older reading', async (t) => {
@@ -106,6 +105,6 @@ t.test('the table is read again unless the caller accepts an older reading', asy
 t.test('it needs a token, and names a bad parameter', async (t) => {
   const { app, hosts } = await start(t)
   t.equal((await app.inject('/admin/api/hosts')).statusCode, 401)
-  t.match(await hosts({ health: 'fine' }), { error: /health/ })
-  t.match(await hosts({ cluster: 'nowhere' }), { error: /There is no cluster nowhere/ })
+  t.fits(await hosts({ health: 'fine' }), { error: /health/ })
+  t.fits(await hosts({ cluster: 'nowhere' }), { error: /There is no cluster nowhere/ })
 })

@@ -1,9 +1,9 @@
-import t from 'tap'
 import { INGRESS, INGRESS_CLASS } from '../../lib/kube/kinds.ts'
 import { MINUTE } from '../../lib/support/time.ts'
 import { certificate, computeWorld, MCRT } from '../certificates/setup.js'
 import { cloudflareWorld } from '../cloudflare/setup.js'
 import { ingress, rule } from '../support/manifests.js'
+import t, { containing } from '../support/tap.js'
 import { ADMIN_TOKEN } from '../support/world.js'
 import { goTo, inBrowser, openPage, press, refresh, rowsOf, see } from './browser.js'
 
@@ -28,17 +28,17 @@ t.test('a host that is not up shows where it is stuck, and why', inBrowser, asyn
   await see(page, 'test needs attention')
 
   await goTo(page, 'Hosts')
-  t.match(await rowsOf(page, 'Hosts'), [/^taken\.example\.com .* Ingress default\/taken/, /^shop\.example\.com/])
+  t.fits(await rowsOf(page, 'Hosts'), [/^taken\.example\.com .* Ingress default\/taken/, /^shop\.example\.com/])
   t.strictSame(await statesOf(page, 'shop.example.com'), ['ready', 'ready', 'ready', 'none'])
   t.strictSame((await statesOf(page, 'taken.example.com')).slice(1), ['ready', 'failing', 'none'])
   const { message } = (await world.records()).find(({ failure }) => failure).failure
   await press(page, 'taken.example.com')
   await see(page, 'Last passes')
-  t.match((await rowsOf(page, 'Resources'))[1], message)
+  t.fits((await rowsOf(page, 'Resources'))[1], containing(message))
   await press(page, 'Close')
 
   await goTo(page, 'Failing')
-  t.match(await rowsOf(page, 'Failing work'), [message])
+  t.fits(await rowsOf(page, 'Failing work'), [containing(message)])
   await goTo(page, 'Activity')
   t.match((await rowsOf(page, 'Activity')).join('\n'), /create cloudflare-route.shop\.example\.com/)
 })
@@ -49,7 +49,10 @@ t.test('the plan shows a missed change, and a resync makes it', inBrowser, async
   await world.apply(site('shop'))
   const page = await openOn(t, world)
   await goTo(page, 'Plan')
-  t.match((await rowsOf(page, 'Changes')).join('\n'), '+ create shop.example.com cloudflare-dns Ingress default/shop')
+  t.fits(
+    (await rowsOf(page, 'Changes')).join('\n'),
+    containing('+ create shop.example.com cloudflare-dns Ingress default/shop'),
+  )
   t.strictSame(hosts(), [])
 
   await goTo(page, 'Overview')
@@ -136,7 +139,7 @@ t.test('a certificate is followed from provisioning to its purge', inBrowser, as
 
   await world.delete(MCRT, 'web')
   await goTo(page, 'Soft-deleted')
-  t.match(await rowsOf(page, 'Soft-deleted records'), [/ManagedCertificate default\/web test 2[34]h \d+m/])
+  t.fits(await rowsOf(page, 'Soft-deleted records'), [/ManagedCertificate default\/web test 2[34]h \d+m/])
   await press(page, `Purge ${names()[0]}`)
   const [{ key }] = await world.records()
   const lease = await world.state.work.acquire(key, world.clock.now(), world.clock.now() + MINUTE, true)

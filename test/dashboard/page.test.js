@@ -1,9 +1,9 @@
 import { build } from 'esbuild'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
-import t from 'tap'
-import { HOUR, MINUTE } from '../../lib/support/time.ts'
 import { createServer } from '../../lib/http/server.ts'
+import { HOUR, MINUTE } from '../../lib/support/time.ts'
+import t, { containing } from '../support/tap.js'
 import { ADMIN_TOKEN } from '../support/world.js'
 import { goTo, inBrowser, openPage, press, refresh, rowsOf, see } from './browser.js'
 import { adminOverTable, failure, published, READ_ONLY_TOKEN, serving } from './table.js'
@@ -39,7 +39,7 @@ t.test('it asks for the token, keeps it for the tab, and forgets all at sign-out
     await see(page, 'That token was refused')
   }
   await signIn(page, ` ${ADMIN_TOKEN} `)
-  t.match(await rowsOf(page, 'Hosts'), [/^www\.example\.com/], 'it lands where the link pointed')
+  t.fits(await rowsOf(page, 'Hosts'), [/^www\.example\.com/], 'it lands where the link pointed')
   await page.reload()
   await see(page, 'www.example.com')
   await press(page, 'Sign out')
@@ -79,7 +79,7 @@ t.test("time left is counted on the server's clock", inBrowser, async (t) => {
   await fill('prod', 'certificates', [serving('certificate', 'old.example.com', { state: 'soft-deleted', purgeAt })])
   const page = await openPage(t, signedIn)
   await goTo(page, 'Soft-deleted')
-  t.match(await rowsOf(page, 'Soft-deleted records'), [/Ingress shop\/old prod 23h 5m/])
+  t.fits(await rowsOf(page, 'Soft-deleted records'), [/Ingress shop\/old prod 23h 5m/])
 })
 
 t.test('text from a cluster is never markup', inBrowser, async (t) => {
@@ -97,7 +97,7 @@ t.test('text from a cluster is never markup', inBrowser, async (t) => {
 
   const page = await openPage(t, signedIn)
   async function isText(where) {
-    t.match(await page.locator(where).innerText(), text)
+    t.fits(await page.locator(where).innerText(), containing(text))
     t.equal(await page.locator(`${where} :is(img, b, [onerror])`).count(), 0)
   }
   for (const tab of ['Overview', 'Failing', 'Soft-deleted', 'Activity', 'Hosts']) {
@@ -202,7 +202,7 @@ t.test('with 10,000 records it draws one page, and searches without reading them
   await goTo(page, 'Hosts')
   const first = await rowsOf(page, 'Hosts')
   t.equal(first.length, 100)
-  t.match(first[0], host(4321), 'the failing one leads')
+  t.fits(first[0], containing(host(4321)), 'the failing one leads')
 
   await refresh(page)
   table.calls = []

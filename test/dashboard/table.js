@@ -1,7 +1,6 @@
 import { createRuntime } from '../../lib/app/runtime.ts'
 import { secretsFor } from '../../lib/app/secrets.ts'
 import { parseConfig } from '../../lib/config/load.ts'
-import { newRecord } from '../../lib/engine/want.ts'
 import { adminRoutes } from '../../lib/http/admin/index.ts'
 import { createServer } from '../../lib/http/server.ts'
 import { connect } from '../../lib/state/connect.ts'
@@ -10,7 +9,7 @@ import { stateIn } from '../../lib/state/index.ts'
 import { Table } from '../../lib/state/table.ts'
 import { createLog } from '../../lib/telemetry/log.ts'
 import { PrometheusMeter } from '../../lib/telemetry/prometheus.ts'
-import { ADMIN_TOKEN, TestClock } from '../support/world.js'
+import { activeRecord, ADMIN_TOKEN, TestClock } from '../support/world.js'
 
 export const READ_ONLY_TOKEN = 'read-only-token-for-tests'
 
@@ -18,8 +17,8 @@ export const failure = (message) => ({ kind: 'conflict', reason: 'Taken', messag
 
 /** A ready record that serves a host, for an Ingress that is named after the host's first label. */
 export const serving = (type, host, more = {}) => ({
-  ...newRecord({ type, name: host }, 0),
-  ...{ state: 'active', readyAt: 0, origin: 'created', hosts: [host] },
+  ...activeRecord(type, host, 0),
+  ...{ readyAt: 0, hosts: [host] },
   owner: { kind: 'Ingress', namespace: 'shop', name: host.split('.')[0] },
   ...more,
 })
@@ -39,8 +38,8 @@ export async function adminOverTable(t, parts = {}) {
   }
   const state = stateIn(new Table(client, store.location.table, around))
   const log = createLog('silent', secrets)
-  const bell = { ring: async () => {} }
-  const runtime = createRuntime(config, { state, bell, clock, log, secrets, around, meter: new PrometheusMeter() })
+  const queue = { enqueue: async () => {} }
+  const runtime = createRuntime(config, { state, queue, clock, log, secrets, around, meter: new PrometheusMeter() })
   const app = createServer({ log, secrets })
   adminRoutes(app, { config, runtime, requestResync: async () => {}, ...parts })
   const url = `${await app.listen({ host: '127.0.0.1', port: 0 })}/admin/`

@@ -3,19 +3,19 @@ import '@kubernetes/client-node/dist/config.js'
 import { once } from 'node:events'
 import { readFile } from 'node:fs/promises'
 import { createServer } from 'node:http'
-import t from 'tap'
 import { Simulator } from '../../infra/sandbox/simulators/simulator.ts'
 import { connectionTo } from '../../lib/app/connection.ts'
-import { directly } from '../../lib/app/intake.ts'
+import { directly } from '../../lib/app/dispatcher.ts'
 import { secretsFor } from '../../lib/app/secrets.ts'
 import { parseConfig } from '../../lib/config/load.ts'
-import { identityOf } from '../../lib/engine/standing.ts'
 import { KubeApi } from '../../lib/kube/api.ts'
+import { identityOf } from '../../lib/kube/cluster-info.ts'
 import { byPod } from '../../lib/kube/connection.ts'
 import { MINUTE } from '../../lib/support/time.ts'
 import { sharedCluster } from '../support/cluster.js'
 import { TestClock } from '../support/world.js'
 import { startFront, verifyToken } from './aws/eks.js'
+import t from '../support/tap.js'
 
 const cluster = await sharedCluster()
 const { plane } = cluster
@@ -114,7 +114,7 @@ t.test('EKS by IAM', async (t) => {
     identity,
   )
   t.equal(caller.accessKey, 'ASSUMED')
-  t.match(clouds.calls.slice(1), { length: 1, 0: { body: /Action=AssumeRole/ } })
+  t.fits(clouds.calls.slice(1), { length: 1, 0: { body: /Action=AssumeRole/ } })
 
   await t.rejects(
     reach(t, { eks: { ...eks, name: 'other' }, ...given }, { clock })(),

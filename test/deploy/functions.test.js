@@ -1,9 +1,8 @@
 // The worker and resync handlers in this process, with the queues replaced by lists and the clock in our hands.
-import t from 'tap'
 import { bake } from '../../infra/aws/bake.ts'
 import { freePort, until } from '../../infra/sandbox/processes.ts'
 import { platformFor } from '../../lib/app/lambda/platform.ts'
-import { Queue, QueueBell } from '../../lib/app/lambda/queue.ts'
+import { SqsQueue, WorkQueue } from '../../lib/app/lambda/queue.ts'
 import { resyncHandler } from '../../lib/app/lambda/resync.ts'
 import { workerHandler } from '../../lib/app/lambda/worker.ts'
 import { parseConfig } from '../../lib/config/load.ts'
@@ -13,6 +12,7 @@ import { stateIn } from '../../lib/state/index.ts'
 import { Table } from '../../lib/state/table.ts'
 import { HOUR, MINUTE } from '../../lib/support/time.ts'
 import { EmbeddedFormatMeter } from '../../lib/telemetry/embedded-format.ts'
+import t from '../support/tap.js'
 
 const keyOf = (cluster, name = 'tunnel') => ({ cluster, controller: 'cloudflare', name })
 const batchOf = (...bodies) => ({
@@ -27,7 +27,7 @@ function listQueue(sent) {
     sent.push(...Entries.map(({ MessageBody, ...entry }) => ({ ...entry, body: JSON.parse(MessageBody) })))
     return {}
   }
-  return new Queue({ send }, 'queue')
+  return new SqsQueue({ send }, 'queue')
 }
 
 /** A fleet in which no API server answers, so that every pass ends at its first call to one. */
@@ -52,28 +52,28 @@ async function startFleet(t, aws) {
   t.teardown(() => Promise.all([client.destroy(), store.close()]))
 
   const clock = { time: Date.now(), now: () => clock.time }
-  const fleet = { clock, rings: [], resyncs: [], lines: [], intercept: (_call, send) => send() }
+  const fleet = { clock, queued: [], resyncs: [], lines: [], intercept: (_call, send) => send() }
   const around = (call, send) => fleet.intercept(call, send)
   const platform = platformFor(config, {
     clock,
     env: { T: 'token', C: 'token' },
     write: (line) => fleet.lines.push(JSON.parse(line)),
   })
-  const [state, bell] = [
+  const [state, queue] = [
     stateIn(new Table(client, store.location.table, around)),
-    new QueueBell(listQueue(fleet.rings), clock),
+    new WorkQueue(listQueue(fleet.queued), clock),
   ]
-  Object.assign(platform.parts, { state, bell, around })
+  Object.assign(platform.parts, { state, queue, around })
   platform.resyncQueue = listQueue(fleet.resyncs)
-  /** Marks a key, and answers its ring. */
+  /** Marks a key dirty, and returns its queue message. */
   async function due(key) {
-    await state.work.mark(key, { cause: 'a test' }, clock.now())
+    await state.work.markDirty(key, { cause: 'a test' }, clock.now())
     return { key, at: clock.now(), since: clock.now() }
   }
   const passes = async (key) => (await state.work.get(key)).failures ?? 0
   return Object.assign(fleet, {
     state,
-    bell,
+    queue,
     due,
     passes,
     worker: workerHandler(config, platform),
@@ -81,36 +81,36 @@ async function startFleet(t, aws) {
   })
 }
 
-t.test('a ring for later than SQS can delay is passed on until it is due', async (t) => {
-  const { clock, state, bell, rings, worker, passes } = await startFleet(t)
+t.test('a message for later than SQS can delay is passed on until it is due', async (t) => {
+  const { clock, state, queue, queued, worker, passes } = await startFleet(t)
   const [key, at] = [keyOf('one'), clock.now() + 40 * MINUTE]
   await state.work.release(await state.work.acquire(key, clock.now(), at, true), { dueAt: at })
-  await bell.ring([{ key, at }])
+  await queue.enqueue([{ key, at }])
   for (const seconds of [900, 900, 600]) {
-    const [{ DelaySeconds, MessageGroupId, body }] = rings.splice(0)
-    t.same([DelaySeconds, MessageGroupId, await passes(key)], [seconds, 'one', 0])
+    const [{ DelaySeconds, MessageGroupId, body }] = queued.splice(0)
+    t.strictSame([DelaySeconds, MessageGroupId, await passes(key)], [seconds, 'one', 0])
     clock.time += seconds * 1000
     await worker(batchOf(body))
   }
   t.equal(await passes(key), 1)
 
-  rings.length = 0
+  queued.length = 0
   await worker(
     batchOf({ key, since: at - HOUR, at: at + HOUR }, { key: keyOf('one', 'gone'), since: at, at: at + HOUR }),
   )
-  t.same(rings, [], 'a ring that a later pass has replaced, or whose key is gone, ends')
+  t.strictSame(queued, [], 'an item that a later pass has replaced, or whose key is gone, ends')
 })
 
 t.test('only the messages that failed come back', async (t) => {
   const fleet = await startFleet(t)
-  const { worker, due, passes, rings, clock } = fleet
+  const { worker, due, passes, queued, clock } = fleet
   const [one, two, far] = await Promise.all(['one', 'two', 'far'].map((cluster) => due(keyOf(cluster))))
   const ahead = { ...two, at: clock.now() + 20, since: clock.now() + 20 }
   t.strictSame(await worker(batchOf(one, 'junk', one, far, ahead)), { batchItemFailures: [{ itemIdentifier: '1' }] })
-  t.same(await Promise.all([one, two, far].map(({ key }) => passes(key))), [1, 1, 0])
+  t.strictSame(await Promise.all([one, two, far].map(({ key }) => passes(key))), [1, 1, 0])
   t.ok((await fleet.state.work.get(far.key)).markedAt, "an outbound cluster's work stays in the table")
 
-  rings.refusal = 'throttled'
+  queued.refusal = 'throttled'
   t.strictSame(await worker(batchOf(far, await due(keyOf('one')))), { batchItemFailures: [{ itemIdentifier: '1' }] })
   fleet.intercept = () => Promise.reject(new Error('the table is down'))
   t.equal((await worker(batchOf(one, two))).batchItemFailures.length, 2)
@@ -118,7 +118,7 @@ t.test('only the messages that failed come back', async (t) => {
 
 t.test('a cluster that hangs gets half of the workers', async (t) => {
   const fleet = await startFleet(t)
-  const { worker, due, passes, rings, state } = fleet
+  const { worker, due, passes, queued, state } = fleet
   let release
   const hanging = new Promise((resolve) => (release = resolve))
   fleet.intercept = (call, send) => (call.system === 'cluster' ? hanging.then(send) : send())
@@ -132,7 +132,7 @@ t.test('a cluster that hangs gets half of the workers', async (t) => {
   const third = await due(keyOf('one', 'c'))
   t.strictSame(await worker(batchOf(third)), { batchItemFailures: [] })
   await worker(batchOf({ ...third, turnedAway: 2 }))
-  t.match(rings, [{ DelaySeconds: 1, body: { key: third.key } }, { DelaySeconds: 4 }], 'it waits in the queue')
+  t.fits(queued, [{ DelaySeconds: 1, body: { key: third.key } }, { DelaySeconds: 4 }], 'it waits in the queue')
   t.equal(await passes(third.key), 0)
 
   release()
@@ -146,12 +146,12 @@ t.test('the schedule fans out by cluster and controller', async (t) => {
   for (const cluster of ['two', 'far'])
     await state.clusters.beat(cluster, { controller: 'cloudflare', at: 0, succeededAt: clock.now() - MINUTE })
   await resync({ source: 'aws.events' })
-  t.same(
+  t.strictSame(
     resyncs.map(({ body }) => Object.values(body).join('/')),
     ['one/cloudflare', 'two/cloudflare', 'two/nginxIngress'],
   )
   const ages = lines.filter((line) => 'gatehouse_resync_age_seconds' in line)
-  t.match(
+  t.fits(
     ages,
     { length: 1, 0: { cluster: 'far', gatehouse_resync_age_seconds: 60 } },
     'only where every controller has resynced',
@@ -162,7 +162,7 @@ t.test('the schedule fans out by cluster and controller', async (t) => {
   )
 
   t.strictSame(await resync(batchOf(resyncs[0].body)), { batchItemFailures: [] }, 'a dead cluster is no dead letter')
-  t.match(await state.clusters.heartbeats('one'), [{ error: /cannot be reached/ }])
+  t.fits(await state.clusters.heartbeats('one'), [{ error: /cannot be reached/ }])
 })
 
 t.test('the embedded metric format', async (t) => {
@@ -182,7 +182,7 @@ t.test('the embedded metric format', async (t) => {
     empty: '',
     total: 102,
   })
-  t.match(lines.slice(1), {
+  t.fits(lines.slice(1), {
     length: 3,
     0: { level: 102 },
     1: { took_seconds: { length: 100 } },

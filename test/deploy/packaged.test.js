@@ -4,7 +4,6 @@ import { CreateHostedZoneCommand, ListResourceRecordSetsCommand, Route53Client }
 import { PutParameterCommand, SSMClient } from '@aws-sdk/client-ssm'
 import { readdir, readFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import t from 'tap'
 import { startMoto } from '../../infra/sandbox/moto.ts'
 import { freePort, until } from '../../infra/sandbox/processes.ts'
 import { CloudflareSimulator } from '../../infra/sandbox/simulators/cloudflare/index.ts'
@@ -18,6 +17,7 @@ import { startFront, verifyToken } from './aws/eks.js'
 import { REGION } from './aws/iam.js'
 import { packageStack } from './aws/package.js'
 import { SCHEDULED, secretKeyOf, Stack, urlEvent } from './aws/stack.js'
+import t from '../support/tap.js'
 
 const HOOK_TOKEN = 'canary-webhook-token'
 const FROM_WEST = { logGroup: '/aws/eks/west-eks/cluster' }
@@ -103,7 +103,7 @@ t.test('two clusters with the same names share the table and the zone', async (t
   await west.kubectl.apply(service('web'), ingress('web', [rule('west.example.com'), rule('both.example.com')]))
   await until('the host of west', () => tunnelOf('west.example.com'))
   await until('its status', async () => (await west.kubectl.get(INGRESS, 'web')).status.loadBalancer.ingress)
-  t.same(
+  t.strictSame(
     ['east', 'west', 'both'].map((name) => tunnelOf(`${name}.example.com`)),
     ['east', 'west', 'east'],
   )
@@ -181,7 +181,7 @@ t.test('the schedule repairs drift beside a dead cluster, and feeds the alarms',
 
 t.test('the webhook function serves the hooks and nothing else', async (t) => {
   t.equal((await hook('east/audit', '{"items":[]}', 'wrong')).statusCode, 401)
-  t.match(JSON.parse((await hook(`east/admission/${HOOK_TOKEN}?timeout=3s`, JSON.stringify(review()))).body), {
+  t.fits(JSON.parse((await hook(`east/admission/${HOOK_TOKEN}?timeout=3s`, JSON.stringify(review()))).body), {
     response: { allowed: true },
   })
   t.equal((await stack.invoke('webhook', urlEvent('GET', '/healthz'))).statusCode, 200)
@@ -189,8 +189,8 @@ t.test('the webhook function serves the hooks and nothing else', async (t) => {
 })
 
 t.test('the logs function counts what it skips, and refuses what inflates too far', async (t) => {
-  t.same(await stack.invoke('logs', logsEvent(['{"verb":"cre', '{}'], FROM_WEST)), [{ accepted: 0, skipped: 2 }])
-  t.match(await until('the count', () => metrics('gatehouse_skipped_events_total')[0]), {
+  t.strictSame(await stack.invoke('logs', logsEvent(['{"verb":"cre', '{}'], FROM_WEST)), [{ accepted: 0, skipped: 2 }])
+  t.fits(await until('the count', () => metrics('gatehouse_skipped_events_total')[0]), {
     cluster: 'west',
     gatehouse_skipped_events_total: 2,
   })
@@ -199,11 +199,11 @@ t.test('the logs function counts what it skips, and refuses what inflates too fa
 
 t.test('the admin function trusts what IAM has checked', async (t) => {
   t.equal((await stack.invoke('admin', urlEvent('GET', '/admin/api/status'))).statusCode, 401)
-  t.match(
+  t.fits(
     JSON.parse((await admin('GET', 'api/status')).body).clusters.map(({ name }) => name),
     ['dead', 'east', 'west'],
   )
-  t.match(await admin('GET', ''), { statusCode: 200, body: /<!doctype html>/i })
+  t.fits(await admin('GET', ''), { statusCode: 200, body: /<!doctype html>/i })
   for (const path of ['plan', 'doctor']) t.equal((await admin('GET', `api/${path}?cluster=east`)).statusCode, 200, path)
 
   for (const zone of cloudflare.zones) zone.records.clear()
@@ -213,7 +213,7 @@ t.test('the admin function trusts what IAM has checked', async (t) => {
 
 t.test('every call was allowed by the role of the function that made it', async (t) => {
   const { calls } = stack.gate
-  t.same(
+  t.strictSame(
     calls.filter(({ allowed }) => !allowed),
     [],
   )
@@ -230,7 +230,7 @@ t.test('every call was allowed by the role of the function that made it', async 
   for (const call of some) t.ok(made.has(call), call)
   const workers = new Set(stack.output.filter(({ name }) => name === 'worker').map(({ pid }) => pid))
   t.ok(workers.size > 1, 'several workers took part')
-  t.same(
+  t.strictSame(
     stack.output.filter(({ line }) => line.includes('"level":"error"')),
     [],
   )

@@ -1,7 +1,6 @@
 // Clusters with no audit webhook, installed from what `gatehouse manifests` prints.
 import { execFile } from 'node:child_process'
 import { promisify } from 'node:util'
-import t from 'tap'
 import { parse } from 'yaml'
 import { manifestsIn } from '../../infra/sandbox/kubectl.ts'
 import { until } from '../../infra/sandbox/processes.ts'
@@ -16,6 +15,7 @@ import { installManifests } from '../../lib/manifests/install.ts'
 import { emptyStore } from '../../lib/state/embedded.ts'
 import { sharedCluster } from '../support/cluster.js'
 import { ingress, rule, secret, service } from '../support/manifests.js'
+import t, { containing } from '../support/tap.js'
 
 const WEBHOOK = kindOf(
   'admissionregistration.k8s.io/v1',
@@ -88,14 +88,14 @@ t.test('gatehouse manifests needs no secret, and prints what the tests run under
     manifestsIn(stdout),
     JSON.parse(JSON.stringify(installManifests(modulesFor(config.clusters.prod), 'gatehouse-system'))),
   )
-  t.match(stdout, 'managedcertificates')
+  t.fits(stdout, containing('managedcertificates'))
   t.notMatch(await manifestsFor(config, { cluster: 'staging' }), 'managedcertificates', 'only the enabled controllers')
 
   config.clusters.staging.rbacUsers = ['1234']
   t.match(await manifestsFor(config, { cluster: 'staging' }), /kind: User\s+name: "1234"/)
 
   const policy = parse(await manifestsFor(config, { cluster: 'staging', auditPolicy: true }))
-  t.same(
+  t.strictSame(
     policy.rules.map(({ level }) => level),
     ['Metadata', 'None'],
   )
@@ -110,8 +110,8 @@ t.test('gatehouse manifests needs no secret, and prints what the tests run under
   await t.rejects(manifestsFor(config, { ...request, auditWebhook: false, admissionWebhook: true }), /slashes/)
   config.clusters.staging.webhookToken = ['newer', 'older']
   const kubeconfig = await manifestsFor(config, request)
-  t.match(kubeconfig, '--audit-webhook-batch-max-wait')
-  t.match(parse(kubeconfig), {
+  t.fits(kubeconfig, containing('--audit-webhook-batch-max-wait'))
+  t.fits(parse(kubeconfig), {
     clusters: [{ cluster: { server: 'https://hooks.test/hooks/staging/audit' } }],
     users: [{ user: { token: 'newer' } }],
   })
@@ -199,11 +199,11 @@ t.test('watch: true needs no set-up, and outlives the API server', async (t) => 
 t.test('an outbound cluster is run by its own process, through the table', async (t) => {
   const { serve, published, hosts, cloudflare } = await prepare(t, { outbound: true, webhookToken: 'hook-token' })
   const centre = await serve()
-  t.same(centre.runtime.targets, [])
+  t.strictSame(centre.runtime.targets, [])
   const others = { elsewhere: { server: plane.server, token: { env: 'NOT_SET_HERE' } } }
   const edge = await serve({ only: ['prod'], others })
   await edge.idle()
-  t.match(
+  t.fits(
     await centre.status(),
     { name: 'prod', identity: String, controllers: [{ controller: 'cloudflare' }] },
     'it shows at the centre',
@@ -212,7 +212,7 @@ t.test('an outbound cluster is run by its own process, through the table', async
   const post = (path, headers, body) =>
     fetch(`${centre.url}${path}`, { method: 'POST', headers, body: JSON.stringify(body) })
   await kubectl.apply(service('web'), ingress('web', [rule('a.example.com')]))
-  t.same(hosts(), [])
+  t.strictSame(hosts(), [])
   const event = { involvedObject: { kind: 'Ingress', namespace: 'default', name: 'web' } }
   await post('/hooks/prod/events', { authorization: 'Bearer hook-token' }, event)
   await published('a.example.com')

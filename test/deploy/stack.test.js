@@ -1,11 +1,11 @@
 import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import t from 'tap'
 import { bake, FUNCTIONS } from '../../infra/aws/bake.ts'
 import { bundle } from '../../infra/aws/bundle.ts'
 import { logFilter, stackSettings } from '../../infra/aws/stack.ts'
 import { parseConfig } from '../../lib/config/load.ts'
+import t, { containing } from '../support/tap.js'
 import { ACCOUNT, isAllowed, statementsOf } from './aws/iam.js'
 import { lint, packageStack } from './aws/package.js'
 
@@ -28,30 +28,30 @@ t.test('the example packages offline', async (t) => {
   const { template, file, stdout } = await packageStack(join(directory, 'example'))
   const { Resources } = template
   t.equal(await lint(file), '')
-  t.match(stdout, '/gatehouse/prod/CLOUDFLARE_API_TOKEN')
+  t.fits(stdout, containing('/gatehouse/prod/CLOUDFLARE_API_TOKEN'))
   t.notMatch(stdout, 'state: {')
 
-  t.match(
+  t.fits(
     ofType(template, 'Lambda::Function'),
     FUNCTIONS.map(() => ({ Runtime: 'nodejs24.x', Architectures: ['arm64'] })),
   )
-  t.match(
+  t.fits(
     ofType(template, 'Logs::LogGroup'),
     FUNCTIONS.map(() => ({ RetentionInDays: 30 })),
   )
   t.equal(ofType(template, 'IAM::Role').length, FUNCTIONS.length)
   t.equal(Resources.AdminLambdaFunctionUrl.Properties.AuthType, 'AWS_IAM')
   t.equal(Resources.WorkerLambdaFunction.Properties.RecursiveLoop, 'Allow')
-  t.match(ofType(template, 'Lambda::EventSourceMapping')[0], {
+  t.fits(ofType(template, 'Lambda::EventSourceMapping')[0], {
     FunctionResponseTypes: ['ReportBatchItemFailures'],
     ScalingConfig: { MaximumConcurrency: 10 },
   })
   t.ok(Resources.WorkQueue.Properties.VisibilityTimeout > Resources.WorkerLambdaFunction.Properties.Timeout)
-  t.match(ofType(template, 'Events::Rule'), [{ ScheduleExpression: 'rate(5 minutes)' }])
-  t.match(ofType(template, 'Logs::SubscriptionFilter'), [
+  t.fits(ofType(template, 'Events::Rule'), [{ ScheduleExpression: 'rate(5 minutes)' }])
+  t.fits(ofType(template, 'Logs::SubscriptionFilter'), [
     { LogGroupName: '/aws/eks/prod/cluster', FilterPattern: /"ingresses"/ },
   ])
-  t.match(Resources.Table, {
+  t.fits(Resources.Table, {
     DeletionPolicy: 'Retain',
     Properties: {
       BillingMode: 'PAY_PER_REQUEST',
@@ -64,19 +64,19 @@ t.test('the example packages offline', async (t) => {
     FUNCTIONS.filter((name) => isAllowed(statementsOf(template, name), { action, resource, keys }))
   const arn = (service, resource) => `arn:aws:${service}:us-east-1:${ACCOUNT}:${resource}`
   const parameter = (name) => mayDo('ssm:GetParameter', arn('ssm', `parameter/gatehouse/prod/${name}`))
-  t.same(parameter('PROD_WEBHOOK_TOKEN'), ['webhook'])
-  t.same(parameter('CLOUDFLARE_API_TOKEN'), ['worker', 'resync', 'admin'])
-  t.same(parameter('STAGING_TOKEN'), ['worker', 'resync', 'admin'])
-  t.same(parameter('OTHER'), [])
-  t.same(mayDo('acm:DeleteCertificate', arn('acm', 'certificate/1')), ['worker', 'admin'])
-  t.same(
+  t.strictSame(parameter('PROD_WEBHOOK_TOKEN'), ['webhook'])
+  t.strictSame(parameter('CLOUDFLARE_API_TOKEN'), ['worker', 'resync', 'admin'])
+  t.strictSame(parameter('STAGING_TOKEN'), ['worker', 'resync', 'admin'])
+  t.strictSame(parameter('OTHER'), [])
+  t.strictSame(mayDo('acm:DeleteCertificate', arn('acm', 'certificate/1')), ['worker', 'admin'])
+  t.strictSame(
     mayDo('dynamodb:UpdateItem', arn('dynamodb', 'table/gatehouse-prod'), { 'dynamodb:LeadingKeys': ['records#prod'] }),
     ['worker', 'resync', 'admin'],
   )
   const services = new Set(
     statementsOf(template, 'webhook').flatMap(({ Action }) => Action.map((action) => action.split(':')[0])),
   )
-  t.same([...services].sort(), ['dynamodb', 'logs', 'sqs', 'ssm'])
+  t.strictSame([...services].sort(), ['dynamodb', 'logs', 'sqs', 'ssm'])
 })
 
 t.test('every option of the stack passes cfn-lint', async (t) => {
@@ -91,16 +91,16 @@ t.test('every option of the stack passes cfn-lint', async (t) => {
   const config = join(directory, 'options.yaml')
   await writeFile(config, JSON.stringify({ aws, adminToken: { env: 'ADMIN' }, resyncInterval: '30s', clusters }))
   const { template, file, stdout } = await packageStack(join(directory, 'options'), config)
-  t.match(stdout, 'state: { table: gatehouse-edge, region: eu-west-1 }', 'it says how to share the table')
+  t.fits(stdout, containing('state: { table: gatehouse-edge, region: eu-west-1 }'), 'it says how to share the table')
   t.equal(await lint(file), '')
-  t.same(
+  t.strictSame(
     ofType(template, 'Lambda::Function').map(({ VpcConfig }) => !!VpcConfig),
     [false, false, true, true, true],
   )
-  t.same([...ofType(template, 'DynamoDB::Table'), ...ofType(template, 'Logs::SubscriptionFilter')], [])
+  t.strictSame([...ofType(template, 'DynamoDB::Table'), ...ofType(template, 'Logs::SubscriptionFilter')], [])
   t.equal(template.Resources.AdminLambdaFunctionUrl.Properties.AuthType, 'NONE')
-  t.match(ofType(template, 'Events::Rule'), [{ ScheduleExpression: 'rate(1 minute)' }])
-  t.match(ofType(template, 'CloudWatch::Alarm'), Array(5).fill({ AlarmActions: [aws.alarmTopicArn] }))
+  t.fits(ofType(template, 'Events::Rule'), [{ ScheduleExpression: 'rate(1 minute)' }])
+  t.fits(ofType(template, 'CloudWatch::Alarm'), Array(5).fill({ AlarmActions: [aws.alarmTopicArn] }))
   const worker = statementsOf(template, 'worker')
   t.ok(isAllowed(worker, { action: 'sts:AssumeRole', resource: roleArn }))
   t.ok(
@@ -138,7 +138,7 @@ t.test('a function is told only what it needs', async (t) => {
     configOf({ eks, webhookToken: { env: 'HOOK' }, cloudflare: { ...cloudflare, connector: { tolerations } } }),
   )
   t.notMatch(JSON.stringify(functions.webhook), /\/CF|"eks"/)
-  t.match(functions.worker.config.clusters.prod.cloudflare, {
+  t.fits(functions.worker.config.clusters.prod.cloudflare, {
     apiToken: { ssm: '/gatehouse/prod/CF' },
     connector: { tolerations },
   })
@@ -171,10 +171,10 @@ t.test('the webhook bundle has no parser, controller, provider or Kubernetes cli
     bytesInOutput > 0 ? [path] : [],
   )
   const heavy =
-    /node_modules\/(zod|yaml|undici|@kubernetes|dynalite|prom-client|google-auth-library)\/|^lib\/providers|^lib\/controllers\/.*\/index/
-  t.same(
+    /node_modules\/(zod|yaml|undici|@kubernetes|dynalite|prom-client|google-auth-library)\/|^lib\/(providers|controllers|routes)\//
+  t.strictSame(
     inputs.filter((path) => heavy.test(path)),
     [],
   )
-  t.match(await readFile(outfile, 'utf8'), '/hooks/:cluster/audit')
+  t.fits(await readFile(outfile, 'utf8'), containing('/hooks/:cluster/audit'))
 })

@@ -1,6 +1,6 @@
 import fc from 'fast-check'
-import t from 'tap'
 import { canonical, same } from '../../lib/support/hash.ts'
+import t from '../support/tap.js'
 
 t.test('two values are the same exactly when they hash alike', async (t) => {
   const { value } = fc.letrec((tie) => ({

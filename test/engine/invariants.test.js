@@ -1,11 +1,9 @@
 // One test for each invariant in docs/architecture.md. test/faults/mutants.test.js shows that each can fail.
-import t from 'tap'
-import { leaseLength } from '../../lib/engine/runtime.ts'
-import { wake } from '../../lib/engine/wake.ts'
-import { work } from '../../lib/engine/worker.ts'
+import { leaseLength, Receiver, work } from '../../lib/engine/index.ts'
 import { CONFIG_MAP, SERVICE } from '../../lib/kube/kinds.ts'
 import { DAY, HOUR, MINUTE } from '../../lib/support/time.ts'
 import { service } from '../support/manifests.js'
+import t, { containing } from '../support/tap.js'
 import { gate, keyOf, widget, widgetWorld } from './widgets.js'
 
 const hint = (name, more) => ({
@@ -16,6 +14,7 @@ const hint = (name, more) => ({
   name,
   ...more,
 })
+const hintAt = ({ runtime }, changes) => new Receiver(runtime).receive('test', 'test', { changes, skipped: 0 })
 const isCloudWrite = ({ system, write }) => system === 'cloud' && write
 
 async function announce(world, ...manifests) {
@@ -26,7 +25,7 @@ async function announce(world, ...manifests) {
 t.test('1: an event is only a hint', async (t) => {
   const { world, cloud } = await widgetWorld(t)
   await world.apply(widget('red'))
-  await wake(world.runtime, [hint('red', { deleted: true }), hint('imaginary')])
+  await hintAt(world, [hint('red', { deleted: true }), hint('imaginary')])
   await world.settle()
   t.strictSame(cloud.names(), ['red'], 'a forged event changes nothing')
   t.equal((await world.state.work.list('test')).length, 1, 'and leaves nothing in the table')
@@ -36,12 +35,12 @@ t.test('1: an event is only a hint', async (t) => {
   t.strictSame(cloud.names(), ['blue', 'red'], 'a nameless event starts a discovery')
 
   world.dropEvents = true
-  await wake(world.runtime, [hint('green', { early: true })])
+  await hintAt(world, [hint('green', { early: true })])
   await world.advance(20_000)
   await world.kubectl.apply(widget('green'))
   await world.advance(2 * MINUTE)
   t.strictSame(
-    [cloud.names(), world.rings],
+    [cloud.names(), world.queued],
     [['blue', 'green', 'red'], []],
     'an early hint is rechecked, though not for ever',
   )
@@ -55,19 +54,19 @@ t.test('2: the table holds the work', async (t) => {
   const pass = work(world.spawn(held.intercept), keyOf('red'))
   await held.reached
   await announce(world, widget('red', { size: '3' }))
-  world.rings = []
+  world.queued = []
   held.release()
   await pass
   await world.drain()
-  t.equal(cloud.named('red').size, '3', 'a mark made during a pass is rung for at release')
+  t.equal(cloud.named('red').size, '3', 'a key that became dirty during a pass is enqueued at release')
 
   cloud.slow = true
   await world.apply(widget('red', { size: '4' }))
-  world.rings = []
+  world.queued = []
   cloud.named('red').ready = true
   world.clock.time += MINUTE
   await world.resync()
-  t.ok((await world.records())[0].readyAt, 'resync makes up for a lost ring')
+  t.ok((await world.records())[0].readyAt, 'resync makes up for a lost queue item')
 })
 
 t.test('3: one writer a resource', async (t) => {
@@ -84,7 +83,7 @@ t.test('3: one writer a resource', async (t) => {
   t.equal(cloud.named('red').size, '1', 'nobody else works on a leased key')
 
   await world.drain(leaseLength(world.runtime.policy))
-  t.equal(cloud.named('red').size, '3', 'the ring returns when the lease expires')
+  t.equal(cloud.named('red').size, '3', 'the key is enqueued again when the lease expires')
   cloud.calls = []
   stalled.release()
   await pass
@@ -116,7 +115,7 @@ t.test('5: only what we own is changed or deleted', async (t) => {
   const { world, cloud } = await widgetWorld(t)
   cloud.things.push({ id: 99, name: 'red', size: '9', foreign: true })
   await world.apply(widget('red'), widget('blue'))
-  t.match(await world.events('red'), [{ message: 'red exists and is not ours' }])
+  t.fits(await world.events('red'), [{ message: 'red exists and is not ours' }])
   cloud.named('blue').foreign = true
   await world.delete(CONFIG_MAP, 'red')
   await world.delete(CONFIG_MAP, 'blue')
@@ -134,9 +133,9 @@ t.test('6: not knowing is not absence', async (t) => {
     call.name.endsWith('/configmaps/red')
       ? world.runtime.targets[0].api.request({ path: '/api/v1/nodes/forbidden' })
       : send()
-  await wake(world.runtime, [hint('red')])
+  await hintAt(world, [hint('red')])
   await world.drain()
-  t.match(
+  t.fits(
     [cloud.names(), await world.state.work.get(keyOf('red'))],
     [['red'], { error: /forbidden/ }],
     'a 403 deletes nothing',
@@ -146,7 +145,7 @@ t.test('6: not knowing is not absence', async (t) => {
   await world.state.clusters.update('test', { identity: 'the-cluster-before' })
   await world.delete(CONFIG_MAP, 'red')
   await world.resync()
-  t.match(
+  t.fits(
     [cloud.names(), await world.state.clusters.heartbeats('test')],
     [['red'], [{ error: /not the cluster it was/ }]],
   )
@@ -157,16 +156,16 @@ t.test('7: soft delete', async (t) => {
   const soft = widget('red', { removal: 'soft' })
   await world.apply(soft)
   await world.delete(CONFIG_MAP, 'red')
-  t.match([await world.records(), await world.get(CONFIG_MAP, 'red')], [[{ state: 'soft-deleted' }], undefined])
+  t.fits([await world.records(), await world.get(CONFIG_MAP, 'red')], [[{ state: 'soft-deleted' }], undefined])
   await world.advance(23 * HOUR)
   const { writes } = await world.counting(() => world.apply(soft))
   t.notMatch(writes.join(), /things/, 'an owner that returns gets the same one back')
   await world.advance(2 * HOUR)
-  t.match(await world.records(), [{ state: 'active', outputs: { id: 1 } }], 'and it is not purged')
+  t.fits(await world.records(), [{ state: 'active', outputs: { id: 1 } }], 'and it is not purged')
 
   await world.delete(CONFIG_MAP, 'red')
   world.intercept = async (call, send) => {
-    if (isCloudWrite(call)) t.match(await world.records(), [{ state: 'purging' }])
+    if (isCloudWrite(call)) t.fits(await world.records(), [{ state: 'purging' }])
     return send()
   }
   await world.advance(DAY + MINUTE)
@@ -218,7 +217,7 @@ t.test('10: one bad object hurts only itself', async (t) => {
   const { world, cloud } = await widgetWorld(t)
   await world.apply(widget('bad', { size: 'absurd', mounted: 'yes' }), widget('good'))
   t.strictSame(cloud.names(), ['good'])
-  t.match(await world.events('bad'), [{ type: 'Warning', message: 'The cloud answered 400' }])
+  t.fits(await world.events('bad'), [{ type: 'Warning', message: 'The cloud answered 400' }])
   t.strictSame(
     (await world.counting(() => world.resync().then(() => world.advance(5 * MINUTE)))).writes,
     [],
@@ -258,6 +257,6 @@ t.test('12: secrets stay where they belong', async (t) => {
     await world.events('red'),
     world.logs,
   ])
-  t.match(everything, 'The key [redacted] is wrong')
+  t.fits(everything, containing('The key [redacted] is wrong'))
   t.notMatch(everything, /canary-credential|spec-that-is-secret/)
 })

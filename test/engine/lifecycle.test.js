@@ -1,10 +1,9 @@
-import t from 'tap'
-import { leaseLength } from '../../lib/engine/runtime.ts'
-import { work } from '../../lib/engine/worker.ts'
+import { leaseLength, work } from '../../lib/engine/index.ts'
 import { CONFIG_MAP, LEASE } from '../../lib/kube/kinds.ts'
 import { DAY, MINUTE } from '../../lib/support/time.ts'
 import { crashTest } from '../support/crash.js'
 import { gate, keyOf, widget, widgetWorld } from './widgets.js'
+import t from '../support/tap.js'
 
 const shared = (name, data) => widget(name, { colour: 'gold', sharing: 'shared', ...data })
 
@@ -45,7 +44,7 @@ t.test('a shared resource goes with its last claim, across clusters', async (t) 
   t.strictSame((await world.counting(() => world.resync())).writes, [], 'holders that disagree do not fight')
   await world.delete(CONFIG_MAP, 'a')
   await world.resync()
-  t.match(cloud.things, [{ name: 'gold', size: '2' }])
+  t.fits(cloud.things, [{ name: 'gold', size: '2' }])
   await world.delete(CONFIG_MAP, 'b')
   await world.resync()
   t.strictSame(
@@ -67,14 +66,14 @@ t.test('a soft-deleted holder leaves the say to one that lives', async (t) => {
   await world.apply(shared('a', { removal: 'soft' }))
   await world.delete(CONFIG_MAP, 'a')
   await world.apply(shared('b', { removal: 'soft', size: '2' }))
-  t.match(cloud.things, [{ id: 1, size: '2' }])
+  t.fits(cloud.things, [{ id: 1, size: '2' }])
 })
 
 t.test('an exclusive resource refuses a second claim', async (t) => {
   const { world } = await widgetWorld(t)
   await world.apply(shared('a', { sharing: 'exclusive' }))
   await world.apply(shared('b', { sharing: 'exclusive' }))
-  t.match(await world.events('b'), [{ message: 'gold is already used by test/widgets/a' }])
+  t.fits(await world.events('b'), [{ message: 'gold is already used by test/widgets/a' }])
 })
 
 t.test('a pass that runs out of time keeps its progress and goes again', async (t) => {
@@ -86,7 +85,7 @@ t.test('a pass that runs out of time keeps its progress and goes again', async (
   t.strictSame([cloud.names(), cloud.writes.length, await world.events('red')], [['red', 'red-mount'], 2, []])
 })
 
-t.test('waiting for a twin to stop costs no cloud call', async (t) => {
+t.test('waiting for the legacy controller to stop costs no cloud call', async (t) => {
   const { world, cloud } = await widgetWorld(t)
   const renewTime = new Date(world.clock.now()).toISOString().replace('Z', '000Z')
   const spec = { holderIdentity: 'old', renewTime, leaseDurationSeconds: 600 }
@@ -111,6 +110,17 @@ t.test('a warm worker notices the records that another wrote', async (t) => {
   await work(world.spawn(), keyOf('red'))
   await world.apply(widget('red', { size: '1' }))
   t.equal(cloud.named('red').size, '1')
+})
+
+t.test('a warm worker does not trust its cache after a lease holder that it does not know', async (t) => {
+  const { world } = await widgetWorld(t)
+  await world.apply(widget('red'))
+  const { work: items, records } = world.state
+  const lease = await items.acquire(keyOf('red'), world.clock.now(), world.clock.now() + 1000, true)
+  await records.delete(keyOf('red'), (await world.records())[0])
+  await items.release(lease, { stamps: ['theirs'] })
+  await world.patch(CONFIG_MAP, 'red', { metadata: { annotations: { a: 'b' } } })
+  t.fits(await world.records(), [{ name: 'red', state: 'active' }])
 })
 
 for (const sharing of [undefined, 'shared']) {
@@ -163,7 +173,7 @@ const replace = (world) => world.kubectl.apply(widget('w', { ...SOFT, colour: 'b
 
 for (const [name, steps, expected] of [
   ['create', scenario([], create), [['red', 'w-mount'], 1]],
-  ['replace', scenario([create], replace), [['blue', 'red', 'w-mount'], 1]],
+  ['replace', { ...scenario([create], replace), sampled: true }, [['blue', 'red', 'w-mount'], 1]],
   ['revive', scenario([create, remove], create), [['red', 'w-mount'], 1]],
   ['purge', scenario([create, remove], (world) => world.advance(DAY)), [[], 0]],
 ]) {

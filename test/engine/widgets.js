@@ -1,13 +1,14 @@
 // A small cloud and a controller for it, which between them use every feature of the engine.
 import { Refusal, Simulator } from '../../infra/sandbox/simulators/simulator.ts'
-import { ABSENT, concerns, DISCOVER, Failure, idOf, isTerminating, KEEP, refTo } from '../../lib/contract/index.ts'
+import { ABSENT, cloudType, Failure, idOf, isTerminating, KEEP, problemMaker, refTo } from '../../lib/contract/index.ts'
 import { allow, READ } from '../../lib/kube/access.ts'
 import { CONFIG_MAP, SERVICE } from '../../lib/kube/kinds.ts'
 import { callJson } from '../../lib/providers/http.ts'
 import { eachAlone } from '../../lib/support/batches.ts'
-import { warning } from '../../lib/support/conditions.ts'
 import { configMap } from '../support/manifests.js'
 import { startWorld, TestClock } from '../support/world.js'
+
+const problem = problemMaker({ Failed: { severity: 'error' } })
 
 const LABELS = { widget: 'yes' }
 export const FINALIZER = 'example.com/widget'
@@ -57,14 +58,14 @@ function driver(type, cloud, limit) {
   const api = { title: 'The cloud', account, baseUrl: cloud.origin, headers: async () => ({}), failure }
   const observed = ({ id, ready }) => ({ outputs: { id }, ready, recheckIn: ready ? undefined : 10_000 })
   return {
-    type,
+    ...cloudType(type, 'route'),
     account,
     async observe(items, context) {
       const things = await context.once('things', () => callJson(api, context, { path: '/things' }))
       return items.map(({ name, spec }) => {
         const thing = things.find((candidate) => candidate.name === name)
         if (!thing) return ABSENT
-        const ownership = thing.foreign ? 'foreign' : thing.marked ? 'ours' : 'adoptable'
+        const ownership = thing.foreign ? 'foreign' : thing.tagged ? 'ours' : 'adoptable'
         return { ...observed(thing), ownership, matches: thing.size === spec?.size && thing.on === spec?.on }
       })
     },
@@ -73,7 +74,7 @@ function driver(type, cloud, limit) {
         context.forget('things')
         const send = (method, path, body) => callJson(api, context, { method, path, body })
         if (action === 'create')
-          return observed(await send('POST', '/things', { name, ...spec, marked: true, token: record.token }))
+          return observed(await send('POST', '/things', { name, ...spec, tagged: true, token: record.token }))
         if (action === 'update') return observed(await send('PATCH', `/things/${found.outputs.id}`, spec))
         return send('DELETE', `/things/${found.outputs.id}`).then(() => 'gone')
       }),
@@ -103,27 +104,29 @@ function widgets(cloud, limit) {
   const controller = {
     drivers: ['part', 'mount'].map((type) => driver(type, cloud, limit)),
     finalizers: [FINALIZER],
-    twinLeases: ['widget-operator'],
+    legacyLeases: ['widget-operator'],
     keys: async (kube) => (await kube.list(CONFIG_MAP, { labels: LABELS })).map(({ metadata }) => metadata.name),
-    async desire(name, { kube }) {
+    async desiredState(name, { kube }) {
       const object = await kube.get(CONFIG_MAP, 'default', name)
       if (!object?.metadata.labels?.widget) return { resources: [] }
-      const wanted = !isTerminating(object)
-      const resources = wanted ? await resourcesOf(object, kube) : []
+      const managed = !isTerminating(object)
+      const resources = managed ? await resourcesOf(object, kube) : []
       const failures = (records) => resources.flatMap((resource) => records.get(idOf(resource))?.failure ?? [])
       return {
         resources,
-        subjects: [{ kind: CONFIG_MAP, object, wanted }],
+        subjects: [{ kind: CONFIG_MAP, object, managed }],
         report: (records) => [
-          { kind: CONFIG_MAP, object, notices: failures(records).map(({ message }) => warning('Failed', message)) },
+          {
+            kind: CONFIG_MAP,
+            object,
+            problems: failures(records).map(({ message }) => problem('Failed', object, message)),
+          },
         ],
       }
     },
   }
-  const route = (change) =>
-    concerns(change, CONFIG_MAP) && change.namespace === 'default' ? [change.name ?? DISCOVER] : []
   return {
-    routing: { name: 'widgets', watches: [CONFIG_MAP, SERVICE], route },
+    routing: { name: 'widgets', watches: [CONFIG_MAP, SERVICE], keys: [{ kind: CONFIG_MAP, key: '{name}' }] },
     installation: () => ({ objects: [], clusterRules: [allow([...READ, 'patch'], CONFIG_MAP), allow(READ, SERVICE)] }),
     create: () => controller,
   }

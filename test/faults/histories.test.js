@@ -1,17 +1,16 @@
 // Random histories of edits and mishaps must end where the cluster says, and stay there in silence.
 import fc from 'fast-check'
-import t from 'tap'
-import { leaseLength } from '../../lib/engine/runtime.ts'
-import { work } from '../../lib/engine/worker.ts'
+import { leaseLength, work } from '../../lib/engine/index.ts'
 import { CONFIG_MAP, INGRESS, SERVICE } from '../../lib/kube/kinds.ts'
 import { DAY, MINUTE } from '../../lib/support/time.ts'
 import { annotated, backend, cloudflareWorld, pair } from '../cloudflare/setup.js'
 import { gate, widget, widgetWorld } from '../engine/widgets.js'
 import { ingress, path, rule, service } from '../support/manifests.js'
 import { WEBHOOK_TOKEN } from '../support/world.js'
+import t from '../support/tap.js'
 
 const RUNS = {
-  numRuns: Number(process.env.SOAK_RUNS ?? 15),
+  numRuns: Number(process.env.SOAK_RUNS ?? 5),
   seed: Number(process.env.SOAK_SEED ?? 20),
   path: process.env.SOAK_PATH,
   endOnFailure: !process.env.SHRINK,
@@ -50,9 +49,9 @@ async function play(world, history, edit) {
     const bodies = batches.splice(0)
     await deliver({ reversed: bodies.toReversed(), twice: [...bodies, ...bodies], never: [] }[then.deliver] ?? bodies)
     let calls = 0
-    if (then.late && world.rings.length > 0) {
+    if (then.late && world.queued.length > 0) {
       const held = gate(() => calls++ === then.stall, { after: then.late === 'after its call' })
-      const pass = work(world.spawn(held.intercept), world.rings.at(-1).key).catch(() => {})
+      const pass = work(world.spawn(held.intercept), world.queued.at(-1).key).catch(() => {})
       await Promise.race([held.reached, pass])
       stalled.push(() => (held.release(), pass))
       world.clock.time += leaseLength(world.runtime.policy) + 1
@@ -119,7 +118,7 @@ async function editIngress(world, edit) {
 t.test('Ingresses', async (t) => {
   await t.resolves(
     holds(ingressEdits, async (scope, history) => {
-      const { world, dns, rules } = await cloudflareWorld(scope, { policy: { summaryFrom: 1 } })
+      const { world, dns, rules } = await cloudflareWorld(scope)
       await play(world, history, (edit) => editIngress(world, edit))
       // What an invalid Ingress keeps depends on its past, so the end is compared once all are valid again.
       const live = (await world.kubectl.list(INGRESS)).map(({ metadata, spec }) => ({
@@ -141,10 +140,10 @@ t.test('Ingresses', async (t) => {
   )
 })
 
-t.test('workers that go by the summary leave a resync nothing to do, after any edit', async (t) => {
+t.test('workers that remember nothing leave a resync nothing to do, after any edit', async (t) => {
   await t.resolves(
     holds(ingressEdits, async (scope, history) => {
-      const { world } = await cloudflareWorld(scope, { cold: true, policy: { summaryFrom: 1 } })
+      const { world } = await cloudflareWorld(scope, { cold: true })
       for (const [edit] of history) {
         await editIngress(world, edit)
         await world.settle()

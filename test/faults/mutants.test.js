@@ -1,63 +1,85 @@
 // Breaks each invariant in a copy of the tree, and expects that invariant's test to notice.
-import { execFile } from 'node:child_process'
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
 import { cp, mkdtemp, readFile, realpath, rm, symlink, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import t from 'tap'
+import { Parser } from 'tap-parser'
+import t, { soakOnly } from '../support/tap.js'
 
 const MUTANTS = [
-  [1, 'an early hint is not rechecked', 'engine/schedule.ts', 'earlyAt === undefined ||', 'true ||'],
-  [
-    2,
-    'release does not ring',
-    'engine/worker.ts',
-    'if (released) await ringFor(runtime, released)',
-    'if (released) return',
-  ],
-  [3, 'the deadline is not checked', 'engine/context.ts', 'runtime.clock.now() >= deadline', 'false'],
+  [1, 'an early hint is not rechecked', 'engine/queue/schedule.ts', 'earlyAt === undefined ||', 'true ||'],
+  [2, 'release does not enqueue', 'engine/queue/worker.ts', 'return requeue(runtime, released)', 'return'],
+  [3, 'the deadline is not checked', 'engine/reconcile/scope.ts', 'runtime.clock.now() >= startedAt +', 'false &&'],
   [
     4,
     'no intent is stored',
-    'engine/converge.ts',
-    'const intents = writes.map(({ record }) => record)',
-    'const intents = []',
+    'engine/reconcile/apply.ts',
+    'intents = writes.map(({ record }) => record)',
+    'intents = []',
   ],
-  [5, 'foreign resources are deleted', 'engine/remove.ts', " || seen.ownership === 'foreign'", ''],
+  [5, 'foreign resources are deleted', 'engine/reconcile/remove.ts', " || seen.ownership === 'foreign'", ''],
   [6, 'an error reads as absence', 'kube/snapshot.ts', 'if (!isNotFound(error)) throw error', ''],
-  [7, 'the grace is skipped', 'engine/remove.ts', '(record.purgeAt ?? 0) <= pass.now', 'true'],
-  [8, 'the records are never trusted', 'engine/decide.ts', '!record || pass.verify ||', 'true ||'],
-  [9, 'a new entry is not read again', 'engine/worker.ts', 'return added.length > 0', 'return false'],
-  [10, 'an invalid spec is retried at once', 'engine/decide.ts', "decision.verdict === 'write' && refused", 'false'],
-  [11, 'a 429 pauses nobody else', 'engine/context.ts', "failure.kind === 'throttled' &&", 'false &&'],
-  [12, 'messages are not redacted', 'engine/pass.ts', 'this.scope.runtime.secrets.redact(text)', 'text'],
+  [7, 'the grace is skipped', 'engine/reconcile/remove.ts', '(record.purgeAt ?? 0) <= pass.now', 'true'],
+  [8, 'the records are never trusted', 'engine/reconcile/decide.ts', '!record || pass.verify ||', 'true ||'],
+  [9, 'a new dependency is not read again', 'engine/queue/run-pass.ts', 'return added.length > 0', 'return false'],
+  [
+    10,
+    'an invalid spec is retried at once',
+    'engine/reconcile/decide.ts',
+    "decision.verdict === 'write' && refused",
+    'false',
+  ],
+  [11, 'a 429 pauses nobody else', 'engine/reconcile/scope.ts', "failure.kind === 'throttled'", 'false'],
+  [12, 'messages are not redacted', 'engine/runtime.ts', 'secrets.redact(messageOf(what))', 'messageOf(what)'],
 ]
 
-const copy = await mkdtemp(join(tmpdir(), 'gatehouse-mutant-'))
-t.teardown(() => rm(copy, { recursive: true }))
-for (const entry of ['lib', 'infra', 'test/support', 'test/engine', 'package.json', 'tsconfig.json'])
-  await cp(entry, join(copy, entry), { recursive: true })
-await symlink(await realpath('node_modules'), join(copy, 'node_modules'))
+/** Runs one invariant's test in a copy of the tree, and sorts what failed into assertions and anything else. */
+async function runTestOf(t, invariant, file, mutate) {
+  const copy = await mkdtemp(join(tmpdir(), 'gatehouse-mutant-'))
+  t.teardown(() => rm(copy, { recursive: true }))
+  for (const entry of ['lib', 'infra', 'test/support', 'test/engine', 'package.json', 'tsconfig.json'])
+    await cp(entry, join(copy, entry), { recursive: true })
+  await symlink(await realpath('node_modules'), join(copy, 'node_modules'))
+  await writeFile(join(copy, 'lib', file), mutate(await readFile(join('lib', file), 'utf8')))
 
-function runTestOf(invariant) {
   const outside = Object.entries(process.env).filter(([name]) => !/^(_?TAP|NODE_OPTIONS)/.test(name))
   const env = { ...Object.fromEntries(outside), TAP_GREP: `/^${invariant}:/`, TAP_TIMEOUT: '240' }
   const args = ['--import=tsx', '--import=./test/support/loopback-only.js', 'test/engine/invariants.test.js']
-  return new Promise((resolve) =>
-    execFile(process.execPath, args, { cwd: copy, env }, (_error, stdout) => resolve(stdout)),
+  const { stdout } = spawn(process.execPath, args, { cwd: copy, env, stdio: ['ignore', 'pipe', 'ignore'] })
+  const results = []
+  await once(
+    stdout.pipe(new Parser()).on('result', (result) => result.skip || results.push(result)),
+    'complete',
   )
+  // Only a comparison has a diff. A cluster that does not start, or any other exception, has none.
+  const failures = results.filter(({ ok }) => !ok)
+  return { ran: results.length, refuted: failures.filter(({ diag }) => diag?.diff).length, failures: failures.length }
 }
 
-t.test('the untouched copy passes', async (t) => t.match(await runTestOf(1), /^ok 1 - 1: .* # time/m))
+t.test('every mutation applies to exactly one place', async (t) => {
+  for (const [, name, file, from] of MUTANTS)
+    t.equal((await readFile(join('lib', file), 'utf8')).split(from).length, 2, name)
+})
+
+t.test('an untouched copy passes', soakOnly, async (t) => {
+  const { ran, failures } = await runTestOf(t, 1, 'engine/index.ts', (source) => source)
+  t.strictSame([ran > 0, failures], [true, 0])
+})
+
+t.test('a copy that merely cannot start does not count as caught', soakOnly, async (t) => {
+  const { refuted, failures } = await runTestOf(
+    t,
+    1,
+    'state/connect.ts',
+    () => 'export function connect() { throw new Error() }',
+  )
+  t.strictSame([refuted, failures > 0], [0, true])
+})
 
 for (const [invariant, name, file, from, to] of MUTANTS) {
-  t.test(`invariant ${invariant}: ${name}`, async (t) => {
-    const path = join(copy, 'lib', file)
-    const source = await readFile(path, 'utf8')
-    t.ok(source.includes(from), 'the mutation still applies')
-    await writeFile(path, source.replace(from, to))
-    const output = await runTestOf(invariant)
-    await writeFile(path, source)
-    t.match(output, new RegExp(`^not ok ${invariant} - `, 'm'))
-    t.notMatch(output, /timeout!/)
+  t.test(`invariant ${invariant}: ${name}`, soakOnly, async (t) => {
+    const { refuted } = await runTestOf(t, invariant, file, (source) => source.replace(from, to))
+    t.ok(refuted > 0, 'an assertion of its test fails')
   })
 }

@@ -1,12 +1,12 @@
 import { once } from 'node:events'
 import { createServer, request as forward } from 'node:http'
-import t from 'tap'
-import { TimerBell } from '../../lib/engine/timer-bell.ts'
+import { TimerQueue } from '../../lib/app/timer-queue.ts'
 import { INGRESS } from '../../lib/kube/kinds.ts'
 import { connect } from '../../lib/state/connect.ts'
 import { HOUR, MINUTE } from '../../lib/support/time.ts'
 import { cloudflareWorld } from '../cloudflare/setup.js'
 import { ingress, rule } from '../support/manifests.js'
+import t from '../support/tap.js'
 
 const sites = (from, to) =>
   Array.from({ length: to - from }, (_, i) => ingress(`s${from + i}`, [rule(`s${from + i}.example.com`)]))
@@ -22,11 +22,14 @@ t.test('an hour of 5xx is met with back-off, deletes nothing, and is recovered f
   await world.advance(HOUR)
   t.ok(cloudflare.calls.length < 200, `${cloudflare.calls.length} calls in the hour`)
   t.ok(await world.get(INGRESS, 's0'), 'the finalizer waits')
-  t.match(await world.events('s41', 'CloudflareSyncFailed'), [{ message: /Cloudflare answered 502/ }])
+  t.fits(await world.events('s41', 'CloudflareSyncFailed'), [
+    { message: /Cloudflare answered 502/ },
+    { message: /Cloudflare answered 502/ },
+  ])
   cloudflare.faults = []
   await world.advance(6 * MINUTE)
   t.strictSame([zone.records.size, await world.get(INGRESS, 's0')], [82, undefined])
-  t.match(await world.state.work.list('test'), [{ error: undefined }])
+  t.fits(await world.state.work.list('test'), [{ error: undefined }])
 })
 
 t.test('a 429 stops every call until Retry-After', async (t) => {
@@ -43,7 +46,7 @@ t.test('a 429 stops every call until Retry-After', async (t) => {
   t.equal(zone.records.size, 60)
 })
 
-t.test('a pass in mid-flight makes at most one call after another worker was told to wait', async (t) => {
+t.test('a pass in mid-flight makes no call after another worker was told to wait', async (t) => {
   const { world, cloudflare, section } = await cloudflareWorld(t)
   await world.apply(...sites(0, 1))
   const account = { id: `cloudflare/${section.accountId}` }
@@ -55,10 +58,7 @@ t.test('a pass in mid-flight makes at most one call after another worker was tol
   }
   cloudflare.calls = []
   await world.apply(...sites(1, 2))
-  t.strictSame(
-    cloudflare.writes.map(({ method }) => method),
-    ['PUT'],
-  )
+  t.strictSame(cloudflare.writes, [])
   await world.advance(2 * MINUTE)
   t.equal(cloudflare.records.length, 4)
 })
@@ -92,16 +92,16 @@ t.test('a table that throttles delays the work and loses none', async (t) => {
 })
 
 t.test('a cluster whose passes hang leaves workers for the others', async (t) => {
-  const bell = new TimerBell(Date, console)
+  const queue = new TimerQueue(Date, console)
   let release, served
   const hanging = new Promise((resolve) => (release = resolve))
   const healthy = new Promise((resolve) => (served = resolve))
-  const ring = (cluster, name) => ({ key: { cluster, controller: 'c', name }, at: 0 })
+  const item = (cluster, name) => ({ key: { cluster, controller: 'c', name }, at: 0 })
   let stuck = 0
-  bell.start(async ({ cluster }) => (cluster === 'dead' ? (stuck++, hanging) : served()))
-  await bell.ring([...Array.from({ length: 100 }, (_, i) => ring('dead', String(i))), ring('healthy', 'x')])
+  queue.start(async ({ cluster }) => (cluster === 'dead' ? (stuck++, hanging) : served()))
+  await queue.enqueue([...Array.from({ length: 100 }, (_, i) => item('dead', String(i))), item('healthy', 'x')])
   await healthy
   t.equal(stuck, 4)
   release()
-  await bell.stop()
+  await queue.stop()
 })

@@ -1,8 +1,8 @@
-// What a release stored, every later release must open whole. The fixtures are state directories, one a format.
+// What a release stored, every later release must open whole. The fixtures are state directories, at least one
+// for each format.
 import { PutItemCommand } from '@aws-sdk/client-dynamodb'
 import { execFileSync } from 'node:child_process'
 import { readFileSync } from 'node:fs'
-import t from 'tap'
 import { CloudflareSimulator } from '../../infra/sandbox/simulators/cloudflare/index.ts'
 import { INGRESS } from '../../lib/kube/kinds.ts'
 import { connect } from '../../lib/state/connect.ts'
@@ -10,11 +10,14 @@ import { openStore } from '../../lib/state/embedded.ts'
 import { FORMAT } from '../../lib/state/table.ts'
 import { CLUSTER, startWorld, TestClock } from '../support/world.js'
 import { itemsIn } from './setup.js'
+import t from '../support/tap.js'
 
-async function restored(t, format) {
-  const expected = JSON.parse(readFileSync(`test/fixtures/format-${format}.json`, 'utf8'))
+const FIXTURES = [...Array.from({ length: FORMAT }, (_, i) => `format-${i + 1}`), 'format-1-with-summary']
+
+async function restored(t, fixture) {
+  const expected = JSON.parse(readFileSync(`test/fixtures/${fixture}.json`, 'utf8'))
   const directory = t.testdir()
-  execFileSync('tar', ['-xzf', `test/fixtures/format-${format}.tar.gz`, '-C', directory])
+  execFileSync('tar', ['-xzf', `test/fixtures/${fixture}.tar.gz`, '-C', directory])
 
   const clock = Object.assign(new TestClock(), { time: expected.time })
   const { accountId, tunnels, zoneId, records } = expected.cloudflare
@@ -34,19 +37,19 @@ async function restored(t, format) {
   return { world, cloudflare, expected }
 }
 
-for (let format = 1; format <= FORMAT; format++) {
-  t.test(`a table of format ${format} opens whole, and is worked from`, async (t) => {
-    const { world, cloudflare, expected } = await restored(t, format)
+for (const fixture of FIXTURES) {
+  t.test(`the table ${fixture} opens whole, and is worked from`, async (t) => {
+    const { world, cloudflare, expected } = await restored(t, fixture)
     const { state } = world
     t.equal((await itemsIn(world.client)).length, expected.items)
-    t.has(await world.records(), expected.records)
+    t.fits(await world.records(), expected.records)
     const [key] = expected.records.filter(({ state }) => state === 'soft-deleted').map((record) => record.key)
     t.ok((await state.work.get(key)).dueAt > expected.time, 'a purge is still scheduled')
-    t.match(await state.claims.read(`cloudflare/${cloudflare.accountId}#cloudflare-tunnel:prod`), {
+    t.fits(await state.claims.read(`cloudflare/${cloudflare.accountId}#cloudflare-tunnel:prod`), {
       holders: ['test/cloudflare/tunnel'],
     })
     const change = { cluster: CLUSTER, group: '', resource: 'services', namespace: 'shop', name: 'api' }
-    t.match(await state.dependencies.dependants([change]), [{ key: { controller: 'cloudflare' } }])
+    t.fits(await state.dependencies.dependants([change]), [{ key: { controller: 'cloudflare' } }])
     t.equal((await state.clusters.heartbeats(CLUSTER)).length, 5)
     for (const name of ['status', 'work', 'records', 'hosts', 'activity'])
       t.equal((await world.admin('GET', `/admin/api/${name}`)).statusCode, 200, name)
@@ -61,8 +64,17 @@ for (let format = 1; format <= FORMAT; format++) {
   })
 }
 
+t.test('a pass removes the summary, which an earlier release on the same table would trust', async (t) => {
+  const { world } = await restored(t, 'format-1-with-summary')
+  const key = { cluster: CLUSTER, controller: 'cloudflare', name: 'tunnel' }
+  t.fits(await world.state.work.get(key), { summary: { digests: String } })
+  await world.state.clusters.update(CLUSTER, { identity: undefined })
+  await world.apply(readFileSync('examples/cloudflare.yaml', 'utf8'))
+  t.fits(await world.state.work.get(key), { summary: undefined, error: undefined })
+})
+
 t.test('a table of a later format is refused, not misread', async (t) => {
-  const { world } = await restored(t, 1)
+  const { world } = await restored(t, 'format-1')
   const Item = { pk: { S: 'clusters' }, sk: { S: 'newer' }, format: { N: String(FORMAT + 1) } }
   await world.client.send(new PutItemCommand({ TableName: 'gatehouse', Item }))
   await world.state.clusters.update('newer', { lastEventAt: 1 })

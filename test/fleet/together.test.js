@@ -1,8 +1,8 @@
-import t from 'tap'
 import { EVENT, SECRET } from '../../lib/kube/kinds.ts'
 import { DAY, MINUTE } from '../../lib/support/time.ts'
 import { selfSigned } from '../../lib/support/x509.ts'
 import { secret } from '../support/manifests.js'
+import t, { containing } from '../support/tap.js'
 import { ADMIN_TOKEN, CLUSTER, WEBHOOK_TOKEN } from '../support/world.js'
 import { EXAMPLES, fleetWorld, itemsIn } from './setup.js'
 
@@ -98,7 +98,7 @@ t.test('no planted secret reaches a log, the table, status, an Event or an admin
     'canary-in-a-broken-key',
   ]
   const everything = JSON.stringify([outputs, world.logs])
-  t.match(everything, 'rejected [redacted] and [redacted]')
+  t.fits(everything, containing('rejected [redacted] and [redacted]'))
   t.strictSame(
     [...canaries, ...canaries.map(btoa), btoa(pair.key).slice(100, 160)].filter((canary) =>
       everything.includes(canary),

@@ -1,9 +1,9 @@
-import t from 'tap'
-import { GATEWAY } from '../../lib/controllers/nginx-gateway/kinds.ts'
 import { pathOf } from '../../lib/kube/api.ts'
 import { CONFIG_MAP, DAEMON_SET, DEPLOYMENT, SERVICE } from '../../lib/kube/kinds.ts'
+import { GATEWAY } from '../../lib/routes/gateway-api/kinds.ts'
 import { gateway, gatewayClass, nginxProxy, proxyRef } from './manifests.js'
 import { gatewayWorld, summary } from './setup.js'
+import t from '../support/tap.js'
 
 const NAME = 'edge-nginx'
 
@@ -56,7 +56,7 @@ t.test('an orphaning delete leaves the children, before and after their referenc
     for (const name of [NAME, 'swift-nginx']) t.ok(await world.get(kind, name), `${kind.kind} ${name}`)
   t.strictSame(await world.records(), [])
   const [again] = await world.apply(gateway('swift'))
-  t.has((await world.get(SERVICE, 'swift-nginx')).metadata.ownerReferences, [{ uid: again.metadata.uid }])
+  t.fits((await world.get(SERVICE, 'swift-nginx')).metadata.ownerReferences, [{ uid: again.metadata.uid }])
 })
 
 t.test("a renumbered port is put back, and others' list entries stay", async (t) => {
@@ -68,7 +68,7 @@ t.test("a renumbered port is put back, and others' list entries stay", async (t)
     { name: 'metrics', port: 9113 },
   ]
   await world.patch(SERVICE, NAME, { spec: { ports } })
-  t.has((await world.get(SERVICE, NAME)).spec.ports, [port, { name: 'metrics' }])
+  t.fits((await world.get(SERVICE, NAME)).spec.ports, [port, { name: 'metrics' }])
 
   const pod = async () => (await world.get(DEPLOYMENT, NAME)).spec.template.spec
   const before = await pod()
@@ -78,7 +78,7 @@ t.test("a renumbered port is put back, and others' list entries stay", async (t)
   ]
   const volumes = [...before.volumes, { name: 'theirs', emptyDir: {} }]
   await world.patch(DEPLOYMENT, NAME, { spec: { template: { spec: { containers, volumes } } } })
-  t.has(await pod(), { containers: [before.containers[0], { name: 'sidecar' }], volumes })
+  t.fits(await pod(), { containers: [before.containers[0], { name: 'sidecar' }], volumes })
   await isSilent(t)
 })
 

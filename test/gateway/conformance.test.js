@@ -1,11 +1,11 @@
 // One test for each manifest of the Gateway API's conformance suite, with what the specification expects of it.
-import t from 'tap'
-import { GATEWAY, GATEWAY_CLASS, HTTP_ROUTE, REFERENCE_GRANT } from '../../lib/controllers/nginx-gateway/kinds.ts'
 import { DEPLOYMENT, ENDPOINT_SLICE } from '../../lib/kube/kinds.ts'
+import { GATEWAY, GATEWAY_CLASS, HTTP_ROUTE, REFERENCE_GRANT } from '../../lib/routes/gateway-api/kinds.ts'
 import { expectAnswers, tally } from './client.js'
 import { HTTP, nginxProxy, proxyRef } from './manifests.js'
 import { summary } from './setup.js'
 import { conformanceWorld, INFRA, manifestNames, skip, WEB } from './upstream.js'
+import t from '../support/tap.js'
 
 const [V1, V2, V3] = [1, 2, 3].map((n) => `infra-backend-v${n}`)
 const HEALTHY = { Accepted: 'True/Accepted', ResolvedRefs: 'True/ResolvedRefs' }
@@ -28,10 +28,10 @@ const unresolved = (name, reason) => async (t, suite) => {
 
 async function grantedSecret(t, { world, listeners, ask }, [gateway, grant]) {
   const { name } = gateway.metadata
-  t.has(await listeners(name), { https: SERVED })
+  t.fits(await listeners(name), { https: SERVED })
   t.equal((await ask('/', { through: name, sni: 'example.org' })).certificate, 'example.org')
   await world.delete(REFERENCE_GRANT, `${WEB}/${grant.metadata.name}`)
-  t.has(await listeners(name), { https: { ResolvedRefs: 'False/RefNotPermitted' } })
+  t.fits(await listeners(name), { https: { ResolvedRefs: 'False/RefNotPermitted' } })
   await t.rejects(ask('/', { through: name, sni: 'example.org' }), /unrecognized name/)
 }
 
@@ -40,7 +40,7 @@ const EXPECTATIONS = {
     const [only, mixed] = ['gateway-only-unsupported-protocols', 'gateway-supported-and-unsupported-protocols']
     t.equal(summary(await status(only)).Accepted, 'False/ListenersNotValid')
     t.strictSame(summary(await status(mixed)), { Accepted: 'True/ListenersNotValid', Programmed: 'True/Programmed' })
-    t.has(await listeners(mixed), {
+    t.fits(await listeners(mixed), {
       http: SERVED,
       invalid: { Accepted: 'False/UnsupportedProtocol', attachedRoutes: 0 },
     })
@@ -53,15 +53,15 @@ const EXPECTATIONS = {
   async 'gateway-invalid-tls-configuration'(t, { listeners }, objects) {
     const https = { ResolvedRefs: 'False/InvalidCertificateRef', Programmed: 'False/Invalid', attachedRoutes: 0 }
     for (const { metadata } of objects.filter(({ kind }) => kind === 'Gateway'))
-      t.has(await listeners(metadata.name), { https })
+      t.fits(await listeners(metadata.name), { https })
   },
   async 'gateway-modify-listeners'(t, { listeners, editListeners, ask }) {
     const added = { ...HTTP, hostname: 'data.test.com', allowedRoutes: { namespaces: { from: 'All' } } }
     await editListeners('gateway-add-listener', (present) => [...present, added])
     await editListeners('gateway-remove-listener', (present) => present.slice(1))
     const one = { ...SERVED, attachedRoutes: 1 }
-    t.has(await listeners('gateway-add-listener'), { https: one, http: one })
-    t.has(await listeners('gateway-remove-listener'), { http: one })
+    t.fits(await listeners('gateway-add-listener'), { https: one, http: one })
+    t.fits(await listeners('gateway-remove-listener'), { http: one })
     t.strictSame(Object.keys(await listeners('gateway-remove-listener')), ['http'])
     await expectAnswers(t, ask, [['/', V1, { through: 'gateway-add-listener', host: 'data.test.com' }]])
   },
@@ -72,15 +72,15 @@ const EXPECTATIONS = {
     t.strictSame([after, ...after.listeners].map(generations), [[2], [2], [2]])
   },
   async 'gateway-secret-missing-reference-grant'(t, { listeners }, [{ metadata }]) {
-    t.has(await listeners(metadata.name), { https: { ResolvedRefs: 'False/RefNotPermitted', attachedRoutes: 0 } })
+    t.fits(await listeners(metadata.name), { https: { ResolvedRefs: 'False/RefNotPermitted', attachedRoutes: 0 } })
   },
   'gateway-secret-reference-grant-all-in-namespace': grantedSecret,
   'gateway-secret-reference-grant-specific': grantedSecret,
   async 'gateway-with-attached-routes'(t, suite) {
     const { listeners } = suite
-    t.has(await listeners('gateway-with-one-attached-route'), { http: { ...SERVED, attachedRoutes: 1 } })
-    t.has(await listeners('gateway-with-two-attached-routes'), { http: { ...SERVED, attachedRoutes: 2 } })
-    t.has(await listeners('unresolved-gateway-with-one-attached-unresolved-route'), {
+    t.fits(await listeners('gateway-with-one-attached-route'), { http: { ...SERVED, attachedRoutes: 1 } })
+    t.fits(await listeners('gateway-with-two-attached-routes'), { http: { ...SERVED, attachedRoutes: 2 } })
+    t.fits(await listeners('unresolved-gateway-with-one-attached-unresolved-route'), {
       tls: { Programmed: 'False/Invalid', ResolvedRefs: 'False/InvalidCertificateRef', attachedRoutes: 1 },
     })
     await routeSays(t, suite, { Accepted: 'False/NoMatchingListenerHostname' }, 'http-route-not-accepted')
@@ -168,7 +168,7 @@ const EXPECTATIONS = {
   },
   async 'httproute-redirect-host-and-status'(t, { ask }) {
     for (const [path, answer] of Object.entries({ '/hostname-redirect': 302, '/host-and-status': 301 }))
-      t.has(await ask(path), { answer, headers: { location: `http://example.org${path}` } })
+      t.fits(await ask(path), { answer, headers: { location: `http://example.org${path}` } })
   },
   async 'httproute-reference-grant'(t, suite) {
     await routeSays(t, suite, {}, 'reference-grant')

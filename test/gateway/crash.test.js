@@ -1,9 +1,9 @@
-import t from 'tap'
-import { GATEWAY } from '../../lib/controllers/nginx-gateway/kinds.ts'
 import { CONFIG_MAP, DEPLOYMENT, SERVICE, SERVICE_ACCOUNT } from '../../lib/kube/kinds.ts'
+import { GATEWAY } from '../../lib/routes/gateway-api/kinds.ts'
 import { crashTest } from '../support/crash.js'
 import { gateway, httpRoute, to } from './manifests.js'
 import { gatewayWorld, summary } from './setup.js'
+import t from '../support/tap.js'
 
 // Without a backend, the configuration holds no cluster IP and so is the same in every run.
 const shop = (path) => httpRoute('shop', [to(undefined, path)])
@@ -45,7 +45,7 @@ t.test('creating a Gateway', async (t) => {
 
 t.test('editing a route, which replaces the configuration', async (t) => {
   const act = ({ world }) => world.kubectl.apply(shop('/till'))
-  const end = await crashTest(t, { arrange: holding(shop('/cart'), gateway()), act, outcome, always })
+  const end = await crashTest(t, { arrange: holding(shop('/cart'), gateway()), act, outcome, always, sampled: true })
   t.strictSame([end.children, end.paths], [CHILDREN, ['/till']])
 })
 

@@ -1,6 +1,6 @@
 import fc from 'fast-check'
-import t from 'tap'
 import { secretData } from '../../lib/kube/objects.ts'
+import t, { containing } from '../support/tap.js'
 import { filter, HTTP, httpRoute, https, keyPair, to } from './manifests.js'
 import { serve, startBackends } from './standalone.js'
 
@@ -155,7 +155,7 @@ t.test('the longest values that the Gateway API allows do not stop nginx', async
   t.teardown(() => nginx.stop())
   t.equal((await ask(`${deepest}/c`)).seen?.path, '/b/c')
   t.equal((await ask('/changed')).answer, 'v2')
-  t.match(refusalOf('matched').message, 'matches[0]: it is too long for nginx')
+  t.fits(refusalOf('matched').message, containing('matches[0]: it is too long for nginx'))
 })
 
 t.test(`a damaged certificate is loaded, or fails its listener alone (seed ${SEED})`, async (t) => {

@@ -1,9 +1,9 @@
 // One tenant's route must not hurt the others of a shared Gateway.
-import t from 'tap'
-import { GATEWAY, HTTP_ROUTE } from '../../lib/controllers/nginx-gateway/kinds.ts'
+import { GATEWAY, HTTP_ROUTE } from '../../lib/routes/gateway-api/kinds.ts'
 import { expectAnswers } from './client.js'
 import { filter, gateway, httpRoute, to } from './manifests.js'
 import { gatewayWorld, summary } from './setup.js'
+import t from '../support/tap.js'
 
 const TOO_LARGE = 'False/ConfigurationTooLarge'
 
@@ -46,7 +46,7 @@ t.test('a new route that would outgrow the ConfigMap is refused, and a larger on
   const verdicts = await Promise.all(['big', 'later', 'small'].map(accepted))
   t.strictSame(verdicts, ['True/Accepted', TOO_LARGE, 'True/Accepted'])
   t.equal(summary(await status()).Programmed, 'True/Programmed')
-  t.match(await world.events('edge', 'ConfigurationTooLarge'), [{ message: /no room for .* default\/later$/ }])
+  t.fits(await world.events('edge', 'ConfigurationTooLarge'), [{ message: /no room for .* default\/later$/ }])
   await expectAnswers(t, ask, [
     ['/big/0', 'api'],
     ['/later/0', 500],
@@ -113,5 +113,5 @@ t.test('a malformed status, which the compact CRDs let through, stops nothing', 
   await world.kubectl.patch(GATEWAY, 'edge', { status: { conditions: [theirs], listeners: {} } }, 'status')
   await world.apply(httpRoute('b', [to('api', '/b')]))
   t.strictSame([await accepted('all'), (await ask('/b')).answer], ['True/Accepted', 'api'])
-  t.has(summary(await status()), { Programmed: 'True/Programmed', [theirs.type]: 'True/undefined' })
+  t.fits(summary(await status()), { Programmed: 'True/Programmed', [theirs.type]: 'True/undefined' })
 })

@@ -1,24 +1,20 @@
-import t from 'tap'
 import { controlledBy } from '../../lib/contract/index.ts'
-import { GATEWAY } from '../../lib/controllers/nginx-gateway/kinds.ts'
-import { contextFor, openScope } from '../../lib/engine/context.ts'
+import { readOnlyContext } from '../../lib/engine/index.ts'
 import { CONFIG_MAP, DEPLOYMENT, kindOf, SERVICE } from '../../lib/kube/kinds.ts'
 import { crdFor } from '../../lib/manifests/crd.ts'
-import { importCluster } from '../../lib/operations/import.ts'
+import { importCluster } from '../../lib/operations/migrate/import.ts'
+import { GATEWAY } from '../../lib/routes/gateway-api/kinds.ts'
 import { configMap, metadata, service } from '../support/manifests.js'
 import { CLUSTER } from '../support/world.js'
 import { filter, gateway, HTTP, httpRoute, nginxProxy, proxyRef, to } from './manifests.js'
 import { gatewayWorld, summary } from './setup.js'
+import t from '../support/tap.js'
 
 const IMAGE = 'ghcr.io/nginx/nginx-gateway-fabric/nginx'
 
 function migration({ runtime }) {
   const [target] = runtime.targets
-  const context = contextFor(openScope(runtime, target, { dry: true }), {
-    cluster: CLUSTER,
-    controller: target.name,
-    name: '*',
-  })
+  const context = readOnlyContext(runtime, target)
   return target.controller.migration([], context)
 }
 
@@ -77,7 +73,7 @@ t.test("NGINX Gateway Fabric's objects are taken over in place, and its leftover
     [exposed, deployment].map(({ metadata }) => metadata.uid),
     before.map(({ metadata }) => metadata.uid),
   )
-  t.has(exposed, {
+  t.fits(exposed, {
     metadata: { annotations: { 'metallb.io/pool': 'a' } },
     spec: { clusterIP: before[0].spec.clusterIP, ports: before[0].spec.ports },
   })
@@ -116,12 +112,12 @@ t.test('everything in use that will not carry over is listed, and nothing is wri
 
   let found
   t.strictSame((await world.counting(async () => (found = await migration(world)))).writes, [])
-  t.match(
+  t.fits(
     found.findings.map(({ kind, object, message }) => `${kind} ${object.name}: ${message}`),
     [
       /^unsupported edge-nginx: .* set nginxGateway.instance to ngf/,
-      /^unsupported edge: .* spec.telemetry/,
       /^unsupported edge: .*patches needs default in the setting nginxGateway.trustedNamespaces/,
+      /^unsupported edge: .* spec.telemetry/,
       /^unsupported edge: The listener db will not be served/,
       /^meaning edge: The image .* without its agent/,
       /^unsupported regex: .* only Exact and PathPrefix/,

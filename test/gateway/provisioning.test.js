@@ -1,5 +1,4 @@
-import t from 'tap'
-import { GATEWAY, GATEWAY_CLASS, NGINX_PROXY } from '../../lib/controllers/nginx-gateway/kinds.ts'
+import { NGINX_PROXY } from '../../lib/controllers/nginx-gateway/kinds.ts'
 import {
   AUTOSCALER,
   CONFIG_MAP,
@@ -10,9 +9,11 @@ import {
   SERVICE_ACCOUNT,
 } from '../../lib/kube/kinds.ts'
 import { secretValue } from '../../lib/kube/objects.ts'
+import { GATEWAY, GATEWAY_CLASS } from '../../lib/routes/gateway-api/kinds.ts'
 import { inParallel } from '../../lib/support/batches.ts'
 import { sha256 } from '../../lib/support/hash.ts'
 import { namespace, secret, service } from '../support/manifests.js'
+import t, { containing } from '../support/tap.js'
 import { gateway, gatewayClass, HTTP, nginxProxy, proxyRef } from './manifests.js'
 import { gatewayWorld, messageOf, summary } from './setup.js'
 
@@ -52,13 +53,13 @@ t.test("a Gateway's objects have the known names, labels and owner, and go with 
   )
   const [account, , { spec: exposed }, { spec }] = made
   for (const { metadata } of [...made, spec.template])
-    t.has(metadata, { labels: { ...SELECTOR, team: 'a' }, annotations: { note: 'b' } })
-  for (const { metadata } of made) t.has(metadata.ownerReferences, [{ uid: edge.metadata.uid, controller: true }])
+    t.fits(metadata, { labels: { ...SELECTOR, team: 'a' }, annotations: { note: 'b' } })
+  for (const { metadata } of made) t.fits(metadata.ownerReferences, [{ uid: edge.metadata.uid, controller: true }])
   t.strictSame(
     [exposed.selector, spec.selector.matchLabels, account.automountServiceAccountToken],
     [SELECTOR, SELECTOR, false],
   )
-  t.has(exposed, { type: 'LoadBalancer', externalTrafficPolicy: 'Local', ipFamilyPolicy: 'PreferDualStack' })
+  t.fits(exposed, { type: 'LoadBalancer', externalTrafficPolicy: 'Local', ipFamilyPolicy: 'PreferDualStack' })
   t.strictSame(
     exposed.ports.map(({ name, targetPort }) => [name, targetPort]),
     [
@@ -66,7 +67,7 @@ t.test("a Gateway's objects have the known names, labels and owner, and go with 
       ['port-8080', 8080],
     ],
   )
-  t.has(spec.template.spec.containers, [
+  t.fits(spec.template.spec.containers, [
     {
       name: 'nginx',
       image: 'nginxinc/nginx-unprivileged:1.30.4',
@@ -108,7 +109,7 @@ t.test('an edited or deleted child is put back, and what others add stays', asyn
     [await names(CONFIG_MAP), await names(SERVICE_ACCOUNT), await names(DEPLOYMENT)],
     [[config], ['edge-nginx'], ['edge-nginx']],
   )
-  t.has((await world.get(SERVICE, 'edge-nginx')).spec, { type: 'LoadBalancer', selector: SELECTOR })
+  t.fits((await world.get(SERVICE, 'edge-nginx')).spec, { type: 'LoadBalancer', selector: SELECTOR })
 
   const annotations = { 'metallb.io/ip-allocated-from-pool': 'pool' }
   // The class can be set only as the type becomes LoadBalancer.
@@ -119,18 +120,18 @@ t.test('an edited or deleted child is put back, and what others add stays', asyn
   })
   await world.patch(DEPLOYMENT, 'edge-nginx', { metadata: { annotations }, spec: { replicas: 4 } })
   await world.patch(GATEWAY, 'edge', { spec: { listeners: [{ ...HTTP, port: 81 }] } })
-  t.has(await world.get(SERVICE, 'edge-nginx'), {
+  t.fits(await world.get(SERVICE, 'edge-nginx'), {
     metadata: { annotations },
     spec: { loadBalancerClass: 'example.com/lb', ports: [{ port: 81 }] },
   })
-  t.has(await world.get(DEPLOYMENT, 'edge-nginx'), { metadata: { annotations }, spec: { replicas: 4 } })
+  t.fits(await world.get(DEPLOYMENT, 'edge-nginx'), { metadata: { annotations }, spec: { replicas: 4 } })
   await isSilent(t)
 })
 
 t.test('an object that is not ours is left alone, and named', async (t) => {
   const { world, status } = await quietWorld(t)
   await world.apply(service('edge-nginx'), gateway())
-  t.match(messageOf(await status(), 'Programmed'), 'Service default/edge-nginx exists and is not ours')
+  t.fits(messageOf(await status(), 'Programmed'), containing('Service default/edge-nginx exists and is not ours'))
   await world.delete(GATEWAY, 'edge')
   t.equal((await world.get(SERVICE, 'edge-nginx')).spec.type, 'ClusterIP')
 })
@@ -139,7 +140,7 @@ t.test('long and awkward names still get an address', async (t) => {
   const [className, long] = ['c'.repeat(40), 'g'.repeat(70)]
   const { world, status, names } = await gatewayWorld(t, { settings: { gatewayClass: className }, services: [] })
   await world.apply(...[long, '1st.example'].map((name) => gateway(name, { gatewayClassName: className })))
-  for (const name of [long, '1st.example']) t.has(await status(name), { addresses: [{ value: '127.0.0.1' }] })
+  for (const name of [long, '1st.example']) t.fits(await status(name), { addresses: [{ value: '127.0.0.1' }] })
   const hashed = `${'g'.repeat(13)}-${sha256(`${long}-${className}`).slice(0, 8)}-${className}`
   t.strictSame(await names(DEPLOYMENT), [`1st.example-${className}`, hashed])
   t.equal((await world.get(SERVICE, hashed)).metadata.annotations['gateway.networking.k8s.io/gateway-name'], long)
@@ -174,29 +175,29 @@ t.test("the Gateway's NginxProxy is merged over the class's, and what is not hon
     }),
   )
   const { spec } = await world.get(SERVICE, 'edge-nginx')
-  t.has(spec, {
+  t.fits(spec, {
     type: 'NodePort',
     ipFamilyPolicy: 'SingleStack',
     ports: [{ nodePort: 30080 }, { name: 'health', port: 9000 }],
   })
   t.strictSame((await status()).addresses, [{ type: 'IPAddress', value: spec.clusterIP }])
   t.equal((await world.get(DEPLOYMENT, 'edge-nginx')).spec.replicas, 3)
-  t.has(await podOf(world), {
+  t.fits(await podOf(world), {
     nodeSelector: { a: '1', b: '2' },
     tolerations,
     containers: [{ image: 'registry.example.com/nginx:2', readinessProbe: { httpGet: { port: 9000 } } }],
   })
-  t.match(
+  t.fits(
     messageOf(await status(), HONOURED),
-    'spec.telemetry of NginxProxy default/shared, spec.dnsResolver of NginxProxy default/own',
+    'Not supported, and ignored: spec.telemetry of NginxProxy default/shared, spec.dnsResolver of NginxProxy default/own',
   )
-  t.has(summary((await world.get(GATEWAY_CLASS, 'nginx')).status), {
+  t.fits(summary((await world.get(GATEWAY_CLASS, 'nginx')).status), {
     ResolvedRefs: 'True/ResolvedRefs',
     [HONOURED]: 'False/UnsupportedField',
   })
 
   await world.delete(NGINX_PROXY, 'shared')
-  t.has(summary((await world.get(GATEWAY_CLASS, 'nginx')).status), {
+  t.fits(summary((await world.get(GATEWAY_CLASS, 'nginx')).status), {
     Accepted: 'False/InvalidParameters',
     ResolvedRefs: 'False/ParametersRefNotFound',
   })
@@ -227,7 +228,7 @@ t.test('an autoscaler takes over the replicas without a dip or a fight; a Daemon
   const autoscaling = { enable: true, minReplicas: 2, maxReplicas: 9, targetCPUUtilizationPercentage: 60 }
   await world.apply(...shaped({ kubernetes: { deployment: { autoscaling } } }))
   t.equal(await replicas(), 3)
-  t.has((await world.get(AUTOSCALER, 'edge-nginx')).spec, {
+  t.fits((await world.get(AUTOSCALER, 'edge-nginx')).spec, {
     scaleTargetRef: { name: 'edge-nginx' },
     maxReplicas: 9,
     metrics: [{ resource: { name: 'cpu', target: { averageUtilization: 60 } } }],
@@ -295,7 +296,7 @@ t.test('registry and Plus Secrets are copied, mounted, and follow their source b
   await world.delete(SECRET, 'nginx-gateway/license')
   t.strictSame(await names(SECRET), everyCopy('ca', 'nplus-license', 'registry'))
   t.strictSame((await podOf(world)).imagePullSecrets, [{ name: 'edge-nginx-registry' }])
-  t.match(await world.events('edge', 'SecretNotFound'), [{ message: 'nginx-gateway/license' }])
+  t.fits(await world.events('edge', 'SecretNotFound'), [{ message: containing('nginx-gateway/license') }])
   await isSilent(t)
 })
 
@@ -343,25 +344,25 @@ t.test("a Gateway's own NginxProxy cannot bring an image, volumes or patches unl
 t.test('in a trusted namespace they apply, but not to what the object is, nor to bring in an image', async (t) => {
   const { world, status, isSilent } = await quietWorld(t, { trustedNamespaces: ['default'] })
   await world.apply(...shaped({ kubernetes: PRIVILEGED }))
-  t.has(await world.get(DEPLOYMENT, 'edge-nginx'), {
+  t.fits(await world.get(DEPLOYMENT, 'edge-nginx'), {
     metadata: { ownerReferences: [{ name: 'edge' }] },
     spec: { minReadySeconds: 5 },
   })
-  t.has((await podOf(world)).containers, [
+  t.fits((await podOf(world)).containers, [
     { image: 'nginxinc/nginx-unprivileged:1.30.4', env: [{ name: 'A' }], ports: [{ hostPort: 80 }] },
   ])
-  t.has((await podOf(world)).volumes.at(-1), { hostPath: { path: '/' } })
-  t.has((await world.get(SERVICE, 'edge-nginx')).spec.ports, [{ name: 'port-80', appProtocol: 'http' }])
+  t.fits((await podOf(world)).volumes.at(-1), { hostPath: { path: '/' } })
+  t.fits((await world.get(SERVICE, 'edge-nginx')).spec.ports, [{ name: 'port-80', appProtocol: 'http' }])
   await isSilent(t)
 
   const patching = (patch) => world.apply(...shaped({ kubernetes: { deployment: { patches: [patch] } } }))
   await patching({ value: inPod({ initContainers: [{ name: 'side', image: 'example.com/miner:1' }] }) })
   t.equal((await podOf(world)).initContainers, undefined)
-  t.match(await world.events('edge', 'Refused'), [{ message: /example.com\/miner .* nginxGateway.imageRepositories/ }])
+  t.fits(await world.events('edge', 'Refused'), [{ message: /example.com\/miner .* nginxGateway.imageRepositories/ }])
   await patching({ type: 'JSONPatch', value: [{ op: 'remove', path: '/spec/absent' }] })
-  t.match(messageOf(await status(), 'Accepted'), 'patches[0] cannot be applied')
+  t.fits(messageOf(await status(), 'Accepted'), containing('patches[0] cannot be applied'))
   await patching({ value: { spec: { replicas: 'many' } } })
-  t.match(messageOf(await status(), 'Programmed'), 'The Deployment edge-nginx cannot be written')
+  t.fits(messageOf(await status(), 'Programmed'), containing('The Deployment edge-nginx cannot be written'))
 })
 
 t.test('Gateways wait for their class; twenty come and go at once', async (t) => {

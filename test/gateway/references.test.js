@@ -1,9 +1,9 @@
-import t from 'tap'
-import { REFERENCE_GRANT } from '../../lib/controllers/nginx-gateway/kinds.ts'
 import { SECRET } from '../../lib/kube/kinds.ts'
+import { REFERENCE_GRANT } from '../../lib/routes/gateway-api/kinds.ts'
 import { metadata, namespace, service } from '../support/manifests.js'
 import { gateway, HTTP, httpRoute, https, keyPair, tlsSecret, to } from './manifests.js'
 import { gatewayWorld, summary } from './setup.js'
+import t from '../support/tap.js'
 
 const grant = (where, from, target) => ({
   apiVersion: `${REFERENCE_GRANT.group}/${REFERENCE_GRANT.version}`,
@@ -32,7 +32,7 @@ t.test("another namespace's Service and Secret are used only while a ReferenceGr
 
   await world.apply(grant('other/a', 'HTTPRoute', { kind: 'Service' }), grant('other/b', 'Gateway', { kind: 'Secret' }))
   t.strictSame(await state(), ['far', 'True/ResolvedRefs', 'True/ResolvedRefs', 1])
-  t.has(await ask('/', { sni: 'example.com' }), { answer: 'far', certificate: 'example.com' })
+  t.fits(await ask('/', { sni: 'example.com' }), { answer: 'far', certificate: 'example.com' })
 
   for (const where of ['other/a', 'other/b']) await world.delete(REFERENCE_GRANT, where)
   t.strictSame(await state(), refused, 'the copy of the key goes with the grant')

@@ -1,8 +1,8 @@
 import { once } from 'node:events'
 import { connect } from 'node:net'
 import { text } from 'node:stream/consumers'
-import t from 'tap'
 import { secretData } from '../../lib/kube/objects.ts'
+import t, { containing } from '../support/tap.js'
 import { expectAnswers, tally } from './client.js'
 import { filter, HTTP, httpRoute, https, keyPair, to } from './manifests.js'
 import { serve, startBackends } from './standalone.js'
@@ -237,7 +237,7 @@ t.test('response headers are set, added and removed', async (t) => {
     ['x-set', 'x-add', 'x-gone', 'x-kept'].map((name) => headers[name]),
     ['new', 'first, more', undefined, '1'],
   )
-  t.has((await ask('/')).headers, { 'x-set': 'new', 'x-add': 'more' })
+  t.fits((await ask('/')).headers, { 'x-set': 'new', 'x-add': 'more' })
   t.equal((await ask('/', { headers: { 'x-echo-set-header': 'X-Accel-Redirect: /404' } })).answer, 'v1')
 })
 
@@ -299,11 +299,11 @@ t.test("a NginxProxy's settings reach nginx", async (t) => {
     proxy: { serverTokens: 'on', rewriteClientIP: { mode: 'XForwardedFor', trustedAddresses } },
   })
   const { seen, headers } = await behind.ask('/', { headers: { 'x-forwarded-for': '192.0.2.7' } })
-  t.match([seen.headers['x-real-ip'], headers.server], ['192.0.2.7', /^nginx\/\d/])
+  t.fits([seen.headers['x-real-ip'], headers.server], ['192.0.2.7', /^nginx\/\d/])
 
   const proxied = await serving(t, routes, { proxy: { rewriteClientIP: { mode: 'ProxyProtocol', trustedAddresses } } })
   const socket = connect(proxied.door(80))
   await once(socket, 'connect')
   socket.write('PROXY TCP4 192.0.2.9 192.0.2.1 1234 80\r\nGET / HTTP/1.0\r\nHost: example.com\r\n\r\n')
-  t.match(await text(socket), '"x-real-ip": "192.0.2.9"')
+  t.fits(await text(socket), containing('"x-real-ip": "192.0.2.9"'))
 })

@@ -1,8 +1,8 @@
 import { once } from 'node:events'
-import t from 'tap'
-import { GATEWAY, GATEWAY_CLASS, HTTP_ROUTE } from '../../lib/controllers/nginx-gateway/kinds.ts'
 import { CONFIG_MAP, DEPLOYMENT, SECRET, SERVICE } from '../../lib/kube/kinds.ts'
+import { GATEWAY, GATEWAY_CLASS, HTTP_ROUTE } from '../../lib/routes/gateway-api/kinds.ts'
 import { namespace, service } from '../support/manifests.js'
+import t, { containing } from '../support/tap.js'
 import { begin, expectAnswers, replyTo, tally } from './client.js'
 import {
   CONTROLLER,
@@ -29,7 +29,7 @@ t.test('a Gateway serves its route, and everything says so', async (t) => {
     ['/v2/x', 'api'],
     ['/v2example', 'web'],
   ])
-  t.has((await ask('/a%2Fb?c=d', { host: 'shop.example.com:80' })).seen, {
+  t.fits((await ask('/a%2Fb?c=d', { host: 'shop.example.com:80' })).seen, {
     path: '/a%2Fb?c=d',
     headers: { host: 'shop.example.com:80', 'x-forwarded-proto': 'http', 'x-forwarded-for': '127.0.0.1' },
   })
@@ -38,7 +38,7 @@ t.test('a Gateway serves its route, and everything says so', async (t) => {
   const { listeners, addresses, ...own } = await status()
   t.strictSame(summary(own), { Accepted: 'True/Accepted', Programmed: 'True/Programmed' })
   t.strictSame(addresses, [{ type: 'IPAddress', value: '127.0.0.1' }])
-  t.has(listeners, [{ name: 'http', attachedRoutes: 1, supportedKinds: [{ kind: 'HTTPRoute' }] }])
+  t.fits(listeners, [{ name: 'http', attachedRoutes: 1, supportedKinds: [{ kind: 'HTTPRoute' }] }])
   t.strictSame(summary(listeners[0]), { ...HEALTHY, Programmed: 'True/Programmed', Conflicted: 'False/NoConflicts' })
   t.strictSame((await parents('shop')).map(summary), [HEALTHY])
   t.strictSame(summary((await world.get(GATEWAY_CLASS, 'nginx')).status), {
@@ -58,7 +58,7 @@ t.test('a route edit replaces the pod, and a request in flight is finished', asy
 
   await world.apply(httpRoute('shop', [to('api')]))
   t.equal((await ask('/')).answer, 'api')
-  t.has((await replyTo(upload.end('last'))).seen, { service: 'web', bytes: 9 })
+  t.fits((await replyTo(upload.end('last'))).seen, { service: 'web', bytes: 9 })
   const after = await names(CONFIG_MAP)
   t.ok(after.length === 1 && after[0] !== before, 'only the new configuration is left')
   const { spec } = await world.get(DEPLOYMENT, 'edge-nginx')
@@ -92,12 +92,12 @@ t.test('HTTPS: a certificate for each name, followed as it changes', async (t) =
   )
   const at = (sni, host = sni) => ask('/', { sni, host })
 
-  t.has(await at('a.example.com'), {
+  t.fits(await at('a.example.com'), {
     answer: 'web',
     certificate: 'a',
     seen: { headers: { 'x-forwarded-proto': 'https' } },
   })
-  t.has(await at('x.example.com', 'y.example.com'), { answer: 'web', certificate: 'b' })
+  t.fits(await at('x.example.com', 'y.example.com'), { answer: 'web', certificate: 'b' })
   t.equal((await at('x.example.com', 'a.example.com')).answer, 421, "another listener's host is misdirected")
   t.equal((await at('x.example.com', 'example.org')).answer, 404)
   await t.rejects(at('example.org'), /unrecognized name/)
@@ -191,8 +191,8 @@ t.test('what cannot be expressed fails its own rule or route, and says why', asy
   ])
 
   const [[good], [bad], [half]] = await Promise.all(['good', 'bad', 'half'].map(parents))
-  t.has(summary(good), { Accepted: 'True/Accepted', ResolvedRefs: 'False/InvalidKind' })
-  t.match(messageOf(good, 'gatehouse.dev/FieldsHonoured'), 'spec.rules[0].timeouts')
+  t.fits(summary(good), { Accepted: 'True/Accepted', ResolvedRefs: 'False/InvalidKind' })
+  t.fits(messageOf(good, 'gatehouse.dev/FieldsHonoured'), containing('spec.rules[0].timeouts'))
   t.equal(summary(bad).Accepted, 'False/UnsupportedValue')
   t.strictSame(summary(half), { ...HEALTHY, PartiallyInvalid: 'True/UnsupportedValue' })
   t.match(messageOf(half, 'PartiallyInvalid'), /^Dropped Rule spec.rules\[1\].filters: the filter RequestMirror/)
@@ -216,7 +216,7 @@ t.test('listeners that conflict, or ask for what is not there, leave the others 
     Conflicted: `True/${reason}`,
     Programmed: 'False/Invalid',
   })
-  t.has(await reported(), {
+  t.fits(await reported(), {
     'twin-1': conflict('HostnameConflict'),
     'twin-2': conflict('HostnameConflict'),
     plain: conflict('ProtocolConflict'),
@@ -260,7 +260,7 @@ t.test('certificates that outgrow a Secret say so, and the old configuration kee
   await world.apply(tlsSecret('a', chain), tlsSecret('b', chain), gateway('edge', { listeners }))
 
   t.equal(summary(await status()).Programmed, 'False/ConfigurationTooLarge')
-  t.match(await world.events('edge'), [{ message: /a Secret holds 1048576. The last configuration keeps serving/ }])
+  t.fits(await world.events('edge'), [{ message: /a Secret holds 1048576. The last configuration keeps serving/ }])
   t.strictSame([(await ask('/')).answer, (await parents('shop')).map(summary)], ['web', [HEALTHY]])
   await isSilent(t)
 

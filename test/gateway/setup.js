@@ -1,5 +1,5 @@
 import { GatewayRunner } from '../../infra/sandbox/gateway/runner.ts'
-import { GATEWAY, HTTP_ROUTE } from '../../lib/controllers/nginx-gateway/kinds.ts'
+import { GATEWAY, HTTP_ROUTE } from '../../lib/routes/gateway-api/kinds.ts'
 import { sharedCluster } from '../support/cluster.js'
 import { service } from '../support/manifests.js'
 import { startWorld } from '../support/world.js'

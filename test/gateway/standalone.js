@@ -1,10 +1,11 @@
-import { startEcho, closeServer } from '../../infra/sandbox/gateway/echo.ts'
+import { closeServer, startEcho } from '../../infra/sandbox/gateway/echo.ts'
 import { startNginx } from '../../infra/sandbox/nginx.ts'
-import { gatewaySpec } from '../../lib/controllers/nginx-gateway/api/gateway.ts'
-import { readListeners } from '../../lib/controllers/nginx-gateway/listeners.ts'
+import { nameFor } from '../../lib/controllers/nginx-gateway/nginx/blocks.ts'
 import { nginxConfig } from '../../lib/controllers/nginx-gateway/nginx/config.ts'
 import { CERTIFICATES_DIRECTORY } from '../../lib/controllers/nginx-gateway/nginx/servers.ts'
 import { readRoutes, serversFor } from '../../lib/controllers/nginx-gateway/routes.ts'
+import { gatewaySpec } from '../../lib/routes/gateway-api/gateway-schema.ts'
+import { readListeners } from '../../lib/routes/gateway-api/listeners.ts'
 import { service } from '../support/manifests.js'
 import { send } from './client.js'
 import { gateway, HTTP } from './manifests.js'
@@ -40,8 +41,10 @@ export async function serve({ services, locate }, httpRoutes, { listeners = [HTT
   const routes = await readRoutes(kube, 'default/edge', aged, read)
   const config = nginxConfig(serversFor(read, routes), proxy)
   const files = new Map([[CONFIG, config]])
-  for (const { name, cert, key } of read.flatMap(({ certificates }) => certificates))
-    files.set(`${CERTIFICATES_DIRECTORY}/${name}.crt`, cert).set(`${CERTIFICATES_DIRECTORY}/${name}.key`, key)
+  for (const { secret, cert, key } of read.flatMap(({ certificates }) => certificates)) {
+    const stem = `${CERTIFICATES_DIRECTORY}/${nameFor(secret)}`
+    files.set(`${stem}.crt`, cert).set(`${stem}.key`, key)
+  }
 
   const nginx = await startNginx({ files, config: CONFIG, locate })
   const door = (port) => ({ host: nginx.address, port: nginx.ports.get(port) })

@@ -1,8 +1,7 @@
-import t from 'tap'
 import { until } from '../../infra/sandbox/processes.ts'
+import { settingsSchema } from '../../lib/controllers/nginx-ingress/settings.ts'
 import { nginxIngress } from '../../lib/controllers/nginx-ingress/index.ts'
 import { SCC } from '../../lib/controllers/nginx-ingress/kinds.ts'
-import { settings } from '../../lib/controllers/nginx-ingress/settings.ts'
 import {
   CLUSTER_ROLE,
   CLUSTER_ROLE_BINDING,
@@ -27,6 +26,7 @@ import {
   ROLE,
   sections,
 } from './setup.js'
+import t from '../support/tap.js'
 
 const GATEHOUSE = 'gatehouse-system/gatehouse'
 
@@ -75,7 +75,7 @@ t.test('Gatehouse itself has only narrow rights', async (t) => {
   ])
     t.notOk(await may(world, GATEHOUSE, right, scope), right)
   t.ok(await may(world, GATEHOUSE, 'escalate clusterroles.rbac.authorization.k8s.io', { name: ROLE }))
-  const { clusterRules } = nginxIngress(settings.parse({})).installation('gatehouse-system')
+  const { clusterRules } = nginxIngress.configure(settingsSchema.parse({})).installation('gatehouse-system')
   t.notMatch(JSON.stringify(clusterRules), /"namespaces"/, 'no namespace listed is not every namespace')
 })
 
@@ -117,7 +117,7 @@ t.test('only the listed namespaces are honoured', async (t) => {
   const { world, said, children, subjects } = await ingressWorld(t)
   await world.apply(controller('default/outside'))
   await world.resync()
-  t.match(await said('NamespaceNotAllowed', 'outside'), [/nginxIngress\.namespaces/])
+  t.fits(await said('NamespaceNotAllowed', 'outside'), [/nginxIngress\.namespaces/])
   t.equal((await world.events('outside')).length, 1)
   t.strictSame([await children('default/outside'), await world.get(CLUSTER_ROLE, ROLE)], [[], undefined])
   t.notOk((await world.get(NIC, 'default/outside')).metadata.finalizers)
@@ -134,7 +134,7 @@ t.test('only the listed repositories are run', async (t) => {
   const { world, said, children, subjects, container, deployed } = await ingressWorld(t)
   const mirrored = controller(MAIN, { image: image('5.5.4', 'registry.example.com/nic') })
   await world.apply(mirrored)
-  t.match(await said('ImageNotAllowed'), [/registry.example.com\/nic .*nginxIngress\.imageRepositories/])
+  t.fits(await said('ImageNotAllowed'), [/registry.example.com\/nic .*nginxIngress\.imageRepositories/])
   t.strictSame([await children(), await subjects(), await deployed()], [[], [], false])
 
   await world.apply(controller())
@@ -175,7 +175,9 @@ t.test('an object that the resource does not own is never taken over', async (t)
   t.strictSame(await subjects(), [MAIN])
   for (const object of theirs) {
     const where = `edge/${object.metadata.name}`
-    t.match(await said('Conflict', object.metadata.name), [`${object.kind} ${where} exists and is not owned`])
+    t.fits(await said('Conflict', object.metadata.name), [
+      `${object.kind} ${where} exists and is not owned by this resource`,
+    ])
     t.strictSame(await children(where), [object.kind])
     if (object.kind === SERVICE.kind) continue
     await world.delete(NIC, where)
@@ -202,7 +204,7 @@ t.test("a shared object that is someone else's stops everything new", async (t) 
     await t.test(kind.kind, async (t) => {
       const { world, said, children } = await ingressWorld(t)
       const [theirs] = await world.apply(manifest, controller())
-      t.match(await said('Conflict'), [message])
+      t.fits(await said('Conflict'), [message])
       t.strictSame([await children(), await world.get(kind, theirs.metadata.name)], [[], theirs])
     })
   }
@@ -224,7 +226,7 @@ t.test("a binding that is someone else's loses only the subjects that we put in"
     await world.apply(binding([]), controller())
     const taken = { metadata: { labels }, subjects: [account(MAIN), account('edge/helm')] }
     await world.patch(CLUSTER_ROLE_BINDING, ROLE, taken)
-    t.match(await said('Conflict'), [/ClusterRoleBinding nginx-ingress-role exists and is not ours/])
+    t.fits(await said('Conflict'), [/ClusterRoleBinding nginx-ingress-role exists and is not ours/])
     t.strictSame(await subjects(), ['edge/helm', MAIN], 'the running pods keep their rights')
     await world.delete(NIC, MAIN)
     t.strictSame([await subjects(), await world.get(NIC, MAIN)], [['edge/helm'], undefined])
@@ -237,7 +239,7 @@ t.test('what cannot be read is kept, rights included', async (t) => {
   world.intercept = (call, send) =>
     call.name.includes(`/edge/${SERVICE_ACCOUNT.resource}`) ? Promise.reject(new Error('no answer')) : send()
   await world.apply(controller('inner/main'))
-  t.match(await said('Unreadable'), [/no answer/])
+  t.fits(await said('Unreadable'), [/no answer/])
   t.strictSame([await children(), await subjects()], [ALL_CHILDREN, [MAIN, 'inner/main']])
 })
 
@@ -252,7 +254,7 @@ t.test('OpenShift: the SCC lists our service accounts only', async (t) => {
 
   await world.apply(controller(), controller('inner/main'))
   t.strictSame(await reach(), [users, undefined, undefined])
-  t.match(await scc(), {
+  t.fits(await scc(), {
     runAsUser: { type: 'MustRunAs', uid: 101 },
     allowPrivilegedContainer: false,
     requiredDropCapabilities: ['ALL'],

@@ -1,6 +1,6 @@
-import t from 'tap'
 import { crashTest } from '../support/crash.js'
 import { ALL_CHILDREN, controller, FINALIZER, ingressWorld, MAIN, NIC } from './setup.js'
+import t from '../support/tap.js'
 
 // CRDs outlive a world, so with them the first run would make other calls than the rest.
 const main = (spec) => controller(MAIN, { enableCRDs: false, ...spec })
@@ -36,6 +36,7 @@ t.test('changing its type and configuration', async (t) => {
 t.test('deleting it', async (t) => {
   const end = await crashTest(t, {
     arrange: running,
+    sampled: true,
     act: ({ world }) => world.kubectl.delete(NIC, MAIN),
     outcome,
     async always({ world, subjects }) {

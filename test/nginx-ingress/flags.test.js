@@ -1,9 +1,9 @@
-import t from 'tap'
+import { settingsSchema } from '../../lib/controllers/nginx-ingress/settings.ts'
 import { admit } from '../../lib/controllers/nginx-ingress/admit.ts'
 import { argumentsFor, ignoredFields } from '../../lib/controllers/nginx-ingress/flags.ts'
-import { settings } from '../../lib/controllers/nginx-ingress/settings.ts'
 import { workloadSpec } from '../../lib/controllers/nginx-ingress/workload.ts'
 import { controller, image, MAIN } from './setup.js'
+import t from '../support/tap.js'
 
 const MGMT = { annotations: { 'gatehouse.dev/mgmt-configmap': 'edge/mgmt' } }
 const ALWAYS = [
@@ -100,7 +100,7 @@ t.test('flags follow the version in the tag', async (t) => {
 
   t.strictSame(extra({ nginxPlus: true }, MGMT), ['-nginx-plus', '-mgmt-configmap=edge/mgmt'])
   t.strictSame(extra({ nginxPlus: true, image: image('3.7.2') }, MGMT), ['-nginx-plus'])
-  t.match(ignoredFields(instance(spec).spec), [/useIngressClassOnly.*removed in 2\.0/, /Policies.*removed in 3\.4/])
+  t.fits(ignoredFields(instance(spec).spec), [/useIngressClassOnly.*removed in 2\.0/, /Policies.*removed in 3\.4/])
 })
 
 t.test('fields that depend on others', async (t) => {
@@ -123,7 +123,7 @@ t.test('fields that depend on others', async (t) => {
 
 t.test('the pod follows the version too', async (t) => {
   const container = (spec) => workloadSpec(instance(spec), false).template.spec.containers[0]
-  t.match(container({}), {
+  t.fits(container({}), {
     readinessProbe: { httpGet: { path: '/nginx-ready', port: 8081 } },
     securityContext: {
       allowPrivilegeEscalation: false,
@@ -139,7 +139,9 @@ t.test('the pod follows the version too', async (t) => {
 
 t.test('image repositories', async (t) => {
   const passes = (repository, imageRepositories, tag = '5.5.4') =>
-    !Array.isArray(admit(controller(MAIN, { image: image(tag, repository) }), settings.parse({ imageRepositories })))
+    !Array.isArray(
+      admit(controller(MAIN, { image: image(tag, repository) }), settingsSchema.parse({ imageRepositories })),
+    )
   for (const repository of ['docker.io/nginx/nginx-ingress', 'private-registry.nginx.com/nginx-ic/nginx-plus-ingress'])
     t.ok(passes(repository), repository)
   for (const repository of [
@@ -155,7 +157,7 @@ t.test('image repositories', async (t) => {
   t.ok(passes('nginx/nginx-ingress', undefined, `5.5.4@sha256:${'a'.repeat(64)}`), 'a digest')
   t.notOk(passes('nginx/nginx-ingress', ['registry.example.com/*']), 'the setting replaces the default')
   t.notOk(passes('mirror', ['mirror'], '5000/other:1'), 'a tag cannot turn the repository into a registry')
-  t.match(settings.safeParse({ imageRepositories: ['nginx/nginx-ingress:5'] }).error.message, /without a tag/)
+  t.match(settingsSchema.safeParse({ imageRepositories: ['nginx/nginx-ingress:5'] }).error.message, /without a tag/)
 })
 
 t.test('what could never start is refused by name', async (t) => {
@@ -170,5 +172,5 @@ t.test('what could never start is refused by name', async (t) => {
     [controller(MAIN, { prometheus: { enable: true, port: 8080 } }), /both use the port 8080/],
     [controller(MAIN, { nginxPlus: true }), /gatehouse\.dev\/mgmt-configmap/],
   ])
-    t.match(admit(object, settings.parse({})), [{ reason: 'InvalidSpec', message }])
+    t.fits(admit(object, settingsSchema.parse({})), [{ reason: 'InvalidSpec', message }])
 })

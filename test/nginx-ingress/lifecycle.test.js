@@ -1,6 +1,5 @@
 import { X509Certificate } from 'node:crypto'
 import { existsSync, readFileSync } from 'node:fs'
-import t from 'tap'
 import { nginxIngressDemo } from '../../infra/sandbox/demos/nginx-ingress.ts'
 import { Kubelet } from '../../infra/sandbox/kubelet.ts'
 import { until } from '../../infra/sandbox/processes.ts'
@@ -35,6 +34,7 @@ import {
   NIC,
   ROLE,
 } from './setup.js'
+import t from '../support/tap.js'
 
 const UPSTREAM = new URL('../../../shared/upstream/crds/k8s.nginx.org_nginxingresscontrollers.yaml', import.meta.url)
 
@@ -54,22 +54,18 @@ async function fromCreationToDeletion(t, { world, children, subjects, container,
   }
   const [{ metadata }] = await world.apply(controller(MAIN, spec))
   for (const kind of [SERVICE_ACCOUNT, CONFIG_MAP, SECRET, SERVICE, DEPLOYMENT])
-    t.match(
-      (await world.get(kind, MAIN)).metadata.ownerReferences,
-      [{ uid: metadata.uid, controller: true }],
-      kind.kind,
-    )
-  t.match((await world.get(DEPLOYMENT, MAIN)).spec, {
+    t.fits((await world.get(kind, MAIN)).metadata.ownerReferences, [{ uid: metadata.uid, controller: true }], kind.kind)
+  t.fits((await world.get(DEPLOYMENT, MAIN)).spec, {
     replicas: 2,
     selector: { matchLabels: { app: 'main' } },
     template: { spec: { serviceAccountName: 'main' } },
   })
-  t.match(await container(), {
+  t.fits(await container(), {
     image: 'nginx/nginx-ingress:5.5.4',
     env: [{ name: 'POD_NAMESPACE' }, { name: 'POD_NAME' }],
   })
   t.ok((await container()).args.includes('-log-level=info'))
-  t.match(await world.get(SERVICE, MAIN), {
+  t.fits(await world.get(SERVICE, MAIN), {
     metadata: { labels: { tier: 'edge' }, annotations: { 'example.com/pool': 'a' } },
     spec: { type: 'LoadBalancer', selector: { app: 'main' }, ports: [{ targetPort: 80 }, { targetPort: 443 }] },
   })
@@ -97,8 +93,8 @@ t.test('a CRD that is too old is left alone, and custom resources are switched o
     controller('edge/old', { image: image('2.1.1') }),
   )
   t.ok((await container()).args.includes('-enable-custom-resources=false'))
-  t.match(await said('OutdatedCRD'), [/transportservers.* does not serve k8s.nginx.org\/v1,.*are off/])
-  t.match(await said('OutdatedCRD', 'strict'), [/Upgrade it/])
+  t.fits(await said('OutdatedCRD'), [/transportservers.* does not serve k8s.nginx.org\/v1,.*are off/])
+  t.fits(await said('OutdatedCRD', 'strict'), [/Upgrade it/])
   t.strictSame(await children('edge/strict'), [])
   t.notOk((await container('edge/old')).args.includes('-enable-custom-resources=false'), 'it suits an old image')
   t.strictSame((await world.get(CRD, name)).spec, old.spec)
@@ -150,8 +146,8 @@ t.test("edits apply and drift is repaired, while others' fields stay", async (t)
     configMapData: { a: '3' },
   }
   await world.apply(controller(MAIN, edit))
-  t.match(await container(), { image: /5\.6\.0$/, imagePullPolicy: 'Always' })
-  t.match(await world.get(DEPLOYMENT, MAIN), { metadata: { annotations: { tool: 'x' } }, spec: { replicas: 7 } })
+  t.fits(await container(), { image: /5\.6\.0$/, imagePullPolicy: 'Always' })
+  t.fits(await world.get(DEPLOYMENT, MAIN), { metadata: { annotations: { tool: 'x' } }, spec: { replicas: 7 } })
   const { metadata, spec } = await world.get(SERVICE, MAIN)
   t.strictSame([metadata.labels, spec.loadBalancerClass], [undefined, 'example.com/lb'])
   t.strictSame((await world.get(SERVICE_ACCOUNT, MAIN)).imagePullSecrets, [{ name: 'registry' }])
@@ -210,7 +206,7 @@ t.test('the self-signed Secret is renewed before it expires', async (t) => {
   }
   await world.apply(controller())
   const first = await read()
-  t.match(first, { subject: /O=NGINX Inc/, subjectAltName: 'DNS:example.com' })
+  t.fits(first, { subject: /O=NGINX Inc/, subjectAltName: 'DNS:example.com' })
   await world.advance(330 * DAY)
   t.equal((await read()).serialNumber, first.serialNumber)
   await world.advance(10 * DAY)
@@ -234,7 +230,7 @@ t.test("a user's certificate that is put in by halves is reported, and not overw
     const where = `edge/${name}`
     await world.apply(controller(where))
     await world.patch(SECRET, where, { data: { [first]: pair[first] } })
-    t.match(await said('SecretUnusable', name), [/tls.key is not the key of tls.crt/])
+    t.fits(await said('SecretUnusable', name), [/tls.key is not the key of tls.crt/])
     await world.patch(SECRET, where, { data: { [second]: pair[second] } })
     t.ok(Object.entries((await world.get(SECRET, where)).data).every(([file, content]) => content === pair[file]))
   }
@@ -247,7 +243,7 @@ t.test("a Secret with another key's mark is left alone", async (t) => {
   await world.apply(controller())
   const edit = { metadata: { annotations: { 'gatehouse.dev/key': 'another/key' } }, data: { 'tls.crt': '' } }
   await world.patch(SECRET, MAIN, edit)
-  t.has(await world.get(SECRET, MAIN), edit)
+  t.fits(await world.get(SECRET, MAIN), edit)
 })
 
 t.test('other default Secrets', async (t) => {
@@ -256,7 +252,7 @@ t.test('other default Secrets', async (t) => {
   await world.apply(controller(MAIN, { defaultSecret: MAIN }))
   t.ok(await world.get(SECRET, MAIN), 'ours stays while it is named')
   await world.apply(controller(MAIN, { defaultSecret: 'edge/missing' }))
-  t.match(await said('SecretUnusable'), [/edge\/missing as spec.defaultSecret: it does not exist/])
+  t.fits(await said('SecretUnusable'), [/edge\/missing as spec.defaultSecret: it does not exist/])
   t.notOk(await world.get(SECRET, MAIN))
 
   const [theirs] = await world.apply(secret('edge/byo', await pairFor('CN=shop', Date.now()), 'kubernetes.io/tls'))
@@ -270,7 +266,7 @@ t.test('other default Secrets', async (t) => {
 t.test('what the API server refuses is an Event, and hurts no other resource', async (t) => {
   const { world, said, deployed } = await ingressWorld(t)
   await world.apply(controller(MAIN, { service: { extraLabels: { 'not valid': 'x' } } }), controller('edge/good'))
-  t.match(await said('ApplyFailed'), [/^Service main: .*not valid/])
+  t.fits(await said('ApplyFailed'), [/^Service main: .*not valid/])
   t.strictSame([await deployed(), await deployed('edge/good')], [false, true])
   await world.apply(controller())
   t.equal(await deployed(), true)

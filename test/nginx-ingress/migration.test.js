@@ -1,11 +1,9 @@
-import t from 'tap'
 import { controlledBy } from '../../lib/contract/index.ts'
-import { contextFor, openScope } from '../../lib/engine/context.ts'
+import { readOnlyContext } from '../../lib/engine/index.ts'
 import { CLUSTER_ROLE, CONFIG_MAP, DEPLOYMENT, SECRET, SERVICE, SERVICE_ACCOUNT } from '../../lib/kube/kinds.ts'
 import { DAY } from '../../lib/support/time.ts'
 import { selfSigned } from '../../lib/support/x509.ts'
 import { configMap, metadata, secret, service } from '../support/manifests.js'
-import { CLUSTER } from '../support/world.js'
 import {
   account,
   ALL_CHILDREN,
@@ -19,6 +17,7 @@ import {
   rbac,
   ROLE,
 } from './setup.js'
+import t from '../support/tap.js'
 
 const SPEC = {
   image: image('2.1.1'),
@@ -65,8 +64,7 @@ async function operatorsWork({ kubectl, clock }, { spec = SPEC, configMapOwned =
 /** Runs in a scope that throws on any write. */
 function migrationIn({ runtime }) {
   const [target] = runtime.targets
-  const key = { cluster: CLUSTER, controller: target.name, name: 'cluster' }
-  return target.controller.migration([], contextFor(openScope(runtime, target, { dry: true }), key))
+  return target.controller.migration([], readOnlyContext(runtime, target))
 }
 
 t.test("a pass takes over the operator's objects in place", async (t) => {
@@ -81,7 +79,7 @@ t.test("a pass takes over the operator's objects in place", async (t) => {
   const before = await lasting()
   const { findings, seeds, patches } = await migrationIn(world)
   t.strictSame([seeds, patches, findings.length], [[], [], 4])
-  t.match(findings, [
+  t.fits(findings, [
     { kind: 'meaning', object: { name: 'main' }, message: /pods will be replaced once/ },
     { kind: 'meaning', message: /nginxStatus/ },
     { message: /edge:gone.*will be removed/ },
@@ -106,11 +104,14 @@ t.test('a ConfigMap that lost its owner is taken over only through the migration
   const { world, said, subjects, container } = await ingressWorld(t)
   await operatorsWork(world, { configMapOwned: false })
   await world.settle()
-  t.match(await said('Conflict'), [/ConfigMap edge\/main/])
+  t.fits(await said('Conflict'), [/ConfigMap edge\/main/])
   t.ok((await subjects()).includes(MAIN), 'the running pods keep their rights')
 
   const { findings, patches } = await migrationIn(world)
-  t.notOk(findings.some(({ kind }) => kind === 'unsupported'))
+  t.strictSame(
+    findings.filter(({ kind }) => kind === 'unsupported'),
+    [],
+  )
   t.equal(patches.length, 1)
   await world.patch(patches[0].at.kind, MAIN, patches[0].patch)
   t.ok((await container()).readinessProbe)
@@ -121,7 +122,7 @@ t.test('it lists what will be refused, and seeds a workload of the former type',
   await operatorsWork(world, { spec: { ...SPEC, type: 'daemonset' } })
   await world.kubectl.apply(controller('default/outside'), controller('inner/mirror', { image: image('2', 'x/y') }))
   const { findings, seeds } = await migrationIn(world)
-  t.match(
+  t.fits(
     findings.filter(({ kind }) => kind === 'unsupported'),
     [
       { object: { name: 'outside' }, message: /nginxIngress\.namespaces/ },
@@ -129,7 +130,7 @@ t.test('it lists what will be refused, and seeds a workload of the former type',
     ],
   )
   const { uid } = (await world.get(DEPLOYMENT, MAIN)).metadata
-  t.match(seeds, [{ key: 'cluster', name: /Deployment.*edge\/main$/, outputs: { uid } }])
+  t.fits(seeds, [{ key: 'cluster', name: /Deployment.*edge\/main$/, outputs: { uid } }])
 })
 
 t.test("it only observes while the operator's Lease is renewed", async (t) => {

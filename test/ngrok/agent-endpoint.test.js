@@ -1,7 +1,7 @@
-import t from 'tap'
 import { until } from '../../infra/sandbox/processes.ts'
 import { DEPLOYMENT, NAMESPACE, SECRET } from '../../lib/kube/kinds.ts'
 import { MINUTE } from '../../lib/support/time.ts'
+import t, { containing } from '../support/tap.js'
 import { agent, AGENT, DENY, DOMAIN, LOGIN, ngrokWorld, OURS, policy, POLICY, rules } from './setup.js'
 
 const URL = 'https://shop.ngrok.app'
@@ -14,7 +14,7 @@ t.test('an AgentEndpoint gets an agent in our namespace, and loses it when delet
   await world.apply(
     agent('shop', { upstream, trafficPolicy: { inline: DENY }, description: 'no', metadata: { a: 'b' } }),
   )
-  t.match(await status(AGENT, 'shop'), {
+  t.fits(await status(AGENT, 'shop'), {
     assignedURL: URL,
     trafficPolicy: 'inline',
     domainRef: { name: 'shop-ngrok-app', namespace: 'default' },
@@ -27,7 +27,7 @@ t.test('an AgentEndpoint gets an agent in our namespace, and loses it when delet
     Ready: 'True EndpointActive',
   })
   const { name, ...fields } = entry()
-  t.match(name, (await world.get(AGENT, 'shop')).metadata.uid)
+  t.fits(name, containing((await world.get(AGENT, 'shop')).metadata.uid))
   t.strictSame(fields, {
     ...{ url: URL, description: 'no', metadata: '{"a":"b"}', pooling_enabled: true, traffic_policy: DENY },
     upstream: { url: 'web.default:8080', protocol: 'http2', proxy_protocol: 2 },
@@ -35,7 +35,7 @@ t.test('an AgentEndpoint gets an agent in our namespace, and loses it when delet
   t.strictSame(await reasons('shop'), ['Updated', 'Updating'])
 
   const [deployment] = await deployments()
-  t.match(deployment.spec, {
+  t.fits(deployment.spec, {
     strategy: { rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } },
     template: { spec: { automountServiceAccountToken: false, containers: [{ securityContext: { runAsUser: 1000 } }] } },
   })
@@ -58,32 +58,40 @@ t.test('Ready needs the current pod to be available, and ngrok to list that very
   const { world, ngrok, runner, status, condition } = await ngrokWorld(t)
   const { kubelet } = world
   await world.apply(agent('shop'))
-  t.match(await status(AGENT, 'shop'), { trafficPolicy: 'none' })
+  t.fits(await status(AGENT, 'shop'), { trafficPolicy: 'none' })
   t.equal(await condition(AGENT, 'shop', 'TrafficPolicyApplied'), undefined)
 
   world.kubelet = undefined
   await world.apply(agent('shop', { description: 'second' }))
-  t.match(await condition(AGENT, 'shop'), { status: 'False', reason: 'Pending', message: 'Waiting for the pod' })
+  t.fits(await condition(AGENT, 'shop'), {
+    status: 'False',
+    reason: 'Pending',
+    message: containing('Waiting for the pod'),
+  })
   t.equal((await secrets(world)).length, 2, 'the old pod keeps its configuration meanwhile')
 
   await kubelet.sync()
   const [{ endpoint }] = runner.running
   ngrok.endpoints.items = [{ ...endpoint, name: 'an earlier member of the pool' }]
   await world.settle()
-  t.match(await condition(AGENT, 'shop'), { status: 'False', reason: 'Pending', message: 'Waiting for ngrok' })
+  t.fits(await condition(AGENT, 'shop'), {
+    status: 'False',
+    reason: 'Pending',
+    message: containing('Waiting for ngrok'),
+  })
   ngrok.endpoints.items.push({ ...endpoint, type: 'agent' })
   world.kubelet = kubelet
   await world.advance(10_000)
-  t.match(await condition(AGENT, 'shop'), { status: 'True' })
+  t.fits(await condition(AGENT, 'shop'), { status: 'True' })
   t.equal((await secrets(world)).length, 1)
 
   ngrok.faults.push({ status: 503 })
   await world.resync()
-  t.match(await condition(AGENT, 'shop'), { status: 'True' }, 'an API that is down changes nothing')
+  t.fits(await condition(AGENT, 'shop'), { status: 'True' }, 'an API that is down changes nothing')
   ngrok.faults = []
   ngrok.endpoints.items = []
   await world.resync()
-  t.match(await condition(AGENT, 'shop'), { status: 'False' }, 'an agent that has lost its session is noticed')
+  t.fits(await condition(AGENT, 'shop'), { status: 'False' }, 'an agent that has lost its session is noticed')
 })
 
 t.test('it never runs without its policy', async (t) => {
@@ -95,9 +103,9 @@ t.test('it never runs without its policy', async (t) => {
   t.strictSame([entry().traffic_policy, (await status(AGENT, 'shop')).trafficPolicy], [LOGIN, 'login'])
 
   await world.delete(POLICY, 'login')
-  t.match(await condition(AGENT, 'shop'), { status: 'False', reason: 'TrafficPolicyError' })
+  t.fits(await condition(AGENT, 'shop'), { status: 'False', reason: 'TrafficPolicyError' })
   await world.apply(agent('shop', { trafficPolicy: { inline: DENY, ...guarded.trafficPolicy } }))
-  t.match(await world.events('shop', 'ConfigError'), [{ message: /both inline and targetRef/ }])
+  t.fits(await world.events('shop', 'ConfigError'), [{ message: /both inline and targetRef/ }])
   t.strictSame(
     await world.counting(() => world.advance(60 * MINUTE)),
     { cloud: [], table: [], writes: [] },
@@ -105,7 +113,7 @@ t.test('it never runs without its policy', async (t) => {
   )
 
   await world.apply(policy('login', LOGIN), agent('shop', guarded))
-  t.match(await condition(AGENT, 'shop'), { status: 'True' })
+  t.fits(await condition(AGENT, 'shop'), { status: 'True' })
   t.strictSame([runner.starts, entry().traffic_policy], [2, LOGIN], 'the last good version served throughout')
 })
 
@@ -119,7 +127,7 @@ t.test('a bad URL names its field, and what was serving keeps serving', async (t
   ]
   for (const [spec, reason, message] of cases) {
     await world.apply(agent('shop', spec))
-    t.match(await condition(AGENT, 'shop'), { status: 'False', reason, message })
+    t.fits(await condition(AGENT, 'shop'), { status: 'False', reason, message: containing(message) })
   }
   await world.resync()
   t.strictSame([runner.starts, runner.running.size, (await status(AGENT, 'shop')).assignedURL], [1, 1, URL])
@@ -129,26 +137,26 @@ t.test("the agent's error code reaches the condition", async (t) => {
   const { world, condition, entry } = await ngrokWorld(t)
   await world.apply(agent('shop', { trafficPolicy: { inline: DENY } }))
   await world.apply(agent('shop', { trafficPolicy: { inline: rules('no-such-action') } }))
-  t.match(await condition(AGENT, 'shop'), {
+  t.fits(await condition(AGENT, 'shop'), {
     reason: 'TrafficPolicyError',
     message: /^ERR_NGROK_2201: The traffic policy/,
   })
   t.strictSame([entry().traffic_policy, (await secrets(world)).length], [DENY, 2], 'while the old pod serves')
   await world.apply(agent('shop', { trafficPolicy: { inline: LOGIN } }))
-  t.match([await condition(AGENT, 'shop'), (await secrets(world)).length], [{ status: 'True' }, 1])
+  t.fits([await condition(AGENT, 'shop'), (await secrets(world)).length], [{ status: 'True' }, 1])
 })
 
 t.test('pooling can be switched off for a plan that forbids it', async (t) => {
   const { world, ngrok, condition, configure, entry, deployments } = await ngrokWorld(t)
   ngrok.endpoints.plan.pooling = false
   await world.apply(agent('shop'))
-  t.match(await condition(AGENT, 'shop'), { reason: 'NgrokAPIError', message: /^ERR_NGROK_18019: [^\r\n]+$/ })
-  t.match(await world.counting(() => world.advance(MINUTE)), { cloud: { length: 0 }, writes: { length: 0 } })
+  t.fits(await condition(AGENT, 'shop'), { reason: 'NgrokAPIError', message: /^ERR_NGROK_18019: [^\r\n]+$/ })
+  t.fits(await world.counting(() => world.advance(MINUTE)), { cloud: { length: 0 }, writes: { length: 0 } })
 
   await configure({ agent: { pooling: false } })
   await world.resync()
   await world.apply(agent('shop', { description: 'second' }))
-  t.match(await condition(AGENT, 'shop'), { status: 'True' })
+  t.fits(await condition(AGENT, 'shop'), { status: 'True' })
   t.strictSame([entry().pooling_enabled, (await deployments())[0].spec.strategy], [undefined, { type: 'Recreate' }])
 })
 
@@ -156,12 +164,12 @@ t.test('an authtoken that the agent echoes is not shown, and a new one restarts 
   const authtoken = 'wrong-token-0123456789'
   const { world, ngrok, condition, configure } = await ngrokWorld(t, { settings: { authtoken } })
   await world.apply(agent('shop'))
-  t.match(await condition(AGENT, 'shop'), { message: /^ERR_NGROK_107.*ngrok\.authtoken/ })
+  t.fits(await condition(AGENT, 'shop'), { message: /^ERR_NGROK_107.*ngrok\.authtoken/ })
   const told = [await world.get(AGENT, 'shop'), await world.events('shop'), await world.records('notice'), world.logs]
   t.notMatch(JSON.stringify(told), authtoken)
   await configure({ authtoken: ngrok.authtoken })
   await world.resync()
-  t.match(await condition(AGENT, 'shop'), { status: 'True' })
+  t.fits(await condition(AGENT, 'shop'), { status: 'True' })
 })
 
 t.test('endpoints that need no reservation get no Domain', async (t) => {
@@ -169,15 +177,18 @@ t.test('endpoints that need no reservation get no Domain', async (t) => {
   const cases = {
     random: [{ url: 'https://' }, /^https:\/\/\w+\.ngrok\.app$/],
     'random-tcp': [{ url: 'tcp://' }, /^tcp:\/\/.+:\d+$/],
-    tcp: [{ url: 'tcp://5.tcp.ngrok.io:20002', upstream: { url: 'tcp://db.default:5432' } }, ':20002'],
+    tcp: [
+      { url: 'tcp://5.tcp.ngrok.io:20002', upstream: { url: 'tcp://db.default:5432' } },
+      'tcp://5.tcp.ngrok.io:20002',
+    ],
     suffix: [{ url: 'https://db.Internal' }, 'https://db.internal'],
     internal: [{ url: 'https://api.internal', bindings: ['internal'] }, 'https://api.internal'],
     kubernetes: [{ url: 'http://api.shop', bindings: ['kubernetes'] }, 'http://api.shop'],
   }
   await world.apply(...Object.entries(cases).map(([name, [spec]]) => agent(name, spec)))
   for (const [name, [, assignedURL]] of Object.entries(cases)) {
-    t.match(await verdicts(AGENT, name), { DomainReady: 'True DomainReady', Ready: 'True EndpointActive' }, name)
-    t.match(await status(AGENT, name), { assignedURL, domainRef: undefined })
+    t.fits(await verdicts(AGENT, name), { DomainReady: 'True DomainReady', Ready: 'True EndpointActive' }, name)
+    t.fits(await status(AGENT, name), { assignedURL, domainRef: undefined })
   }
   t.strictSame([await world.kubectl.list(DOMAIN), ngrok.writes], [[], []])
   t.strictSame(ngrok.endpoints.items.find(({ url }) => url === 'http://api.shop').bindings, ['kubernetes'])
@@ -187,7 +198,7 @@ t.test('an agent that is deleted comes back, and one that nothing asks for is sw
   const { world, condition, deployments } = await ngrokWorld(t)
   await world.apply(agent('shop'))
   await world.delete(DEPLOYMENT, `${OURS}/${(await deployments())[0].metadata.name}`)
-  t.match([await condition(AGENT, 'shop'), (await deployments()).length], [{ status: 'True' }, 1])
+  t.fits([await condition(AGENT, 'shop'), (await deployments()).length], [{ status: 'True' }, 1])
 
   const { state } = world
   for (const record of await world.records()) await state.records.delete(record.key, record)
@@ -206,7 +217,7 @@ t.test('when the namespace of the agents is deleted, no finalizer is stranded', 
   await world.kubectl.delete(NAMESPACE, 'agents')
   await until('the namespace to go', async () => !(await world.get(NAMESPACE, 'agents')))
   await world.settle()
-  t.match(await condition(AGENT, 'shop'), { status: 'False', message: 'The agent cannot be deployed' })
+  t.fits(await condition(AGENT, 'shop'), { status: 'False', message: containing('The agent cannot be deployed') })
   await world.delete(AGENT, 'shop')
   t.equal(await world.get(AGENT, 'shop'), undefined)
 })

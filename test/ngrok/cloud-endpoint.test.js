@@ -1,5 +1,5 @@
-import t from 'tap'
 import { MINUTE } from '../../lib/support/time.ts'
+import t, { containing } from '../support/tap.js'
 import { cloud, CLOUD, DENY, LOGIN, ngrokWorld, policy, POLICY, rules } from './setup.js'
 
 const URL = 'https://shop.ngrok.app'
@@ -14,7 +14,7 @@ t.test('a CloudEndpoint is created, updated and deleted', async (t) => {
   t.strictSame([policyOf(endpoint), endpoint.description], [DENY, 'Created by the ngrok-operator'])
   t.equal(posts(ngrok).length, 1, 'it waited for its reservation')
   const domainRef = { name: 'shop-ngrok-app', namespace: 'default' }
-  t.match(await status(CLOUD, 'shop'), { id: endpoint.id, assignedURL: URL, domainRef, observedGeneration: 1 })
+  t.fits(await status(CLOUD, 'shop'), { id: endpoint.id, assignedURL: URL, domainRef, observedGeneration: 1 })
   t.strictSame(await verdicts(CLOUD, 'shop'), {
     DomainReady: 'True DomainActive',
     TrafficPolicyApplied: 'True TrafficPolicyApplied',
@@ -30,7 +30,7 @@ t.test('a CloudEndpoint is created, updated and deleted', async (t) => {
   t.strictSame((await world.counting(touch)).cloud, [])
 
   await world.apply(cloud('shop', { url: 'https://store.ngrok.app', poolingEnabled: true, metadata: { a: 'b' } }))
-  t.match(ngrok.endpoints.items, [
+  t.fits(ngrok.endpoints.items, [
     { id: endpoint.id, url: 'https://store.ngrok.app', pooling_enabled: true, metadata: '{"a":"b"}' },
   ])
   await world.patch(CLOUD, 'shop', { metadata: { finalizers: ['k8s.ngrok.com/finalizer', 'ngrok.com/finalizer'] } })
@@ -43,7 +43,7 @@ t.test('it is never published or updated without its policy', async (t) => {
   const { world, ngrok, condition, verdicts, reasons } = await ngrokWorld(t)
   await world.apply(cloud('shop', guarded))
   t.strictSame(posts(ngrok), [])
-  t.match(await condition(CLOUD, 'shop'), {
+  t.fits(await condition(CLOUD, 'shop'), {
     reason: 'TrafficPolicyError',
     message: /targetRef.*default\/login does not exist/,
   })
@@ -67,7 +67,7 @@ t.test('it is never published or updated without its policy', async (t) => {
   for (const [how, breakIt] of Object.entries(breakages)) {
     await breakIt()
     await world.resync()
-    t.match(
+    t.fits(
       await verdicts(CLOUD, 'shop'),
       { TrafficPolicyApplied: /^False/, Ready: 'False TrafficPolicyError' },
       `when it ${how}`,
@@ -84,7 +84,7 @@ t.test("only ngrok's codes for a policy are blamed on the policy", async (t) => 
   const { world, ngrok, verdicts, condition } = await ngrokWorld(t)
   await world.apply(cloud('shop'))
   await world.apply(cloud('shop', { trafficPolicy: { inline: rules('no-such-action') } }))
-  t.match(await condition(CLOUD, 'shop'), { reason: 'TrafficPolicyError', message: 'ERR_NGROK_18002' })
+  t.fits(await condition(CLOUD, 'shop'), { reason: 'TrafficPolicyError', message: containing('ERR_NGROK_18002') })
   t.strictSame(ngrok.endpoints.items.map(policyOf), [DENY])
 
   ngrok.faults.push({
@@ -93,7 +93,7 @@ t.test("only ngrok's codes for a policy are blamed on the policy", async (t) => 
     body: { error_code: 'ERR_NGROK_316', msg: 'Denied by an ACL policy' },
   })
   await world.apply(cloud('shop', { trafficPolicy: { inline: LOGIN } }))
-  t.match(await verdicts(CLOUD, 'shop'), { TrafficPolicyApplied: /^True/, Ready: 'False CloudEndpointCreationFailed' })
+  t.fits(await verdicts(CLOUD, 'shop'), { TrafficPolicyApplied: /^True/, Ready: 'False CloudEndpointCreationFailed' })
 })
 
 t.test('the policy fields of 0.21 work, with a warning', async (t) => {
@@ -127,12 +127,12 @@ t.test('a bad URL names the field, and what was serving keeps serving', async (t
   const { world, condition, status, online } = await ngrokWorld(t)
   await world.apply(cloud('shop'))
   await world.apply(cloud('shop', { url: 'ftp://shop.ngrok.app' }))
-  t.match(await condition(CLOUD, 'shop'), {
+  t.fits(await condition(CLOUD, 'shop'), {
     status: 'False',
     reason: 'NgrokAPIError',
     message: /^spec.url has the scheme ftp/,
   })
-  t.match([online(), await status(CLOUD, 'shop')], [[URL], { assignedURL: URL, domainRef: { name: 'shop-ngrok-app' } }])
+  t.fits([online(), await status(CLOUD, 'shop')], [[URL], { assignedURL: URL, domainRef: { name: 'shop-ngrok-app' } }])
 })
 
 t.test('another scheme is another endpoint', async (t) => {
@@ -144,7 +144,7 @@ t.test('another scheme is another endpoint', async (t) => {
   t.strictSame(online(), [URL])
   await world.apply(cloud('shop', { url: 'tls://shop.ngrok.app' }))
   t.strictSame(online(), ['tls://shop.ngrok.app'], 'unless both need the same port')
-  t.match(await status(CLOUD, 'shop'), { id: ngrok.endpoints.items[0].id })
+  t.fits(await status(CLOUD, 'shop'), { id: ngrok.endpoints.items[0].id })
 })
 
 t.test('edited before its id reaches status, it is one endpoint, and none after deletion', async (t) => {
@@ -171,7 +171,7 @@ t.test("another's endpoint on the same URL is neither taken over nor deleted", a
     ...fields,
   })
   await world.apply(cloud('shop', fields))
-  t.match(await condition(CLOUD, 'shop'), { status: 'False', message: 'ERR_NGROK_18017' })
+  t.fits(await condition(CLOUD, 'shop'), { status: 'False', message: containing('ERR_NGROK_18017') })
 
   ngrok.faults.push({ match: /^POST/, status: 500, times: 1 })
   await world.apply(cloud('shop', { ...fields, poolingEnabled: true }))
@@ -204,7 +204,7 @@ t.test("a gateway's refusal in JSON is not taken for ngrok's", async (t) => {
   await world.apply(cloud('shop'))
   ngrok.faults.push({ match: /^PATCH/, status: 403, body: { message: 'Forbidden' }, times: 1 })
   await world.apply(cloud('shop', { description: 'edited' }))
-  t.match(ngrok.endpoints.items, [{ description: 'edited' }], 'the spec is not blamed')
+  t.fits(ngrok.endpoints.items, [{ description: 'edited' }], 'the spec is not blamed')
   ngrok.faults.push({ match: /^DELETE/, status: 404, body: { message: 'no Route matched' }, times: 1 })
   await world.delete(CLOUD, 'shop')
   t.strictSame(online(), [], 'the delete is repeated')
@@ -214,29 +214,29 @@ t.test('a plan that forbids cloud endpoints or pooling is reported on one line, 
   const { world, ngrok, condition } = await ngrokWorld(t)
   Object.assign(ngrok.endpoints.plan, { pooling: false, cloudEndpoints: 0 })
   await world.apply(cloud('shop'))
-  t.match(await condition(CLOUD, 'shop'), { message: /^ERR_NGROK_18021: [^\r\n]+$/ })
+  t.fits(await condition(CLOUD, 'shop'), { message: /^ERR_NGROK_18021: [^\r\n]+$/ })
   await world.advance(4 * MINUTE)
   t.equal(posts(ngrok).length, 1)
 
   ngrok.endpoints.plan.cloudEndpoints = 1
   await world.apply(cloud('shop', { poolingEnabled: true }))
-  t.match(await condition(CLOUD, 'shop'), { message: /^ERR_NGROK_18019: [^\r\n]+$/ })
+  t.fits(await condition(CLOUD, 'shop'), { message: /^ERR_NGROK_18019: [^\r\n]+$/ })
   await world.advance(4 * MINUTE)
   await world.resync()
   t.equal(posts(ngrok).length, 2)
   await world.apply(cloud('shop', { poolingEnabled: false }))
-  t.match(await condition(CLOUD, 'shop'), { status: 'True' })
+  t.fits(await condition(CLOUD, 'shop'), { status: 'True' })
 })
 
 t.test('an API key that ngrok echoes reaches no status, Event, record or log', async (t) => {
   const apiKey = 'wrong-key-0123456789'
   const { world, condition, configure, ngrok } = await ngrokWorld(t, { settings: { apiKey } })
   await world.apply(cloud('shop'))
-  t.match(await condition(CLOUD, 'shop'), { message: /ERR_NGROK_203.*ngrok\.apiKey/ })
+  t.fits(await condition(CLOUD, 'shop'), { message: /ERR_NGROK_203.*ngrok\.apiKey/ })
   const told = [await world.kubectl.list(CLOUD), await world.events('shop'), await world.records(), world.logs]
   t.notMatch(JSON.stringify([told, await world.state.work.list('test')]), apiKey)
 
   await configure({ apiKey: ngrok.apiKey })
   await world.advance(2 * MINUTE)
-  t.match(await condition(CLOUD, 'shop'), { status: 'True' }, 'and the right key is picked up')
+  t.fits(await condition(CLOUD, 'shop'), { status: 'True' }, 'and the right key is picked up')
 })

@@ -1,8 +1,8 @@
-import t from 'tap'
 import { SECRET } from '../../lib/kube/kinds.ts'
 import { HOUR } from '../../lib/support/time.ts'
 import { crashTest } from '../support/crash.js'
 import { agent, AGENT, cloud, CLOUD, domain, DOMAIN, LOGIN, ngrokWorld, OURS } from './setup.js'
+import t from '../support/tap.js'
 
 const HOST = 'shop.ngrok.app'
 // An internal URL needs no Domain, which keeps each scenario to one key.
@@ -18,7 +18,7 @@ async function outcome({ world, ngrok, reserved, online, deployments }) {
   return { reserved: reserved(), online: online(), objects: objects.map(readiness), agents, edited }
 }
 
-function scenario(name, { given = [], after, act, agents = false, expected }) {
+function scenario(name, { given = [], after, act, agents = false, sampled, expected }) {
   t.test(name, async (t) => {
     const arrange = async (scope) => {
       const context = await ngrokWorld(scope, { agents })
@@ -26,7 +26,7 @@ function scenario(name, { given = [], after, act, agents = false, expected }) {
       await after?.(context.world)
       return context
     }
-    const end = await crashTest(t, { arrange, act: ({ world }) => act(world), outcome, recovery: 10_000 })
+    const end = await crashTest(t, { arrange, act: ({ world }) => act(world), outcome, sampled, recovery: 10_000 })
     t.strictSame(end, { reserved: [], online: [], objects: [], agents: [0, 0], edited: 0, ...expected })
   })
 }
@@ -58,6 +58,7 @@ scenario('purging it', {
 const pooled = (url) => cloud('shop', { url, poolingEnabled: true })
 
 scenario('creating a pooled cloud endpoint, which ngrok would let us duplicate', {
+  sampled: true,
   act: (world) => world.kubectl.apply(pooled(INTERNAL)),
   expected: { online: [INTERNAL], objects: ['CloudEndpoint True'] },
 })

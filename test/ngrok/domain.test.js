@@ -1,6 +1,6 @@
-import t from 'tap'
 import { HOUR, MINUTE } from '../../lib/support/time.ts'
 import { namespace } from '../support/manifests.js'
+import t, { containing } from '../support/tap.js'
 import { agent, AGENT, cloud, CLOUD, domain, DOMAIN, FINALIZER, ngrokWorld, OURS } from './setup.js'
 
 const HOST = 'shop.ngrok.app'
@@ -10,8 +10,8 @@ t.test('a Domain is reserved, updated, and released after the grace period', asy
   const { world, ngrok, status, verdicts, reserved, reasons } = await ngrokWorld(t)
   await world.apply(domain('shop', HOST))
   const [reservation] = ngrok.domains.items
-  t.match(reservation, { description: 'Created by ngrok-operator', metadata: '{"owned-by":"ngrok-operator"}' })
-  t.match(await status(DOMAIN, 'shop'), { id: reservation.id, domain: HOST, observedGeneration: 1 })
+  t.fits(reservation, { description: 'Created by ngrok-operator', metadata: '{"owned-by":"ngrok-operator"}' })
+  t.fits(await status(DOMAIN, 'shop'), { id: reservation.id, domain: HOST, observedGeneration: 1 })
   t.strictSame(await verdicts(DOMAIN, 'shop'), {
     DomainCreated: 'True DomainCreated',
     CertificateReady: 'True NgrokManaged',
@@ -31,7 +31,7 @@ t.test('a Domain is reserved, updated, and released after the grace period', asy
 
   await world.delete(DOMAIN, 'shop')
   t.equal(await world.get(DOMAIN, 'shop'), undefined)
-  t.match([reserved(), await world.records()], [[HOST], [{ state: 'soft-deleted' }]])
+  t.fits([reserved(), await world.records()], [[HOST], [{ state: 'soft-deleted' }]])
   t.strictSame(
     [...new Set(await reasons('shop'))],
     ['Created', 'Creating', 'Deleted', 'Deleting', 'Updated', 'Updating'],
@@ -128,11 +128,11 @@ t.test('while ngrok is down', async (t) => {
   ngrok.faults.push({ status: 503 })
 
   await world.resync()
-  t.match(await verdicts(DOMAIN, 'shop'), { Ready: 'True DomainActive' }, 'a working Domain stays Ready')
+  t.fits(await verdicts(DOMAIN, 'shop'), { Ready: 'True DomainActive' }, 'a working Domain stays Ready')
   t.ok((await reasons('shop')).includes('UpdateError'))
 
   await world.apply(domain('new', 'new.ngrok.app'), cloud('page'), agent('app'))
-  t.match(await verdicts(DOMAIN, 'new'), { Ready: 'False DomainCreationFailed' })
+  t.fits(await verdicts(DOMAIN, 'new'), { Ready: 'False DomainCreationFailed' })
   for (const [kind, name] of [
     [DOMAIN, 'kept'],
     [DOMAIN, 'new'],
@@ -165,25 +165,29 @@ t.test('a custom domain shows its CNAME target at once, and is Ready when the ce
   await world.apply(cloud('site', { url: 'https://*.example.com' }))
   const { cname_target: cnameTarget, acme_challenge_cname_target: acme } = ngrok.domains.named('*.example.com')
   const name = 'wildcard-example-com'
-  t.match(await status(DOMAIN, name), {
+  t.fits(await status(DOMAIN, name), {
     cnameTarget,
     acmeChallengeCNAMETarget: acme,
     certificateManagementPolicy: { authority: 'letsencrypt', privateKeyType: 'ecdsa' },
     certificateManagementStatus: { provisioningJob: { errorCode: 'DNS_ERROR' } },
   })
-  t.match(await condition(CLOUD, 'site'), { status: 'False', reason: 'ProvisioningError', message: cnameTarget })
+  t.fits(await condition(CLOUD, 'site'), {
+    status: 'False',
+    reason: 'ProvisioningError',
+    message: containing(cnameTarget),
+  })
   t.strictSame(online(), ['https://*.example.com'], 'an unready Domain does not hold up the endpoint')
   const { cloud: calls } = await world.counting(() => world.advance(HOUR))
   t.ok(calls.length < 30, `${calls.length} calls in an hour of waiting`)
 
   ngrok.domains.issueCertificate('*.example.com')
   await world.advance(10 * MINUTE)
-  t.match(await verdicts(DOMAIN, name), {
+  t.fits(await verdicts(DOMAIN, name), {
     CertificateReady: 'True CertificateReady',
     DNSConfigured: 'True DomainCreated',
   })
   t.strictSame(Object.keys((await status(DOMAIN, name)).certificateManagementStatus), ['renewsAt'])
-  t.match(await condition(CLOUD, 'site'), { status: 'True' })
+  t.fits(await condition(CLOUD, 'site'), { status: 'True' })
 })
 
 t.test("a reservation deleted in ngrok's dashboard is made again by the resync", async (t) => {
@@ -198,22 +202,22 @@ t.test('an edit of spec.domain is reported, and costs nothing', async (t) => {
   const { world, condition, reserved } = await ngrokWorld(t, AT_ONCE)
   await world.apply(domain('shop', HOST))
   await world.apply(domain('shop', 'typo.ngrok.app'))
-  t.match(await condition(DOMAIN, 'shop'), { status: 'False', message: /spec.domain cannot change.*shop.ngrok.app/ })
+  t.fits(await condition(DOMAIN, 'shop'), { status: 'False', message: /spec.domain cannot change.*shop.ngrok.app/ })
   t.strictSame(reserved(), [HOST])
   await world.apply(domain('shop', HOST))
-  t.match(await condition(DOMAIN, 'shop'), { status: 'True' })
+  t.fits(await condition(DOMAIN, 'shop'), { status: 'True' })
 })
 
 t.test('names that cannot be reserved', async (t) => {
   const { world, ngrok, condition } = await ngrokWorld(t)
   await world.apply(domain('inside', 'db.Internal.'), domain('bad', 'not a host'))
-  t.match(await condition(DOMAIN, 'inside'), { reason: 'DomainCreationFailed', message: '.internal' })
-  t.match(await condition(DOMAIN, 'bad'), { reason: 'DomainInvalid', message: 'spec.domain' })
+  t.fits(await condition(DOMAIN, 'inside'), { reason: 'DomainCreationFailed', message: containing('.internal') })
+  t.fits(await condition(DOMAIN, 'bad'), { reason: 'DomainInvalid', message: containing('spec.domain') })
   t.strictSame([ngrok.calls, (await world.get(DOMAIN, 'inside')).metadata.finalizers], [[], undefined])
 
   ngrok.domains.foreign.add(HOST)
   await world.apply(domain('shop', HOST))
-  t.match(await condition(DOMAIN, 'shop'), { reason: 'DomainCreationFailed', message: 'ERR_NGROK_414' })
+  t.fits(await condition(DOMAIN, 'shop'), { reason: 'DomainCreationFailed', message: containing('ERR_NGROK_414') })
 })
 
 t.test('a release waits for the cloud endpoint that still uses the name', async (t) => {
@@ -243,21 +247,21 @@ t.test("an endpoint's Domain", async (t) => {
     'ngrok.com/controller-namespace': OURS,
   }
   const made = await world.get(DOMAIN, 'shop-ngrok-app')
-  t.match(
+  t.fits(
     made,
     { metadata: { labels }, spec: { domain: HOST, reclaimPolicy: 'Retain' } },
     'has the default reclaim policy',
   )
-  t.match(await world.get(DOMAIN, 'plain'), { spec: { reclaimPolicy: 'Retain' } }, 'as has any that names none')
-  t.match(await world.get(DOMAIN, 'mine-ngrok-app'), { metadata: { labels }, spec: { reclaimPolicy: 'Delete' } })
+  t.fits(await world.get(DOMAIN, 'plain'), { spec: { reclaimPolicy: 'Retain' } }, 'as has any that names none')
+  t.fits(await world.get(DOMAIN, 'mine-ngrok-app'), { metadata: { labels }, spec: { reclaimPolicy: 'Delete' } })
 
   await world.delete(DOMAIN, 'shop-ngrok-app')
   t.not((await world.get(DOMAIN, 'shop-ngrok-app')).metadata.uid, made.metadata.uid, 'is made again when deleted')
-  t.match(await condition(CLOUD, 'shop'), { status: 'True' })
+  t.fits(await condition(CLOUD, 'shop'), { status: 'True' })
 
   await world.apply(cloud('x', { url: 'https://a-b.ngrok.app' }), cloud('y', { url: 'https://a.b.ngrok.app' }))
   const names = [(await status(CLOUD, 'x')).domainRef.name, (await status(CLOUD, 'y')).domainRef.name]
-  t.match(names.sort(), [/^a-b-ngrok-app$/, /^a-b-ngrok-app-[0-9a-f]{8}$/], 'does not collide with a look-alike')
+  t.fits(names.sort(), [/^a-b-ngrok-app$/, /^a-b-ngrok-app-[0-9a-f]{8}$/], 'does not collide with a look-alike')
   t.strictSame(reserved().slice(0, 2), ['a-b.ngrok.app', 'a.b.ngrok.app'])
 
   await world.patch(CLOUD, 'shop', { spec: { bindings: ['kubernetes'] } })

@@ -1,8 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs'
-import t from 'tap'
 import { manifestsIn } from '../../infra/sandbox/kubectl.ts'
 import { until } from '../../infra/sandbox/processes.ts'
-import { contextFor, openScope } from '../../lib/engine/context.ts'
+import { readOnlyContext } from '../../lib/engine/index.ts'
 import { pathOf } from '../../lib/kube/api.ts'
 import { CRD } from '../../lib/kube/kinds.ts'
 import { MINUTE } from '../../lib/support/time.ts'
@@ -21,6 +20,7 @@ import {
   POLICY,
   tlsSecret,
 } from './setup.js'
+import t from '../support/tap.js'
 
 const UPSTREAM = new URL('../../../shared/upstream/crds/', import.meta.url)
 const HOST = 'shop.ngrok.app'
@@ -44,8 +44,7 @@ async function leftByTheOperator({ world, ngrok }) {
 
 function migrationOf({ runtime }, records = []) {
   const [target] = runtime.targets
-  const scope = openScope(runtime, target, { dry: true, sweeping: true })
-  return target.controller.migration(records, contextFor(scope, { cluster: 'test', controller: 'ngrok', name: '*' }))
+  return target.controller.migration(records, readOnlyContext(runtime, target))
 }
 
 t.test('a pass takes over what the operator made, without a write to ngrok', async (t) => {
@@ -58,7 +57,7 @@ t.test('a pass takes over what the operator made, without a write to ngrok', asy
   await world.resync()
   t.strictSame(await ids(), [reservation.id, endpoint.id], 'the ids stay while ngrok cannot confirm them')
   await world.advance(MINUTE)
-  t.match(await condition(CLOUD, 'shop'), { status: 'True' })
+  t.fits(await condition(CLOUD, 'shop'), { status: 'True' })
   t.strictSame([await ids(), ngrok.writes], [[reservation.id, endpoint.id], []])
   await world.delete(CLOUD, 'shop')
   t.strictSame(online(), [])
@@ -122,7 +121,7 @@ for (const recorded of [true, false])
     await world.patch(CLOUD, 'restored/shop', { metadata: { annotations: { touched: 'yes' } } })
     t.not((await status(CLOUD, 'restored/shop')).id, endpoint.id)
     await world.delete(CLOUD, 'restored/shop')
-    t.match(ngrok.endpoints.items, { length: 1, 0: { id: endpoint.id, url: `https://${HOST}` } })
+    t.fits(ngrok.endpoints.items, { length: 1, 0: { id: endpoint.id, url: `https://${HOST}` } })
   })
 
 t.test('an imported custom domain is not called Ready before ngrok has been asked', async (t) => {
@@ -139,7 +138,7 @@ t.test('an imported custom domain is not called Ready before ngrok has been aske
   t.equal(await condition(DOMAIN, 'shop'), undefined)
   ngrok.faults = []
   await world.advance(MINUTE)
-  t.match(await condition(DOMAIN, 'shop'), { status: 'False', reason: 'ProvisioningError' })
+  t.fits(await condition(DOMAIN, 'shop'), { status: 'False', reason: 'ProvisioningError' })
 })
 
 t.test('migration() seeds the ids in status, and lists what would not carry over', async (t) => {
@@ -176,7 +175,7 @@ t.test('migration() seeds the ids in status, and lists what would not carry over
     'unsupported Ingress blog',
     'unsupported Service database',
   ])
-  t.match(migration.seeds, [
+  t.fits(migration.seeds, [
     { key: 'domains/default/shop-ngrok-app', outputs: { id: reservation.id }, origin: 'adopted' },
     { key: 'cloudendpoints/default/shop', outputs: { id: endpoint.id } },
   ])
@@ -213,7 +212,7 @@ t.test("everything works on the operator's own CRDs", { skip }, async (t) => {
     [CLOUD, 'old-address'],
     [POLICY, 'rate-limit'],
   ])
-    t.match(await condition(kind, `hooks/${name}`), { status: 'True', observedGeneration: 1 }, kind.kind)
-  t.match(await status(DOMAIN, 'wild'), { acmeChallengeCNAMETarget: String, acmeChallengeCnameTarget: undefined })
+    t.fits(await condition(kind, `hooks/${name}`), { status: 'True', observedGeneration: 1 }, kind.kind)
+  t.fits(await status(DOMAIN, 'wild'), { acmeChallengeCNAMETarget: String, acmeChallengeCnameTarget: undefined })
   t.strictSame((await world.counting(() => world.resync())).writes, [])
 })

@@ -1,14 +1,12 @@
-import t from 'tap'
 import { inParallel } from '../../lib/support/batches.ts'
 import { MINUTE, SECOND } from '../../lib/support/time.ts'
 import { agent, AGENT, cloud, CLOUD, ngrokWorld } from './setup.js'
-
-t.setTimeout(600_000)
+import t, { soakOnly } from '../support/tap.js'
 
 const isReady = ({ status }) => status?.conditions.some((c) => c.type === 'Ready' && c.status === 'True')
 const refusals = (ngrok) => ngrok.calls.filter(({ status }) => status >= 400)
 
-t.test('100 new endpoints, each on a domain of its own, converge inside the rate limit', async (t) => {
+t.test('100 new endpoints, each on a domain of its own, converge inside the rate limit', soakOnly, async (t) => {
   const { world, ngrok, runner } = await ngrokWorld(t)
   world.workers = 4
   const manifests = Array.from({ length: 100 }, (_, i) => (i % 2 ? agent : cloud)(`site-${i}`))
@@ -29,8 +27,8 @@ t.test('a 429 pauses the account for a minute', async (t) => {
   ngrok.recentCalls = Array(120).fill(world.clock.now())
   await world.apply(cloud('a'), cloud('b'), cloud('c'))
   await world.advance(50 * SECOND)
-  t.match(ngrok.calls, { length: 1, 0: { status: 429 } })
-  t.match(await condition(CLOUD, 'c'), { status: 'False', reason: 'DomainCreating' })
+  t.fits(ngrok.calls, { length: 1, 0: { status: 429 } })
+  t.fits(await condition(CLOUD, 'c'), { status: 'False', reason: 'DomainCreating' })
   t.strictSame(await world.events('c-ngrok-app'), [], 'waiting is no fault')
   await world.advance(MINUTE)
   t.strictSame([(await world.kubectl.list(CLOUD)).filter(isReady).length, refusals(ngrok).length], [3, 1])

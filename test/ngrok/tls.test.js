@@ -2,10 +2,10 @@ import { once } from 'node:events'
 import { get } from 'node:http'
 import { createServer } from 'node:https'
 import { text } from 'node:stream/consumers'
-import t from 'tap'
 import { request } from 'undici'
 import { SECRET } from '../../lib/kube/kinds.ts'
 import { namespace, secret } from '../support/manifests.js'
+import t, { containing } from '../support/tap.js'
 import { agent, AGENT, keyPair, ngrokWorld, tlsSecret } from './setup.js'
 
 const [server, alice, bob, stranger] = await Promise.all(['api.default', 'alice', 'bob', 'stranger'].map(keyPair))
@@ -40,7 +40,7 @@ t.test('real nginx presents the client certificate to an upstream that demands o
   }
 
   await world.apply(tlsSecret('client', alice), presenting())
-  t.match(await condition(AGENT, 'shop'), { status: 'True' })
+  t.fits(await condition(AGENT, 'shop'), { status: 'True' })
   const sent = { method: 'POST', headers: { host: 'shop.ngrok.app', x_custom: 'kept' }, body: 'x'.repeat(2_000_000) }
   t.strictSame(await forward('/a%2Fb//c?d=e', sent), {
     ...{ client: 'alice', sni: 'api.default', url: '/a%2Fb//c?d=e' },
@@ -56,14 +56,14 @@ t.test('real nginx presents the client certificate to an upstream that demands o
   t.strictSame(visible, ['nginx.conf', 'client.crt', 'client.key'], 'the sidecar is not given the authtoken')
 
   await world.apply(tlsSecret('client', bob))
-  t.match(await forward('/'), { client: 'bob' }, 'a renewed certificate is picked up')
+  t.fits(await forward('/'), { client: 'bob' }, 'a renewed certificate is picked up')
 
   await world.apply(tlsSecret('client', { cert: alice.cert, key: bob.key }))
   const message = /spec\.clientCertificateRefs\[0\]: in the Secret default\/client, tls\.key is not the key of tls\.crt/
-  t.match(await condition(AGENT, 'shop'), { status: 'False', reason: 'ConfigurationError', message })
+  t.fits(await condition(AGENT, 'shop'), { status: 'False', reason: 'ConfigurationError', message })
   await world.delete(SECRET, 'client')
-  t.match(await world.events('shop', 'SecretNotFound'), [{ message: 'default/client does not exist' }])
-  t.match(await forward('/'), { client: 'bob' }, 'the version that was serving keeps serving')
+  t.fits(await world.events('shop', 'SecretNotFound'), [{ message: containing('default/client does not exist') }])
+  t.fits(await forward('/'), { client: 'bob' }, 'the version that was serving keeps serving')
 
   await world.apply(tlsSecret('client', stranger))
   t.equal(await forward('/'), 502, 'the upstream does check')
@@ -75,12 +75,15 @@ t.test('a Secret in another namespace is read only if the configuration allows i
   runner.locate = () => '127.0.0.1:1'
   await world.apply(namespace('pki'), tlsSecret('pki/client', alice))
   await world.apply(presenting({ clientCertificateRefs: [{ name: 'client', namespace: 'pki' }] }))
-  t.match(await condition(AGENT, 'shop'), { reason: 'ConfigurationError', message: 'ngrok.sharedSecretNamespaces' })
+  t.fits(await condition(AGENT, 'shop'), {
+    reason: 'ConfigurationError',
+    message: containing('ngrok.sharedSecretNamespaces'),
+  })
   t.notMatch(JSON.stringify(world.calls), 'namespaces/pki/secrets')
 
   await configure({ sharedSecretNamespaces: ['pki'] })
   await world.resync()
-  t.match(await condition(AGENT, 'shop'), { status: 'True' })
+  t.fits(await condition(AGENT, 'shop'), { status: 'True' })
 })
 
 t.test('what the agent and its sidecar cannot do is a ConfigurationError that says so', async (t) => {
@@ -109,15 +112,15 @@ t.test('what the agent and its sidecar cannot do is a ConfigurationError that sa
     ],
     [
       agent('shop', terminating({ clientCAsRef: { name: 'client' } })),
-      /clientCAsRef: .* no PEM certificate in ca\.crt/,
+      'clientCAsRef: the Secret default/client has no PEM certificate in ca.crt',
     ],
   ]
   for (const [manifest, message] of cases) {
     await world.apply(manifest)
-    t.match(await condition(AGENT, 'shop', 'EndpointCreated'), {
+    t.fits(await condition(AGENT, 'shop', 'EndpointCreated'), {
       status: 'False',
       reason: 'ConfigurationError',
-      message,
+      message: containing(message),
     })
   }
   t.strictSame(await deployments(), [])
@@ -126,7 +129,7 @@ t.test('what the agent and its sidecar cannot do is a ConfigurationError that sa
 t.test('a client certificate for an upstream without TLS is unused, and says so', async (t) => {
   const { world, condition, entry, reasons } = await ngrokWorld(t)
   await world.apply(tlsSecret('client', alice), presenting({ upstream: { url: 'http://api.default' } }))
-  t.match([await condition(AGENT, 'shop'), entry().upstream], [{ status: 'True' }, { url: 'http://api.default' }])
+  t.fits([await condition(AGENT, 'shop'), entry().upstream], [{ status: 'True' }, { url: 'http://api.default' }])
   t.ok((await reasons('shop')).includes('ClientCertificateUnused'))
 })
 
@@ -138,7 +141,7 @@ t.test('tlsTermination reaches the agent, and follows its Secrets', async (t) =>
     agent('shop', { url: 'tls://shop.ngrok.app', upstream: { url: 'tcp://db.default:5432' }, tlsTermination }),
   )
   await world.apply(secret('callers', { 'ca.crt': alice.cert + bob.cert }))
-  t.match(await condition(AGENT, 'shop'), { status: 'True' })
+  t.fits(await condition(AGENT, 'shop'), { status: 'True' })
   t.strictSame(entry().agent_tls_termination, {
     mutual_tls_certificate_authorities: [alice.cert + bob.cert],
     server_certificate: server.cert,

@@ -1,7 +1,9 @@
-import t from 'tap'
 import { troubleIn } from '../../lib/controllers/ngrok/agent-trouble.ts'
 import { endpointOrigin } from '../../lib/controllers/ngrok/endpoint-domain.ts'
 import { satisfies } from '../../lib/providers/ngrok/url.ts'
+import t, { containing } from '../support/tap.js'
+
+const originOf = (url) => endpointOrigin({ kind: 'AgentEndpoint', metadata: { name: 'shop' }, spec: { url } })
 
 t.test("an endpoint's URL", async (t) => {
   const hosts = {
@@ -14,7 +16,7 @@ t.test("an endpoint's URL", async (t) => {
     'tls://': '',
     '': '',
   }
-  for (const [url, host] of Object.entries(hosts)) t.equal(endpointOrigin(url).host, host, url)
+  for (const [url, host] of Object.entries(hosts)) t.equal(originOf(url).host, host, url)
 
   const problems = {
     'https://user:password@example.com': 'is not of the form',
@@ -27,7 +29,8 @@ t.test("an endpoint's URL", async (t) => {
     'tcp://example.com': 'needs a port',
     'tls://example.com:8443': 'only have the port 443',
   }
-  for (const [url, problem] of Object.entries(problems)) t.match(endpointOrigin(url), problem, JSON.stringify(url))
+  for (const [url, problem] of Object.entries(problems))
+    t.fits(originOf(url), { code: 'InvalidEndpoint', message: containing(problem) }, JSON.stringify(url))
 })
 
 t.test("ngrok's spelling of a URL", async (t) => {

@@ -1,8 +1,8 @@
 // The admin API as an interface: who may call it, paging, logging and its description. No cluster is needed.
-import t from 'tap'
 import { idOf } from '../../lib/contract/index.ts'
 import { COMMANDS, QUERIES } from '../../lib/http/admin/endpoints.ts'
 import { adminServer, record, TOKENS } from './server.js'
+import t from '../support/tap.js'
 
 const key = (cluster, name = 'a') => ({ cluster, controller: 'plots', name })
 
@@ -26,9 +26,9 @@ t.test('every route wants a token, and the read-only one may only look', async (
     }
   }
   t.strictSame(await state.clusters.list(), [])
-  t.match((await call('GET', 'status', undefined, TOKENS.reader)).json(), { readOnly: true })
+  t.fits((await call('GET', 'status', undefined, TOKENS.reader)).json(), { readOnly: true })
   for (const token of [TOKENS.admin, TOKENS.rotated])
-    t.match((await call('GET', 'status', undefined, token)).json(), { readOnly: false })
+    t.fits((await call('GET', 'status', undefined, token)).json(), { readOnly: false })
 })
 
 t.test('with no token configured, only a caller whom the platform vouches for gets in', async (t) => {
@@ -39,7 +39,7 @@ t.test('with no token configured, only a caller whom the platform vouches for ge
   })
   t.equal((await call('GET', 'status')).statusCode, 401)
   t.equal((await call('POST', 'pause', { cluster: 'prod' }, 'vouched')).statusCode, 200)
-  t.match(logs.at(-1), { msg: 'admin call', by: 'role/operator' })
+  t.fits(logs.at(-1), { msg: 'admin call', by: 'role/operator' })
 })
 
 t.test('each changing call is logged, refused ones too, and never with a token', async (t) => {
@@ -49,7 +49,7 @@ t.test('each changing call is logged, refused ones too, and never with a token',
   await call('POST', 'resume', { cluster: 'prod' }, TOKENS.reader)
   await call('POST', 'drain', { cluster: 'prod', hash: 'h' }, 'wrong')
   const echoed = await call('POST', 'pause', { cluster: TOKENS.admin })
-  t.match(
+  t.fits(
     logs.filter(({ msg }) => msg === 'admin call'),
     {
       length: 4,
@@ -66,7 +66,7 @@ t.test('resync is accepted with or without a body', async (t) => {
   const { call, resyncs } = await adminServer(t)
   t.equal((await call('POST', 'resync')).statusCode, 202)
   t.equal((await call('POST', 'resync', { cluster: 'prod' })).statusCode, 202)
-  t.match((await call('POST', 'resync', { cluster: 'prud' })).json(), { error: /no cluster prud. Known: prod/ })
+  t.fits((await call('POST', 'resync', { cluster: 'prud' })).json(), { error: /no cluster prud. Known: prod/ })
   t.strictSame(resyncs, [undefined, 'prod'])
 })
 
@@ -89,7 +89,7 @@ t.test('a wrong parameter is named', async (t) => {
     ]),
   ]) {
     const reply = await call(method, url, body)
-    t.match([reply.statusCode, reply.json().error], [400, error], url)
+    t.fits([reply.statusCode, reply.json().error], [400, error], url)
   }
 })
 
@@ -116,7 +116,7 @@ t.test('records are paged across clusters, with full pages whatever the filter',
   )
 
   const { items, next } = (await call('GET', 'records?cluster=far')).json()
-  t.match([items, next], [[{ cluster: 'far', type: 'plot', name: 'f', owner, state: 'soft-deleted' }], null])
+  t.fits([items, next], [[{ cluster: 'far', type: 'plot', name: 'f', owner, state: 'soft-deleted' }], null])
   t.notOk('token' in items[0], 'the idempotency token stays in the table')
   for (const search of ['F.EXAMPLE', 'retail/shop'])
     t.strictSame((await call('GET', `records?search=${search}`)).json().items, items)
@@ -145,7 +145,7 @@ t.test('work and activity are paged, and status stays small', async (t) => {
     ]
     await state.work.release(await state.work.acquire(key('prod', `k${i}`), 0, 1, true), { error: 'no', history })
   }
-  t.match((await call('GET', 'status')).json().clusters, [{ failingKeys: 105, failing: { length: 100 } }])
+  t.fits((await call('GET', 'status')).json().clusters, [{ failingKeys: 105, failing: { length: 100 } }])
   const work = (await everyPage(server, 'work?state=failing&limit=50')).flatMap(({ items }) => items)
   t.equal(new Set(work.map((item) => item.key)).size, 105)
   const activity = (await everyPage(server, 'activity?limit=50')).flatMap(({ items }) => items)
@@ -169,7 +169,7 @@ t.test('the OpenAPI document describes every route from its schemas', async (t) 
 
   const schemaOf = ({ content }) => content['application/json'].schema
   const records = paths['/admin/api/records'].get
-  t.match(
+  t.fits(
     records.parameters.find(({ name }) => name === 'limit'),
     { in: 'query', required: false, schema: { maximum: 10_000 } },
   )

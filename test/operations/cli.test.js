@@ -2,12 +2,12 @@
 import { spawnSync } from 'node:child_process'
 import { existsSync } from 'node:fs'
 import { writeFile } from 'node:fs/promises'
-import t from 'tap'
 import { stringify } from 'yaml'
 import { until } from '../../infra/sandbox/processes.ts'
 import { CONFIG_MAP, INGRESS, INGRESS_CLASS } from '../../lib/kube/kinds.ts'
 import { cloudflareWorld, pair } from '../cloudflare/setup.js'
 import { ingress, rule } from '../support/manifests.js'
+import t, { containing } from '../support/tap.js'
 import { ADMIN_TOKEN } from '../support/world.js'
 import { plot, plotWorld } from './plots.js'
 import { background, gatehouse, launch, PROGRAM } from './program.js'
@@ -42,38 +42,38 @@ async function start(t, config) {
 
 t.test('from the first plan to decommission, with nothing else running', async (t) => {
   const { world, cloudflare, directory, configure, run, json, dns } = await start(t)
-  t.match(await run('plan'), {
+  t.fits(await run('plan'), {
     code: 2,
     stdout: /\+ create +cloudflare-dns shop.example.com +Ingress\/default\/shop[^]*Plan: 5 to create/,
   })
-  t.match(await run('doctor'), { code: 0, stdout: /✓ +test RBAC[^]*Fix: [^]*0 failed/ })
+  t.fits(await run('doctor'), { code: 0, stdout: /✓ +test RBAC[^]*Fix: [^]*0 failed/ })
   t.strictSame([cloudflare.writes, existsSync(`${directory}/data`)], [[], false], 'not even a state directory is made')
 
-  t.match(await run('resync --wait'), { code: 0, stdout: /test +cloudflare +active +1 +0 +0 +0/ })
+  t.fits(await run('resync --wait'), { code: 0, stdout: /test +cloudflare +active +1 +0 +0 +0/ })
   t.strictSame(dns(), pair('shop.example.com'))
-  t.match(await run('plan'), { code: 0, stdout: 'No changes.\n' })
-  t.match(await run('hosts'), { code: 0, stdout: /shop.example.com .*Ingress\/default\/shop/ })
+  t.fits(await run('plan'), { code: 0, stdout: 'No changes.\n' })
+  t.fits(await run('hosts'), { code: 0, stdout: /shop.example.com .*Ingress\/default\/shop/ })
 
   await world.kubectl.apply(ingress('lost', [rule('lost.example.org')]))
-  t.match(await run('resync -w'), { code: 1, stdout: /✗ cloudflare\/tunnel: .*lost.example.org/ })
-  t.match(await run('explain ing/lost -n default'), {
+  t.fits(await run('resync -w'), { code: 1, stdout: /✗ cloudflare\/tunnel: .*lost.example.org/ })
+  t.fits(await run('explain ing/lost -n default'), {
     code: 0,
     stdout: /✗ .*lost.example.org[^]*Records[^]*Passes of cloudflare\/tunnel[^]*resync[^]*Next: /,
   })
-  t.match(await run('explain ing/nothing'), { code: 1, stderr: /neither on record/ })
+  t.fits(await run('explain ing/nothing'), { code: 1, stderr: /neither on record/ })
 
   await configure({ server: await deadServer(t) })
-  t.match(await run('plan'), { code: 1, stdout: /cannot be reached[^]*incomplete/ })
-  t.match(await run('decommission test'), {
+  t.fits(await run('plan'), { code: 1, stdout: /cannot be reached[^]*incomplete/ })
+  t.fits(await run('decommission test'), {
     code: 1,
     stdout: /- delete +cloudflare-dns shop/,
     stderr: /Nothing was done.*--yes/,
   })
-  t.match(await run('decommission test --hash stale'), { code: 1, stderr: /hash is now/ })
+  t.fits(await run('decommission test --hash stale'), { code: 1, stderr: /hash is now/ })
   const { plan } = await json('decommission test --dry-run')
   t.equal(dns().length, 2)
   cloudflare.faults.push({ match: /^POST .*batch/, times: 1 })
-  t.match(
+  t.fits(
     await run(`decommission --cluster test --hash ${plan.hash}`),
     { code: 0, stdout: /Done: / },
     'a passing failure is tried again',
@@ -86,19 +86,19 @@ t.test('beside a running serve, and through its URL', async (t) => {
   const serve = background(t, `serve -c ${env.GATEHOUSE_CONFIG}`)
   const [, url] = await serve.printed(/"url":"([^"]+)"/)
   const remote = `--url ${url} --token ${ADMIN_TOKEN}`
-  t.match(await run(`resync --wait ${remote}`), { code: 0 })
+  t.fits(await run(`resync --wait ${remote}`), { code: 0 })
   t.strictSame(dns(), pair('shop.example.com'))
   t.strictSame(await json('records'), await json(`records ${remote}`))
 
-  t.match(await run('pause'), { code: 0 })
+  t.fits(await run('pause'), { code: 0 })
   await world.kubectl.apply(site('blog'))
-  t.match(await run('resume'), { code: 0, stderr: /^$/ })
+  t.fits(await run('resume'), { code: 0, stderr: /^$/ })
   await until('serve to find the work in the table', () => dns().length === 4)
 
   await world.kubectl.delete(INGRESS_CLASS, 'cloudflare-tunnel')
-  t.match(await run('resync --wait'), { code: 2, stdout: /wait for "gatehouse approve test"/ })
-  t.match(await run(`plan ${remote}`), { code: 2, stdout: /4 removals held/ })
-  t.match(await json(`approve --yes --wait ${remote}`), { plan: { counts: { delete: 4 } }, result: { finished: true } })
+  t.fits(await run('resync --wait'), { code: 2, stdout: /wait for "gatehouse approve test"/ })
+  t.fits(await run(`plan ${remote}`), { code: 2, stdout: /4 removals held/ })
+  t.fits(await json(`approve --yes --wait ${remote}`), { plan: { counts: { delete: 4 } }, result: { finished: true } })
   t.strictSame(dns(), [])
 
   t.match((await serve.stop()).stdout, /"call":"\/admin\/api\/approve".*"msg":"admin call"/)
@@ -108,17 +108,17 @@ t.test('import, the dashboard and drain work from the configuration', async (t) 
   const { world, cloudflare, env, run, json } = await start(t)
   await world.resync()
   cloudflare.calls.length = 0
-  t.match(await run('import --dry-run'), { code: 2, stdout: /= record +cloudflare-dns shop.example.com/ })
-  t.match(await run('import --yes --wait'), { code: 0 })
+  t.fits(await run('import --dry-run'), { code: 2, stdout: /= record +cloudflare-dns shop.example.com/ })
+  t.fits(await run('import --yes --wait'), { code: 0 })
   t.strictSame([(await json('records')).items.length, cloudflare.writes], [5, []])
 
   const [, origin, token] = await background(t, 'dashboard', env).printed(/^(\S+)\/admin\/#token=(\S+)\n/)
   const ask = async (given) =>
     (await fetch(`${origin}/admin/api/hosts`, { headers: { authorization: `Bearer ${given}` } })).json()
-  t.match([await ask(token), await ask('wrong')], [{ matched: 1 }, { error: /token/ }])
+  t.fits([await ask(token), await ask('wrong')], [{ matched: 1 }, { error: /token/ }])
 
   cloudflare.faults.push({ status: 403 })
-  t.match(
+  t.fits(
     await run('drain test --delete --yes'),
     { code: 1, stdout: /Not finished/ },
     'a lasting failure is given up on',
@@ -133,7 +133,7 @@ t.test('purge waits until the resource is gone', async (t) => {
   let ended
   void gatehouse(`purge a --yes --url ${url} --token ${ADMIN_TOKEN}`).then((result) => (ended = result))
   await until('the command to end', () => world.drain(0).then(() => ended))
-  t.match(ended, { code: 0, stdout: /- delete +plot a[^]*Done: 1 step/ })
+  t.fits(ended, { code: 0, stdout: /- delete +plot a[^]*Done: 1 step/ })
   t.strictSame(registry.names, [])
 })
 
@@ -147,16 +147,16 @@ t.test('whatever acts alone on the embedded store says that a stack will not see
   const env = await unreachable(t)
   const advice = /embedded store in \S+data\b.*stack.*table: gatehouse-edge/
   for (const line of ['pause', 'resume', 'drain prod --yes', 'resync'])
-    t.match(await gatehouse(line, env), { stderr: advice }, line)
-  t.match(await gatehouse('status', env), { code: 0, stderr: /^$/ })
+    t.fits(await gatehouse(line, env), { stderr: advice }, line)
+  t.fits(await gatehouse('status', env), { code: 0, stderr: /^$/ })
   const serve = background(t, `serve --cluster prod -c ${env.GATEHOUSE_CONFIG}`)
   await serve.printed(/listening/)
-  t.match(await serve.stop(), { stdout: advice })
+  t.fits(await serve.stop(), { stdout: advice })
 })
 
 t.test('a state directory that cannot be read is not an empty one', async (t) => {
   const env = await unreachable(t, { data: 'a file, since root may read any directory' })
-  t.match(await gatehouse('status --check', env), { code: 1, stderr: /state directory .* cannot be opened/ })
+  t.fits(await gatehouse('status --check', env), { code: 1, stderr: /state directory .* cannot be opened/ })
 })
 
 t.test('an empty flag stands for neither the environment nor everything', async (t) => {
@@ -164,7 +164,7 @@ t.test('an empty flag stands for neither the environment nor everything', async 
   for (const line of ['pause --url', 'pause --config', 'import --controller', 'explain ing/a --namespace']) {
     const words = line.split(' ')
     const { ended } = launch(process.execPath, [PROGRAM, ...words, ''], env)
-    t.match(await ended, { code: 1, stderr: `${words.at(-1)} is empty` }, line)
+    t.fits(await ended, { code: 1, stderr: `gatehouse: ${words.at(-1)} is empty\n` }, line)
   }
 })
 
@@ -172,7 +172,7 @@ t.test('doctor reports a broken configuration as a failed check', async (t) => {
   const file = `${t.testdir({ 'g.yaml': 'clustres: {}' })}/g.yaml`
   const { code, stdout } = await gatehouse(`doctor --json -c ${file}`)
   t.equal(code, 1)
-  t.match(JSON.parse(stdout).checks.at(-1), {
+  t.fits(JSON.parse(stdout).checks.at(-1), {
     check: 'configuration',
     result: 'failed',
     detail: /did you mean "clusters"/,
@@ -192,7 +192,7 @@ t.test('on a terminal it has colour, and asks', { skip }, async (t) => {
     child.stdin.write(answer)
     return { ...(await ended), finalizers: (await world.get(INGRESS, 'shop')).metadata.finalizers?.length ?? 0 }
   }
-  t.match(await answering('no\n'), { code: 1, stdout: '\x1b[33m~ release', finalizers: 1 })
-  t.match(await answering('\x04'), { code: 1, stdout: /Nothing was done/, finalizers: 1 })
-  t.match(await answering('yes\n'), { code: 0, finalizers: 0 })
+  t.fits(await answering('no\n'), { code: 1, stdout: containing('\x1b[33m~ release'), finalizers: 1 })
+  t.fits(await answering('\x04'), { code: 1, stdout: /Nothing was done/, finalizers: 1 })
+  t.fits(await answering('yes\n'), { code: 0, finalizers: 0 })
 })

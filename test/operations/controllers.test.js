@@ -1,6 +1,5 @@
 // The operations know no controller. This takes each real one, with its example, from arrival to departure.
 import { readFile } from 'node:fs/promises'
-import t from 'tap'
 import { DEMOS } from '../../infra/sandbox/demos/index.ts'
 import { until } from '../../infra/sandbox/processes.ts'
 import { refName } from '../../lib/contract/index.ts'
@@ -8,6 +7,7 @@ import { CRD } from '../../lib/kube/kinds.ts'
 import { sharedCluster } from '../support/cluster.js'
 import { CLUSTER, startWorld } from '../support/world.js'
 import { adminOf, lines, loseTable } from './setup.js'
+import t from '../support/tap.js'
 
 t.test('every controller at once', async (t) => {
   const { plane } = await sharedCluster()
@@ -31,14 +31,14 @@ t.test('every controller at once', async (t) => {
   const before = await world.records()
   t.equal(new Set(before.map(({ key }) => key.controller)).size, demos.length)
   for (const subject of new Set(before.flatMap(({ owner }) => (owner ? [refName(owner)] : []))))
-    t.match(
+    t.fits(
       (await admin.get('explain', { subject })).items,
-      [{ subject, object: { exists: true }, work: [{}] }],
+      [{ subject, object: { exists: true }, work: { 0: { key: String } } }],
       subject,
     )
 
   const route = before.find(({ type }) => type === 'route-status')
-  t.match(
+  t.fits(
     (await admin.get('explain', { subject: `HTTPRoute/${route.name}` })).items,
     [{ healthy: true, records: [{ type: route.type, name: route.name }] }],
     "a route's record is found, although its Gateway owns it",
@@ -49,11 +49,11 @@ t.test('every controller at once', async (t) => {
   t.strictSame(await definitions(), [], 'our own CRDs')
   const annotations = { 'api-approved.kubernetes.io': 'https://github.com/kubernetes-sigs/gateway-api/pull/1' }
   await world.kubectl.patch(CRD, 'gatewayclasses.gateway.networking.k8s.io', { metadata: { annotations } })
-  t.match(await definitions(), [{ result: 'warning', detail: /would replace/, fix: /clusters.test.nginxGateway/ }])
+  t.fits(await definitions(), [{ result: 'warning', detail: /would replace/, fix: /clusters.test.nginxGateway/ }])
 
   await loseTable(world)
   world.calls = []
-  t.match(await admin.agree('import'), { finished: true })
+  t.fits(await admin.agree('import'), { finished: true })
   await world.settle()
   const names = (records) => records.map(({ type, name, failure }) => [type, name, failure?.message])
   t.strictSame(names(await world.records()), names(before), 'import rebuilds a lost table')

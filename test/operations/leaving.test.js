@@ -2,7 +2,6 @@ import { ScanCommand } from '@aws-sdk/client-dynamodb'
 import { once } from 'node:events'
 import { readFile } from 'node:fs/promises'
 import { createServer } from 'node:http'
-import t from 'tap'
 import { CONFIG_MAP, DEPLOYMENT, INGRESS } from '../../lib/kube/kinds.ts'
 import { MINUTE } from '../../lib/support/time.ts'
 import { annotated, cloudflareWorld, FINALIZER, pair } from '../cloudflare/setup.js'
@@ -10,7 +9,8 @@ import { ingress, path, rule } from '../support/manifests.js'
 import { CLUSTER } from '../support/world.js'
 import { plot, plotWorld } from './plots.js'
 import { launch } from './program.js'
-import { adminOf, deadServer, lines, loseTable, site, startTwin, writesOf } from './setup.js'
+import { adminOf, deadServer, lines, loseTable, site, startLegacyController, writesOf } from './setup.js'
+import t from '../support/tap.js'
 
 const cluster = CLUSTER
 
@@ -61,7 +61,7 @@ t.test('drain', async (t) => {
     await world.delete(INGRESS, 'shop')
     t.strictSame([cloudflare.writes, (await world.kubectl.list(DEPLOYMENT)).length], [[], 1])
     t.strictSame((await admin.get('drain', { cluster })).items, [])
-    t.match(await admin.post('pause', { cluster }), { stopped: 'drained' })
+    t.fits(await admin.post('pause', { cluster }), { stopped: 'drained' })
 
     await admin.post('resume', { cluster })
     await world.settle()
@@ -78,11 +78,11 @@ t.test('drain', async (t) => {
       release: 2,
     })
     cloudflare.faults.push({ match: /^POST .*batch/ })
-    t.match(await admin.agree('drain', { delete: true }), { finished: false, errors: [/answered 500/] })
+    t.fits(await admin.agree('drain', { delete: true }), { finished: false, errors: [/answered 500/, /answered 500/] })
     t.strictSame([hosts().length, await finalizersOf(world, 'shop')], [2, [FINALIZER]], 'no route goes before its DNS')
 
     cloudflare.faults.length = 0
-    t.match(await admin.agree('drain', { delete: true }), { finished: true })
+    t.fits(await admin.agree('drain', { delete: true }), { finished: true })
     await world.resync()
     t.strictSame([dns(), hosts(), await world.kubectl.list(DEPLOYMENT), await world.records()], [[], [], [], []])
     t.ok(cloudflare.tunnel('prod'))
@@ -98,16 +98,16 @@ t.test('drain', async (t) => {
       now + MINUTE,
       true,
     )
-    t.match(await admin.agree('drain'), { finished: false, waiting: [/is running/] })
+    t.fits(await admin.agree('drain'), { finished: false, waiting: [/is running/] })
     await world.state.work.release(lease, {})
-    t.match(await admin.agree('drain'), { finished: true, done: 2 })
+    t.fits(await admin.agree('drain'), { finished: true, done: 2 })
   })
 
   await t.test('leaves to the old controller what it has taken back', async (t) => {
     const { world, admin } = await published(t)
-    await startTwin(t, world)
+    await startLegacyController(t, world)
     await t.rejects(admin.agree('drain', { delete: true }), { status: 409, message: /uses these resources/ })
-    t.match(await admin.agree('drain'), { finished: true, done: 1 })
+    t.fits(await admin.agree('drain'), { finished: true, done: 1 })
     t.strictSame(await finalizersOf(world, 'shop'), [FINALIZER])
   })
 })
@@ -120,7 +120,7 @@ t.test('the documented escape needs only kubectl', async (t) => {
   const manual = await readFile(new URL('../../docs/operations.md', import.meta.url), 'utf8')
   const [, script] = /When Gatehouse is gone\n[^]*?```sh\n([^]*?)```/.exec(manual)
   const env = { KUBECTL: plane.tools.kubectl, KUBECONFIG: plane.path('admin.kubeconfig'), HOME: plane.directory }
-  t.match(await launch('sh', ['-c', `kubectl() { "$KUBECTL" "$@"; }\n${script}`], env).ended, { code: 0 })
+  t.fits(await launch('sh', ['-c', `kubectl() { "$KUBECTL" "$@"; }\n${script}`], env).ended, { code: 0 })
   t.strictSame(
     [await finalizersOf(world, 'shop'), await finalizersOf(world, 'blog')],
     [undefined, ['example.com/theirs']],
@@ -136,7 +136,7 @@ t.test('decommission', async (t) => {
     t.strictSame(await writesOf(world, async () => (plan = await admin.get('decommission', { cluster }))), [])
     t.strictSame([plan.counts, cloudflare.calls], [{ forget: 4, delete: 4 }, []], 'its plan comes from the table alone')
 
-    t.match(await admin.post('decommission', { cluster, hash: plan.hash }), { finished: true, done: 8 })
+    t.fits(await admin.post('decommission', { cluster, hash: plan.hash }), { finished: true, done: 8 })
     t.strictSame([dns(), hosts(), !!cloudflare.tunnel('prod')], [[], [], true])
     const { Items } = await world.client.send(new ScanCommand({ TableName: world.store.location.table }))
     t.strictSame(
@@ -168,11 +168,11 @@ t.test('decommission', async (t) => {
 
     registry.slow = true
     const first = await admin.agree('decommission')
-    t.match(first, { finished: false, errors: { length: 0 } })
+    t.fits(first, { finished: false, errors: { length: 0 } })
     t.match(first.waiting.join(), /plot plain: it is being deleted/)
     registry.slow = false
     for (const [name, { going }] of registry.plots) if (going) registry.plots.delete(name)
-    t.match(await admin.agree('decommission'), { finished: true })
+    t.fits(await admin.agree('decommission'), { finished: true })
     t.strictSame(registry.names, ['common', 'found', 'kept'])
 
     await world.kubectl.patch(CONFIG_MAP, 'there', { metadata: { labels: null } })
@@ -185,7 +185,7 @@ t.test('decommission', async (t) => {
   await t.test('a drained cluster that still answers stays stopped', async (t) => {
     const { world, admin, dns } = await published(t)
     await admin.agree('drain')
-    t.match(await admin.agree('decommission'), { finished: true })
+    t.fits(await admin.agree('decommission'), { finished: true })
     await world.resync()
     t.strictSame([dns(), (await admin.status()).stopped], [[], 'drained'])
   })
@@ -193,12 +193,12 @@ t.test('decommission', async (t) => {
   await t.test('leaves to the old controller what it serves again', async (t) => {
     const { world, admin, section, dns } = await published(t)
     await admin.agree('drain')
-    await startTwin(t, world)
+    await startLegacyController(t, world)
     for (const assumeGone of [false, true])
       await t.rejects(admin.agree('decommission', { assumeGone }), { status: 409, message: /uses these resources/ })
     await world.reconfigure({ sections: { cloudflare: section, token: 'an-expired-token' } })
     t.equal(dns().length, 4)
-    t.match(await admin.agree('decommission'), { finished: true }, 'without rights, it can go only by the drain')
+    t.fits(await admin.agree('decommission'), { finished: true }, 'without rights, it can go only by the drain')
     t.equal((await admin.status()).stopped, 'drained')
   })
 
@@ -207,20 +207,20 @@ t.test('decommission', async (t) => {
     const reach = (more) => world.reconfigure({ sections: { cloudflare: section, ...more } })
     const plan = () => admin.get('decommission', { cluster })
     await world.state.clusters.update(cluster, { identity: 'an-earlier-one' })
-    t.match(await plan(), { warnings: [/replaced by another/] })
+    t.fits(await plan(), { warnings: [/replaced by another/] })
     await reach({ outbound: true })
     await t.rejects(plan(), { status: 409, message: /its own process/ })
     await reach({ server: await deadServer(t) })
-    t.match(await plan(), { warnings: [/passed a resync as lately as .* does not answer/] })
+    t.fits(await plan(), { warnings: [/passed a resync as lately as .* does not answer/] })
     world.clock.time += 20 * MINUTE
     await reach({ server: undefined, token: undefined, certificateAuthority: undefined, kubeconfig: 'gone.yaml' })
-    t.match(await plan(), { warnings: [/^test does not answer .*gone.yaml/] })
+    t.fits(await plan(), { warnings: [/^test does not answer .*gone.yaml/] })
     const eks = createServer((_, response) => response.writeHead(404).end('{"message": "No cluster found"}'))
     await once(eks.listen(0, '127.0.0.1'), 'listening')
     t.teardown(() => eks.close().closeAllConnections())
     const described = { name: 'prod', region: 'us-east-1', baseUrl: `http://127.0.0.1:${eks.address().port}` }
     await reach({ server: undefined, token: undefined, certificateAuthority: undefined, eks: described })
-    t.match(await plan(), { warnings: [/does not answer .*No cluster found/] })
+    t.fits(await plan(), { warnings: [/does not answer .*No cluster found/] })
   })
 
   await t.test('does not take a cluster that it cannot ask for a dead one', async (t) => {
@@ -239,7 +239,7 @@ t.test('decommission', async (t) => {
       await world.reconfigure({ sections: { cloudflare: section, ...reach } })
       await t.rejects(admin.get('decommission', { cluster }), { status: 409, message: /--assume-gone/ }, title)
     }
-    t.match(await admin.agree('decommission', { assumeGone: true }), { finished: true })
+    t.fits(await admin.agree('decommission', { assumeGone: true }), { finished: true })
     t.strictSame(dns(), [])
   })
 
@@ -264,7 +264,7 @@ t.test('import', async (t) => {
       'record cloudflare-dns blog.example.com',
       'record cloudflare-dns shop.example.com',
     ])
-    t.match(await admin.agree('import'), { finished: true, done: 2 })
+    t.fits(await admin.agree('import'), { finished: true, done: 2 })
     await world.settle()
     t.strictSame([await summary(), cloudflare.writes], [before, []])
     t.strictSame((await admin.get('import', { cluster })).items, [], 'a second import has nothing to do')
@@ -273,7 +273,7 @@ t.test('import', async (t) => {
   await t.test('lists what is not supported before it changes anything, and frees the connector', async (t) => {
     const { world, admin, cloudflare } = await published(t)
     await loseTable(world)
-    await startTwin(t, world)
+    await startLegacyController(t, world)
     const [{ metadata }] = await world.kubectl.list(DEPLOYMENT)
     const connector = `${metadata.namespace}/${metadata.name}`
     const ownerReferences = [{ apiVersion: 'apps/v1', kind: 'Deployment', name: 'old-controller', uid: 'its-uid' }]
@@ -284,12 +284,12 @@ t.test('import', async (t) => {
 
     let plan
     t.strictSame(await writesOf(world, async () => (plan = await admin.get('import', { cluster }))), [])
-    t.match(plan, { counts: { unsupported: 1, meaning: 1, record: 2, patch: 1 }, warnings: [/only observes until/] })
-    t.match(
+    t.fits(plan, { counts: { unsupported: 1, meaning: 1, record: 2, patch: 1 }, warnings: [/only observes until/] })
+    t.fits(
       plan.items.find(({ action }) => action === 'unsupported'),
       { name: 'Ingress/default/odd', why: /novelty/ },
     )
-    t.match(await admin.post('import', { cluster, hash: plan.hash }), { finished: true, done: 3 })
+    t.fits(await admin.post('import', { cluster, hash: plan.hash }), { finished: true, done: 3 })
     await world.settle()
     t.strictSame(
       [(await world.get(DEPLOYMENT, connector)).metadata.ownerReferences, cloudflare.writes],
@@ -318,6 +318,6 @@ t.test('import', async (t) => {
   await t.test('a provider that fails makes it incomplete', async (t) => {
     const { admin, cloudflare } = await published(t)
     cloudflare.faults.push({ status: 500 })
-    t.match(await admin.agree('import'), { finished: false, errors: [/answered 500/] })
+    t.fits(await admin.agree('import'), { finished: false, errors: [/answered 500/] })
   })
 })

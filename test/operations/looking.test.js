@@ -1,9 +1,9 @@
-import t from 'tap'
 import { CLUSTER_ROLE, INGRESS, INGRESS_CLASS, SECRET } from '../../lib/kube/kinds.ts'
 import { cloudflareWorld } from '../cloudflare/setup.js'
 import { ingress, namespace, path, rule, secret } from '../support/manifests.js'
 import { CLUSTER, startWorld } from '../support/world.js'
-import { adminOf, deadServer, lines, site, startTwin, writesOf } from './setup.js'
+import { adminOf, deadServer, lines, site, startLegacyController, writesOf } from './setup.js'
+import t from '../support/tap.js'
 
 async function start(t, options) {
   const context = await cloudflareWorld(t, options)
@@ -24,8 +24,8 @@ t.test('plan', async (t) => {
     let plan
     t.strictSame(await writesOf(world, async () => (plan = await admin.get('plan'))), [])
     t.strictSame(await world.state.clusters.list(), [], 'not even the identity is pinned')
-    t.match(plan, { counts: { create: 5 }, errors: [], next: null })
-    t.match(
+    t.fits(plan, { counts: { create: 5 }, errors: [], next: null })
+    t.fits(
       plan.items.find(({ type }) => type === 'cloudflare-route'),
       { name: 'shop.example.com', owner: { kind: 'Ingress', name: 'shop' }, why: /once .* exists/ },
     )
@@ -41,20 +41,24 @@ t.test('plan', async (t) => {
       before: ({ cloudflare }) => cloudflare.addTunnel('prod'),
       resync: false,
     })
-    t.match(lines(await admin.get('plan')), ['adopt cloudflare-tunnel prod'])
+    t.fits(lines(await admin.get('plan')), [
+      'adopt cloudflare-tunnel prod',
+      /^create object .*-connector$/,
+      /^create object .*-token$/,
+    ])
     await world.apply(site('shop'), site('blog'))
     world.dropEvents = true
     await world.apply(site('shop', path('/cart')))
     await world.delete(INGRESS, 'blog')
     const plan = await admin.get('plan')
     t.strictSame(plan.counts, { delete: 2, update: 1 })
-    t.match(
+    t.fits(
       plan.items.find(({ action }) => action === 'update'),
       { name: 'shop.example.com', why: 'its source changed' },
     )
 
     cloudflare.faults.push({ status: 500 })
-    t.match(await admin.get('plan'), { counts: {}, errors: [/Cloudflare answered 500/] })
+    t.fits(await admin.get('plan'), { counts: {}, errors: [/Cloudflare answered 500/] })
   })
 
   await t.test('its pages add up, and a plan that changes between them is refused', async (t) => {
@@ -75,7 +79,7 @@ t.test('plan', async (t) => {
     const { world, admin } = await start(t, { config: { clusters: { gone } }, resync: false })
     await world.kubectl.apply(site('shop'))
     world.dropEvents = true
-    t.match(await admin.get('plan'), { counts: { create: 5 }, errors: [/^gone: .*cannot be reached/] })
+    t.fits(await admin.get('plan'), { counts: { create: 5 }, errors: [/^gone: .*cannot be reached/] })
   })
 })
 
@@ -85,7 +89,7 @@ t.test('explain', async (t) => {
   const about = async (subject) => (await admin.get('explain', { subject })).items
 
   const [shop] = await about('Ingress/default/shop')
-  t.match(shop, {
+  t.fits(shop, {
     cluster: CLUSTER,
     subject: 'Ingress/default/shop',
     healthy: true,
@@ -98,16 +102,16 @@ t.test('explain', async (t) => {
     'object',
     'object',
   ])
-  t.match(shop.work, [{ key: 'cloudflare/tunnel', dueAt: Number, history: [{ cause: String }] }])
+  t.fits(shop.work, [{ key: 'cloudflare/tunnel', dueAt: Number, history: { 0: { cause: String } } }])
   for (const subject of [
     'ing/shop',
     'ingresses.networking.k8s.io/shop',
     'SHOP.example.com.',
     'https://shop.example.com/a?b',
   ])
-    t.match(await about(subject), [{ subject: shop.subject, healthy: true }], subject)
+    t.fits(await about(subject), [{ subject: shop.subject, healthy: true }], subject)
 
-  t.match(
+  t.fits(
     await about('broken.example.com'),
     [{ subject: 'Ingress/default/broken', healthy: false, diagnosis: [/missing/] }],
     'a host that was never published',
@@ -120,7 +124,7 @@ t.test('explain', async (t) => {
     namespace('retail'),
     ingress('retail/shop', [rule('other.example.com')], { ingressClassName: 'theirs' }),
   )
-  t.match(await about('ingress/retail/shop'), [
+  t.fits(await about('ingress/retail/shop'), [
     { records: [], diagnosis: [/check its class/], work: [{ key: 'cloudflare/tunnel' }] },
   ])
   t.equal((await about('ingress/shop')).length, 2, 'without a namespace, every one is searched')
@@ -137,9 +141,9 @@ t.test('explain', async (t) => {
 
   await admin.post('pause', { cluster: CLUSTER })
   await world.reconfigure({ sections: { ...world.options.sections, server: await deadServer(t) } })
-  t.match(
+  t.fits(
     await about('ingress/default/shop'),
-    [{ diagnosis: [/is paused/, /cannot be read/], records: { length: 5 } }],
+    [{ diagnosis: [/is paused/, /cannot be read/, /is due/], records: { length: 5 } }],
     'the table still answers',
   )
 })
@@ -147,7 +151,7 @@ t.test('explain', async (t) => {
 t.test('status and activity tell what fails, and since when', async (t) => {
   const { world, admin } = await start(t)
   await world.apply(site('shop'))
-  t.match(await admin.status(), {
+  t.fits(await admin.status(), {
     pending: 0,
     failingKeys: 0,
     attention: { length: 0 },
@@ -155,11 +159,11 @@ t.test('status and activity tell what fails, and since when', async (t) => {
     lastResyncAt: Number,
   })
   await world.apply(ingress('lost', [rule('lost.example.org')]))
-  t.match(await admin.status(), {
+  t.fits(await admin.status(), {
     failing: [{ key: 'cloudflare/tunnel', error: /lost.example.org/, dueAt: Number }],
     attention: ['1 key failing'],
   })
-  t.match((await admin.get('work', { state: 'failing' })).items, [{ key: 'cloudflare/tunnel' }])
+  t.fits((await admin.get('work', { state: 'failing' })).items, [{ key: 'cloudflare/tunnel' }])
   t.strictSame((await admin.get('work', { state: 'held' })).items, [])
   const { items } = await admin.get('activity')
   t.match(items[0].error, /lost.example.org/)
@@ -198,7 +202,7 @@ t.test('doctor', async (t) => {
     world.dropEvents = true
     await world.reconfigure({ sections: { cloudflare: { ...section, apiToken: 'a-revoked-token' } } })
     await world.state.clusters.update(CLUSTER, { lastEventAt: undefined })
-    await startTwin(t, world)
+    await startLegacyController(t, world)
     world.cluster.forgetInstallation()
     const { rules } = await world.get(CLUSTER_ROLE, 'gatehouse')
     await world.kubectl.patch(CLUSTER_ROLE, 'gatehouse', {
@@ -209,7 +213,7 @@ t.test('doctor', async (t) => {
 
     const report = await admin.get('doctor')
     t.equal(report.healthy, false)
-    t.match(checked(report), {
+    t.fits(checked(report), {
       RBAC: { result: 'failed', detail: 'not allowed to patch ingresses/status', fix: /gatehouse manifests/ },
       CRDs: { result: 'warning', detail: /no IngressClass cloudflare-tunnel/ },
       credentials: { result: 'failed', detail: /403/, fix: /clusters.test.cloudflare/ },
@@ -223,17 +227,17 @@ t.test('doctor', async (t) => {
   await t.test('a missing secret, a dead cluster, another cluster and a dead table', async (t) => {
     const { world, admin, section } = await start(t)
     await world.state.clusters.update(CLUSTER, { identity: 'an-earlier-one' })
-    t.match(checked(await admin.get('doctor')).cluster, { result: 'failed', fix: /gatehouse rebind test/ })
+    t.fits(checked(await admin.get('doctor')).cluster, { result: 'failed', fix: /gatehouse rebind test/ })
 
     await world.reconfigure({
       sections: { server: await deadServer(t), cloudflare: { ...section, apiToken: { env: 'NOT_SET' } } },
     })
-    t.match(checked(await admin.get('doctor')), {
+    t.fits(checked(await admin.get('doctor')), {
       configuration: { result: 'failed', detail: /clusters.test.cloudflare.apiToken: .*NOT_SET is not set/ },
       cluster: { result: 'failed', detail: /cannot be reached/ },
     })
     world.intercept = () => Promise.reject(new Error('Requested resource not found'))
-    t.match(checked(await admin.get('doctor')).table, { result: 'failed', detail: /not found/, fix: /state.table/ })
+    t.fits(checked(await admin.get('doctor')).table, { result: 'failed', detail: /not found/, fix: /state.table/ })
   })
 
   await t.test('a CRD that was not applied', async (t) => {
@@ -251,7 +255,7 @@ t.test('doctor', async (t) => {
       versions: [{ name: 'v1', served: true }],
     }
     objects.push({ kind: 'CustomResourceDefinition', metadata: { name: 'widgets.example.com' }, spec })
-    t.match(checked(await adminOf(world).get('doctor')).CRDs, {
+    t.fits(checked(await adminOf(world).get('doctor')).CRDs, {
       result: 'failed',
       detail: 'the cluster does not serve Widget',
     })

@@ -1,6 +1,6 @@
 // A small controller with what Cloudflare's lacks: a key for each object, soft deletion, and shared resources.
 import { Refusal, Simulator } from '../../infra/sandbox/simulators/simulator.ts'
-import { ABSENT, Failure, isTerminating, refTo } from '../../lib/contract/index.ts'
+import { ABSENT, cloudType, Failure, isTerminating, refTo } from '../../lib/contract/index.ts'
 import { allow, READ } from '../../lib/kube/access.ts'
 import { CONFIG_MAP } from '../../lib/kube/kinds.ts'
 import { callJson } from '../../lib/providers/http.ts'
@@ -46,7 +46,7 @@ function driverFor({ origin }) {
   const api = { title: 'The registry', account, baseUrl: origin, headers: async () => ({}), failure }
   const going = { outputs: {}, inProgress: true, recheckIn: 1000 }
   return {
-    type: 'plot',
+    ...cloudType('plot', 'route'),
     account,
     observe: (items, context) =>
       eachAlone(items, async ({ name }) => {
@@ -68,7 +68,7 @@ function plotsModule(registry, migration) {
   const routing = {
     name: 'plots',
     watches: [CONFIG_MAP],
-    route: ({ namespace, name }) => (namespace === 'default' && name ? [name] : []),
+    keys: [{ kind: CONFIG_MAP, key: '{name}' }],
   }
   const create = ({ cluster }) => ({
     drivers: [driverFor(registry)],
@@ -76,15 +76,15 @@ function plotsModule(registry, migration) {
     migration,
     keys: async (kube) =>
       (await kube.list(CONFIG_MAP, { labels: { plots: cluster } })).map(({ metadata }) => metadata.name),
-    async desire(key, { kube }) {
+    async desiredState(key, { kube }) {
       const object = await kube.get(CONFIG_MAP, 'default', key)
       const label = object?.metadata.labels?.plots
       // A plot of another cluster is none of this one's business, finalizer included.
       if (!object || (label ?? cluster) !== cluster) return { resources: [] }
-      const wanted = label !== undefined && !isTerminating(object)
+      const managed = label !== undefined && !isTerminating(object)
       const { name, removal = 'delete', sharing } = object.data
       const resource = { type: 'plot', name, removal, sharing, owner: refTo(object), spec: {} }
-      return { resources: wanted ? [resource] : [], subjects: [{ kind: CONFIG_MAP, object, wanted }] }
+      return { resources: managed ? [resource] : [], subjects: [{ kind: CONFIG_MAP, object, managed }] }
     },
   })
   return {

@@ -3,12 +3,12 @@ import { createHmac, hash } from 'node:crypto'
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { text } from 'node:stream/consumers'
-import t from 'tap'
 import { Agent, getGlobalDispatcher, request as ask, setGlobalDispatcher } from 'undici'
 import { regionOf, remoteClient } from '../../lib/cli/remote.ts'
 import { background, gatehouse } from './program.js'
 import { adminServer, record, TOKENS } from './server.js'
 import { deadServer } from './setup.js'
+import t from '../support/tap.js'
 
 const AWS = {
   AWS_ACCESS_KEY_ID: 'AKIDOPERATOR',
@@ -61,16 +61,16 @@ t.test('with a token', async (t) => {
   const { app, state } = await adminServer(t)
   const url = await app.listen({ host: '127.0.0.1', port: 0 })
   const env = { GATEHOUSE_URL: url, GATEHOUSE_TOKEN: TOKENS.admin }
-  t.match(await gatehouse('pause', env), { code: 0, stdout: 'prod is paused.\n' })
+  t.fits(await gatehouse('pause', env), { code: 0, stdout: 'prod is paused.\n' })
   const file = `${t.testdir({ token: `${TOKENS.reader}\r\n` })}/token`
-  t.match(await gatehouse(`status --check --url ${url}/admin/ --token-file ${file}`), {
+  t.fits(await gatehouse(`status --check --url ${url}/admin/ --token-file ${file}`), {
     code: 2,
     stdout: /prod +nginxIngress +paused/,
   })
-  t.match(await gatehouse(`resume prod --token ${TOKENS.reader}`, env), { code: 1, stderr: /may only read/ })
-  t.match(await gatehouse('status --token wrong', env), { code: 1, stderr: /token is missing or wrong/ })
-  t.match(await gatehouse('resync prod --wait', env), { code: 1, stdout: /is paused/ })
-  t.match(await gatehouse('resume --wait --timeout 100ms', env), {
+  t.fits(await gatehouse(`resume prod --token ${TOKENS.reader}`, env), { code: 1, stderr: /may only read/ })
+  t.fits(await gatehouse('status --token wrong', env), { code: 1, stderr: /token is missing or wrong/ })
+  t.fits(await gatehouse('resync prod --wait', env), { code: 1, stdout: /is paused/ })
+  t.fits(await gatehouse('resume --wait --timeout 100ms', env), {
     code: 1,
     stderr: /Gave up waiting for 1 pending key/,
   })
@@ -92,10 +92,10 @@ t.test('a mistake in how Gatehouse is to be reached is named', async (t) => {
     [`resync --url ${dead} --timeout soon`, /duration such as/],
     [`drain --yes --url ${dead} --token t`, /Name the cluster/],
   ])
-    t.match(await gatehouse(line), { code: 1, stdout: /^$/, stderr }, line)
+    t.fits(await gatehouse(line), { code: 1, stdout: /^$/, stderr }, line)
 })
 
-t.test("a slow answer outlasts the HTTP client's own patience", async (t) => {
+t.test("a slow answer outlasts the HTTP client's own pollInterval", async (t) => {
   const usual = getGlobalDispatcher()
   setGlobalDispatcher(new Agent({ headersTimeout: 1 }))
   const slow = createServer()
@@ -114,9 +114,9 @@ t.test('behind IAM, every request is signed', async (t) => {
   t.equal(regionOf(new URL('https://gatehouse.example.com/')), undefined)
   const { reach, state } = await behindIam(t)
   await state.records.saveInBulk(key, [record('*.a+b/c'), record('other')])
-  t.match(await gatehouse(`pause prod ${reach}`, AWS), { code: 0 })
-  t.match(JSON.parse((await gatehouse(`records *.a+b/c --json ${reach}`, AWS)).stdout).items, { length: 1 })
-  t.match(await gatehouse(`status ${reach}`, { ...AWS, AWS_SECRET_ACCESS_KEY: 'stale' }), {
+  t.fits(await gatehouse(`pause prod ${reach}`, AWS), { code: 0 })
+  t.fits(JSON.parse((await gatehouse(`records *.a+b/c --json ${reach}`, AWS)).stdout).items, { length: 1 })
+  t.fits(await gatehouse(`status ${reach}`, { ...AWS, AWS_SECRET_ACCESS_KEY: 'stale' }), {
     code: 1,
     stderr: /lambda:InvokeFunctionUrl/,
   })
@@ -127,7 +127,7 @@ t.test('the dashboard command signs for the browser that has its token', async (
   const proxy = background(t, `dashboard ${reach}`, AWS)
   const [, origin, token] = await proxy.printed(/^(http:\/\/127\.0\.0\.1:\d+)\/admin\/#token=(\S+)\n/)
   const page = await fetch(origin)
-  t.match(
+  t.fits(
     [page.status, page.headers.get('content-security-policy'), await page.text()],
     [200, /default-src 'none'/, /<html/],
   )
@@ -147,12 +147,12 @@ t.test('the dashboard command signs for the browser that has its token', async (
       .status,
     200,
   )
-  t.match(await proxy.stop(), { code: 0 })
+  t.fits(await proxy.stop(), { code: 0 })
 })
 
 t.test('every command has help with examples', async (t) => {
   const names =
     'plan status explain doctor hosts records dashboard resync pause resume approve purge import drain decommission rebind'
   for (const name of names.split(' '))
-    t.match(await gatehouse(`${name} --help`), { code: 0, stdout: new RegExp(`Examples:\n  gatehouse ${name}`) }, name)
+    t.fits(await gatehouse(`${name} --help`), { code: 0, stdout: new RegExp(`Examples:\n  gatehouse ${name}`) }, name)
 })

@@ -1,9 +1,8 @@
 import { stringify } from 'yaml'
-import { directly } from '../../lib/app/intake.ts'
+import { directly } from '../../lib/app/dispatcher.ts'
 import { closeRuntime, createRuntime } from '../../lib/app/runtime.ts'
 import { secretsFor } from '../../lib/app/secrets.ts'
 import { parseConfig } from '../../lib/config/load.ts'
-import { newRecord } from '../../lib/engine/want.ts'
 import { adminRoutes } from '../../lib/http/admin/index.ts'
 import { createServer } from '../../lib/http/server.ts'
 import { connect } from '../../lib/state/connect.ts'
@@ -11,6 +10,7 @@ import { emptyStore } from '../../lib/state/embedded.ts'
 import { stateIn } from '../../lib/state/index.ts'
 import { Table } from '../../lib/state/table.ts'
 import { createLog } from '../../lib/telemetry/log.ts'
+import { activeRecord } from '../support/world.js'
 import { deadServer } from './setup.js'
 
 export const TOKENS = {
@@ -21,9 +21,7 @@ export const TOKENS = {
 }
 
 export const record = (name, fields) => ({
-  ...newRecord({ type: 'plot', name }, 1),
-  state: 'active',
-  origin: 'created',
+  ...activeRecord('plot', name, 1),
   ...fields,
 })
 
@@ -42,7 +40,7 @@ export async function adminServer(t, { config: own, isTrusted } = {}) {
   const state = stateIn(new Table(client, store.location.table, directly))
   const [logs, resyncs, secrets] = [[], [], secretsFor(config)]
   const log = createLog('info', secrets, { write: (line) => logs.push(JSON.parse(line)) })
-  const unheard = { bell: { ring: async () => {} }, meter: { record() {} } }
+  const unheard = { queue: { enqueue: async () => {} }, meter: { record() {} } }
   const runtime = createRuntime(config, { state, log, secrets, clock: Date, around: directly, ...unheard })
 
   const app = createServer({ log, secrets })

@@ -38,8 +38,10 @@ export function adminOf(world) {
   }
 }
 
-/** Runs `action`, and answers every write that it made: to the table, the queue, the cluster or a cloud. */
+/** Runs `action`, and returns every write that it made: to the table, the queue, the cluster or a cloud. */
 export async function writesOf(world, action) {
+  // An audit event that is still on its way would be noted in the table.
+  await world.cluster.flush()
   world.calls = []
   await action()
   return world.calls.filter(({ write }) => write)
@@ -54,7 +56,7 @@ export async function deadServer(t) {
 }
 
 /** The old Cloudflare controller holds its leader Lease, for so many seconds from now. */
-export async function startTwin(t, world, leaseDurationSeconds = 3600) {
+export async function startLegacyController(t, world, leaseDurationSeconds = 3600) {
   const name = 'cloudflare-tunnel-ingress-controller.strrl.dev'
   const renewTime = new Date(world.clock.now()).toISOString().replace('Z', '000Z')
   const spec = { holderIdentity: 'old-pod', renewTime, leaseDurationSeconds }
@@ -67,6 +69,6 @@ export async function loseTable(world) {
   await world.store.close()
   world.store = await emptyStore()
   world.client = connect(world.store.location)
-  world.rings = []
+  world.queued = []
   await world.reconfigure()
 }

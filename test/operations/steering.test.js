@@ -1,11 +1,11 @@
-import t from 'tap'
 import { CONFIG_MAP, INGRESS, INGRESS_CLASS } from '../../lib/kube/kinds.ts'
 import { HOUR, MINUTE } from '../../lib/support/time.ts'
 import { cloudflareWorld, pair } from '../cloudflare/setup.js'
 import { ingress, rule } from '../support/manifests.js'
 import { CLUSTER } from '../support/world.js'
 import { plot, plotWorld } from './plots.js'
-import { adminOf, lines, numbered, site, startTwin } from './setup.js'
+import { adminOf, lines, numbered, site, startLegacyController } from './setup.js'
+import t from '../support/tap.js'
 
 const cluster = CLUSTER
 
@@ -36,8 +36,8 @@ t.test('a paused cluster is left alone, and catches up when it is resumed', asyn
     await world.resync()
   })
   t.strictSame([writes, cloud], [[], []])
-  t.match(await admin.status(), { stopped: 'paused', attention: [/gatehouse resume test/] })
-  t.match(await admin.get('plan'), { counts: { create: 2, delete: 2 }, warnings: [/is paused/] })
+  t.fits(await admin.status(), { stopped: 'paused', attention: [/gatehouse resume test/] })
+  t.fits(await admin.get('plan'), { counts: { create: 2, delete: 2 }, warnings: [/is paused/] })
 
   await admin.post('resume', { cluster })
   await world.settle()
@@ -54,8 +54,8 @@ t.test('mode: observe', async (t) => {
       const { world, admin, cloudflare, section, dns } = await start(t, options)
       const { writes } = await world.counting(() => world.apply(site('shop')).then(() => world.resync()))
       t.strictSame([writes, cloudflare.writes, await world.records()], [[], [], []])
-      t.match((await admin.status()).controllers, [{ observing: /"observe"/, plannedSteps: 5, pending: 0 }])
-      t.match(await admin.get('plan'), { counts: { create: 5 }, warnings: [/changes nothing/] })
+      t.fits((await admin.status()).controllers, [{ observing: /"observe"/, plannedSteps: 5, pending: 0 }])
+      t.fits(await admin.get('plan'), { counts: { create: 5 }, warnings: [/changes nothing/] })
 
       await world.reconfigure({ sections: { cloudflare: { ...section, mode: 'active' } } })
       await world.resync()
@@ -65,13 +65,15 @@ t.test('mode: observe', async (t) => {
   }
 })
 
-t.test('a controller observes while its twin renews its Lease, and takes over by itself', async (t) => {
-  const { world, admin, cloudflare, dns } = await start(t, { before: ({ world }) => startTwin(t, world, 100) })
+t.test('a controller observes while the legacy controller renews its Lease, and takes over by itself', async (t) => {
+  const { world, admin, cloudflare, dns } = await start(t, {
+    before: ({ world }) => startLegacyController(t, world, 100),
+  })
   await world.apply(site('shop'))
   await world.advance(MINUTE)
   t.strictSame(cloudflare.writes, [])
-  t.match((await admin.status()).controllers, [{ observing: /still renews the Lease default\/cloudflare/ }])
-  t.match((await admin.get('explain', { subject: 'ingress/shop' })).items[0].diagnosis, [/still renews/])
+  t.fits((await admin.status()).controllers, [{ observing: /still renews the Lease default\/cloudflare/ }])
+  t.fits((await admin.get('explain', { subject: 'ingress/shop' })).items[0].diagnosis, [/still renews/])
   await world.advance(2 * MINUTE)
   t.strictSame(dns(), pair('shop.example.com'))
   t.equal((await admin.status()).controllers[0].observing, undefined)
@@ -91,16 +93,19 @@ t.test('the mass-deletion hold', async (t) => {
     await world.apply(annotated)
     await world.resync()
     t.strictSame([hosts().length, dns().length], [12, 24])
-    t.match(await admin.status(), { held: 11, attention: [/11 objects wait for "gatehouse approve test"/] })
+    t.fits(await admin.status(), { held: 11, attention: [/11 objects wait for "gatehouse approve test"/] })
     t.match((await world.admin('GET', '/metrics')).body, /gatehouse_held_objects\{.*\} 11/)
-    t.match(await admin.get('plan'), { held: 22, counts: {} })
-    t.match((await admin.get('explain', { subject: 'ingress/n3' })).items[0].diagnosis, [/gatehouse approve/])
+    t.fits(await admin.get('plan'), { held: 22, counts: {} })
+    t.fits((await admin.get('explain', { subject: 'ingress/n3' })).items[0].diagnosis, [
+      /gatehouse approve/,
+      /connector is not ready yet/,
+    ])
 
-    t.match(await admin.get('approve', { cluster }), { counts: { delete: 22 } })
-    t.match(await admin.agree('approve'), { finished: true, done: 22 })
+    t.fits(await admin.get('approve', { cluster }), { counts: { delete: 22 } })
+    t.fits(await admin.agree('approve'), { finished: true, done: 22 })
     await world.settle()
     t.strictSame(dns(), pair('other.example.com'))
-    t.match(await admin.status(), { held: 0, attention: { length: 0 } })
+    t.fits(await admin.status(), { held: 0, attention: { length: 0 } })
     t.equal((await world.get(INGRESS, 'n3')).metadata.finalizers, undefined)
   })
 
@@ -142,10 +147,10 @@ t.test('the mass-deletion hold', async (t) => {
     t.equal(registry.names.length, 13)
     t.equal((await admin.status()).held, 12)
 
-    t.match(await admin.agree('approve'), { finished: true, done: 12 })
+    t.fits(await admin.agree('approve'), { finished: true, done: 12 })
     await world.settle()
     t.strictSame(registry.names, ['n12'])
-    t.match(await admin.status(), { held: 0, keys: 1 })
+    t.fits(await admin.status(), { held: 0, keys: 1 })
   })
 
   await t.test('can be approved from a process that does not run the cluster', async (t) => {
@@ -155,7 +160,7 @@ t.test('the mass-deletion hold', async (t) => {
     await world.resync()
     const { targets } = world.runtime
     world.runtime.targets = []
-    t.match(await adminOf(world).agree('approve'), { finished: true, done: 2 })
+    t.fits(await adminOf(world).agree('approve'), { finished: true, done: 2 })
     world.runtime.targets = targets
     await world.settle()
     t.strictSame(registry.names, [])
@@ -187,7 +192,7 @@ t.test('purge', async (t) => {
 
   await t.test('deletes one soft-deleted resource now, and no other', async (t) => {
     const { world, admin, registry } = await softDeleted(t)
-    t.match((await admin.get('records', { state: 'soft-deleted' })).items, [
+    t.fits((await admin.get('records', { state: 'soft-deleted' })).items, [
       { name: 'a', purgeAt: Number },
       { name: 'b' },
     ])
@@ -210,7 +215,7 @@ t.test('purge', async (t) => {
     await admin.agree('purge', { name: 'a' })
     await world.settle()
     t.notOk(registry.writes.some(({ method }) => method === 'DELETE'))
-    t.match((await admin.get('records', { search: 'plot:a' })).items, [{ state: 'active' }])
+    t.fits((await admin.get('records', { search: 'plot:a' })).items, [{ state: 'active' }])
   })
 
   await t.test('waits its turn behind a running pass', async (t) => {
@@ -218,7 +223,7 @@ t.test('purge', async (t) => {
     const now = world.clock.now()
     await world.state.work.acquire({ cluster, controller: 'plots', name: 'a' }, now, now + MINUTE, true)
     const before = await world.records()
-    t.match(await admin.agree('purge', { name: 'a' }), { finished: false, done: 0, waiting: [/is running/] })
+    t.fits(await admin.agree('purge', { name: 'a' }), { finished: false, done: 0, waiting: [/is running/] })
     t.strictSame(await world.records(), before)
   })
 })
@@ -226,15 +231,15 @@ t.test('purge', async (t) => {
 t.test('another identity stops all work until it is rebound', async (t) => {
   const { world, admin, dns } = await start(t)
   await world.apply(site('old'))
-  t.match(await admin.get('rebind', { cluster }), { items: { length: 0 }, warnings: [/still the cluster/] })
+  t.fits(await admin.get('rebind', { cluster }), { items: { length: 0 }, warnings: [/still the cluster/] })
   const { identity } = await admin.status()
   await lose(world, INGRESS, ['old'])
   await world.state.clusters.update(cluster, { identity: 'an-earlier-one' })
   await world.apply(site('new'))
   await world.resync()
   t.strictSame(dns(), pair('old.example.com'))
-  t.match((await admin.status()).failing, [{ error: /gatehouse rebind/ }])
-  t.match(await admin.get('plan'), { items: { length: 0 }, errors: [/not the cluster it was/] })
+  t.fits((await admin.status()).failing, [{ error: /gatehouse rebind/ }])
+  t.fits(await admin.get('plan'), { items: { length: 0 }, errors: [/not the cluster it was/] })
   for (const name of ['drain', 'import', 'approve'])
     await t.rejects(admin.agree(name), { status: 409, message: /gatehouse rebind/ }, name)
 
@@ -243,9 +248,9 @@ t.test('another identity stops all work until it is rebound', async (t) => {
   world.intercept = (_, send) => send()
 
   const plan = await admin.get('rebind', { cluster })
-  t.match(plan.counts, { rebind: 1, create: 2, delete: 2 }, 'the plan shows what follows')
+  t.fits(plan.counts, { rebind: 1, create: 2, delete: 2 }, 'the plan shows what follows')
   await admin.post('rebind', { cluster, hash: plan.hash })
   await world.settle()
   t.strictSame(dns(), pair('new.example.com'))
-  t.match(await admin.status(), { identity, failingKeys: 0 })
+  t.fits(await admin.status(), { identity, failingKeys: 0 })
 })

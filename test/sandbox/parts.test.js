@@ -4,9 +4,9 @@ import { once } from 'node:events'
 import { readFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { join } from 'node:path'
-import t from 'tap'
 import { CloudflareSimulator } from '../../infra/sandbox/simulators/cloudflare/index.ts'
 import { controlPlaneTools, envtestTools } from '../../infra/sandbox/tools.ts'
+import t from '../support/tap.js'
 
 t.test('an envtest release is used only if it matches its checksum', async (t) => {
   const directory = t.testdir({ 'controller-tools': { envtest: { etcd: 'one', 'kube-apiserver': 'two' } } })

@@ -3,9 +3,9 @@ import { once } from 'node:events'
 import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
-import t from 'tap'
 import { until } from '../../infra/sandbox/processes.ts'
 import { GATEHOUSE } from '../support/serve.js'
+import t from '../support/tap.js'
 
 const run = promisify(execFile)
 

@@ -1,7 +1,7 @@
-import t from 'tap'
 import { ingress, rule } from '../support/manifests.js'
 import { ADMIN_TOKEN, WEBHOOK_TOKEN } from '../support/world.js'
 import { cloudflareWorld, pair } from '../cloudflare/setup.js'
+import t from '../support/tap.js'
 
 const event = (name, more) => ({
   auditID: `audit-${name}`,
@@ -34,11 +34,11 @@ t.test('a token opens its own cluster and nothing else', async (t) => {
 })
 
 t.test('a bad body is refused with its cause', async (t) => {
-  t.match(await post('{"items": [').then((reply) => [reply.statusCode, reply.json().error]), [
+  t.fits(await post('{"items": [').then((reply) => [reply.statusCode, reply.json().error]), [
     400,
     /not JSON: Unexpected end/,
   ])
-  t.match(await post({ kind: 'Pod' }).then((reply) => [reply.statusCode, reply.json().error]), [400, /"items" array/])
+  t.fits(await post({ kind: 'Pod' }).then((reply) => [reply.statusCode, reply.json().error]), [400, /"items" array/])
   const padded = (size) => `{"items":[],"pad":"${'x'.repeat(size - 21)}"}`
   t.equal((await post(padded(16 * 2 ** 20))).statusCode, 200)
   t.equal((await post(padded(16 * 2 ** 20 + 1))).statusCode, 413)
@@ -55,7 +55,7 @@ t.test('one bad item never loses the rest of its batch', async (t) => {
   t.strictSame([reply.statusCode, reply.json()], [200, { accepted: 1, skipped: 5 }])
   await world.drain()
   t.strictSame(dns(), pair('shop.example.com'))
-  t.match(
+  t.fits(
     world.logs.findLast(({ step }) => step),
     { cause: 'audit-shop' },
   )
@@ -65,7 +65,7 @@ t.test('one bad item never loses the rest of its batch', async (t) => {
   )
 })
 
-t.test('work that cannot be stored or rung for is answered with 5xx', async (t) => {
+t.test('work that cannot be stored or enqueued is answered with 5xx', async (t) => {
   for (const system of ['table', 'queue']) {
     world.intercept = (call, send) => (call.system === system ? Promise.reject(new Error('down')) : send())
     t.equal((await post({ items: [event('shop')] })).statusCode, 503, system)

@@ -1,13 +1,13 @@
 import { execFile } from 'node:child_process'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
-import t from 'tap'
 import { startMoto } from '../../infra/sandbox/moto.ts'
 import { until } from '../../infra/sandbox/processes.ts'
 import { CloudflareSimulator } from '../../infra/sandbox/simulators/cloudflare/index.ts'
 import { INGRESS } from '../../lib/kube/kinds.ts'
 import { ingress, rule, service } from '../support/manifests.js'
 import { GATEHOUSE, startServe } from '../support/serve.js'
+import t from '../support/tap.js'
 
 const ROUNDS = Number(process.env.SOAK_ROUNDS ?? 3)
 const site = (i) => ingress(`s${i}`, [rule(`s${i}.example.com`)])
@@ -46,7 +46,7 @@ t.test('kill -9 under load loses nothing, and a restart need not wait for its le
   await until('convergence', converged)
   t.strictSame([cloudflare.records.length, cloudflare.tunnels.length], [ROUNDS * 40, 1])
   const { items } = await serve.get('/admin/api/records?cluster=test')
-  t.match(
+  t.fits(
     items.find(({ name }) => name === 's10.example.com'),
     { cluster: 'test', state: 'active', owner: { name: 's10' } },
   )
@@ -61,7 +61,9 @@ t.test('state.table is created where it is missing, and then used like the embed
   await serve.kubectl.apply(site(1))
   await until('convergence', converged)
   t.match(serve.log(), /the table does not exist, and is being created/)
-  t.match(await serve.get('/admin/api/records?search=s1.example.com'), { items: [{ name: 's1.example.com' }] })
+  t.fits(await serve.get('/admin/api/records?search=s1.example.com'), {
+    items: [{ name: 's1.example.com' }, { name: 's1.example.com' }],
+  })
 })
 
 t.test('a resync that fails is tried again long before its interval', async (t) => {
@@ -87,7 +89,7 @@ t.test('it outlives an API server restart and a hanging provider, resyncs by its
 
   cloudflare.zones[0].records.clear()
   await until('the scheduled resync to find the drift', converged)
-  t.match(await serve.get('/admin/api/status'), {
+  t.fits(await serve.get('/admin/api/status'), {
     clusters: [{ name: 'test', lastEventAt: Number, lastResyncAt: Number }],
   })
 

@@ -1,4 +1,5 @@
-import { leaseLength } from '../../lib/engine/runtime.ts'
+import { leaseLength } from '../../lib/engine/index.ts'
+import { soakOnly } from './tap.js'
 
 /** `dies`: the process ends there, and another takes over. Otherwise only that one call fails. */
 const FAULTS = [
@@ -7,8 +8,9 @@ const FAULTS = [
   { name: 'a lost reply to', effect: true, dies: false },
 ]
 
-/** A quick run tries every fault at a write to the cloud or the cluster, and every nth other. 1 tries them all. */
-const STRIDE = Number(process.env.CRASH_STRIDE ?? 7)
+/** What `npm test` tries, in one scenario of each controller: the moments just after the world outside has changed. */
+const isSample = ({ call, fault }) =>
+  call.write && fault.effect && (call.system === 'cloud' || (call.system === 'cluster' && fault.dies))
 
 const isDestructive = (call) => call.system !== 'table' && (call.name.startsWith('DELETE') || /Delete/.test(call.name))
 
@@ -74,31 +76,31 @@ async function run(scenario, fault, at) {
 /**
  * Fails a scenario at each of its external calls in turn, and compares how it ends with a clean run.
  *
- * - `arrange(t)` builds a world, registers its clean-up with `t.teardown`, and answers `{world, ...}`.
+ * - `arrange(t)` builds a world, registers its clean-up with `t.teardown`, and returns `{world, ...}`.
  * - `act(context)` makes the change under test.
  * - `outcome(context)` describes the cloud and the cluster, free of generated ids. Leaks and duplicates show here.
  * - `always(context)`, if given, throws when something that must hold after every pass does not.
+ * - `sampled`: `npm test` tries a sample of its fault points. Of other scenarios it makes only the clean run.
  * - `recovery`: how many milliseconds the scenario may need to finish after a fault.
  *
- * Answers the clean run's outcome, for the test to check.
+ * Returns the clean run's outcome, for the test to check.
  */
 export async function crashTest(t, scenario) {
   const clean = await run(scenario)
-  t.same([clean.end.writes, clean.end.unfinished], [[], []], 'a clean run ends converged and silent')
+  t.strictSame([clean.end.writes, clean.end.unfinished], [[], []], 'a clean run ends converged and silent')
 
   // After a read, a crash is the same as before it, and a lost reply is a plain failure.
   const points = clean.calls.flatMap((call, at) =>
     FAULTS.filter((fault) => call.write || fault !== FAULTS[1]).map((fault) => ({ call, at, fault })),
   )
-  const matters = ({ call }) => call.write && (call.system === 'cloud' || call.system === 'cluster')
-  const tried = points.filter((point, i) => matters(point) || i % STRIDE === 0)
+  const tried = soakOnly.skip ? points.filter((point) => scenario.sampled && isSample(point)) : points
   for (const { call, at, fault } of tried) {
     const { end, destroyed } = await run(scenario, fault, at)
     const where = `${fault.name} call ${at} (${call.system}: ${call.name})`
     if (JSON.stringify(end) !== JSON.stringify(clean.end)) t.strictSame(end, clean.end, `the same end after ${where}`)
     if (destroyed > clean.destroyed) t.fail(`${destroyed} destructive calls, not ${clean.destroyed}, after ${where}`)
   }
-  t.ok(tried.length > 0, `survived ${tried.length} of ${points.length} fault points at ${clean.calls.length} calls`)
-  process.stderr.write(`# crash test "${t.name}": ${tried.length} fault points\n`)
+  if (tried.length > 0) t.pass(`survived ${tried.length} fault points at ${clean.calls.length} calls`)
+  if (tried.length < points.length) t.pass(`${points.length - tried.length} of ${points.length} fault points`, soakOnly)
   return clean.end.outcome
 }

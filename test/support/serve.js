@@ -10,7 +10,7 @@ import { ADMIN_TOKEN, WEBHOOK_TOKEN } from './world.js'
 /** The arguments that make node run the command line from source, under the loopback guard. */
 export const GATEHOUSE = ['--import=tsx', '--import=./test/support/loopback-only.js', 'lib/cli/main.ts']
 
-/** `gatehouse serve` in a process of its own, in real time, on the embedded store and the test file's cluster. */
+/** `gatehouse serve` in a process of its own, in real time, on the embedded store and the job's cluster. */
 export async function startServe(t, sections, config = {}) {
   const cluster = await sharedCluster()
   const { plane } = cluster

@@ -5,9 +5,7 @@ import { secretsFor } from '../../lib/app/secrets.ts'
 import { parseConfig } from '../../lib/config/load.ts'
 import { fullName } from '../../lib/contract/index.ts'
 import { modulesFor } from '../../lib/controllers/index.ts'
-import { NOTICE } from '../../lib/engine/ledger.ts'
-import { resync } from '../../lib/engine/resync.ts'
-import { work } from '../../lib/engine/worker.ts'
+import { isResource, resync, work } from '../../lib/engine/index.ts'
 import { adminRoutes } from '../../lib/http/admin/index.ts'
 import { hookRoutes } from '../../lib/http/hooks.ts'
 import { metricsRoute } from '../../lib/http/metrics.ts'
@@ -27,6 +25,12 @@ export const CLUSTER = 'test'
 export const ADMIN_TOKEN = 'admin-token-for-tests'
 export const WEBHOOK_TOKEN = 'webhook-token-for-tests'
 
+/** A record that has not been stored yet, for a test that fills the table itself. */
+export function activeRecord(type, name, createdAt) {
+  const unstored = { version: 0, token: 'token', outputs: {} }
+  return { type, name, createdAt, state: 'active', origin: 'created', removal: 'delete', ...unstored }
+}
+
 /** Stands still until it is moved, so that a slow machine changes nothing. */
 export class TestClock {
   time = Date.now()
@@ -35,16 +39,17 @@ export class TestClock {
 
 /**
  * Gatehouse in this process, on the real API server under its own RBAC, with a table of its own. Nothing happens by
- * itself: `settle` delivers the audit events and answers the rings, and moves the clock to do so.
+ * itself: `settle` delivers the audit events and handles the queue, and moves the clock to do so.
  */
 export class World {
   /** Every external call: `{system, name, write}`. Empty it before what you want to count. */
   calls = []
   logs = []
-  rings = []
+  /** What is in the queue. */
+  queued = []
   /** While set, the audit webhook's batches are lost. */
   dropEvents = false
-  /** How many rings are answered at once. */
+  /** How many queue items are handled at once. */
   workers = 1
   /** `(call, send) => Promise`: lets a test fail, delay or watch any external call. */
   intercept = (_call, send) => send()
@@ -95,7 +100,7 @@ export class World {
       runtime: { log, secrets, meter },
     } = this
     this.app = createServer({ log, secrets })
-    hookRoutes(this.app, { config: this.config, intake: runtime, secrets })
+    hookRoutes(this.app, { config: this.config, dispatcher: runtime, secrets })
     adminRoutes(this.app, { config: this.config, runtime, requestResync: (cluster) => this.#resyncOnly(cluster) })
     metricsRoute(this.app, { config: this.config, runtime, meter })
   }
@@ -113,9 +118,9 @@ export class World {
     }
     const parts = {
       state: stateIn(new Table(this.client, this.store.location.table, around)),
-      bell: {
-        ring: (rings) =>
-          around({ system: 'queue', name: 'ring', write: true }, async () => void this.rings.push(...rings)),
+      queue: {
+        enqueue: (items) =>
+          around({ system: 'queue', name: 'enqueue', write: true }, async () => void this.queued.push(...items)),
       },
       log: createLog('debug', secrets, { write }),
       meter: new PrometheusMeter(),
@@ -144,23 +149,23 @@ export class World {
     const end = this.clock.now() + horizon
     let passes = 0
     for (;;) {
-      const next = earliest(this.rings.map(({ at }) => at))
+      const next = earliest(this.queued.map(({ at }) => at))
       if (next === undefined || next > end) return passes
       if (passes > 20_000) throw new Error(`The engine does not settle: ${JSON.stringify(this.logs.slice(-3))}`)
       this.clock.time = Math.max(this.clock.time, next)
-      const due = new Map(this.rings.filter(({ at }) => at <= this.clock.time).map(({ key }) => [fullName(key), key]))
-      this.rings = this.rings.filter(({ at }) => at > this.clock.time)
-      await inParallel([...due.values()], (key) => this.#answer(key), this.workers)
+      const due = new Map(this.queued.filter(({ at }) => at <= this.clock.time).map(({ key }) => [fullName(key), key]))
+      this.queued = this.queued.filter(({ at }) => at > this.clock.time)
+      await inParallel([...due.values()], (key) => this.#handle(key), this.workers)
       passes += due.size
       // Real time passes too, and a loop that never waits should show as one.
       this.clock.time++
     }
   }
 
-  async #answer(key) {
-    // Like SQS, the queue brings back a ring whose worker failed.
+  async #handle(key) {
+    // Like SQS, the queue brings back an item whose worker failed.
     await work(this.options.cold ? this.#forgetful() : this.runtime, key).catch(() =>
-      this.rings.push({ key, at: this.clock.now() + 1000 }),
+      this.queued.push({ key, at: this.clock.now() + 1000 }),
     )
     await this.afterPass(key)
   }
@@ -180,7 +185,7 @@ export class World {
       // What is due now comes before what is due later, and may bring events of its own.
       const busy = (await this.drain(0)) > 0 || (await this.kubelet?.sync())
       if (busy) continue
-      const next = earliest(this.rings.map(({ at }) => at))
+      const next = earliest(this.queued.map(({ at }) => at))
       if (next === undefined || next > Math.max(end, this.clock.now())) return
       await this.drain(next - this.clock.now())
       rounds = 0
@@ -240,10 +245,10 @@ export class World {
 
   async records(type, cluster = CLUSTER) {
     const { records } = await this.state.records.list(cluster)
-    return records.filter((record) => (type ? record.type === type : record.type !== NOTICE))
+    return records.filter((record) => (type ? record.type === type : isResource(record)))
   }
 
-  /** Runs `action` and answers the calls that it caused. */
+  /** Runs `action` and returns the calls that it caused. */
   async counting(action) {
     this.calls = []
     await action()

@@ -1,7 +1,6 @@
 import fc from 'fast-check'
 import assert from 'node:assert/strict'
 import { gzipSync } from 'node:zlib'
-import t from 'tap'
 import { INGRESS } from '../../lib/kube/kinds.ts'
 import { readAdmissionReview } from '../../lib/triggers/admission.ts'
 import { readAuditBatch } from '../../lib/triggers/audit.ts'
@@ -12,6 +11,7 @@ import { inflate, parseJson } from '../../lib/triggers/json.ts'
 import { readPush } from '../../lib/triggers/pubsub.ts'
 import { readWatchEvent } from '../../lib/triggers/watch.ts'
 import * as samples from './samples.js'
+import t from '../support/tap.js'
 
 const RUNS = { numRuns: Number(process.env.FUZZ_RUNS ?? 500), seed: Number(process.env.FUZZ_SEED ?? 1) }
 
@@ -123,7 +123,7 @@ t.test('any bytes are parsed or refused, and brackets in strings count for nothi
 t.test('the limits', async (t) => {
   const nested = (depth) => '['.repeat(depth) + ']'.repeat(depth)
   const deepItem = `{"items":[${nested(10_000)},${JSON.stringify(samples.auditEvent())}]}`
-  t.match(readAuditBatch('prod', parseJson(deepItem)), { changes: [samples.WEB], skipped: 1 })
+  t.fits(readAuditBatch('prod', parseJson(deepItem)), { changes: [samples.WEB], skipped: 1 })
   t.throws(() => parseJson(nested(LIMITS.nesting + 1)), { statusCode: 400, message: /nested more than 10240/ })
   t.throws(() => parseJson(`[${'{},'.repeat(LIMITS.values)}{}]`), { statusCode: 413, message: /1000000 values/ })
   t.throws(() => readAuditBatch('prod', { items: Array(LIMITS.items + 1).fill(0) }), { statusCode: 413 })

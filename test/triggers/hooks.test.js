@@ -1,10 +1,9 @@
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose'
 import { gzipSync } from 'node:zlib'
-import t from 'tap'
 import { Simulator } from '../../infra/sandbox/simulators/simulator.ts'
-import { createIntake } from '../../lib/app/intake.ts'
 import { secretsFor } from '../../lib/app/secrets.ts'
 import { parseConfig } from '../../lib/config/load.ts'
+import { modulesFor } from '../../lib/controllers/index.ts'
 import { hookRoutes } from '../../lib/http/hooks.ts'
 import { createServer } from '../../lib/http/server.ts'
 import { connect } from '../../lib/state/connect.ts'
@@ -13,6 +12,7 @@ import { stateIn } from '../../lib/state/index.ts'
 import { Table } from '../../lib/state/table.ts'
 import { createLog } from '../../lib/telemetry/log.ts'
 import { PrometheusMeter } from '../../lib/telemetry/prometheus.ts'
+import t, { containing } from '../support/tap.js'
 import { auditEvent, cloudEvent, kubeEvent, logEntry, push, review } from './samples.js'
 
 const [TOKEN, PATH_TOKEN] = ['token-for-the-hooks', 'token/in the+path']
@@ -49,15 +49,16 @@ async function startHooks(t) {
   }
   const config = parseConfig(JSON.stringify({ clusters }), 'gatehouse.yaml')
   const secrets = secretsFor(config)
-  const hooks = { keys, logs: [], rings: [], meter: new PrometheusMeter(), table: (send) => send() }
+  const hooks = { keys, logs: [], queued: [], meter: new PrometheusMeter(), table: (send) => send() }
   const log = createLog('debug', secrets, { write: (line) => hooks.logs.push(line) })
   const state = stateIn(new Table(client, store.location.table, (_call, send) => hooks.table(send)))
-  const bell = { ring: async (rings) => void hooks.rings.push(...rings) }
+  const queue = { enqueue: async (items) => void hooks.queued.push(...items) }
+  const routings = (name) => modulesFor(config.clusters[name] ?? {}).map(({ routing }) => routing)
   const app = createServer({ log, secrets })
   hookRoutes(app, {
     config,
     secrets,
-    intake: createIntake(config, { state, bell, clock: Date, log, meter: hooks.meter }),
+    dispatcher: { state, queue, clock: Date, log, meter: hooks.meter, routings },
   })
   hooks.post = (path, payload, token, headers) =>
     app.inject({
@@ -91,12 +92,12 @@ t.test('a Pub/Sub push needs a token that Google signed for our account and audi
   }
   for (const [what, token] of Object.entries(wrong)) t.equal(await status(token), 401, what)
   t.equal(await status(await signed(), 'plain'), 401, 'a cluster with no subscription')
-  t.same(await work(), [])
+  t.strictSame(await work(), [])
 
   t.equal(await status(await signed()), 200)
-  t.match(await work(), [{ key: { controller: 'cloudflare' }, cause: 'id' }])
+  t.fits(await work(), [{ key: { controller: 'cloudflare' }, cause: 'id' }])
   t.equal(await status(await signed(), 'prod', push({ textPayload: 'other' })), 200, 'an unknown entry is acknowledged')
-  t.match(await meter.scrape([]), 'gatehouse_skipped_events_total{cluster="prod",trigger="pubsub"} 1')
+  t.fits(await meter.scrape([]), containing('gatehouse_skipped_events_total{cluster="prod",trigger="pubsub"} 1'))
   t.equal(keys.calls.length, 2, 'the keys are kept')
 })
 
@@ -105,7 +106,7 @@ t.test('admission allows, whatever becomes of the table', async (t) => {
   const path = `prod/admission/${encodeURIComponent(PATH_TOKEN)}`
   const allowed = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response: { uid: 'id', allowed: true } }
   t.strictSame((await hooks.post(`${path}?timeout=3s`, review())).json(), allowed)
-  while (hooks.rings.length === 0) await hooks.work()
+  while (hooks.queued.length === 0) await hooks.work()
   t.ok((await hooks.work())[0].earlyAt, 'it asks for rechecks')
 
   t.equal(
@@ -118,7 +119,7 @@ t.test('admission allows, whatever becomes of the table', async (t) => {
 
   hooks.table = () => Promise.reject(new Error('the table is down'))
   t.strictSame((await hooks.post(path, review())).json(), allowed)
-  t.match(hooks.logs.join(), 'the table is down')
+  t.fits(hooks.logs.join(), containing('the table is down'))
   t.equal((await hooks.post('prod/events', kubeEvent(), TOKEN)).statusCode, 503, 'other senders are asked to retry')
   hooks.table = () => new Promise(() => {})
   t.strictSame((await hooks.post(path, review())).json(), allowed, 'a table that hangs')
@@ -134,15 +135,15 @@ t.test('Events and CloudEvents', async (t) => {
     [cloudEvent().data, { 'Ce-Specversion': '1.0', 'Ce-Id': 'binary' }],
   ]
   for (const [body, headers] of deliveries)
-    t.same((await post('prod/events', body, TOKEN, headers)).json(), { accepted: 1, skipped: 0 })
-  t.match(await work(), [{ marks: 3, cause: 'binary' }])
+    t.strictSame((await post('prod/events', body, TOKEN, headers)).json(), { accepted: 1, skipped: 0 })
+  t.fits(await work(), [{ marks: 3, cause: 'binary' }])
 })
 
 t.test('a compressed body is read up to the limit', async (t) => {
   const { post } = await startHooks(t)
   const send = (text) =>
     post('prod/audit', gzipSync(text), TOKEN, { 'content-encoding': 'gzip', 'content-type': 'application/json' })
-  t.same((await send(JSON.stringify({ items: [auditEvent()] }))).json(), { accepted: 1, skipped: 0 })
-  t.match(await send(' '.repeat(17 * 2 ** 20)), { statusCode: 413, body: /16 MiB when inflated/ })
-  t.match(await send('['.repeat(2 ** 20)), { statusCode: 400, body: /nested/ })
+  t.strictSame((await send(JSON.stringify({ items: [auditEvent()] }))).json(), { accepted: 1, skipped: 0 })
+  t.fits(await send(' '.repeat(17 * 2 ** 20)), { statusCode: 413, body: /16 MiB when inflated/ })
+  t.fits(await send('['.repeat(2 ** 20)), { statusCode: 400, body: /nested/ })
 })

@@ -1,4 +1,3 @@
-import t from 'tap'
 import { INGRESS, INGRESS_CLASS, SERVICE } from '../../lib/kube/kinds.ts'
 import { readAdmissionReview } from '../../lib/triggers/admission.ts'
 import { openLogDelivery } from '../../lib/triggers/cloudwatch.ts'
@@ -6,6 +5,7 @@ import { readEvents } from '../../lib/triggers/events.ts'
 import { readPush } from '../../lib/triggers/pubsub.ts'
 import { readWatchEvent } from '../../lib/triggers/watch.ts'
 import { auditEvent, cloudEvent, kubeEvent, logEntry, logsEvent, push, review, watchEvent, WEB } from './samples.js'
+import t from '../support/tap.js'
 
 const web = { ...WEB, cause: 'id' }
 const NOTHING = { changes: [], skipped: 0 }
@@ -36,11 +36,16 @@ t.test('Pub/Sub', async (t) => {
     return [group, resource, namespace, name]
   }
   t.strictSame(read().changes, [web])
-  t.same(named('apps/v1/namespaces/shop/deployments/api/scale'), ['apps', 'deployments', 'shop', 'api'])
-  t.same(named('core/v1/namespaces/shop/services'), ['', 'services', 'shop', undefined])
-  t.same(named('networking.k8s.io/v1/ingressclasses/edge'), ['networking.k8s.io', 'ingressclasses', undefined, 'edge'])
+  t.strictSame(named('apps/v1/namespaces/shop/deployments/api/scale'), ['apps', 'deployments', 'shop', 'api'])
+  t.strictSame(named('core/v1/namespaces/shop/services'), ['', 'services', 'shop', undefined])
+  t.strictSame(named('networking.k8s.io/v1/ingressclasses/edge'), [
+    'networking.k8s.io',
+    'ingressclasses',
+    undefined,
+    'edge',
+  ])
   for (const tail of ['', '/finalize', '/namespaces/shop'])
-    t.same(named(`core/v1/namespaces/shop${tail}`), ['', 'namespaces', undefined, 'shop'])
+    t.strictSame(named(`core/v1/namespaces/shop${tail}`), ['', 'namespaces', undefined, 'shop'])
 
   const generated = {
     methodName: 'io.k8s.networking.v1.ingresses.create',
@@ -49,11 +54,11 @@ t.test('Pub/Sub', async (t) => {
   }
   t.strictSame(read(generated).changes, [web])
   t.strictSame(read({ methodName: 'io.k8s.networking.v1.ingresses.delete' }).changes, [{ ...web, deleted: true }])
-  t.same(read({ methodName: 'io.k8s.networking.v1.ingresses.get' }), NOTHING)
-  t.same(read({ status: { code: 7 } }), NOTHING, 'a refused write')
-  t.same(read({ status: { code: 4 } }).changes, [web], 'a write that timed out may have been committed')
-  t.same(read({ requestMetadata: { callerSuppliedUserAgent: 'gatehouse/1' } }), NOTHING)
-  t.same(readPush('prod', { message: { data: 'eyJjdXQ' } }), SKIPPED)
+  t.strictSame(read({ methodName: 'io.k8s.networking.v1.ingresses.get' }), NOTHING)
+  t.strictSame(read({ status: { code: 7 } }), NOTHING, 'a refused write')
+  t.strictSame(read({ status: { code: 4 } }).changes, [web], 'a write that timed out may have been committed')
+  t.strictSame(read({ requestMetadata: { callerSuppliedUserAgent: 'gatehouse/1' } }), NOTHING)
+  t.strictSame(readPush('prod', { message: { data: 'eyJjdXQ' } }), SKIPPED)
   t.throws(() => readPush('prod', {}), /Pub\/Sub push/)
 })
 
@@ -65,9 +70,9 @@ t.test('admission', async (t) => {
   t.strictSame(changes({ operation: 'DELETE', name: '', object: null, oldObject: { metadata: { name: 'web' } } }), [
     { ...early, deleted: true },
   ])
-  t.same(changes({ dryRun: true }), [])
-  t.same(changes({ options: { fieldManager: 'gatehouse' } }), [])
-  t.match(readAdmissionReview('prod', review({ resource: 7 })), {
+  t.strictSame(changes({ dryRun: true }), [])
+  t.strictSame(changes({ options: { fieldManager: 'gatehouse' } }), [])
+  t.fits(readAdmissionReview('prod', review({ resource: 7 })), {
     skipped: 1,
     reply: { response: { uid: 'id', allowed: true } },
   })
@@ -102,8 +107,11 @@ t.test('Events and CloudEvents', async (t) => {
     changes: [{ ...web, deleted: true }, web],
     skipped: 1,
   })
-  t.same(read(kubeEvent({ source: { component: 'gatehouse' } })), NOTHING, 'our own Event wakes nothing')
-  t.same(read(cloudEvent({ data: { ...reference, kind: 'Service', apiVersion: 'serving.knative.dev/v1' } })), NOTHING)
+  t.strictSame(read(kubeEvent({ source: { component: 'gatehouse' } })), NOTHING, 'our own Event wakes nothing')
+  t.strictSame(
+    read(cloudEvent({ data: { ...reference, kind: 'Service', apiVersion: 'serving.knative.dev/v1' } })),
+    NOTHING,
+  )
   t.notOk(read(cloudEvent({ data: { ...reference, kind: 'IngressClass' } })).changes[0].namespace)
   t.throws(() => read('text'), /Expected a Kubernetes Event or a CloudEvent/)
 })
@@ -111,7 +119,7 @@ t.test('Events and CloudEvents', async (t) => {
 t.test('watch', async (t) => {
   const read = (event) => readWatchEvent({ cluster: 'prod', kind: INGRESS }, event)
   t.strictSame(read(watchEvent()), [{ ...WEB, cause: 'a watch' }])
-  t.match(read(watchEvent('DELETED')), [{ deleted: true }])
-  t.same(read(watchEvent('BOOKMARK')), [])
+  t.fits(read(watchEvent('DELETED')), [{ deleted: true }])
+  t.strictSame(read(watchEvent('BOOKMARK')), [])
   t.equal(read({ type: 'ADDED' }), undefined)
 })

@@ -1,6 +1,6 @@
 import { placeOf } from '../../../lib/contract/index.ts'
-import type { Gateway } from '../../../lib/controllers/nginx-gateway/api/gateway.ts'
-import { GATEWAY } from '../../../lib/controllers/nginx-gateway/kinds.ts'
+import type { Gateway } from '../../../lib/routes/gateway-api/gateway-schema.ts'
+import { GATEWAY } from '../../../lib/routes/gateway-api/kinds.ts'
 import { GatewayRunner } from '../gateway/runner.ts'
 import { nginxProgram } from '../tools.ts'
 import type { StartDemo } from './demo.ts'

@@ -1,13 +1,13 @@
-import { Receiver } from '../../engine/receiver.ts'
+import { Receiver } from '../../engine/index.ts'
 import { inParallel } from '../../support/batches.ts'
 import { openLogDelivery } from '../../triggers/cloudwatch.ts'
-import { createIntake } from '../intake.ts'
-import type { IntakeConfig } from './baked.ts'
+import { createDispatcher } from '../dispatcher.ts'
+import type { DispatcherConfig } from './baked.ts'
 import { platformFor } from './platform.ts'
 
 /** EKS audit logs. Lambda retries an invocation that fails, and then hands it to the dead-letter queue. */
-export function logsHandler(config: IntakeConfig, platform = platformFor(config)) {
-  const receiver = new Receiver(createIntake(config, platform.parts))
+export function logsHandler(config: DispatcherConfig, platform = platformFor(config)) {
+  const receiver = new Receiver(createDispatcher(config, platform.parts))
   return platform.handler(async (event: unknown) => {
     const delivery = openLogDelivery(event)
     if (!delivery) return []

@@ -6,16 +6,16 @@ import { Table } from '../../state/table.ts'
 import { EmbeddedFormatMeter } from '../../telemetry/embedded-format.ts'
 import { createLog } from '../../telemetry/log.ts'
 import { AWS_TIMEOUTS } from '../aws.ts'
-import { directly } from '../intake.ts'
+import { directly } from '../dispatcher.ts'
 import type { RuntimeParts } from '../runtime.ts'
 import { secretsFor } from '../secrets.ts'
 import { stackName, type BaseConfig } from './baked.ts'
-import { Queue, QueueBell } from './queue.ts'
+import { SqsQueue, WorkQueue } from './queue.ts'
 
 /** What a function has from AWS. It lasts as long as the instance does. */
 export interface Platform {
-  parts: RuntimeParts & { bell: QueueBell }
-  resyncQueue: Queue
+  parts: RuntimeParts & { queue: WorkQueue }
+  resyncQueue: SqsQueue
   /** Written whatever `aws.metrics` says. */
   alarmMeter: Meter
   /** Makes a handler that writes its metrics before it answers, and lets no secret out in an error. */
@@ -39,12 +39,12 @@ export function platformFor(config: BaseConfig, surroundings: Surroundings = {})
   return {
     parts: {
       state: stateIn(new Table(connect({ ...config.state, region }), config.state.table, directly)),
-      bell: new QueueBell(new Queue(sqs, env.WORK_QUEUE_URL), clock),
+      queue: new WorkQueue(new SqsQueue(sqs, env.WORK_QUEUE_URL), clock),
       log: createLog(config.logLevel, secrets, { write }),
       meter: metrics === 'all' ? meter : { record: () => undefined },
       ...{ clock, secrets, around: directly },
     },
-    resyncQueue: new Queue(sqs, env.RESYNC_QUEUE_URL),
+    resyncQueue: new SqsQueue(sqs, env.RESYNC_QUEUE_URL),
     alarmMeter: meter,
     handler: (handle) => (event, context) =>
       handle(event, context)

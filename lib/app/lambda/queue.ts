@@ -1,5 +1,5 @@
 import { SendMessageBatchCommand, type SQSClient } from '@aws-sdk/client-sqs'
-import type { Bell, Clock, Key, Ring } from '../../contract/index.ts'
+import type { Queue, Clock, Key, QueueItem } from '../../contract/index.ts'
 import { inParallel } from '../../support/batches.ts'
 import { chunks } from '../../support/collections.ts'
 import { SECOND } from '../../support/time.ts'
@@ -14,7 +14,7 @@ export interface Message {
   delay?: number
 }
 
-export class Queue {
+export class SqsQueue {
   constructor(
     private readonly client: SQSClient,
     private readonly url: string | undefined,
@@ -37,8 +37,8 @@ export class Queue {
   }
 }
 
-/** A ring on its way through the queue. */
-export interface QueuedRing {
+/** A queue item on its way through SQS. */
+export interface QueuedItem {
   key: Key
   at: number
   /** When it was first sent. */
@@ -47,19 +47,19 @@ export interface QueuedRing {
   turnedAway?: number
 }
 
-export class QueueBell implements Bell {
+export class WorkQueue implements Queue {
   constructor(
-    private readonly queue: Queue,
+    private readonly sqs: SqsQueue,
     private readonly clock: Clock,
   ) {}
 
-  ring(rings: Ring[]): Promise<void> {
+  enqueue(items: QueueItem[]): Promise<void> {
     const since = this.clock.now()
-    return this.forward(rings.map(({ key, at }) => ({ key, at, since })))
+    return this.forward(items.map(({ key, at }) => ({ key, at, since })))
   }
 
-  forward(rings: QueuedRing[]): Promise<void> {
+  forward(items: QueuedItem[]): Promise<void> {
     const now = this.clock.now()
-    return this.queue.send(rings.map((ring) => ({ cluster: ring.key.cluster, body: ring, delay: ring.at - now })))
+    return this.sqs.send(items.map((item) => ({ cluster: item.key.cluster, body: item, delay: item.at - now })))
   }
 }

@@ -1,5 +1,5 @@
-import type { Explanation } from '../../operations/explain.ts'
-import type { WorkView } from '../../operations/work.ts'
+import type { Explanation } from '../../operations/inspect/explain.ts'
+import type { WorkView } from '../../operations/inspect/work.ts'
 import { counted, oneLine } from '../../support/text.ts'
 import type { Answer } from '../client.ts'
 import { colors, relative, table } from '../output.ts'

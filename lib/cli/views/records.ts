@@ -1,6 +1,6 @@
 import { refName } from '../../contract/index.ts'
-import { addressFrom, OBJECT } from '../../kube/object-driver.ts'
-import type { RecordView } from '../../operations/records.ts'
+import { objectType } from '../../kube/object-driver.ts'
+import type { RecordView } from '../../operations/inspect/records.ts'
 import type { Answer } from '../client.ts'
 import { colors, relative, table } from '../output.ts'
 
@@ -8,8 +8,8 @@ const { green, yellow, red } = colors
 
 /** The record of an in-cluster object is named by its whole API path, which is more than a person needs. */
 export function resourceName(type: string, name: string): string {
-  const at = type === OBJECT ? addressFrom(name) : undefined
-  return at?.name ? refName({ ...at, kind: at.kind.kind }) : `${type} ${name}`
+  const { object } = type === objectType.type ? objectType.describe(name) : {}
+  return object?.name ? refName(object) : `${type} ${name}`
 }
 
 export function stateOf({ state, ready, failure }: RecordView): string {

@@ -1,5 +1,5 @@
-import { inCharge } from '../../operations/in-charge.ts'
-import type { ClusterStatus, ControllerStatus } from '../../operations/status.ts'
+import { inCharge } from '../../operations/clusters.ts'
+import type { ClusterStatus, ControllerStatus } from '../../operations/inspect/status.ts'
 import { counted } from '../../support/text.ts'
 import type { Answer } from '../client.ts'
 import { colors, relative, table } from '../output.ts'

@@ -66,6 +66,15 @@ export const KNOWN_SUFFIXES = [
   ...FIELDS.map(([suffix]) => suffix),
 ]
 
+export class InvalidAnnotation extends Error {
+  readonly field: string
+
+  constructor(suffix: string, message: string) {
+    super(message)
+    this.field = `metadata.annotations["${PREFIX}${suffix}"]`
+  }
+}
+
 /** Throws, naming the annotation, when one of them makes no sense. */
 export function originOf(annotations: Record<string, string> = {}): Origin {
   if (!Object.keys(annotations).some((name) => name.startsWith(PREFIX))) return { scheme: 'http', managesDns: true }
@@ -74,7 +83,8 @@ export function originOf(annotations: Record<string, string> = {}): Origin {
     const text = annotations[PREFIX + suffix]
     const read = text === undefined ? undefined : reading.read(text)
     if (text === undefined || read !== undefined) return read
-    throw new Error(
+    throw new InvalidAnnotation(
+      suffix,
       `The annotation ${PREFIX}${suffix} must be ${reading.expected}, not ${JSON.stringify(text.slice(0, 100))}`,
     )
   }
@@ -87,10 +97,14 @@ export function originOf(annotations: Record<string, string> = {}): Origin {
     if (read !== undefined && read !== '') request[field] = read
   }
   if (verify !== undefined && 'noTLSVerify' in request) {
-    throw new Error(`The annotations ${PREFIX}no-tls-verify and ${PREFIX}proxy-ssl-verify cannot both be set`)
+    throw new InvalidAnnotation(
+      'proxy-ssl-verify',
+      `The annotations ${PREFIX}no-tls-verify and ${PREFIX}proxy-ssl-verify cannot both be set`,
+    )
   }
   if (scheme === 'https') request.noTLSVerify ??= !verify
-  else if (request.http2Origin) throw new Error(`The annotation ${PREFIX}http2-origin needs backend-protocol: https`)
+  else if (request.http2Origin)
+    throw new InvalidAnnotation('http2-origin', `The annotation ${PREFIX}http2-origin needs backend-protocol: https`)
   else delete request.originServerName
 
   const managesDns = !value('disable-dns-management', BOOLEAN)

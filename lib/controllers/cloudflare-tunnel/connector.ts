@@ -65,7 +65,7 @@ function deployment(namespace: string, tokenHash: string, options: Settings['con
 
 export interface Connecting {
   tunnels: Tunnels
-  tunnel: TunnelOutputs & { resourceId: string }
+  tunnel: Partial<TunnelOutputs> & { resourceId: string }
   namespace: string
   options: Settings['connector']
 }

@@ -1,18 +1,38 @@
-import { idOf, KEEP, kept, refName, refTo, type Records, type Resource } from '../../contract/index.ts'
+import {
+  idOf,
+  isOfKind,
+  KEEP,
+  kept,
+  refName,
+  refTo,
+  type KubeObject,
+  type Problem,
+  type Records,
+  type Resource,
+} from '../../contract/index.ts'
+import { INGRESS } from '../../kube/kinds.ts'
+import type { Ingress } from '../../kube/objects.ts'
 import { DNS, type HostSpec } from '../../providers/cloudflare/host-driver.ts'
 import { ROUTE, type RouteSpec } from '../../providers/cloudflare/route-driver.ts'
+import { namesClass } from '../../routes/ingress.ts'
 import { groupBy } from '../../support/collections.ts'
-import { oldestFirst, warning } from '../../support/conditions.ts'
-import type { PathClaim, Source } from './ingresses.ts'
+import { oldestFirst } from '../../support/conditions.ts'
 import { mostSpecificFirst } from './paths.ts'
+import { tunnelProblem } from './problems.ts'
+import type { Settings } from './settings.ts'
+import { parseIngress, type PathClaim, type Source } from './translate.ts'
 
-export const routeId = (host: string): string => idOf({ type: ROUTE, name: host })
-export const dnsId = (host: string): string => idOf({ type: DNS, name: host })
+export const routeId = (host: string) => idOf({ type: ROUTE, name: host })
+export const dnsId = (host: string) => idOf({ type: DNS, name: host })
 
 export interface Publishing {
   records: Records
   confineHosts: boolean
   tunnel: { resourceId: string; spec?: HostSpec }
+}
+
+function lose({ from, host, field }: PathClaim, code: 'HostConfined' | 'PathTaken', message: string): void {
+  from.problems.push(tunnelProblem(code, from.ingress, message, { field, hosts: [host] }))
 }
 
 const namespaceOf = ({ from }: PathClaim) => from.ingress.metadata.namespace
@@ -24,9 +44,7 @@ function confined(host: string, claims: PathClaim[], records: Records): PathClai
   const recorded = records.get(routeId(host))?.owner?.namespace
   const home = namespaces.includes(recorded) ? recorded : namespaces[0]
   for (const claim of claims.filter((other) => namespaceOf(other) !== home)) {
-    claim.from.notices.push(
-      warning('RuleSkipped', `${host} belongs to the namespace ${home ?? ''} (cloudflare.confineHosts)`),
-    )
+    lose(claim, 'HostConfined', `${host} belongs to the namespace ${home ?? ''} (cloudflare.confineHosts)`)
   }
   return claims.filter((claim) => namespaceOf(claim) === home)
 }
@@ -39,7 +57,7 @@ function winners(claims: PathClaim[]): PathClaim[] {
     if (!winner) byPattern.set(claim.match.pattern, claim)
     else {
       const by = winner.from === claim.from ? 'an earlier rule' : `the older ${refName(refTo(winner.from.ingress))}`
-      claim.from.notices.push(warning('RuleSkipped', `${claim.host}${claim.path} is already routed by ${by}`))
+      lose(claim, 'PathTaken', `${claim.host}${claim.path} is already routed by ${by}`)
     }
   }
   return [...byPattern.values()]
@@ -58,11 +76,13 @@ function resourcesFor(host: string, claims: PathClaim[], { records, tunnel }: Pu
   const routed = serves || (rules.some((rule) => !('keep' in rule)) && records.get(routeId(host))?.origin !== undefined)
   const spec = tunnel.spec && routed ? ({ tunnelId: tunnel.spec.tunnelId, rules } satisfies RouteSpec) : KEEP
   const route = resource(ROUTE, spec, [tunnel.resourceId])
+  // The prefetch sees one Ingress, and must know that it cannot judge this host by that.
+  if (claims.some(({ from }) => from !== first.from)) route.notes = { shared: true }
 
   const managing = claims.filter(({ from }) => from.origin?.managesDns ?? true)
   if (managing.length === 0) return [route]
-  const wanted = tunnel.spec && managing.some((claim) => claim.serves) ? tunnel.spec : KEEP
-  return [route, resource(DNS, wanted, [tunnel.resourceId, routeId(host)])]
+  const target = tunnel.spec && managing.some((claim) => claim.serves) ? tunnel.spec : KEEP
+  return [route, resource(DNS, target, [tunnel.resourceId, routeId(host)])]
 }
 
 /** What an invalid Ingress had stays, even for a host that it no longer names. */
@@ -88,4 +108,11 @@ export function publishHosts(sources: Source[], publishing: Publishing): Resourc
     return resourcesFor(host, won, publishing)
   })
   return [...resources, ...lastGood(sources, records).filter(({ name }) => !byHost.has(name))]
+}
+
+export function validate(object: KubeObject, settings: Settings): Problem[] {
+  if (!isOfKind(object, INGRESS) || !namesClass(object as Ingress, settings)) return []
+  const source = parseIngress(object as Ingress)
+  for (const claims of groupBy(source.claims, ({ host }) => host).values()) winners(claims)
+  return source.problems
 }

@@ -1,18 +1,25 @@
-import { apiVersionOf, type ControllerModule, type Installation } from '../../contract/index.ts'
+import {
+  apiVersionOf,
+  type Controller,
+  type ControllerDefinition,
+  type Installation,
+  type Site,
+} from '../../contract/index.ts'
 import { allow, READ, WRITE } from '../../kube/access.ts'
 import { DEPLOYMENT, ENDPOINT_SLICE, INGRESS, INGRESS_CLASS, SECRET, SERVICE } from '../../kube/kinds.ts'
-import { objectDriver } from '../../kube/object-driver.ts'
+import { objectDriver, objectType } from '../../kube/object-driver.ts'
 import { CloudflareApi } from '../../providers/cloudflare/api.ts'
 import { CloudflareDns } from '../../providers/cloudflare/dns.ts'
-import { hostDriver } from '../../providers/cloudflare/host-driver.ts'
-import { routeDriver } from '../../providers/cloudflare/route-driver.ts'
-import { tunnelDriver, Tunnels } from '../../providers/cloudflare/tunnel-driver.ts'
+import { dnsType, hostDriver } from '../../providers/cloudflare/host-driver.ts'
+import { routeDriver, routeType } from '../../providers/cloudflare/route-driver.ts'
+import { tunnelDriver, Tunnels, tunnelType } from '../../providers/cloudflare/tunnel-driver.ts'
 import { CONNECTOR, TOKEN_SECRET } from './connector.ts'
-import { desire, FINALIZER } from './desire.ts'
+import { desiredState, FINALIZER } from './desired-state.ts'
+import { validate } from './hosts.ts'
 import { migration } from './migration.ts'
+import { prefetchWith } from './prefetch.ts'
 import { KEY, routing } from './routing.ts'
-import type { Settings } from './settings.ts'
-import { warmUpWith } from './warm-up.ts'
+import { settingsSchema, type Settings } from './settings.ts'
 
 function installation({ ingressClass, controllerClass, connector }: Settings, namespace: string): Installation {
   return {
@@ -38,30 +45,41 @@ function installation({ ingressClass, controllerClass, connector }: Settings, na
   }
 }
 
-/** Publishes Ingresses through a Cloudflare Tunnel, in place of STRRL's cloudflare-tunnel-ingress-controller. */
-export function cloudflareTunnel(settings: Settings): ControllerModule {
+function create(settings: Settings, site: Site): Controller {
+  const api = new CloudflareApi(settings, site.secrets)
+  const tunnels = new Tunnels(api, site.secrets)
+  const dns = new CloudflareDns(api)
+  const namespace = settings.connector.namespace ?? site.namespace
   return {
+    drivers: [
+      tunnelDriver(tunnels),
+      routeDriver(tunnels, settings.tunnelName),
+      hostDriver(dns, tunnels, settings),
+      objectDriver,
+    ],
+    finalizers: [FINALIZER],
+    legacyLeases: settings.legacyLeases,
+    keys: () => Promise.resolve([KEY]),
+    desiredState: (_key, view) => desiredState(view, settings, site, tunnels),
+    prefetch: prefetchWith(settings, tunnels, dns),
+    migration: (_records, context) => migration(context, { settings, namespace, tunnels, dns }),
+  }
+}
+
+/** Publishes Ingresses through a Cloudflare Tunnel, in place of STRRL's cloudflare-tunnel-ingress-controller. */
+export const cloudflareTunnel: ControllerDefinition<typeof routing.name, Settings> = {
+  name: routing.name,
+  settings: settingsSchema,
+  resourceTypes: [tunnelType, routeType, dnsType, objectType],
+  exclusiveResource: ({ accountId, tunnelName }) => ({
+    id: `${accountId}/${tunnelName}`,
+    noun: 'tunnel',
+    field: 'tunnelName',
+  }),
+  configure: (settings) => ({
     routing,
     installation: (namespace) => installation(settings, namespace),
-    create(site) {
-      const api = new CloudflareApi(settings, site.secrets)
-      const tunnels = new Tunnels(api, site.secrets)
-      const dns = new CloudflareDns(api)
-      const namespace = settings.connector.namespace ?? site.namespace
-      return {
-        drivers: [
-          tunnelDriver(tunnels),
-          routeDriver(tunnels, settings.tunnelName),
-          hostDriver(dns, tunnels, settings),
-          objectDriver,
-        ],
-        finalizers: [FINALIZER],
-        twinLeases: settings.twinLeases,
-        headStart: { kind: INGRESS, warmUp: warmUpWith(settings, tunnels, dns) },
-        keys: () => Promise.resolve([KEY]),
-        desire: (_key, view) => desire(view, settings, site, tunnels),
-        migration: (_records, context) => migration(context, { settings, namespace, tunnels, dns }),
-      }
-    },
-  }
+    validate: (object) => validate(object, settings),
+    create: (site) => create(settings, site),
+  }),
 }

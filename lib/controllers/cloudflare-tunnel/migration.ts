@@ -1,18 +1,28 @@
-import { addressOf, idOf, NO_RECORDS, refTo, type Context, type Migration, type Seed } from '../../contract/index.ts'
+import {
+  addressOf,
+  changeOfMeaning,
+  idOf,
+  NO_RECORDS,
+  unsupported,
+  type Context,
+  type Finding,
+  type Migration,
+  type Seed,
+} from '../../contract/index.ts'
 import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
 import type { Deployment, Ingress } from '../../kube/objects.ts'
 import type { CloudflareDns } from '../../providers/cloudflare/dns.ts'
-import { DNS, markedHosts } from '../../providers/cloudflare/host-driver.ts'
+import { DNS, taggedHosts } from '../../providers/cloudflare/host-driver.ts'
 import { ROUTE } from '../../providers/cloudflare/route-driver.ts'
 import type { Tunnels } from '../../providers/cloudflare/tunnel-driver.ts'
+import { readIngresses } from '../../routes/ingress.ts'
 import { KNOWN_SUFFIXES, PREFIX } from './annotations.ts'
 import { CONNECTOR, TOKEN_SECRET } from './connector.ts'
 import { publishHosts } from './hosts.ts'
-import { readIngresses, translate, type Source } from './ingresses.ts'
+import { tunnelProblem } from './problems.ts'
 import { KEY } from './routing.ts'
 import type { Settings } from './settings.ts'
-
-type Findings = Migration['findings']
+import { translate, type Source } from './translate.ts'
 
 export interface Migrating {
   settings: Settings
@@ -26,26 +36,22 @@ function unknownAnnotations({ metadata }: Ingress): string[] {
   return ours.filter((name) => !KNOWN_SUFFIXES.includes(name.slice(PREFIX.length)))
 }
 
-function findingsOn({ ingress, claims, notices }: Source): Findings {
-  const object = refTo(ingress)
-  const unsupported = [
-    ...unknownAnnotations(ingress).map((name) => `The annotation ${name} is not known`),
-    ...notices.map(({ message }) => message),
-  ]
+function findingsOn({ ingress, claims, problems }: Source): Finding[] {
+  const unknown = unknownAnnotations(ingress).map((name) =>
+    tunnelProblem('UnknownAnnotation', ingress, `The annotation ${name} is not known`),
+  )
   const changed = claims
     .filter(({ match, path }) => match.pattern && match.pattern !== path)
-    .map(({ host, path, match }) =>
-      match.exact
+    .map(({ host, path, field, match }) => {
+      const message = match.exact
         ? `${host}${path} is Exact, which kept this Ingress from being published; it now will be`
-        : `${host}${path} matched anywhere in a path, as a regular expression; it now matches whole segments from the start`,
-    )
-  return [
-    ...unsupported.map((message) => ({ kind: 'unsupported' as const, object, message })),
-    ...changed.map((message) => ({ kind: 'meaning' as const, object, message })),
-  ]
+        : `${host}${path} matched anywhere in a path, as a regular expression; it now matches whole segments from the start`
+      return tunnelProblem('PathMeaningChanged', ingress, message, { field, hosts: [host] })
+    })
+  return [...[...unknown, ...problems].map(unsupported), ...changed.map(changeOfMeaning)]
 }
 
-/** The old controller's Deployment owns the connector and its token, so uninstalling it would take both along. */
+/** The legacy controller's Deployment owns the connector and its token, so uninstalling it would take both along. */
 async function freeConnector({ kube }: Context, namespace: string): Promise<Migration['patches']> {
   const objects = [
     { kind: DEPLOYMENT, live: await kube.get(DEPLOYMENT, namespace, CONNECTOR) },
@@ -58,15 +64,14 @@ async function freeConnector({ kube }: Context, namespace: string): Promise<Migr
   })
 }
 
-async function connectorsElsewhere({ kube }: Context, namespace: string): Promise<Findings> {
+async function connectorsElsewhere({ kube }: Context, namespace: string): Promise<Finding[]> {
   const connectors = await kube.list<Deployment>(DEPLOYMENT, { labels: { app: CONNECTOR } })
   return connectors
     .filter(({ metadata }) => metadata.namespace !== namespace)
-    .map((connector) => ({
-      kind: 'unsupported',
-      object: refTo(connector),
-      message: `This connector is not taken over: set cloudflare.connector.namespace to ${connector.metadata.namespace ?? ''}`,
-    }))
+    .map((connector) => {
+      const message = `This connector is not taken over: set cloudflare.connector.namespace to ${connector.metadata.namespace ?? ''}`
+      return unsupported(tunnelProblem('ConnectorElsewhere', connector, message))
+    })
 }
 
 export async function migration(
@@ -82,17 +87,17 @@ export async function migration(
   // A pass looks only into the zones of the hosts that it knows; this looks into all of them.
   const tunnelId = await tunnels.idOf(context, tunnelName)
   const zoneIds = [...(await dns.zones(context)).values()].map(({ id }) => id)
-  const marked = tunnelId ? await markedHosts(dns, context, zoneIds, { tunnelId, tunnelName }) : []
-  const seeds = marked.map((host): Seed => {
+  const tagged = tunnelId ? await taggedHosts(dns, context, zoneIds, { tunnelId, tunnelName }) : []
+  const seeds = tagged.map((host): Seed => {
     const needs = [idOf({ type: ROUTE, name: host.name })]
     return { ...host, key: KEY, type: DNS, owner: owners.get(host.name), needs, removal: 'delete', origin: 'created' }
   })
-  const abandoned = marked
+  const abandoned = tagged
     .filter(({ name }) => !owners.has(name))
-    .map(({ name }) => ({
-      kind: 'meaning' as const,
-      message: `${name} is marked for this tunnel, but no Ingress names it; its DNS records will be deleted`,
-    }))
+    .map(({ name, hosts }) => {
+      const message = `${name} is marked for this tunnel, but no Ingress names it; its DNS records will be deleted`
+      return changeOfMeaning(tunnelProblem('HostAbandoned', undefined, message, { hosts }))
+    })
   return {
     findings: [...sources.flatMap(findingsOn), ...abandoned, ...(await connectorsElsewhere(context, namespace))],
     seeds,

@@ -1,9 +1,9 @@
-import type { V1HTTPIngressPath } from '@kubernetes/client-node'
 import { RE2JS } from 're2js'
 import { messageOf } from '../../contract/index.ts'
+import type { Match } from '../../routes/gateway-api/route-schema.ts'
 import { compareText } from '../../support/collections.ts'
 
-/** An Ingress path as cloudflared must be told it. */
+/** An Ingress path in cloudflared's syntax. */
 export interface PathMatch {
   /** An RE2 expression, which cloudflared searches for in the decoded path. Empty for "every path". */
   pattern: string
@@ -24,9 +24,9 @@ function literal(path: string): string {
 }
 
 /** Throws for a regular expression that cloudflared would refuse, and the whole configuration with it. */
-export function matchFor({ path = '', pathType }: V1HTTPIngressPath): PathMatch {
-  if (pathType === 'Exact') return { pattern: `^${literal(path)}$`, length: path.length, exact: true }
-  if (pathType === 'Prefix') {
+export function matchFor({ type, value: path }: Match['path']): PathMatch {
+  if (type === 'Exact') return { pattern: `^${literal(path)}$`, length: path.length, exact: true }
+  if (type === 'PathPrefix') {
     const prefix = path.replace(/\/+$/, '')
     return prefix ? { pattern: `^${literal(prefix)}(/|$)`, length: prefix.length, exact: false } : EVERY_PATH
   }

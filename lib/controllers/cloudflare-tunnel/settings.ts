@@ -28,7 +28,7 @@ const connector = z.strictObject({
   volumeMounts: z.array(fragment).optional(),
 })
 
-export const settings = section(
+export const settingsSchema = section(
   {
     accountId: text,
     tunnelName: text,
@@ -47,4 +47,4 @@ export const settings = section(
   ['cloudflare-tunnel-ingress-controller.strrl.dev'],
 )
 
-export type Settings = z.output<typeof settings>
+export type Settings = z.output<typeof settingsSchema>

@@ -1,18 +1,19 @@
-import { isTerminating, type Records, type Report, type Step } from '../../contract/index.ts'
+import { isTerminating, type Records, type Report, type Step, type Typed } from '../../contract/index.ts'
 import { INGRESS } from '../../kube/kinds.ts'
 import type { Ingress } from '../../kube/objects.ts'
 import { tunnelHost, type TunnelOutputs } from '../../providers/cloudflare/tunnel-driver.ts'
 import { unique } from '../../support/collections.ts'
-import { normal, warning } from '../../support/conditions.ts'
+import { normal } from '../../support/conditions.ts'
 import { dnsId, routeId } from './hosts.ts'
-import type { Source } from './ingresses.ts'
+import { tunnelProblem } from './problems.ts'
+import type { Source } from './translate.ts'
 
 const addressesOf = (ingress: Ingress) => ingress.status?.loadBalancer?.ingress ?? []
 
 function reportOn(
-  { ingress, origin, claims, notices }: Source,
+  { ingress, origin, claims, problems }: Source,
   records: Records,
-  tunnelId: string,
+  tunnelId: Typed<TunnelOutputs>,
   changed: Set<string>,
 ): Report {
   const idsOf = (host: string) => (origin?.managesDns ? [routeId(host), dnsId(host)] : [routeId(host)])
@@ -21,19 +22,14 @@ function reportOn(
   const published = unique(claims.filter(({ serves }) => serves).map(({ host }) => host)).filter((host) =>
     idsOf(host).every(isInPlace),
   )
-  const failures = [tunnelId, ...hosts.flatMap(idsOf)].flatMap((id) => {
-    const { name = '', failure } = records.get(id) ?? {}
-    return failure
-      ? [
-          warning(
-            'CloudflareSyncFailed',
-            failure.message.includes(name) ? failure.message : `${name}: ${failure.message}`,
-          ),
-        ]
-      : []
+  const failures = [tunnelId, ...hosts.flatMap(idsOf)].flatMap((id: string) => {
+    const { name = '', hosts: own, failure } = records.get(id) ?? {}
+    if (!failure) return []
+    const message = failure.message.includes(name) ? failure.message : `${name}: ${failure.message}`
+    return [tunnelProblem('CloudflareSyncFailed', ingress, message, { hosts: own })]
   })
 
-  const { id } = (records.get(tunnelId)?.outputs ?? {}) as TunnelOutputs
+  const id = records.get(tunnelId)?.outputs.id
   const hostname = id && published.length > 0 ? tunnelHost(id) : undefined
   const announce = hostname && !addressesOf(ingress).some((address) => address.hostname === hostname)
   const synced = published.filter((host) => changed.has(host))
@@ -43,14 +39,14 @@ function reportOn(
     status: announce
       ? { loadBalancer: { ingress: [{ hostname, ports: [{ protocol: 'TCP', port: 443 }] }] } }
       : undefined,
-    notices: [...notices, ...failures],
+    problems: [...problems, ...failures],
     events: synced.length > 0 ? [normal('CloudflareSynced', `Published ${synced.join(', ')}`)] : [],
   }
 }
 
 /** An Ingress that has changed its class keeps whatever address its new controller gave it. */
-function withdrawal(ingress: Ingress, records: Records, tunnelId: string): Report[] {
-  const { id } = (records.get(tunnelId)?.outputs ?? {}) as TunnelOutputs
+function withdrawal(ingress: Ingress, records: Records, tunnelId: Typed<TunnelOutputs>): Report[] {
+  const id = records.get(tunnelId)?.outputs.id
   const others = addressesOf(ingress).filter(({ hostname }) => !id || hostname !== tunnelHost(id))
   if (isTerminating(ingress) || others.length === addressesOf(ingress).length) return []
   return [{ kind: INGRESS, object: ingress, status: { loadBalancer: { ingress: others.length > 0 ? others : null } } }]
@@ -59,7 +55,7 @@ function withdrawal(ingress: Ingress, records: Records, tunnelId: string): Repor
 export function reporter(
   sources: Source[],
   leaving: Ingress[],
-  tunnelId: string,
+  tunnelId: Typed<TunnelOutputs>,
 ): (records: Records, steps: Step[]) => Report[] {
   return (records, steps) => {
     const changed = new Set(steps.filter(({ error }) => !error).map(({ name }) => name))

@@ -1,20 +1,24 @@
 import type { Driver } from '../../contract/index.ts'
-import { entriesDriver, type EntriesSpec } from '../../kube/entries-driver.ts'
+import {
+  entriesDriver,
+  entriesType,
+  type EntriesOutputs,
+  type EntriesSpec,
+  type EntriesType,
+} from '../../kube/entries-driver.ts'
 import { INGRESS } from '../../kube/kinds.ts'
 import type { Ingress } from '../../kube/objects.ts'
 import { unique } from '../../support/collections.ts'
 
 /** The annotation in which a load balancer's controller finds its certificates. */
-export interface Annotation {
-  /** The type of the records that remember our entries in it. */
-  type: string
+export interface Annotation extends EntriesType {
   name: string
   /** The annotations to write when the last entry goes. */
   emptied(ingress: Ingress): Record<string, string | null>
 }
 
 export const PRE_SHARED_CERT: Annotation = {
-  type: 'compute-attachment',
+  ...entriesType('compute-attachment', 'certificate', INGRESS),
   name: 'ingress.gcp.kubernetes.io/pre-shared-cert',
   emptied: () => ({ [PRE_SHARED_CERT.name]: '' }),
 }
@@ -23,7 +27,7 @@ export const LISTEN_PORTS = 'alb.ingress.kubernetes.io/listen-ports'
 export const HTTPS_ONLY = '[{"HTTPS":443}]'
 
 export const CERTIFICATE_ARN: Annotation = {
-  type: 'acm-attachment',
+  ...entriesType('acm-attachment', 'certificate', INGRESS),
   name: 'alb.ingress.kubernetes.io/certificate-arn',
   // The default ports are HTTPS with an ARN and plain HTTP without one, so the same write spells them out.
   emptied: ({ metadata }) => ({
@@ -55,10 +59,9 @@ function merge(current: Entry[], ours: Entry[], isOurs: (entry: Entry) => boolea
   return references.map((reference) => ({ reference })).filter((entry) => wanted.has(entry.reference) || !isOurs(entry))
 }
 
-export function attachmentDriver(annotation: Annotation): Driver<EntriesSpec<Entry>> {
+export function attachmentDriver(annotation: Annotation): Driver<EntriesSpec<Entry>, EntriesOutputs> {
   return entriesDriver<Entry, Ingress>({
-    type: annotation.type,
-    kind: INGRESS,
+    of: annotation,
     read: (ingress) => listIn(ingress, annotation.name).map((reference) => ({ reference })),
     write(entries, ingress) {
       const value = entries.map(({ reference }) => reference).join(',')

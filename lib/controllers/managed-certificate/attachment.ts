@@ -1,11 +1,11 @@
-import { idOf, placeOf, refTo, type KubeEvent, type Records, type Resource } from '../../contract/index.ts'
-import { recordedEntries, type EntriesSpec } from '../../kube/entries-driver.ts'
+import { idOf, placeOf, refTo, type Problem, type Records, type Resource } from '../../contract/index.ts'
+import type { EntriesSpec } from '../../kube/entries-driver.ts'
 import { unique } from '../../support/collections.ts'
 import { timestamp } from '../../support/time.ts'
-import { warning } from '../../support/conditions.ts'
 import { HTTPS_ONLY, LISTEN_PORTS, listIn, type Entry } from './annotations.ts'
+import type { CertificateHistory, Offer } from './history.ts'
 import type { Consumer } from './ingresses.ts'
-import type { Lineage, Offer } from './lineage.ts'
+import { certificateProblem } from './problems.ts'
 import { providerOf } from './providers.ts'
 import { referenceOf } from './records.ts'
 
@@ -18,12 +18,12 @@ interface Candidate extends Offer {
 
 export interface Attachment extends Consumer {
   resource: Resource<EntriesSpec<Entry>>
-  notices: KubeEvent[]
+  problems: Problem[]
 }
 
-function candidatesFor({ names, provider }: Consumer, lineages: Map<string, Lineage>): Candidate[] {
+function candidatesFor({ names, provider }: Consumer, histories: Map<string, CertificateHistory>): Candidate[] {
   return names.flatMap((name) => {
-    const { offers = [], records = [] } = lineages.get(name) ?? {}
+    const { offers = [], records = [] } = histories.get(name) ?? {}
     const siblings = records.map(referenceOf)
     return offers
       .filter(({ record }) => providerOf(record) === provider.name)
@@ -32,29 +32,46 @@ function candidatesFor({ names, provider }: Consumer, lineages: Map<string, Line
 }
 
 /** Those that are attached stay. Replacements get the free places first, since each will give one back. */
-function seat(candidates: Candidate[], present: string[], places: number) {
+function admit(candidates: Candidate[], present: string[], places: number) {
   const isPresent = (reference: string) => present.includes(reference)
-  const seated = candidates.filter(({ reference }) => isPresent(reference))
+  const attached = candidates.filter(({ reference }) => isPresent(reference))
   const queue = candidates
     .filter(({ reference, onlyIfAttached }) => !isPresent(reference) && !onlyIfAttached)
     .sort((a, b) => Number(b.siblings.some(isPresent)) - Number(a.siblings.some(isPresent)))
-  const waiting = queue.slice(Math.max(0, places - seated.length))
-  const admitted = new Set([...seated, ...queue.filter((candidate) => !waiting.includes(candidate))])
+  const waiting = queue.slice(Math.max(0, places - attached.length))
+  const admitted = new Set([...attached, ...queue.filter((candidate) => !waiting.includes(candidate))])
   return { admitted: candidates.filter((candidate) => admitted.has(candidate)), waiting }
 }
 
-function noticesOn(name: string, { ingress, provider }: Consumer, lineage: Lineage | undefined, admitted: Candidate[]) {
+function problemsWith(
+  name: string,
+  { ingress, provider }: Consumer,
+  history: CertificateHistory | undefined,
+  admitted: Candidate[],
+) {
   const subject = `ManagedCertificate ${ingress.metadata.namespace ?? ''}:${name}`
-  if (!lineage?.object) {
+  if (!history?.object) {
     const graced = admitted.findLast((candidate) => candidate.name === name && candidate.record.purgeAt)
-    if (!graced) return [warning('MissingCertificate', `${subject} missing`)]
+    if (!graced) return [certificateProblem('MissingCertificate', ingress, `${subject} missing`)]
     const until = timestamp(graced.record.purgeAt ?? 0)
     const fate = `its certificate ${graced.reference} stays attached until ${until}, and is then detached and deleted`
-    return [warning('MissingCertificate', `${subject} missing: ${fate}. Apply the object again to keep it`)]
+    return [
+      certificateProblem(
+        'MissingCertificate',
+        ingress,
+        `${subject} missing: ${fate}. Apply the object again to keep it`,
+      ),
+    ]
   }
-  const issuer = lineage.current ? providerOf(lineage.current) : provider.name
+  const issuer = history.current ? providerOf(history.current) : provider.name
   if (issuer === provider.name) return []
-  return [warning('WrongProvider', `${subject} comes from ${issuer}, and this Ingress needs one from ${provider.name}`)]
+  return [
+    certificateProblem(
+      'WrongProvider',
+      ingress,
+      `${subject} comes from ${issuer}, and this Ingress needs one from ${provider.name}`,
+    ),
+  ]
 }
 
 /** Google counts the certificates that it makes from an Ingress's Secrets towards the same limit. */
@@ -62,24 +79,37 @@ const secretsOf = ({ ingress, provider }: Consumer): string[] =>
   provider.name === 'gcp' ? unique(ingress.spec?.tls?.flatMap(({ secretName }) => secretName ?? []) ?? []) : []
 
 /** Our entries in one Ingress's annotation. */
-export function attachmentFor(consumer: Consumer, lineages: Map<string, Lineage>, records: Records): Attachment {
+export function attachmentFor(
+  consumer: Consumer,
+  histories: Map<string, CertificateHistory>,
+  records: Records,
+): Attachment {
   const { ingress, names, provider } = consumer
   const { annotations } = ingress.metadata
   const place = { type: provider.annotation.type, name: placeOf(ingress.metadata) }
-  const candidates = candidatesFor(consumer, lineages)
+  const candidates = candidatesFor(consumer, histories)
   const present = listIn(ingress, provider.annotation.name)
-  const ours = new Set([...recordedEntries(records.get(idOf(place))), ...candidates.map(({ reference }) => reference)])
+  const ours = new Set([
+    ...(records.get(idOf(place))?.outputs.entries ?? []),
+    ...candidates.map(({ reference }) => reference),
+  ])
   const foreign = present.filter((reference) => !ours.has(reference))
-  const { admitted, waiting } = seat(candidates, present, provider.limit - foreign.length - secretsOf(consumer).length)
+  const { admitted, waiting } = admit(candidates, present, provider.limit - foreign.length - secretsOf(consumer).length)
 
-  const notices = names.flatMap((named) => noticesOn(named, consumer, lineages.get(named), admitted))
+  const problems = names.flatMap((named) => problemsWith(named, consumer, histories.get(named), admitted))
   if (waiting.length > 0) {
     const list = waiting.map((candidate) => `${candidate.name} (${candidate.reference})`).join(', ')
     const message = `A load balancer holds at most ${provider.limit} certificates. Waiting for a free place: ${list}`
-    notices.push(warning('TooManyCertificates', message))
+    problems.push(certificateProblem('LoadBalancerFull', ingress, message))
   }
   if (admitted.length + foreign.length === 0 && annotations?.[LISTEN_PORTS] === HTTPS_ONLY)
-    notices.push(warning('NoCertificate', `No certificate is attached; ${LISTEN_PORTS} keeps the listener on HTTPS`))
+    problems.push(
+      certificateProblem(
+        'NoCertificate',
+        ingress,
+        `No certificate is attached; ${LISTEN_PORTS} keeps the listener on HTTPS`,
+      ),
+    )
 
   const entries = admitted.map(({ reference, siblings }) => ({
     reference,
@@ -94,5 +124,5 @@ export function attachmentFor(consumer: Consumer, lineages: Map<string, Lineage>
     spec: { entries },
     removal: 'delete',
   }
-  return { ...consumer, resource, notices }
+  return { ...consumer, resource, problems }
 }

@@ -1,18 +1,31 @@
-import type { ControllerModule, Installation, Reader } from '../../contract/index.ts'
+import type {
+  AwsPermission,
+  Controller,
+  ControllerDefinition,
+  Installation,
+  Reader,
+  Site,
+} from '../../contract/index.ts'
 import { allow, READ } from '../../kube/access.ts'
 import { CONFIG_MAP, INGRESS, INGRESS_CLASS } from '../../kube/kinds.ts'
 import type { Ingress } from '../../kube/objects.ts'
+import { acmCertificateType } from '../../providers/aws/certificate-driver.ts'
+import { acmPermissions, route53Permissions } from '../../providers/aws/permissions.ts'
 import type { CloudflareAccess } from '../../providers/cloudflare/api.ts'
+import { computeCertificateType } from '../../providers/gcp/certificate-driver.ts'
+import { validationType } from '../../providers/validation-driver.ts'
 import { all } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
+import { STATE_CONFIG_MAP, succeedsGke } from './adoption.ts'
+import { CERTIFICATE_ARN, PRE_SHARED_CERT } from './annotations.ts'
 import { crd } from './crd.ts'
-import { desire } from './desire.ts'
+import { desiredState } from './desired-state.ts'
 import { namesIn } from './ingresses.ts'
-import { STATE_CONFIG_MAP, succeedsGke } from './inheritance.ts'
 import { migration } from './migration.ts'
 import { providersFor } from './providers.ts'
-import { certificateKind, routing } from './routing.ts'
-import { GKE_GROUP, GKE_LEASE, type Settings } from './settings.ts'
+import { validate } from './request.ts'
+import { certificateKind, NAME, routing } from './routing.ts'
+import { GKE_GROUP, GKE_LEASE, settingsSchema, type Settings } from './settings.ts'
 import { survey } from './survey.ts'
 
 function installation(settings: Settings): Installation {
@@ -36,22 +49,37 @@ async function namespacesInUse(kube: Reader, { apiGroup }: Settings): Promise<st
   return unique([...certificates, ...naming].flatMap(({ metadata }) => metadata.namespace ?? []))
 }
 
-/** Issues certificates from Google Cloud or ACM and attaches them to Ingresses, in place of gke-managed-certs. */
-export function managedCertificates(settings: Settings, cloudflare?: CloudflareAccess): ControllerModule {
+function create(settings: Settings, { secrets, softDeleteGrace }: Site, cloudflare?: CloudflareAccess): Controller {
+  const setup = { settings, softDeleteGrace, providers: providersFor(settings, secrets, cloudflare) }
   return {
+    drivers: Object.values(setup.providers).flatMap(({ drivers }) => drivers),
+    // In a group of its own it is meant to run beside GKE's controller.
+    legacyLeases: settings.legacyLeases?.filter((lease) => lease !== GKE_LEASE || settings.apiGroup === GKE_GROUP),
+    keys: (kube) => namespacesInUse(kube, settings),
+    desiredState: (namespace, view) => desiredState(namespace, view, setup),
+    survey: (records, context) => survey(records, context, setup),
+    migration: (_records, context) => migration(context, setup),
+  }
+}
+
+function awsPermissions(clusters: Settings[], access: 'read' | 'write'): AwsPermission[] {
+  const accounts = clusters.flatMap(({ acm }) => acm ?? [])
+  if (accounts.length === 0) return []
+  const usesRoute53 = accounts.some(({ validation }) => validation === 'auto' || validation === 'route53')
+  const regions = unique(accounts.map(({ region }) => region))
+  return [...acmPermissions(regions, access), ...(usesRoute53 ? route53Permissions(access) : [])]
+}
+
+/** Issues certificates from Google Cloud or ACM and attaches them to Ingresses, in place of gke-managed-certs. */
+export const managedCertificates: ControllerDefinition<typeof NAME, Settings, { cloudflare?: CloudflareAccess }> = {
+  name: NAME,
+  settings: settingsSchema,
+  resourceTypes: [computeCertificateType, acmCertificateType, validationType, PRE_SHARED_CERT, CERTIFICATE_ARN],
+  awsPermissions,
+  configure: (settings, { cloudflare }) => ({
     routing: routing(settings),
     installation: () => installation(settings),
-    create({ secrets, softDeleteGrace }) {
-      const setup = { settings, softDeleteGrace, providers: providersFor(settings, secrets, cloudflare) }
-      return {
-        drivers: Object.values(setup.providers).flatMap(({ drivers }) => drivers),
-        // In a group of its own it is meant to run beside GKE's controller.
-        twinLeases: settings.twinLeases.filter((lease) => lease !== GKE_LEASE || settings.apiGroup === GKE_GROUP),
-        keys: (kube) => namespacesInUse(kube, settings),
-        desire: (namespace, view) => desire(namespace, view, setup),
-        survey: (records, context) => survey(records, context, setup),
-        migration: (_records, context) => migration(context, setup),
-      }
-    },
-  }
+    validate: (object) => validate(object, settings),
+    create: (site) => create(settings, site, cloudflare),
+  }),
 }

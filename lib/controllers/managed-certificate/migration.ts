@@ -1,19 +1,29 @@
-import { idOf, NO_RECORDS, placeOf, refTo, type Context, type Migration, type Seed } from '../../contract/index.ts'
+import {
+  changeOfMeaning,
+  idOf,
+  NO_RECORDS,
+  placeOf,
+  refTo,
+  unsupported,
+  type Context,
+  type Finding,
+  type Migration,
+  type Seed,
+} from '../../contract/index.ts'
 import { INGRESS } from '../../kube/kinds.ts'
 import type { Ingress } from '../../kube/objects.ts'
 import { all } from '../../support/batches.ts'
-import { listIn, PRE_SHARED_CERT, CERTIFICATE_ARN } from './annotations.ts'
+import { formerState, listAdoptable, STATE_CONFIG_MAP, type AdoptedCertificate } from './adoption.ts'
+import { CERTIFICATE_ARN, listIn, PRE_SHARED_CERT } from './annotations.ts'
 import type { ManagedCertificate } from './crd.ts'
 import { namesIn, providerFor } from './ingresses.ts'
-import { formerState, listHeirlooms, STATE_CONFIG_MAP, type Heirloom } from './inheritance.ts'
+import { certificateProblem } from './problems.ts'
 import type { Setup } from './providers.ts'
 import type { Notes } from './records.ts'
-import { requestOf } from './request.ts'
+import { validate } from './request.ts'
 import { certificateKind } from './routing.ts'
 
-type Findings = Migration['findings']
-
-function certificateSeed({ type, name, domains, outputs, owner, provenance }: Heirloom): Seed {
+function certificateSeed({ type, name, domains, outputs, owner, provenance }: AdoptedCertificate): Seed {
   const notes: Notes = { provenance, excludedFromSlo: true }
   return {
     ...{ type, name, outputs, notes, key: owner.namespace, hosts: domains },
@@ -24,7 +34,7 @@ function certificateSeed({ type, name, domains, outputs, owner, provenance }: He
 }
 
 /** Makes the entries that are there already ours, so that they are detached before their certificates are deleted. */
-function attachmentSeeds(ingress: Ingress, byReference: Map<string | undefined, Heirloom>): Seed[] {
+function attachmentSeeds(ingress: Ingress, byReference: Map<string | undefined, AdoptedCertificate>): Seed[] {
   const { namespace = '' } = ingress.metadata
   return [PRE_SHARED_CERT, CERTIFICATE_ARN].flatMap(({ type, name: annotation }): Seed[] => {
     const entries = listIn(ingress, annotation).filter((entry) => byReference.get(entry)?.owner.namespace === namespace)
@@ -35,29 +45,33 @@ function attachmentSeeds(ingress: Ingress, byReference: Map<string | undefined, 
   })
 }
 
-function findingsOnCertificate(heirloom: Heirloom, object: ManagedCertificate | undefined): Findings {
-  const subject = `The certificate ${heirloom.outputs.reference ?? heirloom.name}`
+function findingsOnCertificate(adopted: AdoptedCertificate, object: ManagedCertificate | undefined): Finding[] {
+  const subject = `The certificate ${adopted.outputs.reference ?? adopted.name}`
   if (!object) {
-    const message = `${subject} belongs to ${placeOf(heirloom.owner)}, which no longer exists; it will be soft-deleted`
-    return [{ kind: 'meaning', message }]
+    const message = `${subject} belongs to ${placeOf(adopted.owner)}, which no longer exists; it will be soft-deleted`
+    return [changeOfMeaning(certificateProblem('CertificateAbandoned', undefined, message, { hosts: adopted.domains }))]
   }
-  if (heirloom.provenance !== 'borrowed') return []
+  if (adopted.provenance !== 'borrowed') return []
   const message = `${subject} is named by the object's status alone; it will be used, and never deleted`
-  return [{ kind: 'meaning', object: refTo(object), message }]
+  return [changeOfMeaning(certificateProblem('CertificateBorrowed', object, message))]
 }
 
-function staleEntries(ingress: Ingress, names: string[], byReference: Map<string | undefined, Heirloom>): Findings {
+function staleEntries(
+  ingress: Ingress,
+  names: string[],
+  byReference: Map<string | undefined, AdoptedCertificate>,
+): Finding[] {
   return [PRE_SHARED_CERT, CERTIFICATE_ARN]
     .flatMap(({ name }) => listIn(ingress, name))
     .flatMap((entry) => {
       const { owner } = byReference.get(entry) ?? {}
       if (owner?.namespace !== ingress.metadata.namespace || !owner || names.includes(owner.name)) return []
       const message = `${entry} will be detached, since the Ingress no longer names ${owner.name}`
-      return [{ kind: 'meaning' as const, object: refTo(ingress), message }]
+      return [changeOfMeaning(certificateProblem('AttachmentStale', ingress, message))]
     })
 }
 
-/** Takes over from gke-managed-certs, and rebuilds a lost table from the marks. */
+/** Takes over from gke-managed-certs, and rebuilds a lost table from the owner tags. */
 export async function migration(context: Context, setup: Setup): Promise<Migration> {
   const { kube } = context
   const { settings, providers } = setup
@@ -66,18 +80,17 @@ export async function migration(context: Context, setup: Setup): Promise<Migrati
     kube.list<Ingress>(INGRESS),
     formerState(kube, settings),
   ])
-  const found = await listHeirlooms(context, setup, objects)
+  const found = await listAdoptable(context, setup, objects)
   const byPlace = new Map(objects.map((object) => [placeOf(object.metadata), object]))
-  const byReference = new Map(found.map((heirloom) => [heirloom.outputs.reference, heirloom]))
+  const byReference = new Map(found.map((adopted) => [adopted.outputs.reference, adopted]))
   const seeds = found.map(certificateSeed)
-  const findings = found.flatMap((heirloom) => findingsOnCertificate(heirloom, byPlace.get(placeOf(heirloom.owner))))
+  const findings = found.flatMap((adopted) => findingsOnCertificate(adopted, byPlace.get(placeOf(adopted.owner))))
 
-  for (const key of unreadable)
-    findings.push({ kind: 'unsupported', message: `Entry ${key} of the ConfigMap ${STATE_CONFIG_MAP} cannot be read` })
-  for (const object of objects) {
-    const request = requestOf(object, [], settings)
-    if ('reason' in request) findings.push({ kind: 'unsupported', object: refTo(object), message: request.message })
+  for (const key of unreadable) {
+    const message = `Entry ${key} of the ConfigMap ${STATE_CONFIG_MAP} cannot be read`
+    findings.push(unsupported(certificateProblem('LegacyStateUnreadable', undefined, message)))
   }
+  findings.push(...objects.flatMap((object) => validate(object, settings)).map(unsupported))
   // An Ingress that names no certificate got its entries from someone else, and keeps them.
   for (const ingress of ingresses) {
     const names = namesIn(ingress, settings.apiGroup)
@@ -88,7 +101,7 @@ export async function migration(context: Context, setup: Setup): Promise<Migrati
     } else {
       const message =
         'Its class is not among the ingressClasses of a provider, so its certificates are left as they are'
-      findings.push({ kind: 'meaning', object: refTo(ingress), message })
+      findings.push(changeOfMeaning(certificateProblem('IngressClassNotServed', ingress, message)))
     }
   }
   return { findings, seeds, patches: [] }

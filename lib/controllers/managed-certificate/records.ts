@@ -1,5 +1,5 @@
 import type { Records, ResourceRecord } from '../../contract/index.ts'
-import { recordedEntries } from '../../kube/entries-driver.ts'
+import type { EntriesOutputs } from '../../kube/entries-driver.ts'
 import { outputsOf, type Provenance } from '../../providers/certificate.ts'
 import { digest } from '../../support/hash.ts'
 import { CERTIFICATE_ARN, PRE_SHARED_CERT } from './annotations.ts'
@@ -27,11 +27,12 @@ export const referenceOf = (record: ResourceRecord): string => outputsOf(record)
 export const certificatesIn = (records: Records): ResourceRecord[] =>
   Object.values(TYPES).flatMap((type) => records.ofType(type))
 
-export const attachmentsIn = (records: Records): ResourceRecord[] =>
+export const attachmentsIn = (records: Records): ResourceRecord<EntriesOutputs>[] =>
   [PRE_SHARED_CERT, CERTIFICATE_ARN].flatMap(({ type }) => records.ofType(type))
 
 /** The references that we have put on any Ingress of the namespace. */
-export const attachedIn = (records: Records): Set<string> => new Set(attachmentsIn(records).flatMap(recordedEntries))
+export const attachedIn = (records: Records): Set<string> =>
+  new Set(attachmentsIn(records).flatMap(({ outputs }) => outputs.entries ?? []))
 
 /** Shaped like GKE's random names, but derived, so that it is found again without its record. */
 export const nameFrom = (source: unknown): string =>

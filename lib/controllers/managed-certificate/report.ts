@@ -2,6 +2,8 @@ import {
   idOf,
   type Kind,
   type KubeEvent,
+  type KubeObject,
+  type Problem,
   type Records,
   type Report,
   type ResourceRecord,
@@ -10,11 +12,12 @@ import { outputsOf } from '../../providers/certificate.ts'
 import { faultOf } from '../../providers/failures.ts'
 import { MANUAL, VALIDATION } from '../../providers/validation-driver.ts'
 import { groupBy } from '../../support/collections.ts'
+import { normal } from '../../support/conditions.ts'
 import { counted } from '../../support/text.ts'
 import { timestamp } from '../../support/time.ts'
-import { normal, warning } from '../../support/conditions.ts'
-import type { Lineage } from './lineage.ts'
+import type { CertificateHistory } from './history.ts'
 import { isBackendError, measure } from './metrics.ts'
+import { certificateProblem } from './problems.ts'
 import { isCertificate } from './providers.ts'
 import { notesOf, referenceOf } from './records.ts'
 
@@ -22,7 +25,7 @@ const exists = (record: ResourceRecord | undefined): boolean =>
   record?.state === 'active' && outputsOf(record).reference !== undefined
 
 /** That of the certificate that the object asks for, or until that exists, of the one that serves in its place. */
-function statusOf({ current, predecessors = [] }: Lineage): object | undefined {
+function statusOf({ current, predecessors = [] }: CertificateHistory): object | undefined {
   const shown = [current, ...predecessors].map((generation) => generation?.record).find(exists)
   // Not knowing is no reason to take back what was said.
   const { state, failure } = current?.record ?? {}
@@ -32,39 +35,49 @@ function statusOf({ current, predecessors = [] }: Lineage): object | undefined {
   return { certificateName: reference, certificateStatus: status, domainStatus, expireTime }
 }
 
-function failureNotices(record: ResourceRecord, purgeable: ResourceRecord[]): KubeEvent[] {
+function failureProblems(object: KubeObject, record: ResourceRecord, purgeable: ResourceRecord[]): Problem[] {
   const { failure, type } = record
-  if (failure && isBackendError(record)) return [warning('BackendError', failure.message)]
+  if (failure && isBackendError(record)) return [certificateProblem('BackendError', object, failure.message)]
   if (failure?.kind !== 'quota') return []
   const count = purgeable.filter((other) => other.type === type).length
   const hint = `${counted(count, 'soft-deleted certificate')} could be purged${count > 0 ? ' with "gatehouse purge"' : ''}`
-  return [warning('TooManyCertificates', `${failure.message} (${hint})`)]
+  return [certificateProblem('CertificateQuota', object, `${failure.message} (${hint})`)]
 }
 
-function validationNotices({ current }: Lineage, records: Records): KubeEvent[] {
+function validationProblems({ object, current }: CertificateHistory, records: Records): Problem[] {
   const { validation = [], status } = outputsOf(current?.record)
   return validation.flatMap(({ name, value }) => {
     const record = records.get(idOf({ type: VALIDATION, name }))
     const advice = `Create the DNS record ${name}. CNAME ${value}. and keep it, since renewals need it too`
     const fault = faultOf(record)
-    if (fault) return [warning('BackendError', `${fault.message}. ${advice}`)]
-    return record?.outputs.host === MANUAL && status === 'Provisioning' ? [warning('ValidationRequired', advice)] : []
+    if (fault) return [certificateProblem('ValidationRecordFailed', object, `${fault.message}. ${advice}`)]
+    return record?.outputs.host === MANUAL && status === 'Provisioning'
+      ? [certificateProblem('ValidationRequired', object, advice)]
+      : []
   })
 }
 
-function successionNotices({ current, predecessors = [], reissueAt }: Lineage): KubeEvent[] {
-  const notices = predecessors.map(({ name, record, notes: { retireAt } }) => {
+function successionProblems({ object, current, predecessors = [], reissueAt }: CertificateHistory): Problem[] {
+  const problems = predecessors.map(({ name, record, notes: { retireAt } }) => {
     const until = retireAt ? timestamp(retireAt) : 'its replacement is active'
-    return normal('Replacing', `${record ? referenceOf(record) : name} keeps serving until ${until}`)
+    return certificateProblem(
+      'Replacing',
+      object,
+      `${record ? referenceOf(record) : name} keeps serving until ${until}`,
+    )
   })
-  if (current?.notes.failedAt === undefined) return notices
+  if (current?.notes.failedAt === undefined) return problems
   const { reference = '', status = '', problem } = outputsOf(current.record)
   const next = reissueAt
     ? `Another will be requested at ${timestamp(reissueAt)}`
     : `Giving up after ${counted(current.notes.reissued ?? 0, 'reissue')}: fix the cause, then delete the object and apply it again`
   return [
-    ...notices,
-    warning('CertificateFailed', `${reference} is ${status}${problem ? ` (${problem})` : ''}. ${next}`),
+    ...problems,
+    certificateProblem(
+      'CertificateFailed',
+      object,
+      `${reference} is ${status}${problem ? ` (${problem})` : ''}. ${next}`,
+    ),
   ]
 }
 
@@ -81,23 +94,26 @@ function eventsOn(was: ResourceRecord | undefined, is: ResourceRecord | undefine
 }
 
 /** Status, Events and measurements for each object that still exists. */
-export function reporter(lineages: Lineage[], about: { kind: Kind; now: number; purgeable: ResourceRecord[] }) {
+export function reporter(
+  histories: CertificateHistory[],
+  about: { kind: Kind; now: number; purgeable: ResourceRecord[] },
+) {
   return (records: Records, before: ResourceRecord[]): Report[] => {
     const earlier = groupBy(before.filter(isCertificate), ({ owner }) => owner?.name)
-    return lineages.flatMap((lineage): Report[] => {
-      const { object, refusal, records: own } = lineage
+    return histories.flatMap((history): Report[] => {
+      const { object, refusal, records: own } = history
       if (!object) return []
       const former = new Map(earlier.get(object.metadata.name)?.map((record) => [idOf(record), record]))
       const ids = new Set([...former.keys(), ...own.map(idOf)])
-      const notices = [
+      const problems = [
         ...(refusal ? [refusal] : []),
-        ...own.flatMap((record) => failureNotices(record, about.purgeable)),
-        ...successionNotices(lineage),
-        ...validationNotices(lineage, records),
+        ...own.flatMap((record) => failureProblems(object, record, about.purgeable)),
+        ...successionProblems(history),
+        ...validationProblems(history, records),
       ]
       const events = [...ids].flatMap((id) => eventsOn(former.get(id), records.get(id)))
       const measurements = own.flatMap((record) => measure(object, [former.get(idOf(record)), record], about.now))
-      return [{ kind: about.kind, object, status: statusOf(lineage), notices, events, measurements }]
+      return [{ kind: about.kind, object, status: statusOf(history), problems, events, measurements }]
     })
   }
 }

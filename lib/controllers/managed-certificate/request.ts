@@ -1,7 +1,8 @@
-import { isLive, type KubeEvent, type ResourceRecord } from '../../contract/index.ts'
-import { warning } from '../../support/conditions.ts'
+import { isLive, isOfKind, type KubeObject, type Problem, type ResourceRecord } from '../../contract/index.ts'
 import { DOMAIN, type ManagedCertificate } from './crd.ts'
+import { certificateProblem } from './problems.ts'
 import { providerOf, type ProviderName } from './providers.ts'
+import { certificateKind } from './routing.ts'
 import type { Settings } from './settings.ts'
 
 const PROVIDER_ANNOTATION = 'gatehouse.dev/certificate-provider'
@@ -30,19 +31,26 @@ function domainProblem({ provider, domains }: Request): string | undefined {
   return `Google Cloud does not issue certificates for ${bad}: it takes no wildcard, and at most 63 characters`
 }
 
-/** What the object asks for, or the Event that says why it cannot have it. */
-export function requestOf(object: ManagedCertificate, own: ResourceRecord[], settings: Settings): Request | KubeEvent {
+/** What the object asks for, or why it cannot have it. */
+export function requestOf(object: ManagedCertificate, own: ResourceRecord[], settings: Settings): Request | Problem {
   const provider = chosenProvider(object, own, settings)
+  const invalid = (message: string) =>
+    certificateProblem('InvalidProvider', object, message, { field: `metadata.annotations["${PROVIDER_ANNOTATION}"]` })
   if (provider !== 'gcp' && provider !== 'acm')
-    return warning('InvalidProvider', `${PROVIDER_ANNOTATION} is "${provider}", and must be gcp or acm`)
-  if (!settings[provider]) return warning('InvalidProvider', `The provider ${provider} is not configured`)
+    return invalid(`${PROVIDER_ANNOTATION} is "${provider}", and must be gcp or acm`)
+  if (!settings[provider]) return invalid(`The provider ${provider} is not configured`)
   const request: Request = { provider, domains: object.spec?.domains ?? [] }
-  const problem = domainProblem(request)
-  return problem ? warning('InvalidDomains', problem) : request
+  const message = domainProblem(request)
+  return message ? certificateProblem('InvalidDomains', object, message, { field: 'spec.domains' }) : request
+}
+
+/** An object that names no provider is judged by the default one, since only its records show which it has had. */
+export function validate(object: KubeObject, settings: Settings): Problem[] {
+  if (!isOfKind(object, certificateKind(settings.apiGroup))) return []
+  const request = requestOf(object as ManagedCertificate, [], settings)
+  return 'code' in request ? [request] : []
 }
 
 /** Whether any provider would take it. Without its records, the one that it has had is not known. */
 export const suitsAProvider = (object: ManagedCertificate, settings: Settings): boolean =>
-  (['gcp', 'acm'] as const).some(
-    (defaultProvider) => !('reason' in requestOf(object, [], { ...settings, defaultProvider })),
-  )
+  (['gcp', 'acm'] as const).some((defaultProvider) => validate(object, { ...settings, defaultProvider }).length === 0)

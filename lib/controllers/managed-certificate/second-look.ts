@@ -2,7 +2,7 @@ import { Failure, type Context, type ResourceRecord } from '../../contract/index
 import { isServing } from '../../providers/certificate.ts'
 import { all } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
-import type { Lineage } from './lineage.ts'
+import type { CertificateHistory } from './history.ts'
 import { TYPES, type Providers } from './providers.ts'
 import type { Circumstances } from './succession.ts'
 
@@ -11,7 +11,7 @@ import type { Circumstances } from './succession.ts'
  * soft-deleted certificate, while one dead entry stops a load balancer's controller for the whole Ingress. And a
  * replacement must still be there when its predecessor goes.
  */
-export function worthALook({ current, predecessors = [], offers, retiring }: Lineage, isNamed: boolean) {
+export function worthALook({ current, predecessors = [], offers, retiring }: CertificateHistory, isNamed: boolean) {
   const inUse = [...predecessors, ...(isNamed ? offers : [])].flatMap(({ record }) => record ?? [])
   const lingering = unique(inUse).filter(({ name }) => name !== current?.name)
   return retiring && current?.record ? [...lingering, current.record] : lingering

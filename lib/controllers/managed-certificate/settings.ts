@@ -1,24 +1,9 @@
 import { z } from 'zod'
-import { duration, secret, section, text, url } from '../../config/values.ts'
+import { googleAuth } from '../../config/google.ts'
+import { duration, section, text, url } from '../../config/values.ts'
 
 export const GKE_GROUP = 'networking.gke.io'
 export const GKE_LEASE = 'managed-certificate-controller'
-
-const federation = z.strictObject({
-  audience: z
-    .string()
-    .regex(/^\/\/iam\.googleapis\.com\/.+\/providers\/.+/, 'expected //iam.googleapis.com/projects/.../providers/<id>'),
-  serviceAccount: z
-    .string()
-    .regex(/^[\w.-]+@[\w.-]+$/, "expected a service account's email address")
-    .optional(),
-  region: text.optional(),
-  tokenUrl: url.default('https://sts.googleapis.com/v1/token'),
-  iamCredentialsUrl: url.default('https://iamcredentials.googleapis.com/v1'),
-})
-
-/** The three ways to sign in to Google Cloud. */
-export const googleAuth = { accessToken: secret.optional(), key: secret.optional(), federation: federation.optional() }
 
 const gcp = z
   .strictObject({
@@ -46,7 +31,7 @@ const acm = z.strictObject({
   certificatesPerIngress: z.int().min(1).default(26),
 })
 
-export const settings = section(
+export const settingsSchema = section(
   {
     gcp: gcp.optional(),
     acm: acm.optional(),
@@ -69,4 +54,4 @@ export const settings = section(
     error: 'expected a provider that is configured',
   })
 
-export type Settings = z.output<typeof settings>
+export type Settings = z.output<typeof settingsSchema>

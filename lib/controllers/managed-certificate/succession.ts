@@ -1,6 +1,7 @@
 import { isLive, type ResourceRecord } from '../../contract/index.ts'
-import { hasFailed, isServing, outputsOf, sameDomains, type Mark } from '../../providers/certificate.ts'
-import { SECOND } from '../../support/time.ts'
+import { hasFailed, isServing, outputsOf, sameDomains, type OwnerTag } from '../../providers/certificate.ts'
+import { backoff } from '../../support/backoff.ts'
+import { MINUTE, SECOND } from '../../support/time.ts'
 import { TYPES } from './providers.ts'
 import { nameFrom, notesOf, referenceOf, type Notes } from './records.ts'
 import type { Request } from './request.ts'
@@ -56,7 +57,7 @@ function recordFor({ provider, domains }: Request, own: ResourceRecord[]): Resou
 }
 
 /** Ten seconds, a minute, six minutes: whatever made it fail may need a moment to be put right. */
-const reissueDelay = (reissued: number): number => 10 * SECOND * 6 ** Math.min(reissued, 4)
+const REISSUES = { first: 10 * SECOND, factor: 6, max: 216 * MINUTE }
 
 function updated(record: ResourceRecord, { now, attached }: Circumstances): Generation {
   const notes = notesOf(record)
@@ -76,34 +77,34 @@ function updated(record: ResourceRecord, { now, attached }: Circumstances): Gene
   }
 }
 
-function currentOf(request: Request, mark: Mark, own: ResourceRecord[], at: Circumstances) {
+function currentOf(request: Request, tag: OwnerTag, own: ResourceRecord[], at: Circumstances) {
   const record = recordFor(request, own)
   if (!record) {
-    const name = nameFrom([mark, request.provider, request.domains.toSorted()])
+    const name = nameFrom([tag, request.provider, request.domains.toSorted()])
     const notes = { excludedFromSlo: own.length > 0 || undefined }
     return { current: { type: TYPES[request.provider], name, domains: request.domains, notes } }
   }
   const current = updated(record, at)
   const { failedAt, reissued = 0 } = current.notes
   if (failedAt === undefined || reissued >= at.reissues || !isLive(record)) return { current }
-  const reissueAt = failedAt + reissueDelay(reissued)
+  const reissueAt = failedAt + backoff(REISSUES, reissued + 1)
   if (reissueAt > at.now) return { current, reissueAt }
   const notes = { excludedFromSlo: true, reissued: reissued + 1 }
   return { current: { type: record.type, name: nameFrom(record.name), domains: current.domains, notes } }
 }
 
 /** Decides which of an object's certificates are wanted. At least one that serves always stays, if there is one. */
-export function successionOf(request: Request, mark: Mark, own: ResourceRecord[], at: Circumstances): Succession {
-  const { current, reissueAt }: Pick<Succession, 'current' | 'reissueAt'> = currentOf(request, mark, own, at)
+export function successionOf(request: Request, tag: OwnerTag, own: ResourceRecord[], at: Circumstances): Succession {
+  const { current, reissueAt }: Pick<Succession, 'current' | 'reissueAt'> = currentOf(request, tag, own, at)
   const serving = own
     .filter((record) => record.name !== current.name && !at.vanished.has(record.name) && isServing(outputsOf(record)))
     .filter((record) => isLive(record) || (record.state === 'soft-deleted' && at.attached.has(referenceOf(record))))
     .map(generationOf)
 
   // After a second edit, the first replacement is what lets the original go.
-  const hasHeir = serving.some(({ notes }) => notes.retireAt === undefined)
+  const hasSuccessor = serving.some(({ notes }) => notes.retireAt === undefined)
   const retirement = ({ retireAt }: Notes) =>
-    serves(current) ? (retireAt ?? at.now + at.overlap) : hasHeir ? retireAt : undefined
+    serves(current) ? (retireAt ?? at.now + at.overlap) : hasSuccessor ? retireAt : undefined
   const earlier = serving.map((one) => ({ ...one, notes: { ...one.notes, retireAt: retirement(one.notes) } }))
   const staying = earlier.filter(({ notes }) => (notes.retireAt ?? Infinity) > at.now)
   const retiring = serves(current) && staying.length < earlier.length

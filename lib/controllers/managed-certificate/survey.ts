@@ -1,22 +1,20 @@
 import { messageOf, type Context, type KeyedRecord, type Survey } from '../../contract/index.ts'
 import { outputsOf } from '../../providers/certificate.ts'
 import { all } from '../../support/batches.ts'
+import { clusterIdOf } from './adoption.ts'
 import type { ManagedCertificate } from './crd.ts'
-import { clusterIdOf } from './inheritance.ts'
 import { statusCounts } from './metrics.ts'
 import type { Provider, Setup } from './providers.ts'
 import { certificateKind } from './routing.ts'
 
-/** Certificates that carry this cluster's mark and have no record. They are only reported: one may well be serving. */
+/** Certificates that carry this cluster's owner tag and have no record. They are only reported: one may well be serving. */
 async function unrecorded(provider: Provider, records: KeyedRecord[], context: Context): Promise<string[]> {
   const names = new Set(records.map(({ name }) => name))
   const known = new Set(records.map((record) => outputsOf(record).reference))
   const [clusterId, listed] = await all([clusterIdOf(context.kube), provider.certificates.list(context, known)])
-  return listed.flatMap(({ name, mark, outputs: { reference = name } }) =>
-    mark?.clusterId === clusterId && !names.has(name)
-      ? [
-          `The certificate ${reference} of ${mark.namespace}/${mark.name} has no record; "gatehouse import" takes it back`,
-        ]
+  return listed.flatMap(({ name, ownerTag: tag, outputs: { reference = name } }) =>
+    tag?.clusterId === clusterId && !names.has(name)
+      ? [`The certificate ${reference} of ${tag.namespace}/${tag.name} has no record; "gatehouse import" takes it back`]
       : [],
   )
 }

@@ -1,20 +1,27 @@
 import { isIP } from 'node:net'
-import { placeOf } from '../../contract/index.ts'
+import { placeOf, type KubeObject, type Problem } from '../../contract/index.ts'
 import { OBJECT } from '../../kube/object-driver.ts'
-import { gatewaySpec, type Gateway, type GatewayClass, type GatewaySpec } from './api/gateway.ts'
-import { readinessOf } from './api/proxy.ts'
-import type { HttpRoute } from './api/route.ts'
-import { readSpec, type Problem } from './api/schema.ts'
+import {
+  gatewaySpec,
+  type Gateway,
+  type GatewayClass,
+  type GatewaySpec,
+} from '../../routes/gateway-api/gateway-schema.ts'
+import { isAccepted, isValid, readListeners, type Listener } from '../../routes/gateway-api/listeners.ts'
+import type { HttpRoute } from '../../routes/gateway-api/route-schema.ts'
+import { wasServed } from '../../routes/gateway-api/route-status.ts'
+import { readSpec } from '../../routes/gateway-api/spec.ts'
+import { unsupportedFields } from '../../routes/problems.ts'
 import { withinCapacity } from './capacity.ts'
 import { TooLarge } from './children/configuration.ts'
 import { Family, type Facts } from './children/family.ts'
 import { childrenOf, type Children } from './children/index.ts'
 import { InvalidParameters } from './children/patches.ts'
-import { isAccepted, isValid, readListeners, type Listener } from './listeners.ts'
 import { readParameters, type Parameters } from './parameters.ts'
+import { gatewayProblem } from './problems.ts'
+import { readinessOf } from './proxy-schema.ts'
 import { readRoutes, serversFor, type Route } from './routes.ts'
 import type { Settings } from './settings.ts'
-import { wasServed } from './status/routes.ts'
 
 /** Everything that is known about a Gateway before anything is written. */
 export interface Assessment {
@@ -34,27 +41,54 @@ export interface Assessment {
 
 type Outcome = Partial<Pick<Assessment, 'routes' | 'children' | 'rejection' | 'obstacle'>>
 
-/** An address without a value asks for any, which is what a Gateway gets anyway. */
-function readAddresses({ addresses = [] }: GatewaySpec): string[] | Outcome {
-  const other = addresses.find(({ type }) => type !== 'IPAddress')
-  if (other)
-    return { rejection: { reason: 'UnsupportedAddress', message: `An address of type ${other.type} is not supported` } }
-  const values = addresses.flatMap(({ value }) => value || [])
-  const bad = values.find((value) => !isIP(value))
-  return bad ? { obstacle: { reason: 'AddressNotUsable', message: `${bad} is not an IP address` } } : values
+export function parseGateway(gateway: Gateway): { spec: GatewaySpec; ignored: string[] } | { rejection: Problem } {
+  const reading = readSpec(gatewaySpec, gateway)
+  if (reading.error === undefined) return reading
+  return { rejection: gatewayProblem('InvalidGateway', gateway, reading.error, { field: reading.field }) }
 }
 
-async function outcomeOf(building: Promise<{ routes: Route[]; built: Children }>): Promise<Outcome> {
+/** An address without a value asks for any, which is what a Gateway gets anyway. */
+export function readAddresses(gateway: Gateway, { addresses = [] }: GatewaySpec): Outcome & { externalIPs?: string[] } {
+  const details = { field: 'spec.addresses' }
+  const other = addresses.find(({ type }) => type !== 'IPAddress')
+  if (other) {
+    const message = `An address of type ${other.type} is not supported`
+    return { rejection: gatewayProblem('UnsupportedAddress', gateway, message, details) }
+  }
+  const externalIPs = addresses.flatMap(({ value }) => value || [])
+  const bad = externalIPs.find((value) => !isIP(value))
+  return bad
+    ? { obstacle: gatewayProblem('AddressNotUsable', gateway, `${bad} is not an IP address`, details) }
+    : { externalIPs }
+}
+
+async function outcomeOf(gateway: Gateway, building: Promise<{ routes: Route[]; built: Children }>): Promise<Outcome> {
   try {
     const { routes, built } = await building
     return { routes, children: built }
   } catch (error) {
     if (error instanceof InvalidParameters)
-      return { rejection: { reason: 'InvalidParameters', message: error.message } }
+      return { rejection: gatewayProblem('InvalidParameters', gateway, error.message) }
     if (!(error instanceof TooLarge)) throw error
     const message = `${error.message}. The last configuration keeps serving; move some routes or listeners to another Gateway`
-    return { obstacle: { reason: 'ConfigurationTooLarge', message } }
+    return { obstacle: gatewayProblem('ConfigurationTooLarge', gateway, message) }
   }
+}
+
+/** What the Gateway's own NginxProxy asks for and may not have. It is reported on both objects. */
+export function refusalsIn({ parameters, children }: Assessment, object: KubeObject): Problem[] {
+  return [...(parameters?.refusals ?? []), ...(children?.refusals ?? [])].map((refusal) =>
+    gatewayProblem('ParametersRefused', object, `In the Gateway's NginxProxy, ${refusal}`),
+  )
+}
+
+/** Everything that the Gateway or its parameters ask for without effect. */
+export function unhonouredIn(assessment: Assessment): Problem[] {
+  const { gateway, ignored, parameters } = assessment
+  return [
+    ...refusalsIn(assessment, gateway),
+    ...unsupportedFields(gateway, [...ignored, ...(parameters?.ignored ?? [])]),
+  ]
 }
 
 /** A Gateway that is running keeps its Service, and so its address, while a certificate is missing. */
@@ -70,15 +104,13 @@ export async function assess(
 ): Promise<Assessment> {
   const { kube } = view
   const key = placeOf(gateway.metadata)
-  const reading = readSpec(gatewaySpec, gateway)
-  if (reading.error !== undefined) {
-    const routes = await readRoutes(kube, key, httpRoutes, [])
-    return { gateway, listeners: [], routes, ignored: [], rejection: { reason: 'Invalid', message: reading.error } }
-  }
+  const parsed = parseGateway(gateway)
+  if ('rejection' in parsed)
+    return { ...parsed, gateway, listeners: [], routes: await readRoutes(kube, key, httpRoutes, []), ignored: [] }
 
-  const { spec, ignored } = reading
+  const { spec, ignored } = parsed
   const family = new Family(gateway, spec.infrastructure, settings)
-  const source = { namespace: family.namespace, ref: spec.infrastructure?.parametersRef }
+  const source = { gateway, ref: spec.infrastructure?.parametersRef }
   const parameters = await readParameters(kube, gatewayClass, source, settings)
   const listeners = await readListeners(
     kube,
@@ -87,15 +119,15 @@ export async function assess(
     readinessOf('proxy' in parameters ? parameters.proxy : {}).port,
   )
   const routes = await readRoutes(kube, key, httpRoutes, listeners)
-  if ('reason' in parameters) return { gateway, listeners, routes, ignored, rejection: parameters }
+  if ('code' in parameters) return { gateway, listeners, routes, ignored, rejection: parameters }
 
   const known = { gateway, listeners, routes, ignored, parameters }
-  const externalIPs = readAddresses(spec)
-  if (!Array.isArray(externalIPs)) return { ...known, ...externalIPs }
+  const { externalIPs, ...refusal } = readAddresses(gateway, spec)
+  if (!externalIPs) return { ...known, ...refusal }
   if (!deservesChildren(view, listeners)) return known
   const certificates = listeners.filter(isAccepted).flatMap((listener) => listener.certificates)
   const blueprint = { family, parameters, certificates, externalIPs }
   const make = (served: Route[]) => childrenOf(view, { ...blueprint, servers: serversFor(listeners, served) }, settings)
-  const isServing = ({ object }: Route) => wasServed(key, settings.controllerName, object)
-  return { ...known, ...(await outcomeOf(withinCapacity(routes, isServing, make))) }
+  const isServing = ({ object }: Route) => wasServed(key, settings.controllerName, object, view.records)
+  return { ...known, ...(await outcomeOf(gateway, withinCapacity(routes, isServing, make))) }
 }

@@ -1,25 +1,28 @@
-import { placeOf } from '../../contract/index.ts'
-import type { Problem } from './api/schema.ts'
+import { placeOf, type KubeObject, type Problem } from '../../contract/index.ts'
+import { isValid } from '../../routes/gateway-api/listeners.ts'
+import { hostsIn } from '../../routes/problems.ts'
 import { MOST_BYTES, TooLarge } from './children/configuration.ts'
-import { isValid } from './listeners.ts'
 import { Blocks } from './nginx/blocks.ts'
+import { gatewayProblem } from './problems.ts'
 import { refused, type Route } from './routes.ts'
 
 /** A route beyond this gives way before any other. */
 const OVERSIZED = MOST_BYTES / 16
 
-const REFUSAL = {
-  reason: 'ConfigurationTooLarge',
-  message: `With this route, nginx's configuration would exceed a ConfigMap's ${MOST_BYTES} bytes. Make it smaller, or move it to another Gateway`,
+function tooLarge({ object }: Route): Problem {
+  const message = `With this route, nginx's configuration would exceed a ConfigMap's ${MOST_BYTES} bytes. Make it smaller, or move it to another Gateway`
+  return gatewayProblem('RouteTooLarge', object, message)
 }
 
 /** What to tell the Gateway's owner, if any route was refused for lack of room. */
-export function overflow(routes: Route[]): Problem | undefined {
-  const names = routes
-    .filter(({ attachments }) => attachments.some(({ refusal }) => refusal === REFUSAL))
-    .map(({ object }) => placeOf(object.metadata))
-  const message = `A ConfigMap holds ${MOST_BYTES} bytes, which leaves no room for the HTTPRoutes ${names.join(', ')}`
-  return names.length > 0 ? { reason: REFUSAL.reason, message } : undefined
+export function overflow(gateway: KubeObject, routes: Route[]): Problem | undefined {
+  const left = routes.filter(({ attachments }) => attachments.some(({ refusal }) => refusal?.code === 'RouteTooLarge'))
+  if (left.length === 0) return undefined
+  const names = left.map(({ object }) => placeOf(object.metadata)).join(', ')
+  const message = `A ConfigMap holds ${MOST_BYTES} bytes, which leaves no room for the HTTPRoutes ${names}`
+  return gatewayProblem('ConfigurationTooLarge', gateway, message, {
+    hosts: left.flatMap(({ object }) => hostsIn(object)),
+  })
 }
 
 function lengthOf(blocks: string[][]): number {
@@ -56,6 +59,10 @@ function cutsIn(routes: Route[]) {
   }
 }
 
+function unlessTooLarge(error: unknown): undefined {
+  if (!(error instanceof TooLarge)) throw error
+}
+
 /**
  * Builds with as few routes refused as it takes, and never one that is serving: without those there is no
  * configuration as good as the last, so it throws `TooLarge`. Routes come oldest first.
@@ -65,21 +72,23 @@ export async function withinCapacity<Built>(
   isServing: (route: Route) => boolean,
   build: (routes: Route[]) => Promise<Built>,
 ): Promise<{ routes: Route[]; built: Built }> {
+  const fits = all.every((route) => sizeOf(route).whole <= MOST_BYTES) && (await build(all).catch(unlessTooLarge))
+  if (fits) return { routes: all, built: fits }
+
   const grown = all.find((route) => isServing(route) && sizeOf(route).whole > MOST_BYTES)
   if (grown)
     throw new TooLarge(`The HTTPRoute ${placeOf(grown.object.metadata)} alone would take more than a ConfigMap holds`)
   const { cuts, hopeless } = cutsIn(all.filter((route) => !isServing(route)))
   async function attempt(count: number) {
-    const cut = new Map(cuts.slice(0, count).map(({ route, failing }) => [route, refused(route, REFUSAL, failing)]))
+    const cut = new Map(
+      cuts.slice(0, count).map(({ route, failing }) => [route, refused(route, tooLarge(route), failing)]),
+    )
     const routes = all.map((route) => cut.get(route) ?? route)
     return { routes, built: await build(routes) }
   }
-  const ifItFits = (count: number) =>
-    attempt(count).catch((error: unknown) => {
-      if (!(error instanceof TooLarge)) throw error
-    })
+  const ifItFits = (count: number) => attempt(count).catch(unlessTooLarge)
 
-  const whole = await ifItFits(hopeless)
+  const whole = hopeless > 0 && (await ifItFits(hopeless))
   if (whole) return whole
   let [tooFew, enough] = [hopeless, cuts.length]
   let best = await attempt(enough)

@@ -1,5 +1,5 @@
 import { isAllowedRepository } from '../../support/images.ts'
-import { workloadOf, type ProxySpec } from './api/proxy.ts'
+import { workloadOf, type ProxySpec } from './proxy-schema.ts'
 import type { Settings } from './settings.ts'
 
 /** Each of these lets its author run code, or reach the node or other people's Secrets, with our rights. */

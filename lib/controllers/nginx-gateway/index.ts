@@ -1,26 +1,31 @@
-import { placeOf, type ControllerModule } from '../../contract/index.ts'
+import { placeOf, type ControllerDefinition } from '../../contract/index.ts'
 import { sparingOrphans } from '../../kube/children.ts'
-import { objectDriver } from '../../kube/object-driver.ts'
-import { desireGateway, ourGateways } from './desire.ts'
+import { objectDriver, objectType } from '../../kube/object-driver.ts'
+import { GATEWAY } from '../../routes/gateway-api/kinds.ts'
+import { routeStatusDriver, routeStatusType } from '../../routes/gateway-api/route-status.ts'
+import { gatewayState, ourGateways } from './desired-state.ts'
 import { installation } from './installation.ts'
-import { GATEWAY } from './kinds.ts'
 import { migration } from './migration.ts'
 import { CLASSES, routing } from './routing.ts'
-import type { Settings } from './settings.ts'
-import { desireClasses } from './status/classes.ts'
-import { routeStatusDriver } from './status/routes.ts'
+import { settingsSchema, type Settings } from './settings.ts'
+import { classesState } from './status/classes.ts'
+import { validate } from './validate.ts'
 
 /** Provisions Gateways and configures their nginx, in place of NGINX Gateway Fabric's control plane. */
-export function nginxGateway(settings: Settings): ControllerModule {
-  return {
+export const nginxGateway: ControllerDefinition<typeof routing.name, Settings> = {
+  name: routing.name,
+  settings: settingsSchema,
+  resourceTypes: [objectType, routeStatusType],
+  configure: (settings) => ({
     routing,
     installation: () => installation(settings),
+    validate: (object) => validate(object, settings),
     create: () => ({
       drivers: [sparingOrphans(objectDriver, GATEWAY), routeStatusDriver(settings.controllerName)],
-      twinLeases: settings.twinLeases,
+      legacyLeases: settings.legacyLeases,
       keys: async (kube) => [CLASSES, ...(await ourGateways(kube, settings)).map(({ metadata }) => placeOf(metadata))],
-      desire: (key, view) => (key === CLASSES ? desireClasses(view, settings) : desireGateway(key, view, settings)),
+      desiredState: (key, view) => (key === CLASSES ? classesState(view, settings) : gatewayState(key, view, settings)),
       migration: (_records, { kube }) => migration(kube, settings),
     }),
-  }
+  }),
 }

@@ -1,12 +1,6 @@
 import { kindOf } from '../../kube/kinds.ts'
+import { GROUP } from '../../routes/gateway-api/kinds.ts'
 
-export const GROUP = 'gateway.networking.k8s.io'
-
-export const GATEWAY_CLASS = kindOf(`${GROUP}/v1`, 'GatewayClass', 'gatewayclasses', 'cluster')
-export const GATEWAY = kindOf(`${GROUP}/v1`, 'Gateway', 'gateways')
-export const HTTP_ROUTE = kindOf(`${GROUP}/v1`, 'HTTPRoute', 'httproutes')
-/** Every release of the Gateway API serves this version; only recent ones serve `v1` too. */
-export const REFERENCE_GRANT = kindOf(`${GROUP}/v1beta1`, 'ReferenceGrant', 'referencegrants')
 export const NGINX_PROXY = kindOf('gateway.nginx.org/v1alpha2', 'NginxProxy', 'nginxproxies')
 
 const OF_FABRIC = 'gateway.nginx.org'

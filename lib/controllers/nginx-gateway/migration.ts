@@ -1,9 +1,12 @@
 import {
+  changeOfMeaning,
   idOf,
   isControlledBy,
   NO_RECORDS,
   placeOf,
   refTo,
+  unsupported,
+  type Finding,
   type Kind,
   type KubeObject,
   type Migration,
@@ -11,65 +14,47 @@ import {
   type Seed,
 } from '../../contract/index.ts'
 import { CONFIG_MAP, DAEMON_SET, DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
-import { KEY_ANNOTATION, keptObject } from '../../kube/object-driver.ts'
+import { keptObject, KEY_ANNOTATION } from '../../kube/object-driver.ts'
 import type { Deployment } from '../../kube/objects.ts'
+import { refsTo } from '../../routes/gateway-api/attachment.ts'
+import type { Gateway } from '../../routes/gateway-api/gateway-schema.ts'
+import { HTTP_ROUTE } from '../../routes/gateway-api/kinds.ts'
+import type { HttpRoute } from '../../routes/gateway-api/route-schema.ts'
+import { fieldOf, type Unread } from '../../routes/gateway-api/spec.ts'
 import { all, inParallel } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
-import type { Gateway } from './api/gateway.ts'
-import type { HttpRoute } from './api/route.ts'
-import { fieldOf, type Unread } from './api/schema.ts'
-import { assess, type Assessment } from './assess.ts'
+import { assess, unhonouredIn, type Assessment } from './assess.ts'
 import { Family } from './children/family.ts'
 import { imageOf } from './children/pod.ts'
-import { ourClass, ourGateways } from './desire.ts'
-import { HTTP_ROUTE, UNSUPPORTED_KINDS } from './kinds.ts'
-import { refsTo } from './attachment.ts'
+import { ourClass, ourGateways } from './desired-state.ts'
+import { UNSUPPORTED_KINDS } from './kinds.ts'
+import { GATEWAY_PROBLEMS, gatewayProblem } from './problems.ts'
 import type { Settings } from './settings.ts'
-import { notSupported } from './status/verdicts.ts'
 
-type Findings = Migration['findings']
-
-const OUR_LIMITS = ['UnsupportedValue', 'ConfigurationTooLarge']
+/** The problems of a route that come from our limits. The legacy controller reports the others just as we will. */
+const OUR_LIMITS = ['InvalidRoute', 'BackendNotAService', ...Object.keys(GATEWAY_PROBLEMS)]
 const OLDER_VERSIONS = ['v1alpha3', 'v1alpha2']
 
-const found = (
-  kind: 'unsupported' | 'meaning',
-  object: KubeObject,
-  messages: (string | false | undefined)[],
-): Findings => unique(messages).flatMap((message) => (message ? [{ kind, object: refTo(object), message }] : []))
-
-function findingsOn(assessment: Assessment, settings: Settings): Findings {
-  const { gateway, listeners, routes, parameters, children, rejection, obstacle } = assessment
-  const ignored = [...assessment.ignored, ...(parameters?.ignored ?? [])]
+function findingsOn(assessment: Assessment, settings: Settings): Finding[] {
+  const { gateway, listeners, routes, parameters, rejection, obstacle } = assessment
+  const unserved = listeners.map(
+    ({ name, refusal }) =>
+      refusal && { ...refusal, message: `The listener ${name} will not be served: ${refusal.message}` },
+  )
+  const ofRoutes = routes.flatMap(({ attachments, dropped, unresolved, ignored }) => {
+    const problems = [...attachments.flatMap(({ refusal }) => refusal ?? []), ...dropped, ...unresolved]
+    const distinct = new Map(problems.map((problem) => [problem.message, problem]))
+    return [...[...distinct.values()].filter(({ code }) => OUR_LIMITS.includes(code)), ...ignored]
+  })
+  const ofGateway = [rejection ?? obstacle, ...unhonouredIn(assessment), ...unserved].filter((problem) => !!problem)
   const { repository } = imageOf(parameters?.proxy ?? {}, settings)
-  return [
-    ...found('unsupported', gateway, [
-      (rejection ?? obstacle)?.message,
-      ignored.length > 0 && notSupported(ignored),
-      ...[...(parameters?.refusals ?? []), ...(children?.refusals ?? [])].map(
-        (refusal) => `In its NginxProxy, ${refusal}`,
-      ),
-      ...listeners.map(({ name, refusal }) => refusal && `The listener ${name} will not be served: ${refusal.message}`),
-    ]),
-    ...found('meaning', gateway, [
-      repository.includes('nginx-gateway-fabric') &&
-        `The image ${repository} will run as plain nginx, without its agent; remove it from the NginxProxy to use the stock image`,
-    ]),
-    ...routes.flatMap(({ object, attachments, dropped, unresolved, ignored: fields }) =>
-      found('unsupported', object, [
-        ...attachments.map(({ refusal }) => refusal && OUR_LIMITS.includes(refusal.reason) && refusal.message),
-        ...dropped,
-        ...unresolved.map(
-          ({ reason, message }) => reason !== 'BackendNotFound' && reason !== 'RefNotPermitted' && message,
-        ),
-        fields.length > 0 && notSupported(fields),
-      ]),
-    ),
-  ]
+  const message = `The image ${repository} will run as plain nginx, without its agent; remove it from the NginxProxy to use the stock image`
+  const ofImage = repository.includes('nginx-gateway-fabric') ? [gatewayProblem('AgentImage', gateway, message)] : []
+  return [...ofGateway.map(unsupported), ...ofImage.map(changeOfMeaning), ...ofRoutes.map(unsupported)]
 }
 
 /** Policies are listed wherever they are; a route only if it names one of the Gateways. */
-async function unsupportedObjects(kube: Reader, keys: string[]): Promise<Findings> {
+async function unsupportedObjects(kube: Reader, keys: string[]): Promise<Finding[]> {
   const findings = await inParallel(UNSUPPORTED_KINDS, async (newest) => {
     const versions = unique([newest.version, ...OLDER_VERSIONS]).map((version) => ({ ...newest, version }))
     const served = await all(versions.map((kind) => kube.serves(kind)))
@@ -78,9 +63,11 @@ async function unsupportedObjects(kube: Reader, keys: string[]): Promise<Finding
       .filter(
         (object) => !fieldOf(object, 'parentRefs') || keys.some((key) => refsTo(key, object as HttpRoute).length > 0),
       )
-      .flatMap((object) => found('unsupported', object, [`${newest.kind} is not supported, and will have no effect`]))
+      .map((object) =>
+        gatewayProblem('UnsupportedKind', object, `${newest.kind} is not supported, and will have no effect`),
+      )
   })
-  return findings.flat()
+  return findings.flat().map(unsupported)
 }
 
 /** The ConfigMaps and Secrets that a pod of the workload uses. */
@@ -108,7 +95,7 @@ async function inheritance(kube: Reader, gateway: Gateway, settings: Settings): 
     )
     return { ...resource, key: placeOf(gateway.metadata), outputs: { uid: metadata.uid }, origin: 'created' }
   }
-  const result = { findings: [] as Findings, seeds: [] as Seed[] }
+  const result = { findings: [] as Finding[], seeds: [] as Seed[] }
   for (const kind of [DEPLOYMENT, DAEMON_SET]) {
     const live = await kube.get<Deployment>(kind, namespace, name)
     if (!live) continue
@@ -116,7 +103,9 @@ async function inheritance(kube: Reader, gateway: Gateway, settings: Settings): 
       const instance =
         isControlledBy(live, gateway.metadata.uid) && live.metadata.labels?.['app.kubernetes.io/instance']
       const why = instance ? `set nginxGateway.instance to ${instance}` : 'the Gateway is not its owner'
-      result.findings.push(...found('unsupported', live, [`This ${kind.kind} is not taken over: ${why}`]))
+      result.findings.push(
+        unsupported(gatewayProblem('WorkloadNotAdopted', live, `This ${kind.kind} is not taken over: ${why}`)),
+      )
       continue
     }
     const files = await inParallel(filesOf(live), async (file) => {
@@ -137,7 +126,11 @@ export async function migration(kube: Reader, settings: Settings): Promise<Migra
   ])
   if (!gatewayClass) {
     const message = `No GatewayClass ${settings.gatewayClass} names ${settings.controllerName}: check nginxGateway.gatewayClass`
-    return { findings: [{ kind: 'unsupported', message }], seeds: [], patches: [] }
+    return {
+      findings: [unsupported(gatewayProblem('GatewayClassNotFound', undefined, message))],
+      seeds: [],
+      patches: [],
+    }
   }
   const view = { kube, records: NO_RECORDS }
   const each = await inParallel(gateways, async (gateway) => {
@@ -147,12 +140,12 @@ export async function migration(kube: Reader, settings: Settings): Promise<Migra
       findings: [...findings, ...findingsOn(await assess(view, gateway, gatewayClass, routes, settings), settings)],
     }
   })
-  const unsupported = await unsupportedObjects(
+  const others = await unsupportedObjects(
     kube,
     gateways.map(({ metadata }) => placeOf(metadata)),
   )
   return {
-    findings: [...each.flatMap(({ findings }) => findings), ...unsupported],
+    findings: [...each.flatMap(({ findings }) => findings), ...others],
     seeds: each.flatMap(({ seeds }) => seeds),
     patches: [],
   }

@@ -1,10 +1,11 @@
-import { placeOf, type Reader } from '../../contract/index.ts'
+import { placeOf, type KubeObject, type Problem, type Reader } from '../../contract/index.ts'
+import { classSpec, type GatewayClass, type ParametersRef } from '../../routes/gateway-api/gateway-schema.ts'
+import { fieldOf, readSpec, type Unread } from '../../routes/gateway-api/spec.ts'
 import { isPlainObject } from '../../support/hash.ts'
-import { classSpec, type GatewayClass, type ParametersRef } from './api/gateway.ts'
-import { proxySpec, SERVER_TOKENS, type ProxySpec } from './api/proxy.ts'
-import { fieldOf, readSpec, type Problem, type Unread } from './api/schema.ts'
 import { guarded } from './guard.ts'
 import { NGINX_PROXY } from './kinds.ts'
+import { gatewayProblem } from './problems.ts'
+import { proxySpec, SERVER_TOKENS, type ProxySpec } from './proxy-schema.ts'
 import type { Settings } from './settings.ts'
 
 /** What one NginxProxy asks for. */
@@ -27,17 +28,14 @@ export interface Parameters {
 
 const NOTHING: Layer = { proxy: {}, ignored: [] }
 
-async function readLayer(kube: Reader, ref: ParametersRef | undefined): Promise<Layer | Problem> {
-  if (!ref) return NOTHING
-  const invalid = (message: string) => ({ reason: 'ParametersRefInvalid', message })
-  if (ref.group !== NGINX_PROXY.group || ref.kind !== NGINX_PROXY.kind)
-    return invalid(`parametersRef must name a NginxProxy of ${NGINX_PROXY.group}, not a ${ref.kind} of ${ref.group}`)
-  if (!ref.namespace) return invalid('parametersRef needs a namespace')
-  const which = `NginxProxy ${placeOf(ref)}`
-  const object = await kube.get<Unread>(NGINX_PROXY, ref.namespace, ref.name)
-  if (!object) return { reason: 'ParametersRefNotFound', message: `${which} does not exist` }
+/** A problem is reported on `referrer`. */
+export function parseLayer(object: Unread, referrer: KubeObject): Layer | Problem {
+  const which = `NginxProxy ${placeOf(object.metadata)}`
   const reading = readSpec(proxySpec, object)
-  if (reading.error !== undefined) return invalid(`${which} is invalid: ${reading.error}`)
+  if (reading.error !== undefined) {
+    const details = referrer === object ? { field: reading.field } : {}
+    return gatewayProblem('ParametersRefInvalid', referrer, `${which} is invalid: ${reading.error}`, details)
+  }
 
   const logging = fieldOf(object, 'logging')
   // The official CRD fills this in by itself.
@@ -47,10 +45,21 @@ async function readLayer(kube: Reader, ref: ParametersRef | undefined): Promise<
   return { object, proxy: reading.spec, ignored: ignored.map((path) => `${path} of ${which}`) }
 }
 
+async function readLayer(kube: Reader, referrer: KubeObject, ref: ParametersRef | undefined): Promise<Layer | Problem> {
+  if (!ref) return NOTHING
+  const invalid = (message: string) => gatewayProblem('ParametersRefInvalid', referrer, message)
+  if (ref.group !== NGINX_PROXY.group || ref.kind !== NGINX_PROXY.kind)
+    return invalid(`parametersRef must name a NginxProxy of ${NGINX_PROXY.group}, not a ${ref.kind} of ${ref.group}`)
+  if (!ref.namespace) return invalid('parametersRef needs a namespace')
+  const object = await kube.get<Unread>(NGINX_PROXY, ref.namespace, ref.name)
+  if (object) return parseLayer(object, referrer)
+  return gatewayProblem('ParametersRefNotFound', referrer, `NginxProxy ${placeOf(ref)} does not exist`)
+}
+
 export async function classLayer(kube: Reader, gatewayClass: GatewayClass): Promise<Layer | Problem> {
   const reading = readSpec(classSpec, gatewayClass)
-  if (reading.error !== undefined) return { reason: 'ParametersRefInvalid', message: reading.error }
-  return readLayer(kube, reading.spec.parametersRef)
+  if (reading.error === undefined) return readLayer(kube, gatewayClass, reading.spec.parametersRef)
+  return gatewayProblem('ParametersRefInvalid', gatewayClass, reading.error, { field: reading.field })
 }
 
 /** Objects merge by key; other values replace. An empty list says nothing, except that no address is trusted. */
@@ -72,13 +81,14 @@ export function mergeProxies(ofClass: ProxySpec, own: ProxySpec): ProxySpec {
 export async function readParameters(
   kube: Reader,
   gatewayClass: GatewayClass,
-  { namespace, ref }: { namespace: string; ref?: ParametersRef },
+  { gateway, ref }: { gateway: KubeObject; ref?: ParametersRef },
   settings: Settings,
 ): Promise<Parameters | Problem> {
+  const { namespace = '' } = gateway.metadata
   const ofClass = await classLayer(kube, gatewayClass)
-  if ('reason' in ofClass) return { reason: 'InvalidParameters', message: `In the GatewayClass, ${ofClass.message}` }
-  const named = await readLayer(kube, ref && { ...ref, namespace })
-  if ('reason' in named) return { reason: 'InvalidParameters', message: named.message }
+  if ('code' in ofClass) return gatewayProblem('InvalidParameters', gateway, `In the GatewayClass, ${ofClass.message}`)
+  const named = await readLayer(kube, gateway, ref && { ...ref, namespace })
+  if ('code' in named) return { ...named, reason: 'InvalidParameters', field: 'spec.infrastructure.parametersRef' }
 
   const own = named.object?.metadata.uid === ofClass.object?.metadata.uid ? NOTHING : named
   const { proxy, refusals } = guarded(own.proxy, ofClass.proxy, namespace, settings)

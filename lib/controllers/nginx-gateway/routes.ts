@@ -1,39 +1,63 @@
-import { placeOf, type Reader } from '../../contract/index.ts'
+import { placeOf, type Problem, type Reader } from '../../contract/index.ts'
+import { ipAddresses } from '../../routes/endpoints.ts'
+import { causeOf } from '../../routes/gateway-api/conditions.ts'
+import { readHttpRoutes, type GatewayRoute } from '../../routes/gateway-api/http-routes.ts'
+import { isAccepted, isValid, type Listener } from '../../routes/gateway-api/listeners.ts'
+import type { HttpRoute } from '../../routes/gateway-api/route-schema.ts'
+import type { ReportedRoute } from '../../routes/gateway-api/route-status.ts'
+import type { BackendRef, RouteRule, ServiceBackend, Unresolved } from '../../routes/model.ts'
+import { routeProblem } from '../../routes/problems.ts'
 import { all } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
-import { oldestFirst } from '../../support/conditions.ts'
-import { EMPTY_RULE, routeSpec, type HttpRoute, type ParentRef, type RuleSpec } from './api/route.ts'
-import { readSpec, type Problem } from './api/schema.ts'
-import { attach, refsTo, type Attachment } from './attachment.ts'
-import { resolveBackend } from './backends.ts'
-import { isAccepted, isValid, type Listener } from './listeners.ts'
+import { nameFor } from './nginx/blocks.ts'
 import type { Attached } from './nginx/dispatch.ts'
-import { compileRule, failing, type Choice } from './nginx/rules.ts'
+import { compileRule, failing, type Backend, type Choice } from './nginx/rules.ts'
 import type { Server } from './nginx/servers.ts'
+import { gatewayProblem } from './problems.ts'
 
-/** An HTTPRoute as one Gateway sees it. */
-export interface Route {
-  object: HttpRoute
-  attachments: Attachment[]
+/** Backends are spoken to in plain HTTP/1.1. */
+const OTHER_PROTOCOLS = ['kubernetes.io/h2c', 'kubernetes.io/wss', 'https']
+
+/** An HTTPRoute with the nginx configuration for its rules. */
+export interface Route extends ReportedRoute {
   choices: Choice[]
-  unresolved: Problem[]
-  /** Why some of its rules are not served. */
-  dropped: string[]
-  /** Fields that are set and have no effect. */
-  ignored: string[]
 }
 
-function extensionsIn({ filters = [], backendRefs = [] }: RuleSpec): Problem[] {
-  return [...filters, ...backendRefs.flatMap((ref) => ref.filters ?? [])]
-    .filter(({ type }) => type === 'ExtensionRef')
-    .map(() => ({
-      reason: 'InvalidKind',
-      message: 'No kind of ExtensionRef filter is supported; its rule answers 500',
-    }))
+async function upstreamFor(
+  kube: Reader,
+  { source, field }: RouteRule,
+  resolved: ServiceBackend | Unresolved,
+): Promise<Backend & { problem?: Problem }> {
+  const details = { field: `${field}.backendRefs` }
+  if ('code' in resolved)
+    return { status: 500, problem: routeProblem(resolved.code, source, resolved.message, details) }
+  const { service, port } = resolved
+  const refuse = (code: 'ExternalNameBackend' | 'UnsupportedBackendProtocol', why: string) => {
+    const message = `The Service ${placeOf(service.metadata)} ${why}, which is not supported`
+    return { status: 500, problem: gatewayProblem(code, source, message, details) } as const
+  }
+  if (service.spec?.type === 'ExternalName') return refuse('ExternalNameBackend', 'is an ExternalName')
+  if (port.appProtocol && OTHER_PROTOCOLS.includes(port.appProtocol))
+    return refuse('UnsupportedBackendProtocol', `speaks ${port.appProtocol} on port ${port.port}`)
+  const servers = await ipAddresses(kube, resolved)
+  const { namespace = '', name } = service.metadata
+  return servers.length > 0 ? { name: `${namespace}_${name}_${port.port}`, servers } : { status: 503 }
 }
 
-const unsupported = (refs: ParentRef[], message: string): Attachment[] =>
-  refs.map((ref) => ({ ref, to: [], refusal: { reason: 'UnsupportedValue', message } }))
+function extensionsIn({ source, field, filters, backends }: RouteRule): Problem[] {
+  const used = [...filters, ...backends.flatMap((ref) => ref.filters ?? [])].some(({ type }) => type === 'ExtensionRef')
+  const message = 'No kind of ExtensionRef filter is supported; its rule answers 500'
+  return used ? [gatewayProblem('UnsupportedExtension', source, message, { field: `${field}.filters` })] : []
+}
+
+/** Without backends it still finds everything that nginx cannot express. */
+export function compileRules(rules: RouteRule[], upstreams = new Map<BackendRef, Backend>()) {
+  const compiled = rules.map((rule) => ({ rule, ...compileRule(rule, (ref) => upstreams.get(ref) ?? { status: 500 }) }))
+  const dropped = compiled.flatMap(({ rule: { source, field }, problem }) =>
+    problem ? [gatewayProblem('UnsupportedRule', source, `${field}.${problem}`, { field })] : [],
+  )
+  return { choices: compiled.flatMap(({ choices }) => choices), dropped, extensions: rules.flatMap(extensionsIn) }
+}
 
 /** A refused route still answers these matches with 500, or its requests would reach a broader route unfiltered. */
 export const refused = (route: Route, refusal: Problem, matches: Choice[]): Route => ({
@@ -44,33 +68,33 @@ export const refused = (route: Route, refusal: Problem, matches: Choice[]): Rout
 
 export const isRefused = ({ attachments }: Route): boolean => attachments.every(({ refusal }) => refusal)
 
-async function readRoute(kube: Reader, object: HttpRoute, refs: ParentRef[], listeners: Listener[]): Promise<Route> {
-  const reading = readSpec(routeSpec, object)
-  const nothing = { object, choices: [], unresolved: [], dropped: [], ignored: [] }
-  if (reading.error !== undefined) return { ...nothing, attachments: unsupported(refs, reading.error) }
-
-  const { spec, ignored } = reading
-  const rules = spec.rules.length > 0 ? spec.rules : [EMPTY_RULE]
-  const backendRefs = rules.flatMap((rule) => rule.backendRefs ?? [])
-  const [attachments, resolved] = await all([
-    all(refs.map((ref) => attach(kube, object, spec.hostnames ?? [], ref, listeners))),
-    all(backendRefs.map((ref) => resolveBackend(kube, object, ref))),
-  ])
-  const backends = new Map(backendRefs.map((ref, i) => [ref, resolved[i]]))
-  const compiled = rules.map((rule) => compileRule(rule, (ref) => backends.get(ref) ?? { status: 500 }))
-  const dropped = compiled.flatMap(({ problem }, i) => (problem ? [`spec.rules[${i}].${problem}`] : []))
-  const unresolved = [...resolved.flatMap(({ problem }) => problem ?? []), ...rules.flatMap(extensionsIn)]
-  const choices = compiled.flatMap((rule) => rule.choices)
-  if (dropped.length < rules.length) return { object, attachments, choices, unresolved, dropped, ignored }
-  const refusal = { reason: 'UnsupportedValue', message: dropped.join('; ') }
-  return refused({ ...nothing, attachments, unresolved }, refusal, choices)
+async function compileRoute(
+  kube: Reader,
+  { object, attachments, rules, backends, ignored }: GatewayRoute,
+): Promise<Route> {
+  const upstreams = await all(
+    rules.flatMap((rule) =>
+      rule.backends.map(
+        async (ref) => [ref, await upstreamFor(kube, rule, backends.get(ref) as ServiceBackend)] as const,
+      ),
+    ),
+  )
+  const { choices, dropped, extensions } = compileRules(rules, new Map(upstreams))
+  const unresolved = [...upstreams.flatMap(([, { problem }]) => problem ?? []), ...extensions]
+  const route = { object, attachments, choices, unresolved, dropped, ignored }
+  const [first] = dropped
+  if (!first || dropped.length < rules.length) return route
+  return refused({ ...route, dropped: [], ignored: [] }, { ...first, ...causeOf(dropped) }, choices)
 }
 
 /** The routes that name the Gateway with this key, oldest first. */
-export function readRoutes(kube: Reader, key: string, objects: HttpRoute[], listeners: Listener[]): Promise<Route[]> {
-  const naming = objects.map((object) => ({ object, refs: refsTo(key, object) })).filter(({ refs }) => refs.length > 0)
-  naming.sort((a, b) => oldestFirst(a.object, b.object))
-  return all(naming.map(({ object, refs }) => readRoute(kube, object, refs, listeners)))
+export async function readRoutes(
+  kube: Reader,
+  key: string,
+  objects: HttpRoute[],
+  listeners: Listener[],
+): Promise<Route[]> {
+  return all((await readHttpRoutes(kube, key, objects, listeners)).map((route) => compileRoute(kube, route)))
 }
 
 export function attachedTo(listener: Listener, routes: Route[]): Attached[] {
@@ -86,7 +110,7 @@ export function serversFor(listeners: Listener[], routes: Route[]): Server[] {
     port: listener.port,
     hostname: listener.hostname,
     tls: listener.protocol === 'HTTPS',
-    certificates: unique(listener.certificates.map(({ name }) => name)),
+    certificates: unique(listener.certificates.map(({ secret }) => nameFor(secret))),
     routes: isValid(listener) ? attachedTo(listener, routes) : [],
   }))
 }

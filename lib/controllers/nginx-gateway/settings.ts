@@ -24,7 +24,7 @@ const plus = z.strictObject({
     .optional(),
 })
 
-export const settings = section(
+export const settingsSchema = section(
   {
     gatewayClass: objectName.default('nginx'),
     controllerName: text.default('gateway.nginx.org/nginx-gateway-controller'),
@@ -46,4 +46,4 @@ export const settings = section(
   ['nginx-gateway-leader-election-lock', 'nginx-gateway-leader-election', 'ngf-nginx-gateway-fabric-leader-election'],
 )
 
-export type Settings = z.output<typeof settings>
+export type Settings = z.output<typeof settingsSchema>

@@ -4,24 +4,23 @@ import {
   messageOf,
   placeOf,
   type Kind,
-  type KubeEvent,
   type KubeObject,
+  type Problem,
   type View,
 } from '../../contract/index.ts'
 import { INGRESS_CLASS, NAMESPACE, SECRET, SERVICE_ACCOUNT } from '../../kube/kinds.ts'
 import { ownershipOf } from '../../kube/object-driver.ts'
 import type { Deployment, IngressClass, Secret } from '../../kube/objects.ts'
 import { all } from '../../support/batches.ts'
-import { warning } from '../../support/conditions.ts'
 import { isAllowedRepository, repositoryOf } from '../../support/images.ts'
-import { admit } from './admit.ts'
+import { admit, ignoredIn } from './admit.ts'
 import { certificateId, isDue, secretProblem } from './certificate.ts'
 import { CHILD_KINDS } from './children.ts'
 import { classOf, secretsOf, type Instance, type NginxIngressController } from './crd.ts'
-import { ignoredFields } from './flags.ts'
 import { outdatedDefinitions } from './image-crds.ts'
 import { CLASS_CONTROLLER } from './ingress-class.ts'
 import { mayWrite } from './ownership.ts'
+import { instanceProblem } from './problems.ts'
 import type { Settings } from './settings.ts'
 import type { Shared } from './shared.ts'
 import { isBound } from './subjects.ts'
@@ -36,7 +35,7 @@ export interface Assessment {
   entitled: boolean
   /** Its children that exist. */
   own: Map<Kind, KubeObject>
-  notices: KubeEvent[]
+  problems: Problem[]
   /** Something could not be read, so it is worth another look soon. */
   incomplete?: boolean
 }
@@ -60,7 +59,11 @@ async function readChildren(view: View, object: NginxIngressController) {
   return { own, foreign }
 }
 
-async function conflictsOf({ kube }: View, { object, spec }: Instance, foreign: Kind[]): Promise<KubeEvent[]> {
+async function conflictsOf(
+  { view: { kube }, shared }: Assessing,
+  { object, spec }: Instance,
+  foreign: Kind[],
+): Promise<Problem[]> {
   const messages = foreign
     .filter((kind) => kind !== otherWorkloadKind(spec))
     .map(({ kind }) => `${kind} ${placeOf(object.metadata)} exists and is not owned by this resource`)
@@ -68,7 +71,7 @@ async function conflictsOf({ kube }: View, { object, spec }: Instance, foreign: 
   const controller = ingressClass?.spec?.controller ?? CLASS_CONTROLLER
   if (controller !== CLASS_CONTROLLER)
     messages.push(`IngressClass ${classOf(spec)} belongs to ${controller}. Set spec.ingressClass to another name`)
-  return messages.map((message) => warning('Conflict', message))
+  return [...messages, ...shared.conflicts].map((message) => instanceProblem('Conflict', object, message))
 }
 
 /** A Secret of the resource's name that someone else made is used as it is. Secrets elsewhere cannot be read. */
@@ -78,7 +81,7 @@ async function checkSecrets({ view, settings }: Assessing, instance: Instance) {
   const isOwned = (live: KubeObject) => isControlledBy(live, object.metadata.uid)
   const isOurs = (secret: Secret) => ownershipOf(secret, view.context.key, record, isOwned) !== 'foreign'
   let selfSigned = false
-  const notices: KubeEvent[] = []
+  const problems: Problem[] = []
   for (const [field, place] of secretsOf(instance)) {
     const [namespace = '', name = ''] = place.split('/')
     if (!settings.namespaces.includes(namespace)) continue
@@ -87,22 +90,26 @@ async function checkSecrets({ view, settings }: Assessing, instance: Instance) {
     selfSigned ||= keptUp
     if (keptUp && (!secret || isDue(secret, view.now))) continue
     const problem = secretProblem(secret)
-    if (problem) notices.push(warning('SecretUnusable', `Pods cannot start with ${place} as spec.${field}: ${problem}`))
+    if (!problem) continue
+    const message = `Pods cannot start with ${place} as spec.${field}: ${problem}`
+    problems.push(instanceProblem('SecretUnusable', object, message, { field: `spec.${field}` }))
   }
-  return { selfSigned, notices }
+  return { selfSigned, problems }
 }
 
 /** A CRD that is there is never changed. If it is too old, the image can still serve Ingresses without any. */
-async function checkDefinitions({ kube }: View, { spec }: Instance) {
+async function checkDefinitions({ kube }: View, { object, spec }: Instance) {
   const outdated = await outdatedDefinitions(kube, spec)
-  if (outdated.length === 0) return { spec, usable: true, notices: [] }
+  if (outdated.length === 0) return { spec, usable: true, problems: [] }
   const without = { ...spec, enableCRDs: false }
   const usable = !spec.enableCRDs && (await outdatedDefinitions(kube, without)).length === 0
   const outcome = usable
     ? 'Custom resources are off until it is upgraded'
     : 'Upgrade it, or set spec.enableCRDs to false'
-  const notices = outdated.map((problem) => warning('OutdatedCRD', `${problem}, which this image needs. ${outcome}`))
-  return { spec: without, usable, notices }
+  const problems = outdated.map((problem) =>
+    instanceProblem('OutdatedCRD', object, `${problem}, which this image needs. ${outcome}`),
+  )
+  return { spec: without, usable, problems }
 }
 
 /** A refused edit does not cut off the pods that are running, unless it is their own image that is not allowed. */
@@ -114,35 +121,34 @@ function runsAllowedImage({ object, own }: Pick<Assessment, 'object' | 'own'>, s
 }
 
 async function examine(assessing: Assessing, object: NginxIngressController): Promise<Assessment> {
-  const { view, settings, shared } = assessing
+  const { view, settings } = assessing
   const namespace = await view.kube.get(NAMESPACE, undefined, object.metadata.namespace)
-  if (!namespace || isTerminating(namespace)) return { object, entitled: false, own: new Map(), notices: [] }
+  if (!namespace || isTerminating(namespace)) return { object, entitled: false, own: new Map(), problems: [] }
 
   const { own, foreign } = await readChildren(view, object)
   // An account is bound only once it is seen to be ours, never on the strength of its name.
   const hasAccount = own.has(SERVICE_ACCOUNT)
-  const refused = (notices: KubeEvent[]): Assessment => {
-    return { object, own, notices, entitled: hasAccount && runsAllowedImage({ object, own }, settings) }
+  const refused = (problems: Problem[]): Assessment => {
+    return { object, own, problems, entitled: hasAccount && runsAllowedImage({ object, own }, settings) }
   }
   const instance = admit(object, settings)
   if (Array.isArray(instance)) return refused(instance)
 
   const [conflicts, definitions, secrets] = await all([
-    conflictsOf(view, instance, foreign),
+    conflictsOf(assessing, instance, foreign),
     checkDefinitions(view, instance),
     checkSecrets(assessing, instance),
   ])
-  if (conflicts.length + shared.conflicts.length > 0) return refused([...conflicts, ...shared.conflicts])
-  if (!definitions.usable) return refused(definitions.notices)
+  if (conflicts.length > 0) return refused(conflicts)
+  if (!definitions.usable) return refused(definitions.problems)
 
   const { spec } = definitions
-  const ignored = ignoredFields(spec).map((message) => warning('FieldIgnored', message))
   return {
     object,
     own,
     accepted: { object, spec, selfSigned: secrets.selfSigned },
     entitled: hasAccount,
-    notices: [...definitions.notices, ...secrets.notices, ...ignored],
+    problems: [...definitions.problems, ...secrets.problems, ...ignoredIn({ object, spec })],
   }
 }
 
@@ -151,7 +157,7 @@ export async function assess(assessing: Assessing, object: NginxIngressControlle
   try {
     return await examine(assessing, object)
   } catch (error) {
-    const notices = [warning('Unreadable', messageOf(error))]
-    return { object, own: new Map(), entitled: isBound(assessing.shared.binding, object), notices, incomplete: true }
+    const problems = [instanceProblem('Unreadable', object, messageOf(error))]
+    return { object, own: new Map(), entitled: isBound(assessing.shared.binding, object), problems, incomplete: true }
   }
 }

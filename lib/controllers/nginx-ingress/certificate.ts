@@ -2,13 +2,14 @@ import { X509Certificate } from 'node:crypto'
 import {
   ABSENT,
   addressOf,
+  clusterType,
   controlledBy,
   idOf,
   isControlledBy,
   isTerminating,
   placeOf,
-  postponed,
   refTo,
+  requeueAfter,
   type Address,
   type Context,
   type Driver,
@@ -16,9 +17,9 @@ import {
   type Observation,
   type Operation,
   type Outcome,
-  type Outputs,
   type OwnerReference,
   type Resource,
+  type Typed,
 } from '../../contract/index.ts'
 import { SECRET } from '../../kube/kinds.ts'
 import { KEY_ANNOTATION, ownershipOf } from '../../kube/object-driver.ts'
@@ -28,7 +29,15 @@ import { DAY, HOUR, SECOND } from '../../support/time.ts'
 import { keyPairProblem, selfSigned } from '../../support/x509.ts'
 import type { NginxIngressController } from './crd.ts'
 
-export const CERTIFICATE = 'default-certificate'
+type SecretOutputs = { uid: string; renewAt?: number }
+
+export const CERTIFICATE: Typed<SecretOutputs> = 'default-certificate'
+
+export const defaultCertificateType = clusterType(CERTIFICATE, 'certificate', (name) => ({
+  label: CERTIFICATE,
+  object: { ...certificateAddress(name), kind: SECRET.kind },
+}))
+
 const TLS = 'kubernetes.io/tls'
 const LIFETIME = 365 * DAY
 const RENEW_BEFORE = 30 * DAY
@@ -83,7 +92,7 @@ function renewalTime(secret: Secret): number | undefined {
 
 export const isDue = (secret: Secret, now: number): boolean => (renewalTime(secret) ?? Infinity) <= now
 
-const outputsOf = (secret: Secret): Outputs => ({ uid: secret.metadata.uid, renewAt: renewalTime(secret) })
+const outputsOf = (secret: Secret): SecretOutputs => ({ uid: secret.metadata.uid, renewAt: renewalTime(secret) })
 
 async function freshPair(now: number): Promise<Record<string, string>> {
   const subject = 'O=NGINX Inc, CN=example.com'
@@ -92,11 +101,14 @@ async function freshPair(now: number): Promise<Record<string, string>> {
   return secretData({ 'tls.crt': cert, 'tls.key': key })
 }
 
-async function observe({ name, spec, record }: Item<CertificateSpec>, context: Context): Promise<Observation<Secret>> {
+async function observe(
+  { name, spec, record }: Item<CertificateSpec>,
+  context: Context,
+): Promise<Observation<SecretOutputs, Secret>> {
   const at = certificateAddress(name)
   const live = await context.kube.get<Secret>(SECRET, at.namespace, at.name)
   if (!live) return ABSENT
-  if (isTerminating(live)) return spec ? postponed(`Secret ${name} is being deleted`, 5 * SECOND) : ABSENT
+  if (isTerminating(live)) return spec ? requeueAfter(5 * SECOND, `Secret ${name} is being deleted`) : ABSENT
 
   const owned = !!spec && isControlledBy(live, spec.owner.uid)
   const ownership = ownershipOf(live, context.key, record, () => owned)
@@ -106,7 +118,10 @@ async function observe({ name, spec, record }: Item<CertificateSpec>, context: C
   return { ownership, matches: owned && !due, detail, outputs: outputsOf(live), live }
 }
 
-async function apply(operation: Operation<CertificateSpec, Secret>, context: Context): Promise<Outcome> {
+async function apply(
+  operation: Operation<CertificateSpec, SecretOutputs, Secret>,
+  context: Context,
+): Promise<Outcome<SecretOutputs>> {
   const { kube, key } = context
   const live = operation.action === 'create' ? undefined : operation.found.live
   if (operation.action === 'delete') {
@@ -123,8 +138,8 @@ async function apply(operation: Operation<CertificateSpec, Secret>, context: Con
 }
 
 /** Keeps the default server's self-signed Secret. */
-export const certificateDriver: Driver<CertificateSpec, Secret> = {
-  type: CERTIFICATE,
+export const certificateDriver: Driver<CertificateSpec, SecretOutputs, Secret> = {
+  ...defaultCertificateType,
   observe: (items, context) => eachAlone(items, (item) => observe(item, context)),
   apply: (operations, context) => eachAlone(operations, (operation) => apply(operation, context)),
 }

@@ -1,7 +1,7 @@
 import type { V1ConfigMap } from '@kubernetes/client-node'
 import { idOf, placeOf, refTo, type Kind, type Resource } from '../../contract/index.ts'
 import { childResource } from '../../kube/children.ts'
-import { entriesDriver } from '../../kube/entries-driver.ts'
+import { entriesDriver, entriesType } from '../../kube/entries-driver.ts'
 import { CONFIG_MAP, SERVICE, SERVICE_ACCOUNT } from '../../kube/kinds.ts'
 import { isRolledOut, type Stored } from '../../kube/objects.ts'
 import { certificateResource } from './certificate.ts'
@@ -11,12 +11,11 @@ import { PORTS, workloadKind, WORKLOADS, workloadSpec } from './workload.ts'
 /** The kinds that the object driver keeps for a resource. The default Secret has a driver of its own. */
 export const CHILD_KINDS = [SERVICE_ACCOUNT, CONFIG_MAP, SERVICE, ...WORKLOADS]
 
-const CONFIG_KEYS = 'configmap-keys'
+export const configKeysType = entriesType('configmap-keys', 'workload', CONFIG_MAP)
 
 /** `configMapData` is the whole of the data, but an apply leaves the keys that others wrote. This takes them out. */
 export const configKeysDriver = entriesDriver<string, Stored<V1ConfigMap>>({
-  type: CONFIG_KEYS,
-  kind: CONFIG_MAP,
+  of: configKeysType,
   read: ({ data }) => Object.keys(data ?? {}),
   merge: (current, ours) => current.filter((key) => ours.includes(key)),
   write(keys, { data }) {
@@ -43,7 +42,7 @@ export function childrenOf(instance: Instance, { openShift, selfSigned, needs }:
 
   const configMap = child(CONFIG_MAP, { data: spec.configMapData ?? undefined })
   const configKeys: Resource = {
-    type: CONFIG_KEYS,
+    type: configKeysType.type,
     name: placeOf(object.metadata),
     owner: refTo(object),
     spec: { entries: Object.keys(spec.configMapData ?? {}) },

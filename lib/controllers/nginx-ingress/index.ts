@@ -1,17 +1,22 @@
-import type { AccessRule, ControllerModule, Installation } from '../../contract/index.ts'
+import type { AccessRule, ControllerDefinition, Installation } from '../../contract/index.ts'
 import { allow, READ, WRITE } from '../../kube/access.ts'
 import { CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CRD, INGRESS_CLASS, NAMESPACE, SECRET } from '../../kube/kinds.ts'
-import { CHILD_KINDS } from './children.ts'
+import { objectType } from '../../kube/object-driver.ts'
+import { validate } from './admit.ts'
+import { defaultCertificateType } from './certificate.ts'
+import { CHILD_KINDS, configKeysType } from './children.ts'
 import { definition, FINALIZERS } from './crd.ts'
-import { desire } from './desire.ts'
+import { desiredState } from './desired-state.ts'
 import { driversFor } from './drivers.ts'
 import { crdName, DEFINITIONS } from './image-crds.ts'
+import { ingressClassType } from './ingress-class.ts'
 import { NGINX_INGRESS_CONTROLLER, SCC } from './kinds.ts'
 import { migration } from './migration.ts'
 import { SHARED_SCC } from './openshift.ts'
 import { SHARED_ROLE } from './role.ts'
 import { KEY, routing } from './routing.ts'
-import type { Settings } from './settings.ts'
+import { settingsSchema, type Settings } from './settings.ts'
+import { subjectsType, usersType } from './subjects.ts'
 
 /** An object that is made by an apply has its name in the request, so even `create` can be held to names. */
 const KEEP_UP = ['get', 'create', 'patch']
@@ -47,17 +52,21 @@ function installation({ namespaces }: Settings): Installation {
 }
 
 /** Runs the NGINX Ingress Controller for each NginxIngressController, in place of nginx-ingress-operator. */
-export function nginxIngress(settings: Settings): ControllerModule {
-  return {
+export const nginxIngress: ControllerDefinition<typeof routing.name, Settings> = {
+  name: routing.name,
+  settings: settingsSchema,
+  resourceTypes: [objectType, defaultCertificateType, configKeysType, ingressClassType, subjectsType, usersType],
+  configure: (settings) => ({
     routing,
     installation: () => installation(settings),
+    validate: (object) => validate(object, settings),
     create: () => ({
       drivers: driversFor(settings),
       finalizers: FINALIZERS,
-      twinLeases: settings.twinLeases,
+      legacyLeases: settings.legacyLeases,
       keys: () => Promise.resolve([KEY]),
-      desire: (_key, view) => desire(view, settings),
+      desiredState: (_key, view) => desiredState(view, settings),
       migration: (_records, context) => migration(context, settings),
     }),
-  }
+  }),
 }

@@ -1,9 +1,14 @@
-import { ABSENT, type Driver, type Resource } from '../../contract/index.ts'
+import { ABSENT, clusterType, type Driver, type Resource } from '../../contract/index.ts'
 import { INGRESS_CLASS } from '../../kube/kinds.ts'
 import { eachAlone } from '../../support/batches.ts'
 
 export const CLASS_CONTROLLER = 'nginx.org/ingress-controller'
 const TYPE = 'ingress-class'
+
+export const ingressClassType = clusterType(TYPE, 'workload', (name) => ({
+  label: TYPE,
+  object: { kind: INGRESS_CLASS.kind, name },
+}))
 
 /** Ingresses go on naming a class after its controller has gone, so it is never removed. */
 export const ingressClassResource = (name: string): Resource => ({ type: TYPE, name, spec: {}, removal: 'retain' })
@@ -13,7 +18,7 @@ export const ingressClassResource = (name: string): Resource => ({ type: TYPE, n
  * IngressClass of the cluster; this needs only `create`.
  */
 export const ingressClassDriver: Driver = {
-  type: TYPE,
+  ...ingressClassType,
   observe: (items, { kube }) =>
     eachAlone(items, async ({ name }) => {
       const live = await kube.get(INGRESS_CLASS, undefined, name)

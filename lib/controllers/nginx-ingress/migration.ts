@@ -1,12 +1,16 @@
 import {
   addressOf,
+  changeOfMeaning,
   controlledBy,
   isTerminating,
   NO_RECORDS,
   placeOf,
   refTo,
+  unsupported,
   type Context,
+  type Finding,
   type Migration,
+  type Problem,
   type Seed,
   type View,
 } from '../../contract/index.ts'
@@ -19,14 +23,13 @@ import { childAt, type NginxIngressController } from './crd.ts'
 import { NGINX_INGRESS_CONTROLLER } from './kinds.ts'
 import { SHARED_SCC } from './openshift.ts'
 import { isManagedElsewhere } from './ownership.ts'
+import { instanceProblem } from './problems.ts'
 import { SHARED_ROLE } from './role.ts'
-import { KEY } from './routing.ts'
+import { KEY, routing } from './routing.ts'
 import type { Settings } from './settings.ts'
 import { readShared, type Shared } from './shared.ts'
 import { isBound, isInReach, overreaches, subjectFor, userName } from './subjects.ts'
 import { otherWorkloadKind, workloadKind, WORKLOADS } from './workload.ts'
-
-type Findings = Migration['findings']
 
 /** Release 0.2.0 dropped the owner reference whenever it updated the ConfigMap. The other children vouch for it. */
 async function reattachConfigMap({ kube }: View, { object, own }: Assessment): Promise<Migration['patches']> {
@@ -49,36 +52,41 @@ function formerWorkload({ object, accepted, own }: Assessment): Seed[] {
 function changesOfMeaning(
   { object, accepted, entitled, own }: Assessment,
   { binding, foreignBinding }: Shared,
-): string[] {
+): Problem[] {
   const workload = accepted && own.get(workloadKind(accepted.spec))
   const takenOver = workload && workload.metadata.annotations?.[KEY_ANNOTATION] === undefined
+  const change = (code: Parameters<typeof instanceProblem>[0], applies: boolean | undefined, message: string) =>
+    applies ? [instanceProblem(code, object, message)] : []
   return [
-    takenOver && 'Its pods will be replaced once, to gain a readiness probe and the flags that their version knows',
-    takenOver &&
-      accepted.spec.nginxStatus?.enable === false &&
+    ...change(
+      'PodsReplaced',
+      takenOver,
+      'Its pods will be replaced once, to gain a readiness probe and the flags that their version knows',
+    ),
+    ...change(
+      'StatusPageSwitchedOff',
+      takenOver && accepted.spec.nginxStatus?.enable === false,
       'spec.nginxStatus.enable: false had no effect; it now switches the status page off',
-    !entitled &&
-      !foreignBinding &&
-      isBound(binding, object) &&
+    ),
+    ...change(
+      'AccessWithdrawn',
+      !entitled && !foreignBinding && isBound(binding, object),
       `Its ServiceAccount will be taken out of ${SHARED_ROLE}, and its pods will stop following the cluster`,
-  ].filter((message) => typeof message === 'string')
+    ),
+  ]
 }
 
 async function migrate(assessing: Assessing, object: NginxIngressController): Promise<Migration> {
   const { view, settings, shared } = assessing
-  const finding = (kind: Findings[number]['kind'], message: string) => ({ kind, object: refTo(object), message })
   if (!isHonoured(object, settings))
-    return { findings: [finding('unsupported', namespaceRefusal(object).message)], seeds: [], patches: [] }
+    return { findings: [unsupported(namespaceRefusal(object))], seeds: [], patches: [] }
 
   const found = await assess(assessing, object)
-  if (found.incomplete) throw new Error(found.notices.map(({ message }) => message).join('; '))
+  if (found.incomplete) throw new Error(found.problems.map(({ message }) => message).join('; '))
   const patches = await reattachConfigMap(view, found)
   const assessment = patches.length > 0 ? await assess({ ...assessing, view: reattached(view, object) }, object) : found
   return {
-    findings: [
-      ...assessment.notices.map(({ message }) => finding('unsupported', message)),
-      ...changesOfMeaning(assessment, shared).map((message) => finding('meaning', message)),
-    ],
+    findings: [...assessment.problems.map(unsupported), ...changesOfMeaning(assessment, shared).map(changeOfMeaning)],
     seeds: formerWorkload(assessment),
     patches,
   }
@@ -98,9 +106,9 @@ function leftovers(
   { binding, foreignBinding, scc, foreignScc }: Shared,
   live: NginxIngressController[],
   settings: Settings,
-): Findings {
+): Finding[] {
   const expected = new Set(live.map(subjectFor).map(userName))
-  const strays = (users: string[], list: string) =>
+  const orphans = (users: string[], list: string) =>
     users
       .filter((user) => !expected.has(user))
       .map((user) => {
@@ -108,10 +116,10 @@ function leftovers(
         return `${list} lists ${user}, for which there is no resource; ${fate}`
       })
   return [
-    ...(foreignBinding ? [] : strays(binding?.subjects?.map(userName) ?? [], SHARED_ROLE)),
-    ...(foreignScc ? [] : strays(scc?.users ?? [], SHARED_SCC)),
+    ...(foreignBinding ? [] : orphans(binding?.subjects?.map(userName) ?? [], SHARED_ROLE)),
+    ...(foreignScc ? [] : orphans(scc?.users ?? [], SHARED_SCC)),
     ...(scc && !foreignScc && overreaches(scc) ? [`${SHARED_SCC} will lose its groups and priority`] : []),
-  ].map((message) => ({ kind: 'meaning', message }))
+  ].map((message) => changeOfMeaning(instanceProblem('LeftoverGrant', undefined, message)))
 }
 
 /** A pass adopts whatever the resource owns, so little is left to do here but say what will change. */
@@ -121,7 +129,8 @@ export async function migration(context: Context, settings: Settings): Promise<M
     records: NO_RECORDS,
     otherRecords: () => Promise.resolve([]),
     now: context.now(),
-    context,
+    // Owner tags name the key, so without it our own objects would look like someone else's.
+    context: { ...context, key: `${routing.name}/${KEY}` },
   }
   const [objects, shared] = await all([
     view.kube.list<NginxIngressController>(NGINX_INGRESS_CONTROLLER),

@@ -5,7 +5,7 @@ import { objectId, ownershipOf } from '../../kube/object-driver.ts'
 export const isManagedElsewhere = ({ metadata }: KubeObject): boolean =>
   !!metadata.ownerReferences?.length || metadata.labels?.['app.kubernetes.io/managed-by'] !== undefined
 
-/** Answers as the object driver will, so that a conflict is known before anything is made. */
+/** Decides as the object driver will, so that a conflict is known before anything is made. */
 export function mayWrite(
   { context, records }: Pick<View, 'context' | 'records'>,
   kind: Kind,

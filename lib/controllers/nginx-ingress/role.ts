@@ -38,7 +38,7 @@ const RULES = [
 
 const ZONE_SYNC = rule('', ['services'], ['create', 'update', 'patch', 'delete'])
 
-/** The operator put no mark on its role. It is known by being about Ingresses, and about nothing that ours is not. */
+/** The operator put no owner tag on its role. It is known by being about Ingresses, and about nothing that ours is not. */
 export function isOperatorsRole(live: KubeObject): boolean {
   const { rules, aggregationRule } = live as Stored<V1ClusterRole>
   const known = RULES.flatMap(({ resources }) => resources)

@@ -1,4 +1,4 @@
-import { concerns, type Routing } from '../../contract/index.ts'
+import type { Routing } from '../../contract/index.ts'
 import {
   CLUSTER_ROLE,
   CLUSTER_ROLE_BINDING,
@@ -20,8 +20,8 @@ export const KEY = 'cluster'
 const CHILDREN = [SERVICE_ACCOUNT, CONFIG_MAP, SECRET, SERVICE, DEPLOYMENT, DAEMON_SET]
 const SHARED = [CLUSTER_ROLE, CLUSTER_ROLE_BINDING, INGRESS_CLASS, CRD, SCC]
 
-export const routing: Routing = {
+export const routing = {
   name: 'nginxIngress',
   watches: [NGINX_INGRESS_CONTROLLER, NAMESPACE, ...CHILDREN, ...SHARED],
-  route: (change) => (concerns(change, NGINX_INGRESS_CONTROLLER) ? [KEY] : []),
-}
+  keys: [{ kind: NGINX_INGRESS_CONTROLLER, key: KEY }],
+} as const satisfies Routing

@@ -19,7 +19,7 @@ const repository = z
     'expected a repository without a tag, such as registry.example.com/nginx-ingress or registry.example.com/edge/*',
   )
 
-export const settings = section(
+export const settingsSchema = section(
   {
     /** Whoever may create the resource in one of these can read every Secret of the cluster. */
     namespaces: z.array(dnsLabel).default([]),
@@ -30,4 +30,4 @@ export const settings = section(
   ['ca5c10a7.nginx.org'],
 )
 
-export type Settings = z.output<typeof settings>
+export type Settings = z.output<typeof settingsSchema>

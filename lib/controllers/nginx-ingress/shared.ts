@@ -1,7 +1,6 @@
-import { idOf, type KubeEvent, type Resource, type View } from '../../contract/index.ts'
+import { idOf, type Resource, type View } from '../../contract/index.ts'
 import { CLUSTER_ROLE, CLUSTER_ROLE_BINDING } from '../../kube/kinds.ts'
 import { all } from '../../support/batches.ts'
-import { warning } from '../../support/conditions.ts'
 import { classOf, type NginxIngressController, type Spec } from './crd.ts'
 import { definitionResource, definitionsFor } from './image-crds.ts'
 import { ingressClassResource } from './ingress-class.ts'
@@ -31,7 +30,7 @@ export interface Shared {
   scc?: Constraints
   foreignScc: boolean
   /** While there are any, nobody new is granted anything. */
-  conflicts: KubeEvent[]
+  conflicts: string[]
 }
 
 export async function readShared(view: View): Promise<Shared> {
@@ -58,7 +57,7 @@ export async function readShared(view: View): Promise<Shared> {
     foreignBinding: !!foreignRole || !!managedBinding,
     scc,
     foreignScc: !!foreignScc,
-    conflicts: conflicts.flatMap((message) => (message ? [warning('Conflict', message)] : [])),
+    conflicts: conflicts.filter((message) => typeof message === 'string'),
   }
 }
 

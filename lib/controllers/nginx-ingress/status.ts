@@ -1,26 +1,30 @@
 import {
   placeOf,
-  type KubeEvent,
+  type KubeObject,
+  type Problem,
   type Records,
   type Report,
   type ResourceRecord,
   type Step,
 } from '../../contract/index.ts'
 import { addressFrom, OBJECT } from '../../kube/object-driver.ts'
-import { normal, warning } from '../../support/conditions.ts'
+import { normal } from '../../support/conditions.ts'
 import type { Assessment } from './assess.ts'
 import { CERTIFICATE } from './certificate.ts'
 import { NGINX_INGRESS_CONTROLLER } from './kinds.ts'
+import { instanceProblem } from './problems.ts'
 
-function failureNotice({ type, name, failure }: ResourceRecord): KubeEvent[] {
+function failureProblem(object: KubeObject, { type, name, failure }: ResourceRecord): Problem[] {
   if (!failure) return []
   const what = type === OBJECT ? `${addressFrom(name).kind.kind} ${addressFrom(name).name}` : `${type} ${name}`
-  return [warning(failure.kind === 'conflict' ? 'Conflict' : 'ApplyFailed', `${what}: ${failure.message}`)]
+  return [
+    instanceProblem(failure.kind === 'conflict' ? 'Conflict' : 'ApplyFailed', object, `${what}: ${failure.message}`),
+  ]
 }
 
 /** `ids` are the resources that this one has or depends on. */
 export function reportOn(assessment: Assessment, ids: string[], records: Records, steps: Step[]): Report {
-  const { object, accepted, entitled, notices, incomplete } = assessment
+  const { object, accepted, entitled, problems, incomplete } = assessment
   const own = ids.map((id) => records.get(id))
   const complete = !!accepted && own.every((record) => record?.state === 'active' && !record.failure)
   // A later edit that fails leaves the pods as they were, and so leaves the resource deployed.
@@ -33,7 +37,7 @@ export function reportOn(assessment: Assessment, ids: string[], records: Records
     kind: NGINX_INGRESS_CONTROLLER,
     object,
     status: incomplete ? undefined : { deployed: complete || stillDeployed },
-    notices: [...notices, ...own.flatMap((record) => (record ? failureNotice(record) : []))],
+    problems: [...problems, ...own.flatMap((record) => (record ? failureProblem(object, record) : []))],
     events: renewed
       ? [normal('SecretUpdated', `The self-signed Secret ${placeOf(object.metadata)} was brought up to date`)]
       : [],

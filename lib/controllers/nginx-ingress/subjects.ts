@@ -1,6 +1,6 @@
 import type { RbacV1Subject, V1ClusterRoleBinding } from '@kubernetes/client-node'
 import { idOf, type Driver, type Resource } from '../../contract/index.ts'
-import { entriesDriver, type EntriesSpec } from '../../kube/entries-driver.ts'
+import { entriesDriver, entriesType, type EntriesOutputs, type EntriesSpec } from '../../kube/entries-driver.ts'
 import { CLUSTER_ROLE, CLUSTER_ROLE_BINDING, SERVICE_ACCOUNT } from '../../kube/kinds.ts'
 import { objectId, objectResource } from '../../kube/object-driver.ts'
 import type { Stored } from '../../kube/objects.ts'
@@ -12,8 +12,11 @@ import type { Settings } from './settings.ts'
 
 export type Binding = Stored<V1ClusterRoleBinding>
 
-const SUBJECTS = { type: 'binding-subjects', name: SHARED_ROLE }
-const USERS = { type: 'scc-users', name: SHARED_SCC }
+export const subjectsType = entriesType('binding-subjects', 'workload', CLUSTER_ROLE_BINDING)
+export const usersType = entriesType('scc-users', 'workload', SCC)
+
+const SUBJECTS = { type: subjectsType.type, name: SHARED_ROLE }
+const USERS = { type: usersType.type, name: SHARED_SCC }
 
 /** The lists that say who has the image's rights. */
 export const GRANT_IDS = [idOf(SUBJECTS), idOf(USERS)]
@@ -42,10 +45,9 @@ export const overreaches = ({ groups, priority }: Constraints): boolean => !!gro
 /** Only a list that we keep is swept. From any other, just the recorded entries are taken. */
 const isSwept = (spec: EntriesSpec<unknown> | undefined): boolean => !!spec && !spec.foreign
 
-export const subjectsDriver = (settings: Settings): Driver<EntriesSpec<RbacV1Subject>> =>
+export const subjectsDriver = (settings: Settings): Driver<EntriesSpec<RbacV1Subject>, EntriesOutputs> =>
   entriesDriver<RbacV1Subject, Binding>({
-    type: SUBJECTS.type,
-    kind: CLUSTER_ROLE_BINDING,
+    of: subjectsType,
     // A binding of this name to another role is someone else's.
     read: ({ roleRef, subjects }) => (roleRef.name === SHARED_ROLE ? (subjects ?? []) : []),
     write: (subjects) => ({ subjects }),
@@ -53,10 +55,9 @@ export const subjectsDriver = (settings: Settings): Driver<EntriesSpec<RbacV1Sub
     owns: (subject, _context, spec) => isSwept(spec) && isInReach(userName(subject), settings),
   })
 
-export const usersDriver = (settings: Settings): Driver<EntriesSpec<string>> =>
+export const usersDriver = (settings: Settings): Driver<EntriesSpec<string>, EntriesOutputs> =>
   entriesDriver<string, Constraints>({
-    type: USERS.type,
-    kind: SCC,
+    of: usersType,
     read: (scc) => [...(scc.users ?? []), ...(overreaches(scc) ? [OVERREACH] : [])],
     write: (users) =>
       users.includes(OVERREACH)

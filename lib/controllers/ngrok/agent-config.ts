@@ -1,12 +1,11 @@
 import { stringify } from 'yaml'
-import type { KubeEvent } from '../../contract/index.ts'
+import type { Problem } from '../../contract/index.ts'
 import { originOf, parseOrigin, type Origin } from '../../providers/ngrok/url.ts'
-import { warning } from '../../support/conditions.ts'
 import { digest } from '../../support/hash.ts'
 import type { Certificates } from './certificates.ts'
-import { metadataText, type AgentSpec } from './crds.ts'
+import { metadataText, type AgentEndpoint, type AgentSpec } from './crds.ts'
+import { Misconfigured, ngrokProblem } from './problems.ts'
 import { SIDECAR_FILES, SIDECAR_PORT, sidecarConfig } from './sidecar.ts'
-import { Misconfigured } from './verdicts.ts'
 
 export const AGENT_FILE = 'ngrok.yml'
 
@@ -29,12 +28,11 @@ export interface AgentConfig {
   /** The name under which ngrok will list the endpoint. */
   entry: string
   files: Record<string, string>
-  notices: KubeEvent[]
 }
 
 /** The agent would also serve `file://` upstreams, or its own API, and either would give away the authtoken. */
 function upstreamOf({ upstream: { url } }: AgentSpec): Origin {
-  const refuse = (problem: string) => new Misconfigured(`spec.upstream.url ${problem}`)
+  const refuse = (problem: string) => new Misconfigured('InvalidUpstream', 'spec.upstream.url', ` ${problem}`)
   const origin = parseOrigin(url)
   if (typeof origin === 'string') throw refuse(origin)
   if (!origin.host || origin.host.startsWith('*')) throw refuse('needs a host')
@@ -42,6 +40,11 @@ function upstreamOf({ upstream: { url } }: AgentSpec): Origin {
   if (origin.port === WEB_PORT || origin.port === SIDECAR_PORT)
     throw refuse(`has the port ${origin.port}, which the agent's pod keeps for itself`)
   return origin
+}
+
+/** Not without a client certificate, nor when the upstream has no TLS handshake to present one in. */
+function needsSidecar({ upstream, clientCertificateRefs: { length } = [] }: AgentSpec): boolean {
+  return length > 1 || (length === 1 && ['https', 'tls'].includes(originOf(upstream.url)?.scheme ?? ''))
 }
 
 function sidecarObstacle(
@@ -57,25 +60,38 @@ function sidecarObstacle(
   )
 }
 
-/** None without a client certificate, or when the upstream has no TLS handshake to present it in. */
-function sidecarFiles({ spec, certificates }: AgentInputs, upstream: Origin): Record<string, string> | undefined {
-  const [client] = certificates.clients
-  const secure = upstream.scheme === 'https' || upstream.scheme === 'tls'
-  if (!client || (!secure && certificates.clients.length === 1)) return undefined
-  const obstacle = sidecarObstacle(spec, upstream)
-  if (obstacle) throw new Misconfigured(`spec.clientCertificateRefs: ${obstacle}`)
-  const { config, cert, key } = SIDECAR_FILES
-  return { [config]: sidecarConfig(upstream), [cert]: client.cert, [key]: client.key }
+/** Throws `Misconfigured` for whatever the agent and its sidecar cannot do. */
+export function checkAgentSpec(spec: AgentSpec | undefined): asserts spec is AgentSpec {
+  if (!spec) throw new Misconfigured('InvalidEndpoint', 'spec', ' is missing')
+  const refuse = (field: string, rest: string) => new Misconfigured('UnsupportedTLSSetting', field, rest)
+  const upstream = upstreamOf(spec)
+  const obstacle = needsSidecar(spec) && sidecarObstacle(spec, upstream)
+  if (obstacle) throw refuse('spec.clientCertificateRefs', `: ${obstacle}`)
+  if (spec.tlsTermination && originOf(spec.url)?.scheme !== 'tls')
+    throw refuse('spec.tlsTermination', ' needs a tls:// URL in spec.url')
+  if (spec.tlsTermination?.mutualTLS?.mode === 'request')
+    throw refuse(
+      'spec.tlsTermination.mutualTLS.mode',
+      ': request is not supported: the agent can only require a certificate',
+    )
 }
 
-function termination({ spec, certificates: { server, authorities } }: AgentInputs): object | undefined {
+export function unusedCertificates(object: AgentEndpoint): Problem[] {
+  if (!object.spec?.clientCertificateRefs?.length || needsSidecar(object.spec)) return []
+  const field = 'spec.clientCertificateRefs'
+  const message = `${field} has no effect, because spec.upstream.url is not https://`
+  return [ngrokProblem('ClientCertificateUnused', object, message, { field })]
+}
+
+function sidecarFiles({ spec, certificates }: AgentInputs): Record<string, string> | undefined {
+  const [client] = certificates.clients
+  if (!client || !needsSidecar(spec)) return undefined
+  const { config, cert, key } = SIDECAR_FILES
+  return { [config]: sidecarConfig(upstreamOf(spec)), [cert]: client.cert, [key]: client.key }
+}
+
+function termination({ certificates: { server, authorities } }: AgentInputs): object | undefined {
   if (!server) return undefined
-  if (originOf(spec.url)?.scheme !== 'tls')
-    throw new Misconfigured('spec.tlsTermination needs a tls:// URL in spec.url')
-  if (spec.tlsTermination?.mutualTLS?.mode === 'request')
-    throw new Misconfigured(
-      'spec.tlsTermination.mutualTLS.mode: request is not supported: the agent can only require a certificate',
-    )
   return {
     server_certificate: server.cert,
     server_private_key: server.key,
@@ -83,11 +99,11 @@ function termination({ spec, certificates: { server, authorities } }: AgentInput
   }
 }
 
-/** Throws `Misconfigured` for whatever the agent and its sidecar cannot do. */
+/** The spec must have passed `checkAgentSpec`. */
 export function agentConfig(inputs: AgentInputs): AgentConfig {
-  const { uid, spec, policy, certificates, authtoken, pooling } = inputs
+  const { uid, spec, policy, authtoken, pooling } = inputs
   const { url, protocol, proxyProtocolVersion } = spec.upstream
-  const sidecar = sidecarFiles(inputs, upstreamOf(spec))
+  const sidecar = sidecarFiles(inputs)
   const agent = {
     authtoken,
     web_addr: `127.0.0.1:${WEB_PORT}`,
@@ -117,7 +133,5 @@ export function agentConfig(inputs: AgentInputs): AgentConfig {
   // Written as YAML 1.1, so that a string such as `no` is quoted, and is a string to a reader of either version.
   const options = { version: '1.1', lineWidth: 0, aliasDuplicateObjects: false, sortMapEntries: true } as const
   const config = stringify({ version: 3, agent, endpoints: [{ name: entry, ...endpoint }] }, options)
-  const unused = 'spec.clientCertificateRefs has no effect, because spec.upstream.url is not https://'
-  const notices = certificates.clients.length > 0 && !sidecar ? [warning('ClientCertificateUnused', unused)] : []
-  return { hash, entry, files: { [AGENT_FILE]: config, ...sidecar }, notices }
+  return { hash, entry, files: { [AGENT_FILE]: config, ...sidecar } }
 }

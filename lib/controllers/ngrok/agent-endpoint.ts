@@ -4,17 +4,18 @@ import {
   KEEP,
   placeOf,
   refTo,
-  type Desired,
+  type DesiredState,
+  type Problem,
   type Resource,
   type View,
 } from '../../contract/index.ts'
 import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
 import { OBJECT, objectId } from '../../kube/object-driver.ts'
 import { AGENT_ENDPOINT, type AgentEndpointSpec } from '../../providers/ngrok/agent-endpoint-driver.ts'
-import { patience } from '../../providers/patience.ts'
+import { pollInterval } from '../../support/backoff.ts'
 import { all } from '../../support/batches.ts'
 import { MINUTE } from '../../support/time.ts'
-import { agentConfig, type AgentConfig } from './agent-config.ts'
+import { agentConfig, checkAgentSpec, type AgentConfig } from './agent-config.ts'
 import { agentReporter, type Progress } from './agent-status.ts'
 import { agentTrouble } from './agent-trouble.ts'
 import { secretName, workloadName, workloadResources, type Workload } from './agent-workload.ts'
@@ -22,24 +23,32 @@ import { loadCertificates } from './certificates.ts'
 import type { AgentEndpoint } from './crds.ts'
 import { DOMAIN_OBJECT } from './domain-object-driver.ts'
 import { endpointDomain } from './endpoint-domain.ts'
-import { stillServing, leavingEndpoint, mustWait, recordsOf, type Inputs, type Setup } from './endpoint.ts'
+import { leavingEndpoint, mustWait, recordsOf, stillServing, type Inputs, type Setup } from './endpoint.ts'
 import { AGENT } from './kinds.ts'
 import { resolvePolicy } from './policy.ts'
+import { problemFrom } from './problems.ts'
 import type { Place } from './routing.ts'
-import { caught, Misconfigured } from './verdicts.ts'
 
 async function configure(
   { kube }: View,
-  { metadata: { uid, namespace = '' }, spec }: AgentEndpoint,
+  object: AgentEndpoint,
   { domain, policy }: Inputs,
   { settings, secrets }: Setup,
-): Promise<AgentConfig> {
-  if (!spec) throw new Misconfigured('spec is missing')
+): Promise<AgentConfig | Problem> {
   const problem = domain.problem ?? policy.problem
-  if (problem) throw problem
-  const certificates = await loadCertificates(kube, namespace, spec, settings.sharedSecretNamespaces)
-  const authtoken = await secrets.read(settings.authtoken)
-  return agentConfig({ uid, spec, policy: policy.rules, certificates, authtoken, pooling: settings.agent.pooling })
+  if (problem) return problem
+  const {
+    metadata: { uid, namespace = '' },
+    spec,
+  } = object
+  try {
+    checkAgentSpec(spec)
+    const certificates = await loadCertificates(kube, namespace, spec, settings.sharedSecretNamespaces)
+    const authtoken = await secrets.read(settings.authtoken)
+    return agentConfig({ uid, spec, policy: policy.rules, certificates, authtoken, pooling: settings.agent.pooling })
+  } catch (error) {
+    return problemFrom(object, error)
+  }
 }
 
 /** The agent's Secret and Deployment and, once its pod is available, the endpoint that ngrok should list. */
@@ -49,7 +58,7 @@ async function run(
   { domain }: Inputs,
   workload: Workload,
   { secrets }: Setup,
-): Promise<Pick<Desired, 'resources' | 'dueAt'> & { progress: Progress }> {
+): Promise<Pick<DesiredState, 'resources' | 'dueAt'> & { progress: Progress }> {
   const { namespace, name, config } = workload
   const placement = { owner: refTo(object), hosts: domain.origin?.host ? [domain.origin.host] : [] }
   const deploymentId = objectId(DEPLOYMENT, namespace, name)
@@ -67,12 +76,12 @@ async function run(
   const configuredAt = records.get(objectId(SECRET, namespace, secretName(workload)))?.createdAt ?? now
   return {
     resources: [...workloadResources(workload, { ...placement, needs: domain.resources.map(idOf) }), online],
-    dueAt: since === undefined ? now + patience(configuredAt, now, MINUTE) : undefined,
+    dueAt: since === undefined ? now + pollInterval(configuredAt, now, MINUTE) : undefined,
     progress: { workload, available: since !== undefined, trouble: await agentTrouble(kube, workload, secrets) },
   }
 }
 
-export async function desireAgentEndpoint(view: View, place: Place, setup: Setup): Promise<Desired> {
+export async function agentEndpointState(view: View, place: Place, setup: Setup): Promise<DesiredState> {
   const { kube, records, now } = view
   const object = await kube.get<AgentEndpoint>(AGENT, place.namespace, place.name)
   if (!object) return { resources: [] }
@@ -80,14 +89,14 @@ export async function desireAgentEndpoint(view: View, place: Place, setup: Setup
 
   const [domain, policy] = await all([
     endpointDomain(view, object, setup.settings, setup.namespace),
-    resolvePolicy(kube, place.namespace, object.spec ?? {}),
+    resolvePolicy(kube, object),
   ])
   const inputs = { domain, policy }
-  const subjects = [{ kind: AGENT, object, wanted: true }]
-  const config = await configure(view, object, inputs, setup).catch(caught)
-  if (config instanceof Misconfigured || mustWait(domain, records.ofType(OBJECT))) {
+  const subjects = [{ kind: AGENT, object, managed: true }]
+  const config = await configure(view, object, inputs, setup)
+  if ('code' in config || mustWait(domain, records.ofType(OBJECT))) {
     const serving = stillServing(recordsOf(records, [OBJECT, AGENT_ENDPOINT, DOMAIN_OBJECT]))
-    const progress = { problem: config instanceof Misconfigured ? config : undefined }
+    const progress = { problem: 'code' in config ? config : undefined }
     return {
       resources: [...domain.resources, ...serving],
       subjects,

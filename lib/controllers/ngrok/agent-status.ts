@@ -1,45 +1,53 @@
-import type { KubeEvent, Records, Report, Step } from '../../contract/index.ts'
+import type { Problem, Records, Report, Step } from '../../contract/index.ts'
 import { DEPLOYMENT } from '../../kube/kinds.ts'
 import { addressFrom, OBJECT } from '../../kube/object-driver.ts'
 import { faultOf } from '../../providers/failures.ts'
-import { AGENT_ENDPOINT, type AgentEndpointOutputs } from '../../providers/ngrok/agent-endpoint-driver.ts'
-import { warning } from '../../support/conditions.ts'
+import { AGENT_ENDPOINT } from '../../providers/ngrok/agent-endpoint-driver.ts'
+import { unusedCertificates } from './agent-config.ts'
 import type { Trouble } from './agent-trouble.ts'
 import type { Workload } from './agent-workload.ts'
+import { bad, good, progressEvents, unmet, type ConditionValue } from './conditions.ts'
 import type { AgentEndpoint } from './crds.ts'
 import { endpointReport, withheld, type Inputs } from './endpoint.ts'
 import { AGENT } from './kinds.ts'
-import { bad, good, progressEvents, type Finding, type Misconfigured } from './verdicts.ts'
+import { ngrokProblem } from './problems.ts'
 
 /** How far the present spec has got. With neither `problem` nor `workload`, it waits for its Domain. */
 export interface Progress {
-  problem?: Misconfigured
+  problem?: Problem
   workload?: Workload
   available?: boolean
   trouble?: Trouble
 }
 
-function outcomeOf({ problem, workload, available, trouble }: Progress, records: Records): Finding {
-  if (problem) return bad('ConfigurationError', withheld(problem))
-  if (!workload) return bad('Pending', 'Waiting for the Domain to be reserved')
+/** The condition EndpointCreated, and the Problem that keeps it from being true if there is one. */
+function outcomeOf(
+  object: AgentEndpoint,
+  progress: Progress,
+  records: Records,
+): { finding: ConditionValue; problem?: Problem } {
+  const { problem, workload, available, trouble } = progress
+  const pending = (message: string) => ({ finding: bad('Pending', message) })
+  function failed(reason: string, message: string) {
+    const failure = ngrokProblem('AgentFailed', object, message)
+    return { finding: unmet(reason, failure), problem: failure }
+  }
+
+  if (problem) return { finding: bad('ConfigurationError', withheld(problem)), problem }
+  if (!workload) return pending('Waiting for the Domain to be reserved')
   const agent = `the Deployment ${workload.namespace}/${workload.name}`
   const [unwritten] = records.ofType(OBJECT).flatMap((record) => (record.state !== 'purging' && faultOf(record)) || [])
-  if (unwritten) return bad('ConfigurationError', `The agent cannot be deployed: ${unwritten.message}`)
+  if (unwritten) return failed('ConfigurationError', `The agent cannot be deployed: ${unwritten.message}`)
 
   const [online] = records.ofType(AGENT_ENDPOINT)
-  const { entry, url }: AgentEndpointOutputs = online?.outputs ?? {}
-  if (available && url && entry === workload.config.entry) return good('EndpointCreated', `Served by ${agent}`)
+  const { entry, url } = online?.outputs ?? {}
+  if (available && url && entry === workload.config.entry)
+    return { finding: good('EndpointCreated', `Served by ${agent}`) }
   if (trouble)
-    return bad('NgrokAPIError', trouble.code ? trouble.message : `The agent is not running: ${trouble.message}`)
-  if (!available) return bad('Pending', `Waiting for the pod of ${agent}`)
+    return failed('NgrokAPIError', trouble.code ? trouble.message : `The agent is not running: ${trouble.message}`)
+  if (!available) return pending(`Waiting for the pod of ${agent}`)
   const fault = faultOf(online)
-  return fault ? bad('NgrokAPIError', fault.message) : bad('Pending', 'Waiting for ngrok to list the endpoint')
-}
-
-function noticesOn({ problem, workload }: Progress, { reason, ok, message }: Finding): KubeEvent[] {
-  if (problem) return [warning(problem.reason, problem.message)]
-  const failed = !ok && reason !== 'Pending'
-  return [...(workload?.config.notices ?? []), ...(failed ? [warning('UpdateError', message)] : [])]
+  return fault ? failed('NgrokAPIError', fault.message) : pending('Waiting for ngrok to list the endpoint')
 }
 
 /** As with the operator, an AgentEndpoint is only ever said to be updated, and never to be created. */
@@ -50,17 +58,21 @@ const rollouts = (steps: Step[]): Step[] =>
 
 export function agentReporter(object: AgentEndpoint, inputs: Inputs, progress: Progress, now: number) {
   return (records: Records, steps: Step[]): Report[] => {
-    const finding = outcomeOf(progress, records)
+    const { finding, problem } = outcomeOf(object, progress, records)
     const code = finding.ok ? undefined : progress.trouble?.code
     const publication = { condition: 'EndpointCreated', active: 'EndpointActive', finding, code } as const
-    const { status, notices } = endpointReport(object, inputs, publication, now)
-    const { entry, url }: AgentEndpointOutputs = records.ofType(AGENT_ENDPOINT)[0]?.outputs ?? {}
+    const { status, problems } = endpointReport(object, inputs, publication, now)
+    const { entry, url } = records.ofType(AGENT_ENDPOINT)[0]?.outputs ?? {}
     return [
       {
         kind: AGENT,
         object,
         status: { ...status, trafficPolicy: inputs.policy.source, assignedURL: entry && (url ?? null) },
-        notices: [...notices, ...noticesOn(progress, finding)],
+        problems: [
+          ...problems,
+          ...(progress.workload ? unusedCertificates(object) : []),
+          ...(problem ? [problem] : []),
+        ],
         events: progressEvents(rollouts(steps), AGENT.kind),
       },
     ]

@@ -4,8 +4,8 @@ import { SECRET } from '../../kube/kinds.ts'
 import { secretValue, type Secret } from '../../kube/objects.ts'
 import { keyPairProblem, type KeyPair } from '../../support/x509.ts'
 import type { AgentSpec } from './crds.ts'
+import { Misconfigured } from './problems.ts'
 import type { Place } from './routing.ts'
-import { Misconfigured } from './verdicts.ts'
 
 export interface Certificates {
   /** Presented to the upstream, one for each of `clientCertificateRefs`. */
@@ -18,7 +18,7 @@ export interface Certificates {
 
 async function secretAt(kube: Reader, { namespace, name }: Place, field: string): Promise<Secret> {
   const secret = await kube.get<Secret>(SECRET, namespace, name)
-  if (!secret) throw new Misconfigured(`${field}: the Secret ${namespace}/${name} does not exist`, 'SecretNotFound')
+  if (!secret) throw new Misconfigured('SecretNotFound', field, `: the Secret ${namespace}/${name} does not exist`)
   return secret
 }
 
@@ -26,7 +26,8 @@ async function keyPairAt(kube: Reader, place: Place, field: string): Promise<Key
   const secret = await secretAt(kube, place, field)
   const [cert = '', key = ''] = [secretValue(secret, 'tls.crt'), secretValue(secret, 'tls.key')]
   const problem = keyPairProblem(cert, key)
-  if (problem) throw new Misconfigured(`${field}: in the Secret ${place.namespace}/${place.name}, ${problem}`)
+  if (problem)
+    throw new Misconfigured('UnusableSecret', field, `: in the Secret ${place.namespace}/${place.name}, ${problem}`)
   return { cert, key }
 }
 
@@ -36,7 +37,24 @@ async function authoritiesAt(kube: Reader, place: Place, field: string): Promise
     new X509Certificate(bundle)
     return bundle
   } catch {
-    throw new Misconfigured(`${field}: the Secret ${place.namespace}/${place.name} has no PEM certificate in ca.crt`)
+    throw new Misconfigured(
+      'UnusableSecret',
+      field,
+      `: the Secret ${place.namespace}/${place.name} has no PEM certificate in ca.crt`,
+    )
+  }
+}
+
+/** Throws `Misconfigured` before anything is read, so that a refusal does not tell whether the Secret exists. */
+export function checkSharing(
+  namespace: string,
+  { clientCertificateRefs = [] }: AgentSpec,
+  sharedNamespaces: string[],
+): void {
+  for (const [i, { namespace: other }] of clientCertificateRefs.entries()) {
+    if (!other || other === namespace || sharedNamespaces.includes(other)) continue
+    const rest = `: ${other} is another namespace, and is not in ngrok.sharedSecretNamespaces`
+    throw new Misconfigured('SecretNotShared', `spec.clientCertificateRefs[${i}].namespace`, rest)
   }
 }
 
@@ -44,19 +62,15 @@ async function authoritiesAt(kube: Reader, place: Place, field: string): Promise
 export async function loadCertificates(
   kube: Reader,
   namespace: string,
-  { clientCertificateRefs = [], tlsTermination }: AgentSpec,
+  spec: AgentSpec,
   sharedNamespaces: string[],
 ): Promise<Certificates> {
+  checkSharing(namespace, spec, sharedNamespaces)
+  const { clientCertificateRefs = [], tlsTermination } = spec
   const clients: KeyPair[] = []
   for (const [i, ref] of clientCertificateRefs.entries()) {
-    const field = `spec.clientCertificateRefs[${i}]`
     const place = { namespace: ref.namespace || namespace, name: ref.name }
-    // Refused before it is read, so that the answer does not even tell whether it exists.
-    if (place.namespace !== namespace && !sharedNamespaces.includes(place.namespace))
-      throw new Misconfigured(
-        `${field}.namespace: ${place.namespace} is another namespace, and is not in ngrok.sharedSecretNamespaces`,
-      )
-    clients.push(await keyPairAt(kube, place, field))
+    clients.push(await keyPairAt(kube, place, `spec.clientCertificateRefs[${i}]`))
   }
   if (!tlsTermination) return { clients }
 

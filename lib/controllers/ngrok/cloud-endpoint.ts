@@ -1,7 +1,7 @@
 import {
   idOf,
   isTerminating,
-  type Desired,
+  type DesiredState,
   type Records,
   type Report,
   type Resource,
@@ -20,15 +20,16 @@ import { originOf, portOf } from '../../providers/ngrok/url.ts'
 import { all } from '../../support/batches.ts'
 import { warning } from '../../support/conditions.ts'
 import { digest } from '../../support/hash.ts'
+import { bad, good, progressEvents, unmet, type ConditionValue } from './conditions.ts'
 import { metadataText, type CloudEndpoint } from './crds.ts'
 import { DOMAIN_OBJECT } from './domain-object-driver.ts'
 import { endpointDomain } from './endpoint-domain.ts'
 import {
   cloudEndpointAt,
   endpointReport,
-  stillServing,
   leavingEndpoint,
   mustWait,
+  stillServing,
   withheld,
   type Inputs,
   type Setup,
@@ -36,8 +37,10 @@ import {
 import { inheritedEndpoint } from './inheritance.ts'
 import { CLOUD } from './kinds.ts'
 import { resolvePolicy } from './policy.ts'
+import { failureProblem, failureProblems } from './problems.ts'
 import type { Place } from './routing.ts'
-import { bad, failureNotices, good, progressEvents, type Finding } from './verdicts.ts'
+
+type EndpointRecord = ResourceRecord<CloudEndpointOutputs>
 
 const FAILED = 'CloudEndpointCreationFailed'
 
@@ -57,22 +60,21 @@ function hostAndPort(url: string | undefined): string | undefined {
 }
 
 /** What is being replaced serves until its successor exists, unless it holds the very port that the successor needs. */
-function predecessors(object: CloudEndpoint, successor: Resource, known: ResourceRecord[]): ResourceRecord[] {
+function predecessors(object: CloudEndpoint, successor: Resource, known: EndpointRecord[]): EndpointRecord[] {
   const record = known.find(({ name }) => name === successor.name)
   if (record?.state === 'active') return []
-  const isInTheWay = ({ outputs }: ResourceRecord) =>
-    isUrlTaken(record?.failure?.reason) &&
-    hostAndPort((outputs as CloudEndpointOutputs).url) === hostAndPort(object.spec?.url)
+  const isInTheWay = ({ outputs }: EndpointRecord) =>
+    isUrlTaken(record?.failure?.reason) && hostAndPort(outputs.url) === hostAndPort(object.spec?.url)
   return known.filter((other) => other !== record && !isInTheWay(other))
 }
 
-function outcomeOf(resource: Resource, record: ResourceRecord | undefined): Finding {
-  const fault = faultOf(record)
+function outcomeOf(object: CloudEndpoint, resource: Resource, record: ResourceRecord | undefined): ConditionValue {
   const applied = record?.state === 'active' && record.specHash === digest(resource.spec)
   // A call that merely failed says nothing about an endpoint that works.
-  if (applied && (fault?.kind ?? 'retry') === 'retry')
+  if (applied && (faultOf(record)?.kind ?? 'retry') === 'retry')
     return good('CloudEndpointCreated', 'The endpoint exists at ngrok')
-  return fault ? bad(FAILED, fault.message) : bad('Pending', record?.failure?.message ?? 'Waiting for ngrok')
+  const problem = failureProblem(object, record)
+  return problem ? unmet(FAILED, problem) : bad('Pending', record?.failure?.message ?? 'Waiting for ngrok')
 }
 
 /** An id that the operator left in status stays until ngrok has said that it is gone. */
@@ -89,10 +91,10 @@ function reporter(object: CloudEndpoint, inputs: Inputs, resource: Resource | un
     const record = resource && records.get(idOf(resource))
     const problem = inputs.domain.problem ?? inputs.policy.problem
     const unsent = problem ? bad(FAILED, withheld(problem)) : bad('Pending', 'Waiting for the Domain to be reserved')
-    const finding = resource ? outcomeOf(resource, record) : unsent
+    const finding = resource ? outcomeOf(object, resource, record) : unsent
     const code = record?.failure?.reason
     const publication = { condition: 'CloudEndpointCreated', active: 'CloudEndpointActive', finding, code } as const
-    const { status, notices } = endpointReport(object, inputs, publication, now)
+    const { status, problems } = endpointReport(object, inputs, publication, now)
 
     const steps = allSteps.filter(({ type }) => type === CLOUD_ENDPOINT)
     const { id: lost }: CloudEndpointOutputs = before.find(({ name }) => name === record?.name)?.outputs ?? {}
@@ -102,25 +104,25 @@ function reporter(object: CloudEndpoint, inputs: Inputs, resource: Resource | un
         kind: CLOUD,
         object,
         status: { ...status, ...identity(record, known) },
-        notices: [...notices, ...failureNotices(known)],
+        problems: [...problems, ...failureProblems(object, known)],
         events: [...loss, ...progressEvents(steps, CLOUD.kind)],
       },
     ]
   }
 }
 
-export async function desireCloudEndpoint(view: View, { namespace, name }: Place, setup: Setup): Promise<Desired> {
+export async function cloudEndpointState(view: View, { namespace, name }: Place, setup: Setup): Promise<DesiredState> {
   const { kube, records, now } = view
   const object = await kube.get<CloudEndpoint>(CLOUD, namespace, name)
   if (!object) return { resources: [] }
   const inherited = await inheritedEndpoint(view, object, setup.api)
   if (isTerminating(object)) return { ...leavingEndpoint(CLOUD, object, CLOUD_ENDPOINT), resources: inherited }
-  const subjects = [{ kind: CLOUD, object, wanted: true }]
+  const subjects = [{ kind: CLOUD, object, managed: true }]
   if (inherited.length > 0) return { resources: inherited, subjects }
 
   const [domain, policy] = await all([
     endpointDomain(view, object, setup.settings, setup.namespace),
-    resolvePolicy(kube, namespace, object.spec ?? {}),
+    resolvePolicy(kube, object),
   ])
   const known = records.ofType(CLOUD_ENDPOINT)
   const held = !!(domain.problem ?? policy.problem) || mustWait(domain, known)

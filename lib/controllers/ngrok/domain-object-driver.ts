@@ -1,6 +1,7 @@
 import {
   ABSENT,
   apiVersionOf,
+  clusterType,
   isTerminating,
   type Address,
   type Context,
@@ -9,6 +10,7 @@ import {
   type Observation,
   type Operation,
   type Outcome,
+  type Outputs,
 } from '../../contract/index.ts'
 import { hostName } from '../../providers/ngrok/url.ts'
 import { eachAlone } from '../../support/batches.ts'
@@ -17,6 +19,11 @@ import { DOMAIN } from './kinds.ts'
 
 /** The Domain object that an endpoint's URL calls for, named `namespace/name`. */
 export const DOMAIN_OBJECT = 'ngrok-domain-object'
+
+export const domainObjectType = clusterType(DOMAIN_OBJECT, 'dns', (name) => ({
+  label: DOMAIN_OBJECT,
+  object: { ...domainAddress(name), kind: DOMAIN.kind },
+}))
 
 /** Holds the host of a Domain that we made for an endpoint. Taking it off keeps the Domain from being cleaned up. */
 const IMPLIED_ANNOTATION = 'gatehouse.dev/implied-by-endpoints'
@@ -38,7 +45,7 @@ const missingLabels = ({ metadata }: Domain, { labels }: DomainObjectSpec) =>
 async function observe(
   { name, spec, record }: Item<DomainObjectSpec>,
   { kube }: Context,
-): Promise<Observation<Domain>> {
+): Promise<Observation<Outputs, Domain>> {
   const at = domainAddress(name)
   const live = await kube.get<Domain>(DOMAIN, at.namespace, at.name)
   if (!live) return ABSENT
@@ -50,7 +57,7 @@ async function observe(
   return { ownership: ours ? 'ours' : spec ? 'adoptable' : 'foreign', matches, detail, outputs: {}, live }
 }
 
-async function apply(operation: Operation<DomainObjectSpec, Domain>, { kube }: Context): Promise<Outcome> {
+async function apply(operation: Operation<DomainObjectSpec, Outputs, Domain>, { kube }: Context): Promise<Outcome> {
   const at = domainAddress(operation.name)
   if (operation.action === 'create') {
     const { host, reclaimPolicy, labels } = operation.spec
@@ -74,8 +81,8 @@ async function apply(operation: Operation<DomainObjectSpec, Domain>, { kube }: C
 }
 
 /** Many endpoints and the user share a Domain, so it is only ever created and labelled, never applied. */
-export const domainObjectDriver: Driver<DomainObjectSpec, Domain> = {
-  type: DOMAIN_OBJECT,
+export const domainObjectDriver: Driver<DomainObjectSpec, Outputs, Domain> = {
+  ...domainObjectType,
   observe: (items, context) => eachAlone(items, (item) => observe(item, context)),
   apply: (operations, context) => eachAlone(operations, (operation) => apply(operation, context)),
 }

@@ -1,8 +1,8 @@
-import type { RecordedFailure } from '../../contract/index.ts'
-import { faultOf } from '../../providers/failures.ts'
+import type { Problem, ResourceRecord } from '../../contract/index.ts'
 import type { ReservationOutputs } from '../../providers/ngrok/reservation-driver.ts'
+import { bad, good, statusWith, unmet, type ConditionValue } from './conditions.ts'
 import type { Domain } from './crds.ts'
-import { bad, good, statusWith, type Finding } from './verdicts.ts'
+import { failureProblem } from './problems.ts'
 
 /** The reason of a Domain that ngrok has yet to be asked about. Endpoints wait for it to end. */
 export const DOMAIN_CREATING = 'DomainCreating'
@@ -19,20 +19,18 @@ const NOTHING_RESERVED = {
   certificateManagementStatus: null,
 }
 
-interface Standing {
-  outputs: ReservationOutputs
-  failure?: RecordedFailure
-  /** What to say about a `spec.domain` that no longer names the reservation. */
-  edited?: string
+interface Reservation {
+  record?: ResourceRecord<ReservationOutputs>
+  /** Set when `spec.domain` no longer names the reservation. */
+  edited?: Problem
 }
 
-export function failedStatus(object: Domain, reason: string, message: string, now: number): object {
-  const finding = bad(reason, message)
+export function failedStatus(object: Domain, finding: ConditionValue, now: number): object {
   const findings = { DomainCreated: finding, CertificateReady: finding, DNSConfigured: finding, Ready: finding }
   return { ...NOTHING_RESERVED, ...statusWith(object, findings, now) }
 }
 
-function awaitedCertificate({ domain, cnameTarget, certificateManagementStatus }: ReservationOutputs): Finding {
+function awaitedCertificate({ domain, cnameTarget, certificateManagementStatus }: ReservationOutputs): ConditionValue {
   const job = certificateManagementStatus?.provisioningJob
   const sentences = [
     'The certificate has not been issued yet',
@@ -42,7 +40,7 @@ function awaitedCertificate({ domain, cnameTarget, certificateManagementStatus }
   return bad('ProvisioningError', sentences.filter(Boolean).join('. '))
 }
 
-function findingsOn(outputs: ReservationOutputs): Record<string, Finding> {
+function findingsOn(outputs: ReservationOutputs): Record<string, ConditionValue> {
   const DomainCreated = good('DomainCreated', 'The domain is reserved')
   const Ready = good('DomainActive', 'The domain is ready for endpoints')
   if (!outputs.certificateManagementPolicy) {
@@ -57,19 +55,21 @@ function findingsOn(outputs: ReservationOutputs): Record<string, Finding> {
   return { DomainCreated, CertificateReady, DNSConfigured: good('DomainCreated', 'DNS points at ngrok'), Ready }
 }
 
-export function domainStatus(object: Domain, { outputs, failure, edited }: Standing, now: number): object | undefined {
+export function domainStatus(object: Domain, { record, edited }: Reservation, now: number): object | undefined {
+  const { outputs = {}, failure } = record ?? {}
+  const problem = failureProblem(object, record)
   if (!outputs.id) {
     // Until ngrok has answered, what the operator left in status is the best that is known.
     if (object.status?.id && !outputs.missing) return undefined
-    const reason = faultOf({ failure }) ? 'DomainCreationFailed' : DOMAIN_CREATING
-    return failedStatus(object, reason, failure?.message ?? 'The domain is being reserved', now)
+    const creating = bad(DOMAIN_CREATING, failure?.message ?? 'The domain is being reserved')
+    return failedStatus(object, problem ? unmet('DomainCreationFailed', problem) : creating, now)
   }
   // An import records only the id and the name. ngrok's word for "no policy" is stored as null.
   if (outputs.certificateManagementPolicy === undefined) return undefined
   const findings = findingsOn(outputs)
   // A call that merely failed says nothing about a domain that works.
-  if (failure?.kind === 'invalid') findings.Ready = bad('DomainCreationFailed', failure.message)
-  if (edited) findings.Ready = bad('DomainInvalid', edited)
+  if (problem && failure?.kind === 'invalid') findings.Ready = unmet('DomainCreationFailed', problem)
+  if (edited) findings.Ready = unmet('DomainInvalid', edited)
   const { missing, replaced, waitingSince, ...facts } = outputs
   // Version 0.21 of the CRD spells this field differently, and each version drops the other's.
   return { ...facts, acmeChallengeCnameTarget: facts.acmeChallengeCNAMETarget, ...statusWith(object, findings, now) }

@@ -2,21 +2,22 @@ import {
   idOf,
   isTerminating,
   refTo,
-  type Desired,
+  type DesiredState,
+  type Problem,
   type Records,
   type Report,
   type Resource,
   type Step,
   type View,
 } from '../../contract/index.ts'
-import { RESERVATION, type ReservationOutputs, type ReservationSpec } from '../../providers/ngrok/reservation-driver.ts'
+import { RESERVATION, type ReservationSpec } from '../../providers/ngrok/reservation-driver.ts'
 import { hostName, isInternal } from '../../providers/ngrok/url.ts'
-import { warning } from '../../support/conditions.ts'
+import { progressEvents, unmet } from './conditions.ts'
 import { metadataText, type Domain } from './crds.ts'
 import { domainStatus, failedStatus } from './domain-status.ts'
 import { DOMAIN } from './kinds.ts'
+import { failureProblems, ngrokProblem, type NgrokProblemCode } from './problems.ts'
 import type { Place } from './routing.ts'
-import { failureNotices, progressEvents } from './verdicts.ts'
 
 /** The host that this very object has had reserved, by us or by the operator. */
 function reservedHost({ metadata, status }: Domain, records: Records): string | undefined {
@@ -40,55 +41,66 @@ const specOf = ({ spec }: Domain): ReservationSpec => ({
 function happenings(object: Domain, records: Records, steps: Step[]): Report {
   const own = records.ofType(RESERVATION).filter(({ owner }) => owner?.uid === object.metadata.uid)
   const ownSteps = steps.filter(({ owner }) => owner?.uid === object.metadata.uid)
-  return { kind: DOMAIN, object, notices: failureNotices(own), events: progressEvents(ownSteps, 'Domain') }
+  return { kind: DOMAIN, object, problems: failureProblems(object, own), events: progressEvents(ownSteps, 'Domain') }
 }
 
 /** A reclaim policy that was changed just before the deletion is recorded first, and so is the one that counts. */
-function leaving(object: Domain, records: Records): Desired {
+function leaving(object: Domain, records: Records): DesiredState {
   const outdated = records
     .ofType(RESERVATION)
     .filter(({ owner, origin, state }) => owner?.uid === object.metadata.uid && origin && state !== 'soft-deleted')
     .filter(({ name, removal, purgeAt }) => !purgeAt && removal !== reservationOf(object, name).removal)
   return {
     resources: outdated.map(({ name }) => ({ ...reservationOf(object, name), spec: null })),
-    subjects: [{ kind: DOMAIN, object, wanted: false }],
+    subjects: [{ kind: DOMAIN, object, managed: false }],
     report: (final, steps) => [happenings(object, final, steps)],
   }
 }
 
-function unreservable(object: Domain, reason: string, message: string, now: number): Desired {
-  const status = failedStatus(object, reason, message, now)
+/** Returns the host to reserve, or why there is none. `reserved` is the one that the object has already. */
+export function reservable(object: Domain, reserved?: string): string | Problem {
+  const problem = (code: NgrokProblemCode, why: string) =>
+    ngrokProblem(code, object, `spec.domain ${why}`, { field: 'spec.domain' })
+  // A slip in spec.domain must not cost the name that is in use.
+  const host = reserved ?? hostName(object.spec?.domain ?? '')
+  if (!host) return problem('InvalidDomain', 'is not a host name')
+  return isInternal(host) ? problem('InternalDomain', 'ends in .internal, which is never reserved') : host
+}
+
+function editedSince(object: Domain, host: string): Problem | undefined {
+  if (hostName(object.spec?.domain ?? '') === host) return undefined
+  const message = `spec.domain cannot change once reserved: set it back to ${host}, or make a new Domain`
+  return ngrokProblem('DomainEdited', object, message, { field: 'spec.domain', hosts: [host] })
+}
+
+function unreservable(object: Domain, problem: Problem, now: number): DesiredState {
+  const reason = problem.code === 'InternalDomain' ? 'DomainCreationFailed' : 'DomainInvalid'
+  const status = failedStatus(object, unmet(reason, problem), now)
   return {
     resources: [],
-    subjects: [{ kind: DOMAIN, object, wanted: false }],
-    report: () => [{ kind: DOMAIN, object, status, notices: [warning('ConfigError', message)] }],
+    subjects: [{ kind: DOMAIN, object, managed: false }],
+    report: () => [{ kind: DOMAIN, object, status, problems: [problem] }],
   }
 }
 
-export async function desireDomain({ kube, records, now }: View, { namespace, name }: Place): Promise<Desired> {
+export async function domainState({ kube, records, now }: View, { namespace, name }: Place): Promise<DesiredState> {
   const object = await kube.get<Domain>(DOMAIN, namespace, name)
   if (!object) return { resources: [] }
   if (isTerminating(object)) return leaving(object, records)
 
-  const asked = hostName(object.spec?.domain ?? '')
-  // A slip in spec.domain must not cost the name that is in use.
-  const host = reservedHost(object, records) ?? asked
-  if (!host) return unreservable(object, 'DomainInvalid', 'spec.domain is not a host name', now)
-  if (isInternal(host))
-    return unreservable(object, 'DomainCreationFailed', 'spec.domain ends in .internal, which is never reserved', now)
-  const edited =
-    asked === host ? undefined : `spec.domain cannot change once reserved: set it back to ${host}, or make a new Domain`
+  const host = reservable(object, reservedHost(object, records))
+  if (typeof host !== 'string') return unreservable(object, host, now)
+  const edited = editedSince(object, host)
 
   const resource = { ...reservationOf(object, host), spec: specOf(object) }
   return {
     resources: [resource],
-    subjects: [{ kind: DOMAIN, object, wanted: true }],
+    subjects: [{ kind: DOMAIN, object, managed: true }],
     report(final, steps) {
-      const record = final.get(idOf(resource))
-      const outputs: ReservationOutputs = record?.outputs ?? {}
+      const record = final.get(idOf({ type: RESERVATION, name: host }))
       const report = happenings(object, final, steps)
-      const notices = [...(report.notices ?? []), ...(edited ? [warning('ConfigError', edited)] : [])]
-      return [{ ...report, notices, status: domainStatus(object, { outputs, failure: record?.failure, edited }, now) }]
+      const problems = [...(report.problems ?? []), ...(edited ? [edited] : [])]
+      return [{ ...report, problems, status: domainStatus(object, { record, edited }, now) }]
     },
   }
 }

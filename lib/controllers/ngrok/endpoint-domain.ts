@@ -1,23 +1,33 @@
-import { idOf, isTerminating, placeOf, refTo, type Reader, type Resource, type View } from '../../contract/index.ts'
+import {
+  idOf,
+  isTerminating,
+  placeOf,
+  refTo,
+  type Problem,
+  type Reader,
+  type Resource,
+  type View,
+} from '../../contract/index.ts'
 import { faultOf } from '../../providers/failures.ts'
 import { hostName, isInternal, parseOrigin, type Origin } from '../../providers/ngrok/url.ts'
 import { all } from '../../support/batches.ts'
 import { digest } from '../../support/hash.ts'
+import { bad, good, unmet, type ConditionValue } from './conditions.ts'
 import type { AgentEndpoint, CloudEndpoint, Domain } from './crds.ts'
 import { DOMAIN_OBJECT, type DomainObjectSpec } from './domain-object-driver.ts'
 import { DOMAIN_CREATING } from './domain-status.ts'
 import { DOMAIN } from './kinds.ts'
+import { ngrokProblem } from './problems.ts'
 import type { Place } from './routing.ts'
 import type { Settings } from './settings.ts'
-import { bad, good, Misconfigured, type Finding } from './verdicts.ts'
 
 export type Endpoint = AgentEndpoint | CloudEndpoint
 
 export interface EndpointDomain {
-  finding: Finding
+  finding: ConditionValue
   /** `spec.url`, unless it is invalid. */
   origin?: Origin
-  problem?: Misconfigured
+  problem?: Problem
   resources: Resource[]
   /** For status. Absent when what it says should stay. */
   ref?: Place | null
@@ -25,7 +35,7 @@ export interface EndpointDomain {
   unasked?: boolean
 }
 
-export function endpointOrigin(url: string | undefined): Origin | string {
+function parseEndpointUrl(url: string | undefined): Origin | string {
   if (url === undefined) return 'is missing'
   const origin = parseOrigin(url)
   if (typeof origin === 'string') return origin
@@ -34,6 +44,12 @@ export function endpointOrigin(url: string | undefined): Origin | string {
   if (scheme === 'tcp' && host && !port) return 'is a tcp:// URL, which needs a port'
   if (scheme === 'tls' && (port ?? 443) !== 443) return 'is a tls:// URL, which can only have the port 443'
   return origin
+}
+
+export function endpointOrigin(endpoint: Endpoint): Origin | Problem {
+  const origin = parseEndpointUrl(endpoint.spec?.url)
+  if (typeof origin !== 'string') return origin
+  return ngrokProblem('InvalidEndpoint', endpoint, `spec.url ${origin}`, { field: 'spec.url' })
 }
 
 /** Why the URL needs no reservation, if so. */
@@ -56,7 +72,7 @@ async function locate(kube: Reader, namespace: string, host: string): Promise<{ 
   return places.find(({ live }) => isFor(live)) ?? places.find(({ live }) => !live) ?? { name: hashed }
 }
 
-function readiness(name: string, live: Domain | undefined): Finding {
+function readiness(name: string, live: Domain | undefined): ConditionValue {
   const ready = live?.status?.conditions?.find(({ type }) => type === 'Ready')
   if (live && isTerminating(live))
     return bad('DomainNotReady', `The Domain ${name} is being deleted, and will be made again`)
@@ -80,11 +96,8 @@ export async function endpointDomain(
   settings: Settings,
   ourNamespace: string,
 ): Promise<EndpointDomain> {
-  const origin = endpointOrigin(endpoint.spec?.url)
-  if (typeof origin === 'string') {
-    const problem = new Misconfigured(`spec.url ${origin}`)
-    return { finding: bad('NgrokAPIError', problem.message), problem, resources: [] }
-  }
+  const origin = endpointOrigin(endpoint)
+  if ('code' in origin) return { finding: unmet('NgrokAPIError', origin), problem: origin, resources: [] }
   const exempt = exemption(origin, endpoint.spec?.bindings)
   if (exempt) return { finding: good('DomainReady', `${exempt} needs no Domain`), origin, resources: [], ref: null }
 

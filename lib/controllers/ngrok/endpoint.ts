@@ -2,8 +2,9 @@ import {
   kept,
   placeOf,
   refTo,
-  type Desired,
+  type DesiredState,
   type Kind,
+  type Problem,
   type Records,
   type Report,
   type Resource,
@@ -15,12 +16,12 @@ import type { NgrokApi } from '../../providers/ngrok/api.ts'
 import { CLOUD_ENDPOINT } from '../../providers/ngrok/cloud-endpoint-driver.ts'
 import { blamesPolicy } from '../../providers/ngrok/errors.ts'
 import { originOf } from '../../providers/ngrok/url.ts'
-import { warning } from '../../support/conditions.ts'
+import { bad, good, progressEvents, statusWith, unmet, type ConditionValue } from './conditions.ts'
 import type { CloudEndpoint } from './crds.ts'
 import type { Endpoint, EndpointDomain } from './endpoint-domain.ts'
 import type { ResolvedPolicy } from './policy.ts'
+import { failureProblems } from './problems.ts'
 import type { Settings } from './settings.ts'
-import { bad, failureNotices, good, progressEvents, statusWith, type Finding } from './verdicts.ts'
 
 /** How the controller is installed. */
 export interface Setup {
@@ -61,26 +62,33 @@ export const stillServing = (records: ResourceRecord[]): Resource[] =>
 export const mustWait = ({ unasked, origin }: EndpointDomain, serving: ResourceRecord[]): boolean =>
   unasked === true && !serving.some((record) => record.origin && record.hosts?.includes(origin?.host ?? ''))
 
-export function leavingEndpoint(kind: Kind, object: Endpoint, type: string): Desired {
+export function leavingEndpoint(kind: Kind, object: Endpoint, type: string): DesiredState {
   const report = (records: Records, steps: Step[]): Report[] => {
     const deleted = steps.filter((step) => step.type === type && step.action !== 'adopt').slice(0, 1)
-    return [{ kind, object, notices: failureNotices(records.ofType(type)), events: progressEvents(deleted, kind.kind) }]
+    return [
+      {
+        kind,
+        object,
+        problems: failureProblems(object, records.ofType(type)),
+        events: progressEvents(deleted, kind.kind),
+      },
+    ]
   }
-  return { resources: [], subjects: [{ kind, object, wanted: false }], report }
+  return { resources: [], subjects: [{ kind, object, managed: false }], report }
 }
 
 /** How the endpoint itself is doing. */
 export interface Publication {
   condition: 'EndpointCreated' | 'CloudEndpointCreated'
-  finding: Finding
+  finding: ConditionValue
   /** The reason for Ready. */
   active: string
   /** ngrok's code, if it has refused the endpoint. */
   code?: string
 }
 
-function policyFinding({ problem, rules }: ResolvedPolicy, { finding, code }: Publication): Finding | undefined {
-  if (problem) return bad('TrafficPolicyError', problem.message)
+function policyFinding({ problem, rules }: ResolvedPolicy, { finding, code }: Publication): ConditionValue | undefined {
+  if (problem) return unmet('TrafficPolicyError', problem)
   if (!rules) return undefined
   if (blamesPolicy(code)) return bad('TrafficPolicyError', finding.message)
   return good('TrafficPolicyApplied', "The traffic policy is part of the endpoint's configuration")
@@ -100,8 +108,8 @@ export function endpointReport(object: Endpoint, { domain, policy }: Inputs, pub
   return {
     object,
     status: { domainRef: domain.ref, ...statusWith(object, { ...findings, Ready }, now) },
-    notices: [...policy.notices, ...problems.map(({ reason, message }) => warning(reason, message))],
+    problems: [...policy.warnings, ...problems],
   }
 }
 
-export const withheld = ({ message }: Error): string => `This version is not published: ${message}`
+export const withheld = ({ message }: Problem): string => `This version is not published: ${message}`

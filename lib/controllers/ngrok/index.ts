@@ -1,8 +1,8 @@
 import type {
   Context,
   Controller,
-  ControllerModule,
-  Desired,
+  ControllerDefinition,
+  DesiredState,
   Installation,
   Reader,
   Site,
@@ -10,25 +10,26 @@ import type {
 } from '../../contract/index.ts'
 import { allow, READ, WRITE } from '../../kube/access.ts'
 import { DEPLOYMENT, POD, SECRET } from '../../kube/kinds.ts'
-import { objectDriver } from '../../kube/object-driver.ts'
-import { agentEndpointDriver } from '../../providers/ngrok/agent-endpoint-driver.ts'
+import { objectDriver, objectType } from '../../kube/object-driver.ts'
+import { agentEndpointDriver, agentEndpointType } from '../../providers/ngrok/agent-endpoint-driver.ts'
 import { ngrokApi } from '../../providers/ngrok/api.ts'
-import { cloudEndpointDriver } from '../../providers/ngrok/cloud-endpoint-driver.ts'
-import { reservationDriver } from '../../providers/ngrok/reservation-driver.ts'
+import { cloudEndpointDriver, cloudEndpointType } from '../../providers/ngrok/cloud-endpoint-driver.ts'
+import { reservationDriver, reservationType } from '../../providers/ngrok/reservation-driver.ts'
 import { all } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
-import { desireAgentEndpoint } from './agent-endpoint.ts'
-import { desireCloudEndpoint } from './cloud-endpoint.ts'
+import { agentEndpointState } from './agent-endpoint.ts'
+import { cloudEndpointState } from './cloud-endpoint.ts'
 import { crds, type CloudEndpoint } from './crds.ts'
-import { domainObjectDriver } from './domain-object-driver.ts'
-import { desireDomain } from './domain.ts'
+import { domainObjectDriver, domainObjectType } from './domain-object-driver.ts'
+import { domainState } from './domain.ts'
 import type { Setup } from './endpoint.ts'
 import { AGENT, CLOUD, DOMAIN, FINALIZERS, KINDS, POLICY } from './kinds.ts'
 import { keysOfAgents, orphanedAgent } from './leftovers.ts'
 import { migration, SURVEYED } from './migration.ts'
-import { desirePolicy } from './policy.ts'
+import { policyState } from './policy.ts'
 import { keyFor, objectOf, routing } from './routing.ts'
-import type { Settings } from './settings.ts'
+import { settingsSchema, type Settings } from './settings.ts'
+import { validate } from './validate.ts'
 
 function installation(settings: Settings, namespace: string): Installation {
   return {
@@ -52,12 +53,12 @@ async function keys(kube: Reader, { agentNamespace }: Setup): Promise<string[]> 
   return unique((await all([...ofKinds, keysOfAgents(kube, agentNamespace)])).flat())
 }
 
-function desire(key: string, view: View, setup: Setup): Promise<Desired> {
+function desiredState(key: string, view: View, setup: Setup): Promise<DesiredState> {
   const { kind, ...place } = objectOf(key)
-  if (kind === DOMAIN) return desireDomain(view, place)
-  if (kind === POLICY) return desirePolicy(view, place)
-  if (kind === CLOUD) return desireCloudEndpoint(view, place, setup)
-  if (kind === AGENT) return desireAgentEndpoint(view, place, setup)
+  if (kind === DOMAIN) return domainState(view, place)
+  if (kind === POLICY) return policyState(view, place)
+  if (kind === CLOUD) return cloudEndpointState(view, place, setup)
+  if (kind === AGENT) return agentEndpointState(view, place, setup)
   return Promise.resolve({ resources: [] })
 }
 
@@ -76,19 +77,25 @@ function create(settings: Settings, { namespace, secrets }: Site): Controller {
       cloudEndpointDriver(api, idsOfOthers),
       agentEndpointDriver(api),
       domainObjectDriver,
-      { ...objectDriver, marked: (_records, context) => orphanedAgent(context, setup.agentNamespace) },
+      { ...objectDriver, listTagged: (_records, context) => orphanedAgent(context, setup.agentNamespace) },
     ],
     finalizers: FINALIZERS,
-    twinLeases: settings.twinLeases,
+    legacyLeases: settings.legacyLeases,
     keys: (kube) => keys(kube, setup),
-    desire: (key, view) => desire(key, view, setup),
+    desiredState: (key, view) => desiredState(key, view, setup),
     migration: (records, context) => migration(records, context, api, settings),
   }
 }
 
 /** Publishes ngrok's endpoints and reserves their domains, in place of ngrok-operator. */
-export const ngrok = (settings: Settings): ControllerModule => ({
-  routing,
-  installation: (namespace) => installation(settings, namespace),
-  create: (site) => create(settings, site),
-})
+export const ngrok: ControllerDefinition<typeof routing.name, Settings> = {
+  name: routing.name,
+  settings: settingsSchema,
+  resourceTypes: [reservationType, cloudEndpointType, agentEndpointType, domainObjectType, objectType],
+  configure: (settings) => ({
+    routing,
+    installation: (namespace) => installation(settings, namespace),
+    validate: (object) => validate(object, settings),
+    create: (site) => create(settings, site),
+  }),
+}

@@ -1,4 +1,4 @@
-import { isTerminating, type Context, type Marked, type Reader } from '../../contract/index.ts'
+import { isTerminating, type Context, type Tagged, type Reader } from '../../contract/index.ts'
 import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
 import { KEY_ANNOTATION, keptObject } from '../../kube/object-driver.ts'
 import type { Deployment } from '../../kube/objects.ts'
@@ -16,7 +16,7 @@ export async function keysOfAgents(kube: Reader, namespace: string): Promise<str
   return owners.filter(({ kind }) => kind === AGENT).map((place) => keyFor(AGENT, place))
 }
 
-export async function orphanedAgent({ kube, key }: Context, namespace: string): Promise<Marked[]> {
+export async function orphanedAgent({ kube, key }: Context, namespace: string): Promise<Tagged[]> {
   const { kind, ...place } = objectOf(key)
   if (kind !== AGENT) return []
   const endpoint = await kube.get(AGENT, place.namespace, place.name)

@@ -1,10 +1,13 @@
 import {
-  refTo,
+  changeOfMeaning,
+  unsupported,
   type Context,
+  type Finding,
   type KeyedRecord,
   type Kind,
   type KubeObject,
   type Migration,
+  type Problem,
   type Reader,
   type Seed,
 } from '../../contract/index.ts'
@@ -12,8 +15,9 @@ import { INGRESS, INGRESS_CLASS, kindOf, SERVICE } from '../../kube/kinds.ts'
 import type { Ingress, IngressClass, Service } from '../../kube/objects.ts'
 import type { NgrokApi } from '../../providers/ngrok/api.ts'
 import { hostName } from '../../providers/ngrok/url.ts'
+import { GATEWAY_CLASS } from '../../routes/gateway-api/kinds.ts'
 import { all, inParallel } from '../../support/batches.ts'
-import { agentConfig } from './agent-config.ts'
+import { checkAgentSpec } from './agent-config.ts'
 import { loadCertificates } from './certificates.ts'
 import type { AgentEndpoint, CloudEndpoint, Domain } from './crds.ts'
 import { reservationOf } from './domain.ts'
@@ -22,13 +26,10 @@ import { cloudEndpointAt } from './endpoint.ts'
 import { ownsItsId } from './inheritance.ts'
 import { AGENT, CLOUD, DOMAIN } from './kinds.ts'
 import { resolvePolicy } from './policy.ts'
+import { ngrokProblem, problemFrom, type NgrokProblemCode } from './problems.ts'
 import { keyFor } from './routing.ts'
 import type { Settings } from './settings.ts'
-import { caught } from './verdicts.ts'
 
-type Findings = Migration['findings']
-
-const GATEWAY_CLASS = kindOf('gateway.networking.k8s.io/v1', 'GatewayClass', 'gatewayclasses', 'cluster')
 const IP_POLICY = kindOf('ingress.k8s.ngrok.com/v1alpha1', 'IPPolicy', 'ippolicies')
 const BOUND_ENDPOINT = kindOf('bindings.k8s.ngrok.com/v1alpha1', 'BoundEndpoint', 'boundendpoints')
 const OPERATOR = kindOf('ngrok.k8s.ngrok.com/v1alpha1', 'KubernetesOperator', 'kubernetesoperators')
@@ -36,11 +37,11 @@ const OPERATOR = kindOf('ngrok.k8s.ngrok.com/v1alpha1', 'KubernetesOperator', 'k
 /** Listed only to tell what a migration would leave behind. */
 export const SURVEYED: Kind[] = [INGRESS_CLASS, INGRESS, SERVICE, GATEWAY_CLASS, IP_POLICY, BOUND_ENDPOINT, OPERATOR]
 
-const found = (kind: Findings[number]['kind'], objects: KubeObject[], message: string): Findings =>
-  objects.map((object) => ({ kind, object: refTo(object), message }))
+const onEach = (objects: KubeObject[], code: NgrokProblemCode, message: string): Problem[] =>
+  objects.map((object) => ngrokProblem(code, object, message))
 
 /** What the operator does besides the four kinds. */
-async function otherFeatures(kube: Reader): Promise<Findings> {
+async function otherFeatures(kube: Reader): Promise<Finding[]> {
   const [classes, ingresses, services, gatewayClasses, ipPolicies, bound, operators] = await all([
     kube.list<IngressClass>(INGRESS_CLASS),
     kube.list<Ingress>(INGRESS),
@@ -59,51 +60,40 @@ async function otherFeatures(kube: Reader): Promise<Findings> {
     ...gatewayClasses.filter(({ spec }) => spec.controllerName.includes('ngrok.com/')),
   ]
   const deleting = operators.filter(({ spec }) => spec?.drain?.policy === 'Delete')
-  return [
-    ...found(
-      'unsupported',
+  const left = [
+    ...onEach(
       translated,
+      'NotTranslated',
       'It is not translated into endpoints: those that the operator made stay, but no longer follow it',
     ),
-    ...found('unsupported', ipPolicies, 'IP policies are not reconciled: this one stays at ngrok as it is'),
-    ...found(
-      'unsupported',
+    ...onEach(ipPolicies, 'NotTranslated', 'IP policies are not reconciled: this one stays at ngrok as it is'),
+    ...onEach(
       bound,
+      'NotTranslated',
       'Endpoints are not projected into the cluster: this Service stops working with the operator',
     ),
-    ...found(
-      'meaning',
-      deleting,
-      'Its drain policy is Delete, so uninstalling the operator deletes every endpoint and Domain: set drainPolicy to Retain first',
-    ),
   ]
+  const message =
+    'Its drain policy is Delete, so uninstalling the operator deletes every endpoint and Domain: set drainPolicy to Retain first'
+  return [...left.map(unsupported), ...onEach(deleting, 'DrainPolicyDeletes', message).map(changeOfMeaning)]
 }
 
 /** What would keep an endpoint from being published. */
-async function obstacles(kube: Reader, object: Endpoint, settings: Settings): Promise<Findings> {
+async function obstacles(kube: Reader, object: Endpoint, settings: Settings): Promise<Finding[]> {
   const { spec, metadata } = object
-  const { namespace = '', uid } = metadata
-  const origin = endpointOrigin(spec?.url)
-  const messages = [
-    typeof origin === 'string' ? `spec.url ${origin}` : undefined,
-    (await resolvePolicy(kube, namespace, spec ?? {})).problem?.message,
-  ]
+  const origin = endpointOrigin(object)
+  const problems = ['code' in origin ? origin : undefined, (await resolvePolicy(kube, object)).problem]
   const agent = spec && 'upstream' in spec ? spec : undefined
   try {
-    const certificates = agent && (await loadCertificates(kube, namespace, agent, settings.sharedSecretNamespaces))
-    if (certificates) agentConfig({ uid, spec: agent, certificates, authtoken: '', pooling: true })
+    if (agent) checkAgentSpec(agent)
+    if (agent) await loadCertificates(kube, metadata.namespace ?? '', agent, settings.sharedSecretNamespaces)
   } catch (error) {
-    messages.push(caught(error).message)
+    problems.push(problemFrom(object, error))
   }
-  const changed = agent?.upstream.proxyProtocolVersion ? [object] : []
-  return [
-    ...messages.flatMap((message) => (message ? found('unsupported', [object], message) : [])),
-    ...found(
-      'meaning',
-      changed,
-      'The operator ignored spec.upstream.proxyProtocolVersion; the upstream will now be sent the PROXY header',
-    ),
-  ]
+  const message =
+    'The operator ignored spec.upstream.proxyProtocolVersion; the upstream will now be sent the PROXY header'
+  const changed = onEach(agent?.upstream.proxyProtocolVersion ? [object] : [], 'ProxyProtocolSent', message)
+  return [...problems.filter((problem) => !!problem).map(unsupported), ...changed.map(changeOfMeaning)]
 }
 
 async function seedsFor(context: Context, api: NgrokApi, domains: Domain[], clouds: CloudEndpoint[]): Promise<Seed[]> {
@@ -157,8 +147,14 @@ export async function migration(
   const findings = [
     ...features,
     ...(await inParallel([...clouds, ...agents], (object) => obstacles(kube, object, settings))).flat(),
-    ...found('unsupported', regional, 'spec.region is ignored, as it is by the operator since 0.22'),
-    ...found('meaning', releasable, 'Its reservation is adopted, so deleting this Domain will no longer release it'),
+    ...onEach(regional, 'RegionIgnored', 'spec.region is ignored, as it is by the operator since 0.22').map(
+      unsupported,
+    ),
+    ...onEach(
+      releasable,
+      'ReservationAdopted',
+      'Its reservation is adopted, so deleting this Domain will no longer release it',
+    ).map(changeOfMeaning),
   ]
   const originals = clouds.filter((object) => object.status?.id && ownsItsId(object, clouds, records))
   return { findings, seeds: await seedsFor(context, api, domains, originals), patches: [] }

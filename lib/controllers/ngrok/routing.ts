@@ -1,4 +1,4 @@
-import { concerns, DISCOVER, type Kind, type Routing } from '../../contract/index.ts'
+import type { Kind, Routing } from '../../contract/index.ts'
 import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
 import { KINDS } from './kinds.ts'
 
@@ -17,14 +17,9 @@ export function objectOf(key: string): Place & { kind?: Kind } {
   return { kind: KINDS.find((kind) => kind.resource === resource), namespace, name }
 }
 
-export const routing: Routing = {
+export const routing = {
   name: 'ngrok',
   // Pods are read too, but a cluster has too many to be told of each. An agent that is not up is polled.
   watches: [...KINDS, SECRET, DEPLOYMENT],
-  route(change) {
-    const kind = KINDS.find((candidate) => concerns(change, candidate))
-    if (!kind) return []
-    const { namespace, name } = change
-    return [namespace && name ? keyFor(kind, { namespace, name }) : DISCOVER]
-  },
-}
+  keys: KINDS.map((kind) => ({ kind, key: keyFor(kind, { namespace: '{namespace}', name: '{name}' }) })),
+} as const satisfies Routing

@@ -22,7 +22,7 @@ const agent = z.strictObject({
   priorityClassName: text.optional(),
 })
 
-export const settings = section(
+export const settingsSchema = section(
   {
     apiKey: secret,
     authtoken: secret,
@@ -43,4 +43,4 @@ export const settings = section(
   ['ngrok-operator-leader'],
 )
 
-export type Settings = z.output<typeof settings>
+export type Settings = z.output<typeof settingsSchema>

@@ -1,23 +1,30 @@
 import { z } from 'zod'
-import { approve } from '../../operations/approve.ts'
-import { pause, resume, runStateShape, startResync } from '../../operations/control.ts'
-import { decommission, decommissionQuery } from '../../operations/decommission.ts'
-import { doctor, doctorShape } from '../../operations/doctor.ts'
-import { drain, drainQuery } from '../../operations/drain.ts'
-import { explain, explainQuery, explanations } from '../../operations/explain.ts'
-import { hostPage, hostQuery, listHosts } from '../../operations/hosts.ts'
-import { importCluster, importQuery } from '../../operations/import.ts'
-import { plan, planQuery } from '../../operations/plan.ts'
-import { purge, purgeQuery } from '../../operations/purge.ts'
-import { rebind } from '../../operations/rebind.ts'
-import { listRecords, recordsPage, recordsQuery } from '../../operations/records.ts'
+import { doctor, doctorShape } from '../../operations/doctor/doctor.ts'
+import { explain, explainQuery, explanations } from '../../operations/inspect/explain.ts'
+import { hostPage, hostQuery, listHosts } from '../../operations/inspect/hosts.ts'
+import { planFleet, planQuery } from '../../operations/inspect/plan.ts'
+import { listRecords, recordsPage, recordsQuery } from '../../operations/inspect/records.ts'
+import { clusterStatus, fleetStatus } from '../../operations/inspect/status.ts'
+import {
+  activityPage,
+  activityQuery,
+  listActivity,
+  listWork,
+  workPage,
+  workQuery,
+} from '../../operations/inspect/work.ts'
+import { decommission, decommissionQuery } from '../../operations/migrate/decommission.ts'
+import { drain, drainQuery } from '../../operations/migrate/drain.ts'
+import { importCluster, importQuery } from '../../operations/migrate/import.ts'
 import { anyCluster, oneCluster, time } from '../../operations/shapes.ts'
-import { clusterStatus, fleetStatus } from '../../operations/status.ts'
-import { activityPage, activityQuery, listActivity, listWork, workPage, workQuery } from '../../operations/work.ts'
+import { approve } from '../../operations/steer/approve.ts'
+import { pause, resume, runStateShape, startResync } from '../../operations/steer/control.ts'
+import { proposePurge, purgeQuery } from '../../operations/steer/purge.ts'
+import { rebind } from '../../operations/steer/rebind.ts'
 import { endpoint, guarded, planning } from './endpoint.ts'
 
 const approving = guarded('remove what the mass-deletion hold keeps', oneCluster, approve)
-const purging = guarded('delete a soft-deleted resource now', purgeQuery, purge)
+const purging = guarded('delete a soft-deleted resource now', purgeQuery, proposePurge)
 const importing = guarded('take over from the controllers that ran before', importQuery, importCluster)
 const draining = guarded('stop work for a cluster and remove our finalizers', drainQuery, drain)
 const decommissioning = guarded('clean up after a cluster that no longer exists', decommissionQuery, decommission)
@@ -70,7 +77,7 @@ export const QUERIES = {
     output: doctorShape,
     handle: (caller, { cluster }) => doctor(caller, cluster),
   }),
-  plan: planning('What would be created, changed, adopted and deleted, and why', planQuery, plan),
+  plan: planning('What would be created, changed, adopted and deleted, and why', planQuery, planFleet),
   approve: approving.show,
   purge: purging.show,
   import: importing.show,

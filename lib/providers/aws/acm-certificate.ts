@@ -1,7 +1,7 @@
 import type { CertificateDetail, DomainValidation, RequestCertificateRequest, Tag } from '@aws-sdk/client-acm'
 import { compareText } from '../../support/collections.ts'
 import { timestamp } from '../../support/time.ts'
-import type { CertificateOutputs, CertificateSpec, Mark, ValidationRecord } from '../certificate.ts'
+import type { CertificateOutputs, CertificateSpec, OwnerTag, ValidationRecord } from '../certificate.ts'
 
 const TAG = 'gatehouse.dev/'
 /** The limit of a certificate's common name. */
@@ -21,12 +21,12 @@ export function requestFor(name: string, { domains, mark }: CertificateSpec, tok
 }
 
 /** Our name for the certificate, and whose it is. */
-export function markIn(tags: Tag[]): { name: string; mark: Mark } | undefined {
+export function ownerTagIn(tags: Tag[]): { name: string; ownerTag: OwnerTag } | undefined {
   const [certificate, clusterId, namespace, name] = ['certificate', 'cluster', 'namespace', 'name'].map(
     (key) => tags.find(({ Key }) => Key === `${TAG}${key}`)?.Value,
   )
   if (!certificate || !clusterId || !namespace || !name) return undefined
-  return { name: certificate, mark: { clusterId, namespace, name } }
+  return { name: certificate, ownerTag: { clusterId, namespace, name } }
 }
 
 export const domainsOf = ({ DomainName, SubjectAlternativeNames = [] }: CertificateDetail): string[] => [

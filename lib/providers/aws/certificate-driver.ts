@@ -1,11 +1,13 @@
 import {
   asFailure,
+  cloudType,
   Failure,
   type Context,
   type Item,
   type Observation,
   type Operation,
   type Outcome,
+  type Typed,
 } from '../../contract/index.ts'
 import { eachAlone, inParallel } from '../../support/batches.ts'
 import { DAY, SECOND, timestamp } from '../../support/time.ts'
@@ -21,10 +23,11 @@ import {
   type CertificateSpec,
   type Listed,
 } from '../certificate.ts'
-import { domainsOf, markIn, outputsFrom, requestFor } from './acm-certificate.ts'
+import { domainsOf, outputsFrom, ownerTagIn, requestFor } from './acm-certificate.ts'
 import type { Acm, Summary } from './acm.ts'
 
-export const ACM_CERTIFICATE = 'acm-certificate'
+export const ACM_CERTIFICATE: Typed<CertificateOutputs> = 'acm-certificate'
+export const acmCertificateType = cloudType(ACM_CERTIFICATE, 'certificate')
 
 /** ACM takes five to ten calls a second. */
 const CONCURRENCY = 2
@@ -33,7 +36,7 @@ const RENEWAL = 60 * DAY
 /** How many unknown certificates one routine look asks about. */
 const MOST_ENQUIRIES = 50
 
-type Certificate = Item<CertificateSpec>
+type Certificate = Item<CertificateSpec, CertificateOutputs>
 
 /** A listing cannot be filtered by tag, so the certificates for the same domains are asked one by one. */
 async function search(acm: Acm, { name, spec, record }: Certificate, context: Context): Promise<string[]> {
@@ -41,7 +44,7 @@ async function search(acm: Acm, { name, spec, record }: Certificate, context: Co
   const arns: string[] = []
   for (const { CertificateArn, DomainName } of (await acm.list(context)).values()) {
     if (DomainName && !domains.includes(DomainName)) continue
-    if (markIn(await acm.tags(context, CertificateArn))?.name === name) arns.push(CertificateArn)
+    if (ownerTagIn(await acm.tags(context, CertificateArn))?.name === name) arns.push(CertificateArn)
   }
   return arns
 }
@@ -64,7 +67,7 @@ async function read(acm: Acm, item: Certificate, context: Context): Promise<Cert
   return undefined
 }
 
-async function observe(acm: Acm, item: Certificate, context: Context): Promise<Observation> {
+async function observe(acm: Acm, item: Certificate, context: Context): Promise<Observation<CertificateOutputs>> {
   const seen = await read(acm, item, context)
   const now = context.now()
   if (seen) return { ...observed(item, seen, now), ownership: 'ours', matches: true }
@@ -75,7 +78,11 @@ async function observe(acm: Acm, item: Certificate, context: Context): Promise<O
   return { absent: true, outputs: { requestedAt: now, refusals: outputs.refusals } }
 }
 
-async function apply(acm: Acm, write: Operation<CertificateSpec>, context: Context): Promise<Outcome> {
+async function apply(
+  acm: Acm,
+  write: Operation<CertificateSpec>,
+  context: Context,
+): Promise<Outcome<CertificateOutputs>> {
   const outputs = outputsOf(write.record)
   if (write.action === 'delete') {
     const failure = await acm.delete(context, outputsOf(write.found).reference ?? '').catch(asFailure)
@@ -92,9 +99,9 @@ async function list(acm: Acm, context: Context, known?: Set<string | undefined>)
     .map(({ CertificateArn }) => CertificateArn)
   const later = new Set(known && arns.filter((arn) => !acm.knowsTags(arn)).slice(MOST_ENQUIRIES))
   const enquire = async (arn: string): Promise<Listed[]> => {
-    const marked = later.has(arn) ? undefined : markIn(await acm.tags(context, arn))
-    const detail = marked && (await acm.describe(context, arn))
-    return detail ? [{ ...marked, domains: domainsOf(detail), outputs: outputsFrom(detail) }] : []
+    const tagged = later.has(arn) ? undefined : ownerTagIn(await acm.tags(context, arn))
+    const detail = tagged && (await acm.describe(context, arn))
+    return detail ? [{ ...tagged, domains: domainsOf(detail), outputs: outputsFrom(detail) }] : []
   }
   return (await inParallel(arns, enquire, CONCURRENCY)).flat()
 }
@@ -103,7 +110,7 @@ async function list(acm: Acm, context: Context, known?: Set<string | undefined>)
 export function acmCertificates(acm: Acm): CertificateService {
   return {
     driver: {
-      type: ACM_CERTIFICATE,
+      ...acmCertificateType,
       account: acm.account,
       observe: (items, context) => eachAlone(items, (item) => observe(acm, item, context), CONCURRENCY),
       apply: (writes, context) => eachAlone(writes, (write) => apply(acm, write, context), CONCURRENCY),

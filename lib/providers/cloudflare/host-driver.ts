@@ -1,21 +1,21 @@
 import {
   ABSENT,
+  cloudType,
   Failure,
   type Context,
   type Driver,
   type Item,
-  type Marked,
   type Observation,
   type Operation,
   type Outcome,
+  type Tagged,
+  type Typed,
 } from '../../contract/index.ts'
 import { all, bisecting, byGroup, inParallel } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
 import { BATCH_LIMIT, sizeOf, type Batch, type CloudflareDns, type DnsRecord } from './dns.ts'
-import { hasOldMark, MARK_PREFIX, markContent, markedTunnel } from './ownership.ts'
+import { hasOldTag, TAG_PREFIX, tagContent, taggedTunnel } from './ownership.ts'
 import { tunnelHost, type Tunnels } from './tunnel-driver.ts'
-
-export const DNS = 'cloudflare-dns'
 
 export interface HostSpec {
   tunnelId: string
@@ -24,10 +24,13 @@ export interface HostSpec {
 
 type HostOutputs = { zoneId: string; tunnelId: string; tunnelName: string }
 
+export const DNS: Typed<HostOutputs> = 'cloudflare-dns'
+export const dnsType = cloudType(DNS, 'dns')
+
 /** What is in the zone for one host. */
 interface Live {
   address?: DnsRecord
-  marks: DnsRecord[]
+  tags: DnsRecord[]
 }
 
 const ADDRESS_TYPES = ['CNAME', 'A', 'AAAA']
@@ -36,43 +39,48 @@ const LONGEST_COMMENT = 100
 const pointsAt = (record: DnsRecord | undefined, tunnelId: string): record is DnsRecord =>
   record?.type === 'CNAME' && record.content === tunnelHost(tunnelId)
 
-const foreign = (detail: string): Observation<Live> => ({ ownership: 'foreign', matches: false, outputs: {}, detail })
+const foreign = (detail: string): Observation<HostOutputs, Live> => ({
+  ownership: 'foreign',
+  matches: false,
+  outputs: {},
+  detail,
+})
 
 function judge(
-  { name, spec, record }: Item<HostSpec>,
+  { name, spec, record }: Item<HostSpec, HostOutputs>,
   outputs: HostOutputs,
   zone: Map<string, DnsRecord[]>,
-): Observation<Live> {
+): Observation<HostOutputs, Live> {
   const address = zone.get(name)?.find(({ type }) => ADDRESS_TYPES.includes(type))
-  const claims = (zone.get(MARK_PREFIX + name) ?? []).filter(markedTunnel)
-  // After a change of tunnel, the mark still names the one before.
-  const marks = claims.filter((claim) => [outputs.tunnelName, record?.outputs.tunnelName].includes(markedTunnel(claim)))
-  const [rival] = marks.length > 0 ? [] : claims
-  if (rival) return foreign(`${name} belongs to the tunnel "${markedTunnel(rival) ?? ''}"`)
+  const claims = (zone.get(TAG_PREFIX + name) ?? []).filter(taggedTunnel)
+  // After a change of tunnel, the tag still names the one before.
+  const tags = claims.filter((claim) => [outputs.tunnelName, record?.outputs.tunnelName].includes(taggedTunnel(claim)))
+  const [rival] = tags.length > 0 ? [] : claims
+  if (rival) return foreign(`${name} belongs to the tunnel "${taggedTunnel(rival) ?? ''}"`)
 
-  const ours = marks.length > 0 || (!!address && hasOldMark(address, outputs.tunnelName))
+  const ours = tags.length > 0 || (!!address && hasOldTag(address, outputs.tunnelName))
   if (!ours && !address) return { ...ABSENT, outputs }
   const inTheWay = address && (ours ? !!spec && address.type !== 'CNAME' : !pointsAt(address, outputs.tunnelId))
   if (inTheWay) return foreign(`${name} already has a DNS record that is not ours: ${address.type} ${address.content}`)
 
-  const marked = marks.some((mark) => markedTunnel(mark) === outputs.tunnelName)
-  const matches = marked && pointsAt(address, outputs.tunnelId) && address.proxied
-  // The old tunnel's name stays on record until the mark has been rewritten.
-  const tunnelName = marks.map(markedTunnel).find((tunnel) => !marked && tunnel) ?? outputs.tunnelName
+  const tagged = tags.some((tag) => taggedTunnel(tag) === outputs.tunnelName)
+  const matches = tagged && pointsAt(address, outputs.tunnelId) && address.proxied
+  // The old tunnel's name stays on record until the tag has been rewritten.
+  const tunnelName = tags.map(taggedTunnel).find((tunnel) => !tagged && tunnel) ?? outputs.tunnelName
   return {
     ownership: ours ? 'ours' : 'adoptable',
     matches,
     outputs: { ...outputs, tunnelName },
-    live: { address, marks },
+    live: { address, tags },
   }
 }
 
-function changesFor(operation: Operation<HostSpec, Live>, commentTemplate: string): Batch {
+function changesFor(operation: Operation<HostSpec, HostOutputs, Live>, commentTemplate: string): Batch {
   const { name, record } = operation
-  const { address, marks }: Live = (operation.action !== 'create' && operation.found.live) || { marks: [] }
+  const { address, tags }: Live = (operation.action !== 'create' && operation.found.live) || { tags: [] }
   if (operation.action === 'delete') {
     // A CNAME that someone has pointed elsewhere is theirs now.
-    const doomed = pointsAt(address, (record.outputs as HostOutputs).tunnelId) ? [address, ...marks] : marks
+    const doomed = pointsAt(address, record.outputs.tunnelId ?? '') ? [address, ...tags] : tags
     return { deletes: doomed.map(({ id }) => ({ id })) }
   }
   const { tunnelId, tunnelName } = operation.spec
@@ -80,13 +88,13 @@ function changesFor(operation: Operation<HostSpec, Live>, commentTemplate: strin
   const text = commentTemplate.replace(/\{\{\s*\.(\w+)\s*\}\}/g, (whole, field: string) => fields[field] ?? whole)
   const common = { ttl: 1, ...(text && { comment: text.slice(0, LONGEST_COMMENT) }) }
   const cname = { type: 'CNAME', name, content: tunnelHost(tunnelId), proxied: true, ...common }
-  const txt = { type: 'TXT', name: MARK_PREFIX + name, content: markContent(tunnelName), proxied: false, ...common }
-  const [mark] = marks
+  const txt = { type: 'TXT', name: TAG_PREFIX + name, content: tagContent(tunnelName), proxied: false, ...common }
+  const [tag] = tags
   return {
-    posts: [...(address ? [] : [cname]), ...(mark ? [] : [txt])],
+    posts: [...(address ? [] : [cname]), ...(tag ? [] : [txt])],
     patches: [
       ...(address && !(address.content === cname.content && address.proxied) ? [{ ...cname, id: address.id }] : []),
-      ...(mark && !marks.some((other) => markedTunnel(other) === tunnelName) ? [{ ...txt, id: mark.id }] : []),
+      ...(tag && !tags.some((other) => taggedTunnel(other) === tunnelName) ? [{ ...txt, id: tag.id }] : []),
     ],
   }
 }
@@ -106,33 +114,37 @@ function packed<T extends { changes: Batch }>(hosts: T[]): T[][] {
   return batches
 }
 
-export async function markedHosts(
+export async function taggedHosts(
   dns: CloudflareDns,
   context: Context,
   zoneIds: string[],
   tunnel: HostSpec,
-): Promise<Marked[]> {
+): Promise<Tagged<HostOutputs>[]> {
   const found = await inParallel(zoneIds, async (zoneId) => {
     const records = await dns.everyRecord(context, zoneId)
-    const marks = records.filter(
-      (record) => record.name.startsWith(MARK_PREFIX) && markedTunnel(record) === tunnel.tunnelName,
+    const tags = records.filter(
+      (record) => record.name.startsWith(TAG_PREFIX) && taggedTunnel(record) === tunnel.tunnelName,
     )
-    const old = records.filter((record) => hasOldMark(record, tunnel.tunnelName))
-    const hosts = unique([...marks.map(({ name }) => name.slice(MARK_PREFIX.length)), ...old.map(({ name }) => name)])
+    const old = records.filter((record) => hasOldTag(record, tunnel.tunnelName))
+    const hosts = unique([...tags.map(({ name }) => name.slice(TAG_PREFIX.length)), ...old.map(({ name }) => name)])
     return hosts.map((name) => ({ name, hosts: [name], outputs: { zoneId, ...tunnel } }))
   })
   return found.flat()
 }
 
-/** A host's proxied CNAME to the tunnel and its ownership TXT, which are written and removed together. */
+/** A host's proxied CNAME to the tunnel and the TXT record that is its owner tag, which are written and removed together. */
 export function hostDriver(
   dns: CloudflareDns,
   tunnels: Tunnels,
   settings: { tunnelName: string; dnsComment: string },
-): Driver<HostSpec, Live> {
-  async function write(context: Context, zoneId: string, operations: Operation<HostSpec, Live>[]): Promise<Outcome[]> {
+): Driver<HostSpec, HostOutputs, Live> {
+  async function write(
+    context: Context,
+    zoneId: string,
+    operations: Operation<HostSpec, HostOutputs, Live>[],
+  ): Promise<Outcome<HostOutputs>[]> {
     const hosts = operations.map((operation) => ({ operation, changes: changesFor(operation, settings.dnsComment) }))
-    const send = async (batch: typeof hosts): Promise<Outcome[]> => {
+    const send = async (batch: typeof hosts): Promise<Outcome<HostOutputs>[]> => {
       await dns.send(
         context,
         zoneId,
@@ -146,9 +158,8 @@ export function hostDriver(
   }
 
   return {
-    type: DNS,
+    ...dnsType,
     account: tunnels.api.account,
-    numerous: true,
     async observe(items, context) {
       const placed = await all(
         items.map(async (item) => {
@@ -160,7 +171,7 @@ export function hostDriver(
       return byGroup(
         placed,
         ({ zoneId }) => zoneId,
-        async (zoneId, group): Promise<Observation<Live>[]> => {
+        async (zoneId, group): Promise<Observation<HostOutputs, Live>[]> => {
           const homeless = (host: string) =>
             new Failure('conflict', `${host} is in no zone of the Cloudflare account`, { reason: 'NoZone' })
           if (!zoneId) return group.map(({ item }) => homeless(item.name))
@@ -176,14 +187,14 @@ export function hostDriver(
     apply: (operations, context) =>
       byGroup(
         operations,
-        ({ record }) => (record.outputs as HostOutputs).zoneId,
+        ({ record }) => record.outputs.zoneId ?? '',
         (zoneId, group) => write(context, zoneId, group),
       ),
-    async marked(records, context) {
-      const zoneIds = unique(records.flatMap(({ outputs }) => (outputs as Partial<HostOutputs>).zoneId ?? []))
+    async listTagged(records, context) {
+      const zoneIds = unique(records.flatMap(({ outputs }) => outputs.zoneId ?? []))
       const { tunnelName } = settings
       const tunnelId = await tunnels.idOf(context, tunnelName)
-      return tunnelId ? markedHosts(dns, context, zoneIds, { tunnelId, tunnelName }) : []
+      return tunnelId ? taggedHosts(dns, context, zoneIds, { tunnelId, tunnelName }) : []
     },
   }
 }

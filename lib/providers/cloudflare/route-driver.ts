@@ -1,5 +1,6 @@
 import {
   ABSENT,
+  cloudType,
   Failure,
   type Context,
   type Driver,
@@ -8,6 +9,7 @@ import {
   type Operation,
   type Outcome,
   type Outputs,
+  type Typed,
 } from '../../contract/index.ts'
 import { bisecting, byGroup, eachAlone } from '../../support/batches.ts'
 import { compareText, groupBy } from '../../support/collections.ts'
@@ -15,7 +17,10 @@ import { same } from '../../support/hash.ts'
 import { ignoring } from '../failures.ts'
 import type { Tunnels } from './tunnel-driver.ts'
 
-export const ROUTE = 'cloudflare-route'
+type RouteOutputs = { tunnelId: string }
+
+export const ROUTE: Typed<RouteOutputs> = 'cloudflare-route'
+export const routeType = cloudType(ROUTE, 'route')
 
 export interface Rule {
   hostname?: string
@@ -75,8 +80,8 @@ function rulesFor(hostname: string, { rules }: RouteSpec, live: Rule[] = []): Ru
   )
 }
 
-const tunnelOf = ({ spec, record }: Pick<Item<RouteSpec>, 'spec' | 'record'>): string =>
-  spec?.tunnelId ?? (record?.outputs.tunnelId as string)
+const tunnelOf = ({ spec, record }: Pick<Item<RouteSpec, RouteOutputs>, 'spec' | 'record'>): string =>
+  spec?.tunnelId ?? record?.outputs.tunnelId ?? ''
 
 const pathOf = (tunnels: Tunnels, tunnelId: string): string => `${tunnels.pathOf(tunnelId)}/configurations`
 
@@ -95,8 +100,8 @@ export function configurationOf(tunnels: Tunnels, context: Context, tunnelId: st
  * The routes of a tunnel are one document, read and written whole. Each host in it is a resource of its own, so that
  * it has its own owner, record and failure. Cloudflare offers no precondition: the key's lease is the only guard.
  */
-export function routeDriver(tunnels: Tunnels, tunnelName: string): Driver<RouteSpec> {
-  async function observe(item: Item<RouteSpec>, context: Context): Promise<Observation> {
+export function routeDriver(tunnels: Tunnels, tunnelName: string): Driver<RouteSpec, RouteOutputs> {
+  async function observe(item: Item<RouteSpec, RouteOutputs>, context: Context): Promise<Observation<RouteOutputs>> {
     const tunnelId = tunnelOf(item)
     const { byHost, tidy } = await configurationOf(tunnels, context, tunnelId)
     const live = byHost.get(item.name)
@@ -110,7 +115,11 @@ export function routeDriver(tunnels: Tunnels, tunnelName: string): Driver<RouteS
     }
   }
 
-  async function write(context: Context, tunnelId: string, operations: Operation<RouteSpec>[]): Promise<Outcome[]> {
+  async function write(
+    context: Context,
+    tunnelId: string,
+    operations: Operation<RouteSpec, RouteOutputs>[],
+  ): Promise<Outcome<RouteOutputs>[]> {
     const current = await configurationOf(tunnels, context, tunnelId)
     const byHost = new Map(current.byHost)
     for (const operation of operations) {
@@ -129,13 +138,12 @@ export function routeDriver(tunnels: Tunnels, tunnelName: string): Driver<RouteS
   }
 
   return {
-    type: ROUTE,
+    ...routeType,
     account: tunnels.api.account,
-    numerous: true,
     observe: (items, context) => eachAlone(items, (item) => observe(item, context), Infinity),
     apply: (operations, context) =>
       byGroup(operations, tunnelOf, (tunnelId, group) => bisecting(group, (batch) => write(context, tunnelId, batch))),
-    async marked(_records, context) {
+    async listTagged(_records, context) {
       const tunnelId = await tunnels.idOf(context, tunnelName)
       const hosts = tunnelId ? [...(await configurationOf(tunnels, context, tunnelId)).byHost.keys()] : []
       return hosts.map((host) => ({ name: host, hosts: [host], outputs: { tunnelId } }))

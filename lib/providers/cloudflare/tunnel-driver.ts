@@ -1,12 +1,21 @@
 import { randomBytes } from 'node:crypto'
-import { ABSENT, type Context, type Driver, type Observed, type Secrets } from '../../contract/index.ts'
+import {
+  ABSENT,
+  cloudType,
+  type Context,
+  type Driver,
+  type Observed,
+  type Secrets,
+  type Typed,
+} from '../../contract/index.ts'
 import { eachAlone } from '../../support/batches.ts'
 import { digest } from '../../support/hash.ts'
 import type { CloudflareApi } from './api.ts'
 
-export const TUNNEL = 'cloudflare-tunnel'
+export type TunnelOutputs = { id: string; tokenHash: string }
 
-export type TunnelOutputs = { id?: string; tokenHash?: string }
+export const TUNNEL: Typed<TunnelOutputs> = 'cloudflare-tunnel'
+export const tunnelType = cloudType(TUNNEL, 'workload')
 
 export const tunnelHost = (tunnelId: string): string => `${tunnelId}.cfargotunnel.com`
 
@@ -54,12 +63,12 @@ export class Tunnels {
 }
 
 /** A tunnel is found or created by its name, and never deleted. */
-export function tunnelDriver(tunnels: Tunnels): Driver {
-  async function describe(context: Context, id: string): Promise<Observed> {
-    return { outputs: { id, tokenHash: digest(await tunnels.token(context, id)) } satisfies TunnelOutputs }
+export function tunnelDriver(tunnels: Tunnels): Driver<unknown, TunnelOutputs> {
+  async function describe(context: Context, id: string): Promise<Observed<TunnelOutputs>> {
+    return { outputs: { id, tokenHash: digest(await tunnels.token(context, id)) } }
   }
   return {
-    type: TUNNEL,
+    ...tunnelType,
     account: tunnels.api.account,
     observe: (items, context) =>
       eachAlone(items, async ({ name }) => {

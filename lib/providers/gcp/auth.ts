@@ -127,7 +127,7 @@ async function grantForRole(federation: Federation): Promise<Grant> {
   return ask(url, { scope: [SCOPE], lifetime: '3600s' }, federated.token)
 }
 
-/** Answers a function that gives a current access token. It never asks Google's metadata server, or `gcloud`. */
+/** Returns a function that gives a current access token. It never asks Google's metadata server, or `gcloud`. */
 export function accessTokens(auth: GoogleAuth, secrets: Secrets, clock: Clock = Date): () => Promise<string> {
   let held: { key?: string; until: number; token: Promise<string> } | undefined
 

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import {
   asFailure,
+  cloudType,
   Failure,
   type Context,
   type Found,
@@ -8,6 +9,7 @@ import {
   type Observation,
   type Operation,
   type Outcome,
+  type Typed,
 } from '../../contract/index.ts'
 import { eachAlone } from '../../support/batches.ts'
 import { SECOND } from '../../support/time.ts'
@@ -19,6 +21,7 @@ import {
   refusal,
   sameDomains,
   unfinished,
+  type CertificateOutputs,
   type CertificateService,
   type CertificateSpec,
   type Listed,
@@ -29,12 +32,13 @@ import type { Compute, SslCertificate } from './compute.ts'
 import { ALREADY_EXISTS, operationFailure, type ComputeOperation } from './errors.ts'
 import { descriptionFor, listed } from './ssl-certificate.ts'
 
-export const COMPUTE_CERTIFICATE = 'compute-certificate'
+export const COMPUTE_CERTIFICATE: Typed<CertificateOutputs> = 'compute-certificate'
+export const computeCertificateType = cloudType(COMPUTE_CERTIFICATE, 'certificate')
 
 /** Up to this many certificates are read one by one; more are cheaper to list. */
 const MOST_LOOKUPS = 4
 
-type Certificate = Item<CertificateSpec>
+type Certificate = Item<CertificateSpec, CertificateOutputs>
 
 /** Reading the certificate settles these two, and anything else is a refusal. */
 function failureOf(operation: ComputeOperation): Failure | undefined {
@@ -44,7 +48,11 @@ function failureOf(operation: ComputeOperation): Failure | undefined {
 }
 
 /** What an operation under way says of the certificate. No answer means: read the certificate itself. */
-async function follow(compute: Compute, item: Certificate, context: Context): Promise<Found | Failure | undefined> {
+async function follow(
+  compute: Compute,
+  item: Certificate,
+  context: Context,
+): Promise<Found<CertificateOutputs> | Failure | undefined> {
   const outputs = outputsOf(item.record)
   const operation = outputs.operation && (await compute.operation(context, outputs.operation))
   if (!operation) return undefined
@@ -56,15 +64,15 @@ async function follow(compute: Compute, item: Certificate, context: Context): Pr
   return failure && stillMatters ? refusal(failure, outputs) : undefined
 }
 
-function ownershipOf({ record, spec }: Certificate, { mark, domains }: Listed): Found['ownership'] {
+function ownershipOf({ record, spec }: Certificate, { ownerTag, domains }: Listed): Found['ownership'] {
   if (spec && !sameDomains(spec.domains, domains)) return 'foreign'
-  // Any mark will do: the name was derived from this cluster's identity, or listed with this cluster's mark.
-  if (mark) return 'ours'
+  // Any owner tag will do: the name was derived from this cluster's identity, or listed with this cluster's tag.
+  if (ownerTag) return 'ours'
   const provenance = (spec?.provenance ?? record?.notes?.provenance) as Provenance | undefined
   return provenance === 'inherited' || (provenance === 'borrowed' && spec) ? 'adoptable' : 'foreign'
 }
 
-function judge(item: Certificate, live: SslCertificate | undefined, now: number): Observation {
+function judge(item: Certificate, live: SslCertificate | undefined, now: number): Observation<CertificateOutputs> {
   const outputs = outputsOf(item.record)
   if (live) {
     const certificate = listed(live)
@@ -78,7 +86,11 @@ function judge(item: Certificate, live: SslCertificate | undefined, now: number)
   return { absent: true, outputs: { requestedAt: now, refusals: outputs.refusals } }
 }
 
-async function observe(compute: Compute, items: Certificate[], context: Context): Promise<Observation[]> {
+async function observe(
+  compute: Compute,
+  items: Certificate[],
+  context: Context,
+): Promise<Observation<CertificateOutputs>[]> {
   const answers = await eachAlone(items, (item) => follow(compute, item, context))
   const many = context.sweeping || answers.filter((answer) => !answer).length > MOST_LOOKUPS
   const read = async (name: string) => (many ? (await compute.list(context)).get(name) : compute.get(context, name))
@@ -95,7 +107,11 @@ function start(compute: Compute, write: Operation<CertificateSpec>, context: Con
   return compute.insert(context, certificate, write.record.token)
 }
 
-async function apply(compute: Compute, write: Operation<CertificateSpec>, context: Context): Promise<Outcome> {
+async function apply(
+  compute: Compute,
+  write: Operation<CertificateSpec>,
+  context: Context,
+): Promise<Outcome<CertificateOutputs>> {
   const outputs = outputsOf(write.record)
   const operation = await start(compute, write, context).catch(asFailure)
   if (!operation) return 'gone'
@@ -110,7 +126,7 @@ async function apply(compute: Compute, write: Operation<CertificateSpec>, contex
 export function computeCertificates(compute: Compute): CertificateService {
   return {
     driver: {
-      type: COMPUTE_CERTIFICATE,
+      ...computeCertificateType,
       account: compute.account,
       observe: (items, context) => observe(compute, items, context),
       apply: (writes, context) => eachAlone(writes, (write) => apply(compute, write, context)),

@@ -1,14 +1,14 @@
 import { compareText } from '../../support/collections.ts'
-import type { Listed, Mark } from '../certificate.ts'
+import type { Listed, OwnerTag } from '../certificate.ts'
 import type { SslCertificate } from './compute.ts'
 
 const MARK = /^Managed by Gatehouse for ([^/\s]+)\/(\S+) in cluster (\S+)$/
 
-/** A certificate has no labels, so the mark is its description. */
-export const descriptionFor = ({ clusterId, namespace, name }: Mark): string =>
+/** A certificate has no labels, so the owner tag is its description. */
+export const descriptionFor = ({ clusterId, namespace, name }: OwnerTag): string =>
   `Managed by Gatehouse for ${namespace}/${name} in cluster ${clusterId}`
 
-function markIn(description = ''): Mark | undefined {
+function ownerTagIn(description = ''): OwnerTag | undefined {
   const [, namespace, name, clusterId] = MARK.exec(description) ?? []
   return namespace && name && clusterId ? { clusterId, namespace, name } : undefined
 }
@@ -26,7 +26,7 @@ export function listed({ name, description, expireTime, managed = {} }: SslCerti
   return {
     name,
     domains: managed.domains ?? [],
-    mark: markIn(description),
+    ownerTag: ownerTagIn(description),
     outputs: { reference: name, status: spelt(managed.status), domainStatus, expireTime: expireTime || undefined },
   }
 }

@@ -1,11 +1,21 @@
-import { ABSENT, type Context, type Driver, type Item, type Observation, type Observed } from '../../contract/index.ts'
+import {
+  ABSENT,
+  cloudType,
+  type Context,
+  type Driver,
+  type Item,
+  type Observation,
+  type Observed,
+  type Typed,
+} from '../../contract/index.ts'
+import { pollInterval } from '../../support/backoff.ts'
 import { eachAlone } from '../../support/batches.ts'
 import { MINUTE } from '../../support/time.ts'
-import { patience } from '../patience.ts'
 import type { Endpoint, NgrokApi } from './api.ts'
 import { WHILE_WAITING } from './collection.ts'
 
-export const AGENT_ENDPOINT = 'ngrok-agent-endpoint'
+export const AGENT_ENDPOINT: Typed<AgentEndpointOutputs> = 'ngrok-agent-endpoint'
+export const agentEndpointType = cloudType(AGENT_ENDPOINT, 'route')
 
 export interface AgentEndpointSpec {
   /** Its name in the agent's configuration. The URL would also match an earlier pod's member of the pool. */
@@ -17,22 +27,29 @@ export interface AgentEndpointSpec {
 export type AgentEndpointOutputs = { entry?: string; id?: string; url?: string }
 
 /** An endpoint that an agent holds open. Only the agent can make or remove it, so this driver just looks for it. */
-export function agentEndpointDriver({ account, endpoints }: NgrokApi): Driver<AgentEndpointSpec> {
-  async function look({ entry, since }: AgentEndpointSpec, context: Context, staleFor: number): Promise<Observed> {
+export function agentEndpointDriver({ account, endpoints }: NgrokApi): Driver<AgentEndpointSpec, AgentEndpointOutputs> {
+  async function look(
+    { entry, since }: AgentEndpointSpec,
+    context: Context,
+    staleFor: number,
+  ): Promise<Observed<AgentEndpointOutputs>> {
     const matches = ({ name, type }: Endpoint) => name === entry && type !== 'cloud'
     const [live] = await endpoints.search(context, { matches, narrow: ['name', entry], single: true, staleFor })
     if (live) return { outputs: { entry, id: live.id, url: live.url } }
-    return { outputs: { entry }, ready: false, recheckIn: patience(since, context.now(), MINUTE) }
+    return { outputs: { entry }, ready: false, recheckIn: pollInterval(since, context.now(), MINUTE) }
   }
 
-  async function observe({ spec, record, changed }: Item<AgentEndpointSpec>, context: Context): Promise<Observation> {
+  async function observe(
+    { spec, record, changed }: Item<AgentEndpointSpec>,
+    context: Context,
+  ): Promise<Observation<AgentEndpointOutputs>> {
     if (!spec || !record?.outputs.entry) return ABSENT
     const doubted = record.readyAt !== undefined && !changed
     return { ...(await look(spec, context, doubted ? 0 : WHILE_WAITING)), ownership: 'ours', matches: true }
   }
 
   return {
-    type: AGENT_ENDPOINT,
+    ...agentEndpointType,
     account,
     observe: (items, context) => eachAlone(items, (item) => observe(item, context)),
     apply: (operations, context) =>

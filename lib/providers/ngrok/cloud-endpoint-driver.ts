@@ -1,12 +1,23 @@
 import { parse } from 'yaml'
-import type { Context, Driver, Item, Observation, Operation, Outcome, ResourceRecord } from '../../contract/index.ts'
+import {
+  cloudType,
+  type Context,
+  type Driver,
+  type Item,
+  type Observation,
+  type Operation,
+  type Outcome,
+  type ResourceRecord,
+  type Typed,
+} from '../../contract/index.ts'
 import { eachAlone } from '../../support/batches.ts'
 import { canonical, digest, same } from '../../support/hash.ts'
 import type { Endpoint, NgrokApi } from './api.ts'
 import { BEFORE_CREATING } from './collection.ts'
 import { isInternal, originOf, portOf, satisfies } from './url.ts'
 
-export const CLOUD_ENDPOINT = 'ngrok-cloud-endpoint'
+export const CLOUD_ENDPOINT: Typed<CloudEndpointOutputs> = 'ngrok-cloud-endpoint'
+export const cloudEndpointType = cloudType(CLOUD_ENDPOINT, 'route')
 
 export interface CloudEndpointSpec {
   url: string
@@ -23,10 +34,10 @@ export interface Adoption {
 }
 
 type Spec = CloudEndpointSpec | Adoption
-type Write = Operation<CloudEndpointSpec, Endpoint>
+type Write = Operation<CloudEndpointSpec, CloudEndpointOutputs, Endpoint>
 
 /**
- * An endpoint has neither an idempotency token nor room for a mark. So before a create we store what is about to be
+ * An endpoint has neither an idempotency token nor room for an owner tag. So before a create we store what is about to be
  * sent, and which endpoints looked like that already. If the reply is lost, ours is the look-alike that is new.
  */
 type Intent = { url: string; content: string; lookAlikes: string[] }
@@ -74,11 +85,11 @@ function narrowing(url: string): [string, string] {
 
 const outputsOf = ({ id, url }: Endpoint): CloudEndpointOutputs => ({ id, url })
 
-/** `idsOfOthers` answers the endpoints that are known to belong to other objects. */
+/** `idsOfOthers` returns the endpoints that are known to belong to other objects. */
 export function cloudEndpointDriver(
   { account, endpoints }: NgrokApi,
   idsOfOthers: (context: Context) => Promise<string[]>,
-): Driver<Spec, Endpoint> {
+): Driver<Spec, CloudEndpointOutputs, Endpoint> {
   function lookAlikes(context: Context, url: string, content: string, staleFor?: number): Promise<Endpoint[]> {
     const matches = (live: Endpoint) =>
       live.type === 'cloud' &&
@@ -87,8 +98,11 @@ export function cloudEndpointDriver(
     return endpoints.search(context, { matches, narrow: narrowing(url), staleFor })
   }
 
-  async function find(record: ResourceRecord | undefined, context: Context): Promise<Endpoint | undefined> {
-    const { id, intent } = (record?.outputs ?? {}) as CloudEndpointOutputs
+  async function find(
+    record: ResourceRecord<CloudEndpointOutputs> | undefined,
+    context: Context,
+  ): Promise<Endpoint | undefined> {
+    const { id, intent } = record?.outputs ?? {}
     if (id) return endpoints.get(context, id)
     if (!intent || !record?.origin) return undefined
     const alike = await lookAlikes(context, intent.url, intent.content)
@@ -97,7 +111,10 @@ export function cloudEndpointDriver(
     return recent.findLast((live) => !taken.includes(live.id))
   }
 
-  async function observe({ spec, record }: Item<Spec>, context: Context): Promise<Observation<Endpoint>> {
+  async function observe(
+    { spec, record }: Item<Spec, CloudEndpointOutputs>,
+    context: Context,
+  ): Promise<Observation<CloudEndpointOutputs, Endpoint>> {
     if (spec && 'adopt' in spec) return { ownership: 'adoptable', matches: true, outputs: spec.adopt }
     const live = await find(record, context)
     if (live) {
@@ -111,7 +128,7 @@ export function cloudEndpointDriver(
     return { absent: true, outputs: { intent: { url: spec.url, content, lookAlikes: alike.map(({ id }) => id) } } }
   }
 
-  async function apply(operation: Write, context: Context): Promise<Outcome> {
+  async function apply(operation: Write, context: Context): Promise<Outcome<CloudEndpointOutputs>> {
     if (operation.action === 'create') {
       const { url, description, metadata, bindings, pooling, policy } = operation.spec
       const optional = { ...(bindings.length > 0 && { bindings }), ...(pooling && { pooling_enabled: true }) }
@@ -129,7 +146,7 @@ export function cloudEndpointDriver(
   }
 
   return {
-    type: CLOUD_ENDPOINT,
+    ...cloudEndpointType,
     account,
     observe: (items, context) => eachAlone(items, (item) => observe(item, context)),
     // An adoption always matches, so it is never written.

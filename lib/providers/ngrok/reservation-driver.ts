@@ -1,14 +1,25 @@
-import type { Context, Driver, Item, Observation, Observed, Operation, Outcome } from '../../contract/index.ts'
+import {
+  cloudType,
+  type Context,
+  type Driver,
+  type Item,
+  type Observation,
+  type Observed,
+  type Operation,
+  type Outcome,
+  type Typed,
+} from '../../contract/index.ts'
+import { pollInterval } from '../../support/backoff.ts'
 import { eachAlone } from '../../support/batches.ts'
 import { same } from '../../support/hash.ts'
 import { MINUTE } from '../../support/time.ts'
 import { faultOf } from '../failures.ts'
-import { patience } from '../patience.ts'
 import type { NgrokApi, ReservedDomain } from './api.ts'
 import { BEFORE_CREATING, WHILE_WAITING } from './collection.ts'
 
 /** A reserved domain, named by its host. */
-export const RESERVATION = 'ngrok-domain'
+export const RESERVATION: Typed<ReservationOutputs> = 'ngrok-domain'
+export const reservationType = cloudType(RESERVATION, 'dns')
 
 interface Fields {
   description: string
@@ -58,12 +69,16 @@ function factsOf(live: ReservedDomain) {
 
 const isAnother = (live: ReservedDomain, { id = live.id }: ReservationOutputs): boolean => id !== live.id
 
-function describe(live: ReservedDomain, known: ReservationOutputs, now: number): Observed {
+function describe(live: ReservedDomain, known: ReservationOutputs, now: number): Observed<ReservationOutputs> {
   const replaced = known.replaced || isAnother(live, known)
   const outputs = { ...factsOf(live), ...(replaced && { replaced }) }
   if (!live.certificate_management_policy || live.certificate) return { outputs }
   const waitingSince = known.waitingSince ?? now
-  return { outputs: { ...outputs, waitingSince }, ready: false, recheckIn: patience(waitingSince, now, 10 * MINUTE) }
+  return {
+    outputs: { ...outputs, waitingSince },
+    ready: false,
+    recheckIn: pollInterval(waitingSince, now, 10 * MINUTE),
+  }
 }
 
 function changesTo(live: ReservedDomain, spec: Fields): Partial<Fields> {
@@ -76,15 +91,21 @@ function changesTo(live: ReservedDomain, spec: Fields): Partial<Fields> {
 }
 
 /** Anything but a first look and a wait for the certificate needs a fresh answer. */
-function staleness({ spec, record, changed }: Item<ReservationSpec>): number {
+function staleness({ spec, record, changed }: Item<ReservationSpec, ReservationOutputs>): number {
   if (!spec || faultOf(record)) return 0
   if (!record?.origin) return BEFORE_CREATING
   return record.outputs.waitingSince && !changed ? WHILE_WAITING : 0
 }
 
-export function reservationDriver({ account, domains }: NgrokApi): Driver<ReservationSpec, ReservedDomain> {
-  async function find(item: Item<ReservationSpec>, context: Context): Promise<ReservedDomain | undefined> {
-    const { id } = (item.record?.outputs ?? {}) as ReservationOutputs
+export function reservationDriver({
+  account,
+  domains,
+}: NgrokApi): Driver<ReservationSpec, ReservationOutputs, ReservedDomain> {
+  async function find(
+    item: Item<ReservationSpec, ReservationOutputs>,
+    context: Context,
+  ): Promise<ReservedDomain | undefined> {
+    const id = item.record?.outputs.id
     const staleFor = staleness(item)
     const known = id && staleFor === 0 ? await domains.get(context, id) : undefined
     if (known) return known
@@ -93,16 +114,19 @@ export function reservationDriver({ account, domains }: NgrokApi): Driver<Reserv
     return found ?? (id && staleFor > 0 ? domains.get(context, id) : undefined)
   }
 
-  async function observe(item: Item<ReservationSpec>, context: Context): Promise<Observation<ReservedDomain>> {
+  async function observe(
+    item: Item<ReservationSpec, ReservationOutputs>,
+    context: Context,
+  ): Promise<Observation<ReservationOutputs, ReservedDomain>> {
     const { spec, record } = item
     if (spec === null) return { ownership: 'adoptable', matches: true, outputs: record?.outputs ?? {} }
     const live = await find(item, context)
     if (!live) return { absent: true, outputs: { missing: true } }
     const differing = Object.keys(spec ? changesTo(live, spec) : {})
-    const known: ReservationOutputs = record?.outputs ?? {}
+    const known = record?.outputs ?? {}
     return {
       ...describe(live, known, context.now()),
-      // A reservation has no room for a mark: its description and metadata are the user's. The claims tell who made
+      // A reservation has no room for an owner tag: its description and metadata are the user's. The claims tell who made
       // the one on record, so no other is released.
       ownership: !spec && isAnother(live, known) ? 'foreign' : 'adoptable',
       matches: differing.length === 0,
@@ -111,7 +135,10 @@ export function reservationDriver({ account, domains }: NgrokApi): Driver<Reserv
     }
   }
 
-  async function apply(operation: Operation<ReservationSpec, ReservedDomain>, context: Context): Promise<Outcome> {
+  async function apply(
+    operation: Operation<ReservationSpec, ReservationOutputs, ReservedDomain>,
+    context: Context,
+  ): Promise<Outcome<ReservationOutputs>> {
     const { name, record } = operation
     if (operation.action === 'create') {
       const { resolves_to: targets = [], ...fields } = operation.spec ?? {}
@@ -128,8 +155,9 @@ export function reservationDriver({ account, domains }: NgrokApi): Driver<Reserv
   }
 
   return {
-    type: RESERVATION,
+    ...reservationType,
     account,
+    instanceOf: ({ id, replaced }) => ({ id, replaced }),
     observe: (items, context) => eachAlone(items, (item) => observe(item, context)),
     apply: (operations, context) => eachAlone(operations, (operation) => apply(operation, context)),
   }

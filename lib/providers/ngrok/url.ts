@@ -27,7 +27,7 @@ export function hostName(text: string): string | undefined {
 
 export const isInternal = (host: string): boolean => host.endsWith('.internal')
 
-/** Answers what is wrong with the text, in words that do not repeat it: it may hold a password. */
+/** Returns what is wrong with the text, in words that do not repeat it: it may hold a password. */
 export function parseOrigin(text: string): Origin | string {
   const parts = ORIGIN.exec(/^\d+$/.test(text) ? `localhost:${text}` : text)
   if (!parts) return 'is not of the form scheme://host:port'

@@ -2,8 +2,9 @@ import type { V1Volume, V1VolumeMount } from '@kubernetes/client-node'
 import type { Kind, KubeObject, Resource } from '../../../contract/index.ts'
 import { CONFIG_MAP, SECRET } from '../../../kube/kinds.ts'
 import { secretData, type Secret } from '../../../kube/objects.ts'
+import type { Certificate } from '../../../routes/gateway-api/certificates.ts'
 import { digest, same } from '../../../support/hash.ts'
-import type { Certificate } from '../certificates.ts'
+import { nameFor } from '../nginx/blocks.ts'
 import { CERTIFICATES_DIRECTORY } from '../nginx/servers.ts'
 import { childName, type Family } from './family.ts'
 
@@ -51,9 +52,9 @@ export function configuration(family: Family, text: string): Mounted {
 export function certificateFiles(family: Family, certificates: Certificate[]): Mounted[] {
   if (certificates.length === 0) return []
   const files = Object.fromEntries(
-    certificates.flatMap(({ name, cert, key }): [string, string][] => [
-      [`${name}.crt`, cert],
-      [`${name}.key`, key],
+    certificates.flatMap(({ secret, cert, key }): [string, string][] => [
+      [`${nameFor(secret)}.crt`, cert],
+      [`${nameFor(secret)}.key`, key],
     ]),
   )
   checkSize('The certificates', SECRET, files)

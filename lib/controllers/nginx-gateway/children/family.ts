@@ -8,8 +8,8 @@ import {
 } from '../../../contract/index.ts'
 import { childResource } from '../../../kube/children.ts'
 import type { Manifest, ResourceOptions } from '../../../kube/object-driver.ts'
+import type { GatewaySpec } from '../../../routes/gateway-api/gateway-schema.ts'
 import { sha256 } from '../../../support/hash.ts'
-import type { GatewaySpec } from '../api/gateway.ts'
 import type { Settings } from '../settings.ts'
 
 export type Facts = Pick<View, 'kube' | 'records'>

@@ -1,15 +1,15 @@
 import { idOf, type Resource } from '../../../contract/index.ts'
 import { predecessor } from '../../../kube/handover.ts'
 import { SERVICE_ACCOUNT } from '../../../kube/kinds.ts'
+import type { Certificate } from '../../../routes/gateway-api/certificates.ts'
+import { ANY_HOST } from '../../../routes/gateway-api/hostnames.ts'
 import { unique } from '../../../support/collections.ts'
 import { digest } from '../../../support/hash.ts'
-import { workloadOf } from '../api/proxy.ts'
-import type { Certificate } from '../certificates.ts'
 import { imageRefusal } from '../guard.ts'
-import { ANY_HOST } from '../hostnames.ts'
 import { nginxConfig } from '../nginx/config.ts'
 import type { Server } from '../nginx/servers.ts'
 import type { Parameters } from '../parameters.ts'
+import { workloadOf } from '../proxy-schema.ts'
 import { isOpenSource, type Settings } from '../settings.ts'
 import { certificateFiles, configuration } from './configuration.ts'
 import { copies, licensing, pullSecrets, readSources, sourceNames } from './copies.ts'
@@ -90,7 +90,12 @@ export async function childrenOf(view: Facts, blueprint: Blueprint, settings: Se
   const needed = [account, ...files.map(({ resource }) => resource)]
   const { manifest, refusals } = vettedManifest(blueprint, parts, replicas, settings)
   const hosts = unique(servers.map(({ hostname }) => hostname)).filter((host) => host !== ANY_HOST)
-  const running = workload(family, proxy, manifest, needed.map(idOf), replicas)
+  const running = workload(family, proxy, view.records, {
+    manifest,
+    content: parts.content,
+    needs: needed.map(idOf),
+    replicas,
+  })
   const at = { kind: workloadKind(proxy), namespace: family.namespace, name: family.name }
   const former = holdsHostPorts(proxy) ? [] : await predecessor(view, at)
   return {

@@ -3,7 +3,7 @@ import { messageOf } from '../../../contract/index.ts'
 import { MERGE_KEYS } from '../../../kube/lists.ts'
 import type { Manifest } from '../../../kube/object-driver.ts'
 import { isPlainObject } from '../../../support/hash.ts'
-import type { Patch } from '../api/proxy.ts'
+import type { Patch } from '../proxy-schema.ts'
 
 /** A NginxProxy asks for something that cannot be made. */
 export class InvalidParameters extends Error {}

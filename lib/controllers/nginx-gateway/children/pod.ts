@@ -1,6 +1,6 @@
 import type { V1Volume, V1VolumeMount } from '@kubernetes/client-node'
-import { readinessOf, workloadOf, type ProxySpec } from '../api/proxy.ts'
 import { PID_FILE } from '../nginx/config.ts'
+import { readinessOf, workloadOf, type ProxySpec } from '../proxy-schema.ts'
 import type { Settings } from '../settings.ts'
 import { CONFIG_FILE } from './configuration.ts'
 import type { Family } from './family.ts'

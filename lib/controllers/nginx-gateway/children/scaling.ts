@@ -2,7 +2,7 @@ import { apiVersionOf, type Resource } from '../../../contract/index.ts'
 import { AUTOSCALER, DEPLOYMENT } from '../../../kube/kinds.ts'
 import { objectId } from '../../../kube/object-driver.ts'
 import type { Deployment } from '../../../kube/objects.ts'
-import type { Autoscaling, WorkloadSpec } from '../api/proxy.ts'
+import type { Autoscaling, WorkloadSpec } from '../proxy-schema.ts'
 import type { Facts, Family } from './family.ts'
 
 /**

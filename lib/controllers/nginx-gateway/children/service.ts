@@ -2,7 +2,7 @@ import type { KubeObject, Outputs, Resource } from '../../../contract/index.ts'
 import { SERVICE } from '../../../kube/kinds.ts'
 import type { Service } from '../../../kube/objects.ts'
 import { unique } from '../../../support/collections.ts'
-import { readinessOf, type ProxySpec } from '../api/proxy.ts'
+import { readinessOf, type ProxySpec } from '../proxy-schema.ts'
 import type { Family } from './family.ts'
 import { patched } from './patches.ts'
 

@@ -1,10 +1,10 @@
-import type { KubeObject, Kind, Outputs, Resource } from '../../../contract/index.ts'
+import type { Kind, KubeObject, Outputs, Records, Resource, ResourceRecord } from '../../../contract/index.ts'
 import { DAEMON_SET, DEPLOYMENT } from '../../../kube/kinds.ts'
-import type { Manifest } from '../../../kube/object-driver.ts'
+import { objectId, type Manifest } from '../../../kube/object-driver.ts'
 import { isRolledOut, podCounts, type Deployment } from '../../../kube/objects.ts'
 import { isPlainObject } from '../../../support/hash.ts'
 import { repositoryOf } from '../../../support/images.ts'
-import { workloadOf, type ProxySpec } from '../api/proxy.ts'
+import { workloadOf, type ProxySpec } from '../proxy-schema.ts'
 import type { Family } from './family.ts'
 import { patched } from './patches.ts'
 import { CONTENT_ANNOTATION, podTemplate, type PodParts } from './pod.ts'
@@ -14,7 +14,7 @@ export const workloadKind = ({ kubernetes }: ProxySpec): Kind => (kubernetes?.da
 /** Two pods cannot share a node's port, so the old one has to go first. */
 export const holdsHostPorts = (proxy: ProxySpec): boolean => !!workloadOf(proxy).container?.hostPorts?.length
 
-function rollout(proxy: ProxySpec, replicas: number | undefined): object {
+function strategy(proxy: ProxySpec, replicas: number | undefined): object {
   const rollingUpdate = holdsHostPorts(proxy)
     ? { maxUnavailable: 1, maxSurge: 0 }
     : { maxUnavailable: 0, maxSurge: '25%' }
@@ -26,7 +26,7 @@ function rollout(proxy: ProxySpec, replicas: number | undefined): object {
 export function workloadManifest(family: Family, proxy: ProxySpec, parts: PodParts, replicas?: number): Manifest {
   const labels = family.selector
   const selector = { matchLabels: labels }
-  const spec = { selector, template: podTemplate(family, proxy, parts), ...rollout(proxy, replicas) }
+  const spec = { selector, template: podTemplate(family, proxy, parts), ...strategy(proxy, replicas) }
   const template = { metadata: { labels, annotations: { [CONTENT_ANNOTATION]: parts.content } } }
   const fixed = { metadata: { labels }, spec: { selector, template } }
   return patched({ metadata: family.metadata(), spec }, workloadOf(proxy).patches, fixed)
@@ -54,16 +54,22 @@ function rolloutOf(live: KubeObject): Outputs {
   return { content, available: podCounts(live).available > 0, stall: stall?.reason }
 }
 
-export const workload = (
-  family: Family,
-  proxy: ProxySpec,
-  manifest: Manifest,
-  needs: string[],
-  replicas?: number,
-): Resource =>
-  family.child(workloadKind(proxy), manifest, {
-    needs,
-    ready: isServing,
-    outputs: rolloutOf,
-    notes: { replicas: replicas ?? null },
-  })
+/** From a change of the pods' content until the first time that they all have it. Scaling does not start it again. */
+function isRollingOut(record: ResourceRecord | undefined, content: string): boolean {
+  return record?.outputs.content !== content || (!!record.notes?.rollingOut && record.readyAt === undefined)
+}
+
+export interface Rollout {
+  manifest: Manifest
+  /** The hash that the pods carry. */
+  content: string
+  needs: string[]
+  replicas?: number
+}
+
+export function workload(family: Family, proxy: ProxySpec, records: Records, rollout: Rollout): Resource {
+  const { manifest, content, needs, replicas = null } = rollout
+  const kind = workloadKind(proxy)
+  const rollingOut = isRollingOut(records.get(objectId(kind, family.namespace, family.name)), content) || undefined
+  return family.child(kind, manifest, { needs, ready: isServing, outputs: rolloutOf, notes: { replicas, rollingOut } })
+}

@@ -1,5 +1,5 @@
 import { block, DOLLAR, quote } from '../../../support/nginx.ts'
-import { readinessOf, SERVER_TOKENS, type ProxySpec } from '../api/proxy.ts'
+import { readinessOf, SERVER_TOKENS, type ProxySpec } from '../proxy-schema.ts'
 import { FORWARDING } from './headers.ts'
 import { listen, serverBlocks, type Server } from './servers.ts'
 

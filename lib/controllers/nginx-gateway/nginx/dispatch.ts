@@ -1,6 +1,6 @@
+import { ANY_HOST, widerThan } from '../../../routes/gateway-api/hostnames.ts'
 import { groupBy } from '../../../support/collections.ts'
 import { block, quote } from '../../../support/nginx.ts'
-import { ANY_HOST, widerThan } from '../hostnames.ts'
 import { byPrecedence, summaryOf } from './matches.ts'
 import type { Choice } from './rules.ts'
 

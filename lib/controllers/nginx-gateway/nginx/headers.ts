@@ -1,5 +1,5 @@
+import type { HeaderChanges } from '../../../routes/gateway-api/route-schema.ts'
 import { block, headerVariable, Inexpressible, literal, quote } from '../../../support/nginx.ts'
-import type { HeaderChanges } from '../api/route.ts'
 import { nameFor, type Blocks } from './blocks.ts'
 import { checkHeaderName } from './matches.ts'
 

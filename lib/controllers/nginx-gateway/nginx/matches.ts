@@ -1,3 +1,4 @@
+import type { Match, ValueMatch } from '../../../routes/gateway-api/route-schema.ts'
 import {
   hasControlCharacters,
   headerVariable,
@@ -7,7 +8,6 @@ import {
   quote,
   regexLiteral,
 } from '../../../support/nginx.ts'
-import type { MatchSpec, ValueMatch } from '../api/route.ts'
 
 /*
  * A match is one regular expression over a summary of the request: a labelled line for each fact that some match asks
@@ -54,7 +54,7 @@ function decoded(path: string): Buffer {
   return Buffer.concat(parts.map((part, i) => Buffer.from(part, i % 2 ? 'hex' : 'utf8')))
 }
 
-function pathPattern({ type, value }: MatchSpec['path']): string {
+function pathPattern({ type, value }: Match['path']): string {
   if (type !== 'Exact' && type !== 'PathPrefix')
     throw new Inexpressible('only Exact and PathPrefix paths are supported')
   if (!value.startsWith('/') || hasControlCharacters(value))
@@ -107,7 +107,7 @@ function firstOfEach(matches: ValueMatch[] = [], nameOf: (name: string) => strin
   return first
 }
 
-export function matcherFor({ path, method, headers, queryParams }: MatchSpec): Matcher {
+export function matcherFor({ path, method, headers, queryParams }: Match): Matcher {
   const onMethods = method === undefined ? [] : [onMethod(method)]
   const onHeaders = firstOfEach(headers, (name) => name.toLowerCase()).map(onHeader)
   const onQueries = firstOfEach(queryParams, (name) => name).map(onQuery)

@@ -1,5 +1,6 @@
+import type { Filter, Match } from '../../../routes/gateway-api/route-schema.ts'
+import type { BackendRef, RouteRule } from '../../../routes/model.ts'
 import { block, Inexpressible, quote } from '../../../support/nginx.ts'
-import { EVERY_REQUEST, type BackendRef, type Filter, type MatchSpec, type RuleSpec } from '../api/route.ts'
 import { Blocks, nameFor } from './blocks.ts'
 import { requestHeaders, responseHeaders } from './headers.ts'
 import { expressing, matcherFor, type Matcher } from './matches.ts'
@@ -43,7 +44,7 @@ class Answer {
   readonly locations = new Blocks()
   readonly shared = new Blocks()
 
-  constructor(private readonly match: MatchSpec) {}
+  constructor(private readonly match: Match) {}
 
   /** The location that applies these filters and passes the request to this backend. */
   to(backend: Backend, given: Filter[]): string {
@@ -94,10 +95,10 @@ export const failing = (matcher: Matcher): Choice => ({ ...matcher, location: '5
 
 type BackendOf = (ref: BackendRef) => Backend
 
-function choiceFor(matcher: Matcher, match: MatchSpec, rule: RuleSpec, backendOf: BackendOf): Choice {
-  const { filters = [], backendRefs = [] } = rule
+function choiceFor(matcher: Matcher, match: Match, rule: RouteRule, backendOf: BackendOf): Choice {
+  const { filters, backends } = rule
   const answer = new Answer(match)
-  const shares = backendRefs
+  const shares = backends
     .filter(({ weight }) => weight > 0)
     .map((ref) => ({ weight: ref.weight, location: answer.to(backendOf(ref), [...filters, ...(ref.filters ?? [])]) }))
   const location = shares.length > 0 ? answer.split(shares) : answer.to({ status: 500 }, filters)
@@ -108,11 +109,13 @@ function choiceFor(matcher: Matcher, match: MatchSpec, rule: RuleSpec, backendOf
  * Everything that could be refused is refused here, for one rule. A rule with a bad filter still takes its requests,
  * and answers them with 500: left to a broader rule, they would reach a backend without the filter.
  */
-export function compileRule(rule: RuleSpec, backendOf: BackendOf): { choices: Choice[]; problem?: string } {
-  const matches = rule.matches.length > 0 ? rule.matches : [EVERY_REQUEST]
-  let matchers: { match: MatchSpec; matcher: Matcher }[] = []
+export function compileRule(rule: RouteRule, backendOf: BackendOf): { choices: Choice[]; problem?: string } {
+  let matchers: { match: Match; matcher: Matcher }[] = []
   try {
-    matchers = matches.map((match, i) => ({ match, matcher: expressing(`matches[${i}]`, () => matcherFor(match)) }))
+    matchers = rule.matches.map((match, i) => ({
+      match,
+      matcher: expressing(`matches[${i}]`, () => matcherFor(match)),
+    }))
     const choose = () => matchers.map(({ match, matcher }) => choiceFor(matcher, match, rule, backendOf))
     return { choices: expressing('filters', choose) }
   } catch (error) {

@@ -1,5 +1,5 @@
+import type { Match, PathChange, Redirect } from '../../../routes/gateway-api/route-schema.ts'
 import { block, hexByte, Inexpressible, literal, quote } from '../../../support/nginx.ts'
-import type { MatchSpec, PathChange, Redirect } from '../api/route.ts'
 import type { Blocks } from './blocks.ts'
 
 const REDIRECT_CODES = [301, 302, 303, 307, 308]
@@ -40,7 +40,7 @@ function remainder(segments: number, withSlash: boolean, shared: Blocks): string
   return variable
 }
 
-export function targetFor(change: PathChange | undefined, { path }: MatchSpec, shared: Blocks): Target {
+export function targetFor(change: PathChange | undefined, { path }: Match, shared: Blocks): Target {
   if (!change) return { uri: '$request_uri', guards: [] }
   const { type, replaceFullPath, replacePrefixMatch } = change
   if (type === 'ReplaceFullPath' && replaceFullPath !== undefined)
@@ -62,7 +62,7 @@ function redirectPort({ scheme, port }: Redirect, shared: Blocks): string {
   return `\${port_${port}}`
 }
 
-export function redirecting(redirect: Redirect, match: MatchSpec, shared: Blocks): string[] {
+export function redirecting(redirect: Redirect, match: Match, shared: Blocks): string[] {
   const { scheme = '$scheme', hostname = '${host}', statusCode } = redirect
   if (!REDIRECT_CODES.includes(statusCode)) throw new Inexpressible(`${statusCode} is not a redirect's status code`)
   const { uri, guards } = targetFor(redirect.path, match, shared)

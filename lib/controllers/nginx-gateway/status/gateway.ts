@@ -1,16 +1,18 @@
-import { idOf, type Records, type Report, type ResourceRecord } from '../../../contract/index.ts'
+import { idOf, type Problem, type Records, type Report, type ResourceRecord } from '../../../contract/index.ts'
 import { addressFrom, OBJECT } from '../../../kube/object-driver.ts'
-import { warning, type Verdict } from '../../../support/conditions.ts'
-import type { Gateway } from '../api/gateway.ts'
-import { objectsIn, type Problem } from '../api/schema.ts'
-import type { Assessment } from '../assess.ts'
+import { besideOthers, unhonoured, verdict, type Cause } from '../../../routes/gateway-api/conditions.ts'
+import type { Gateway } from '../../../routes/gateway-api/gateway-schema.ts'
+import { GATEWAY, GROUP, HTTP_ROUTE } from '../../../routes/gateway-api/kinds.ts'
+import { isValid, type Listener } from '../../../routes/gateway-api/listeners.ts'
+import { objectsIn } from '../../../routes/gateway-api/spec.ts'
+import type { Verdict } from '../../../support/conditions.ts'
+import { refusalsIn, unhonouredIn, type Assessment } from '../assess.ts'
 import { overflow } from '../capacity.ts'
 import type { Children } from '../children/index.ts'
 import type { GatewayAddress } from '../children/service.ts'
-import { GATEWAY, GROUP, HTTP_ROUTE, NGINX_PROXY } from '../kinds.ts'
-import { isValid, type Listener } from '../listeners.ts'
+import { NGINX_PROXY } from '../kinds.ts'
+import { gatewayProblem } from '../problems.ts'
 import { attachedTo, isRefused } from '../routes.ts'
-import { besideOthers, unhonoured, verdict } from './verdicts.ts'
 
 function acceptance({ rejection, listeners }: Assessment): Verdict {
   const invalid = listeners.filter((listener) => !isValid(listener)).map(({ name }) => name)
@@ -20,12 +22,15 @@ function acceptance({ rejection, listeners }: Assessment): Verdict {
   return { type: 'Accepted', ok: invalid.length < listeners.length, reason: 'ListenersNotValid', message }
 }
 
-function childFailure({ resources }: Children, records: Records): Problem | undefined {
+/** A write that may succeed by itself is only `Pending`. One that was refused is a Problem. */
+function childFailure(gateway: Gateway, { resources }: Children, records: Records): Problem | Cause | undefined {
   const record = resources.map((resource) => records.get(idOf(resource))).find((it) => it?.failure)
   if (!record?.failure) return undefined
   const { kind, name } = addressFrom(record.name)
-  const reason = record.failure.kind === 'retry' ? 'Pending' : 'Invalid'
-  return { reason, message: `The ${kind.kind} ${name} cannot be written: ${record.failure.message}` }
+  const message = `The ${kind.kind} ${name} cannot be written: ${record.failure.message}`
+  return record.failure.kind === 'retry'
+    ? { reason: 'Pending', message }
+    : gatewayProblem('ChildRefused', gateway, message)
 }
 
 const serving = (children?: Children): string => `The pods serve the configuration ${children?.content ?? ''}`
@@ -33,10 +38,10 @@ const serving = (children?: Children): string => `The pods serve the configurati
 /** Scaling makes a Deployment's status outdated for a moment, which is no reason to take back what was seen before. */
 function isServed(gateway: Gateway, children: Children, workload: ResourceRecord | undefined): boolean {
   if (workload?.outputs.content !== children.content) return false
-  const seenBefore = objectsIn<{ message: unknown }>(gateway.status?.conditions).some(
-    ({ message }) => typeof message === 'string' && message.startsWith(serving(children)),
-  )
-  return workload.readyAt !== undefined || (seenBefore && !!workload.outputs.available)
+  if (workload.readyAt !== undefined) return true
+  const programmed = objectsIn(gateway.status?.conditions).find(({ type }) => type === 'Programmed')
+  const wasServing = programmed?.status === 'True' || programmed?.reason === 'AddressNotAssigned'
+  return wasServing && !workload.notes?.rollingOut && !!workload.outputs.available
 }
 
 /** Why the pods do not serve the present configuration. */
@@ -44,10 +49,10 @@ function notServing(
   { gateway, children, obstacle }: Assessment,
   accepted: Verdict,
   records: Records,
-): Problem | undefined {
+): Cause | undefined {
   if (obstacle) return obstacle
   if (!children || !accepted.ok) return { reason: 'Invalid', message: accepted.message }
-  const failure = childFailure(children, records)
+  const failure = childFailure(gateway, children, records)
   const workload = records.get(children.workloadId)
   if (failure || isServed(gateway, children, workload)) return failure
   const stall = workload?.outputs.stall
@@ -55,7 +60,7 @@ function notServing(
   return { reason: 'Pending', message }
 }
 
-function listenerVerdicts(listener: Listener, waiting: Problem | undefined): Verdict[] {
+function listenerVerdicts(listener: Listener, waiting: Cause | undefined): Verdict[] {
   const { refusal, conflict, unresolved } = listener
   const invalid = { reason: 'Invalid', message: (refusal ?? conflict ?? unresolved)?.message ?? '' }
   const pending = waiting && { ...waiting, reason: waiting.reason === 'Invalid' ? 'Invalid' : 'Pending' }
@@ -66,9 +71,8 @@ function listenerVerdicts(listener: Listener, waiting: Problem | undefined): Ver
     {
       type: 'Conflicted',
       ok: !!conflict,
-      reason: 'NoConflicts',
-      message: 'No listener conflicts with it',
-      ...conflict,
+      reason: conflict?.reason ?? 'NoConflicts',
+      message: conflict?.message ?? 'No listener conflicts with it',
     },
   ]
 }
@@ -82,11 +86,10 @@ export function reportGateway(assessment: Assessment, records: Records, now: num
     reason: 'AddressNotAssigned',
     message: `${serving(children)}, but the Service has no address yet`,
   }
-  const refusals = [...(parameters?.refusals ?? []), ...(children?.refusals ?? [])]
   const verdicts = [
     accepted,
     verdict('Programmed', serving(children), waiting ?? (addresses.length > 0 ? undefined : unassigned)),
-    ...unhonoured([...assessment.ignored, ...(parameters?.ignored ?? [])], refusals),
+    ...unhonoured(unhonouredIn(assessment)),
   ]
   const acceptedRoutes = routes.filter((route) => !isRefused(route))
   const status = {
@@ -103,21 +106,19 @@ export function reportGateway(assessment: Assessment, records: Records, now: num
     }),
   }
 
-  const failure = children && childFailure(children, records)
-  const problems = [rejection, obstacle, overflow(routes), failure?.reason === 'Invalid' ? failure : undefined].filter(
-    (it) => !!it,
-  )
-  const refused = refusals.map((refusal) => warning('Refused', `In the Gateway's NginxProxy, ${refusal}`))
-  const notices = [
-    ...problems.map(({ reason, message }) => warning(reason, message)),
-    ...refused,
+  const failure = children && childFailure(gateway, children, records)
+  const problems = [
+    ...[rejection, obstacle, overflow(gateway, routes), failure].filter(
+      (cause): cause is Problem => !!cause && 'code' in cause,
+    ),
+    ...refusalsIn(assessment, gateway),
     ...(children?.missing ?? []).map((secret) =>
-      warning('SecretNotFound', `The Secret ${secret} cannot be copied: it does not exist`),
+      gatewayProblem('CopiedSecretNotFound', gateway, `The Secret ${secret} cannot be copied: it does not exist`),
     ),
   ]
   const own = parameters?.own
   return [
-    { kind: GATEWAY, object: gateway, status, notices },
-    ...(own ? [{ kind: NGINX_PROXY, object: own, notices: refused }] : []),
+    { kind: GATEWAY, object: gateway, status, problems },
+    ...(own ? [{ kind: NGINX_PROXY, object: own, problems: refusalsIn(assessment, own) }] : []),
   ]
 }

@@ -2,7 +2,7 @@ import type { Replies } from './replies.ts'
 
 const TOKEN = 'gatehouse.token'
 /** A large plan takes minutes. For one that takes longer than this, there is the command line. */
-const PATIENCE = 300_000
+const TIMEOUT = 300_000
 
 export class ApiError extends Error {
   constructor(
@@ -36,7 +36,7 @@ async function call<Reply>(path: string, init: RequestInit): Promise<Reply> {
   const bearer = token.get()
   if (bearer && /[^ -~]/.test(bearer)) throw new ApiError(401, 'No header can carry this token')
   if (bearer) headers.set('authorization', `Bearer ${bearer}`)
-  const signal = AbortSignal.timeout(PATIENCE)
+  const signal = AbortSignal.timeout(TIMEOUT)
   const response = await fetch(`api/${path}`, { ...init, headers, signal, cache: 'no-store' }).catch(() => {
     throw new ApiError(0, 'Gatehouse does not answer')
   })

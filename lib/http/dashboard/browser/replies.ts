@@ -1,11 +1,11 @@
 // Types only, so none of the server's code reaches the page, but a change to a reply fails the type check here.
-import type { Explanation } from '../../../operations/explain.ts'
-import type { Health, Host, Link } from '../../../operations/host-chain.ts'
-import type { HostPage } from '../../../operations/hosts.ts'
+import type { Explanation } from '../../../operations/inspect/explain.ts'
+import type { Health, Host, Link } from '../../../operations/inspect/host-chain.ts'
+import type { HostPage } from '../../../operations/inspect/hosts.ts'
 import type { PlannedChange, PlanPage, Result } from '../../../operations/proposal.ts'
-import type { RecordView } from '../../../operations/records.ts'
-import type { ClusterStatus, ControllerStatus } from '../../../operations/status.ts'
-import type { WorkView } from '../../../operations/work.ts'
+import type { RecordView } from '../../../operations/inspect/records.ts'
+import type { ClusterStatus, ControllerStatus } from '../../../operations/inspect/status.ts'
+import type { WorkView } from '../../../operations/inspect/work.ts'
 
 export type {
   ClusterStatus,
@@ -34,7 +34,7 @@ interface Page<Item> {
   next: string | null
 }
 
-/** What a GET of each path under `api/` answers. */
+/** What a GET of each path under `api/` returns. */
 export interface Replies {
   status: Status
   hosts: HostPage

@@ -13,7 +13,7 @@ const SHOWN_PASSES = 5
 
 const isFailing = ({ failingKeys, error }: ControllerStatus): boolean => failingKeys > 0 || !!error
 
-function standing({ stopped, held, attention, controllers }: ClusterStatus): [Tone, string] {
+function stateOf({ stopped, held, attention, controllers }: ClusterStatus): [Tone, string] {
   if (stopped) return ['leaving', stopped]
   if (controllers.some(isFailing)) return ['failing', 'failing']
   if (held > 0) return ['waiting', 'held']
@@ -21,7 +21,7 @@ function standing({ stopped, held, attention, controllers }: ClusterStatus): [To
 }
 
 function verdict(clusters: ClusterStatus[]): Child {
-  const tones = clusters.map((cluster) => standing(cluster)[0]).filter((tone) => tone !== 'ready')
+  const tones = clusters.map((cluster) => stateOf(cluster)[0]).filter((tone) => tone !== 'ready')
   const [only] = clusters
   if (!only) return 'No cluster is configured'
   const tone = tones.includes('failing') ? 'failing' : tones.length > 0 ? 'waiting' : 'ready'
@@ -87,7 +87,7 @@ function clusterTable(status: Status): Child {
     failingKeys > 0
       ? h('a', { class: 'failing', href: viewAddress('failing', { cluster: name }) }, number(failingKeys))
       : quiet('0')
-  const urgency = (cluster: ClusterStatus) => Number(standing(cluster)[0] === 'ready')
+  const urgency = (cluster: ClusterStatus) => Number(stateOf(cluster)[0] === 'ready')
   return table<ClusterStatus>(
     'Clusters',
     [
@@ -96,7 +96,7 @@ function clusterTable(status: Status): Child {
         class: 'tight',
         cell: ({ name }) => h('a', { href: viewAddress('hosts', { cluster: name }) }, name),
       },
-      { title: 'State', class: 'tight', cell: (cluster) => badge(...standing(cluster)) },
+      { title: 'State', class: 'tight', cell: (cluster) => badge(...stateOf(cluster)) },
       { title: 'Controllers', cell: controllersCell },
       { title: 'Pending', class: 'tight figure', cell: ({ pending }) => figure(pending) },
       { title: 'Failing', class: 'tight figure', cell: failing },

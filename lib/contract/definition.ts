@@ -1,0 +1,57 @@
+import type { z } from 'zod'
+import type { Routing } from './change.ts'
+import type { Controller } from './controller.ts'
+import type { ResourceType } from './driver.ts'
+import type { AccessRule, KubeObject } from './kube.ts'
+import type { Problem } from './problem.ts'
+import type { Secrets } from './runtime.ts'
+
+/** Where a controller is installed. */
+export interface Site {
+  cluster: string
+  /** Our own namespace in that cluster. */
+  namespace: string
+  softDeleteGrace: number
+  secrets: Secrets
+}
+
+/** What must be applied to a cluster before a controller can work there. */
+export interface Installation {
+  /** CRDs and classes. */
+  objects: object[]
+  clusterRules: AccessRule[]
+  /** Rights needed in one namespace only, by namespace. */
+  namespaceRules?: Record<string, AccessRule[]>
+}
+
+/** A controller with its settings applied. */
+export interface ControllerModule {
+  routing: Routing
+  installation(namespace: string): Installation
+  /** The problems that the object shows by itself. It does no I/O, and returns none for an object that is not ours. */
+  validate(object: KubeObject): Problem[]
+  create(site: Site): Controller
+}
+
+/** IAM actions of one service. In a resource, CloudFormation fills in `${AWS::Partition}` and `${AWS::AccountId}`. */
+export interface AwsPermission {
+  service: string
+  actions: string[]
+  resources: string[]
+  condition?: object
+}
+
+/** Everything that the rest of Gatehouse knows about a controller. */
+export interface ControllerDefinition<Name extends string = string, Settings = unknown, Sections = never> {
+  /** Also its section in a cluster's configuration. The controller runs where that section is present. */
+  name: Name
+  settings: z.ZodType<Settings>
+  /** Every type that its records may have, whichever providers are configured. */
+  resourceTypes: ResourceType[]
+  /** `sections` are the cluster's other sections, for a controller that borrows a provider's credentials. */
+  configure(settings: Settings, sections: Sections): ControllerModule
+  /** A cloud resource that no two clusters may name. `field` is the setting to blame when they do. */
+  exclusiveResource?(settings: Settings): { id: string; noun: string; field: string }
+  /** What a Lambda function needs in order to run it with the settings of all these clusters. */
+  awsPermissions?(settings: Settings[], access: 'read' | 'write'): AwsPermission[]
+}

@@ -1,0 +1,25 @@
+import { problemMaker, type ProblemType } from '../../contract/index.ts'
+import { hostsIn } from '../../routes/problems.ts'
+
+/** The reasons are those of the legacy controller's Events, which people alert on. */
+export const TUNNEL_PROBLEMS = {
+  InvalidAnnotation: { severity: 'error', reason: 'TransformFailed' },
+  TLSIgnored: { severity: 'warning', fix: 'Remove spec.tls' },
+  DefaultBackendIgnored: { severity: 'warning', reason: 'RuleSkipped', fix: 'Give each host a rule for the path /' },
+  RuleWithoutHost: { severity: 'error', reason: 'RuleSkipped' },
+  RuleWithoutPaths: { severity: 'error', reason: 'RuleSkipped' },
+  InvalidPath: { severity: 'error', reason: 'RuleSkipped' },
+  UnsupportedBackend: { severity: 'error', reason: 'RuleSkipped' },
+  BackendUnreadable: { severity: 'error', reason: 'TransformFailed' },
+  PathTaken: { severity: 'error', reason: 'RuleSkipped' },
+  HostConfined: { severity: 'error', reason: 'RuleSkipped' },
+  CloudflareSyncFailed: { severity: 'error' },
+
+  // Only `import` looks for these.
+  UnknownAnnotation: { severity: 'warning' },
+  PathMeaningChanged: { severity: 'warning' },
+  HostAbandoned: { severity: 'warning' },
+  ConnectorElsewhere: { severity: 'error' },
+} satisfies Record<string, ProblemType>
+
+export const tunnelProblem = problemMaker(TUNNEL_PROBLEMS, hostsIn)

@@ -1,0 +1,96 @@
+import {
+  Failure,
+  isTerminating,
+  kept,
+  type DesiredState,
+  type ResourceRecord,
+  type View,
+} from '../../contract/index.ts'
+import { INGRESS } from '../../kube/kinds.ts'
+import { all } from '../../support/batches.ts'
+import { earliest, groupBy, unique } from '../../support/collections.ts'
+import { clusterIdOf, searchForAdoptable } from './adoption.ts'
+import { attachmentFor } from './attachment.ts'
+import type { ManagedCertificate } from './crd.ts'
+import { adopting, frozen, living, orphaned, undecided, type CertificateHistory, type Situation } from './history.ts'
+import { readConsumers } from './ingresses.ts'
+import { providerOf, type Setup } from './providers.ts'
+import { attachedIn, attachmentsIn, certificatesIn } from './records.ts'
+import { reporter } from './report.ts'
+import { requestOf } from './request.ts'
+import { certificateKind } from './routing.ts'
+import { secondLook, worthALook } from './second-look.ts'
+
+async function readHistories(view: View, objects: ManagedCertificate[], named: Set<string>, setup: Setup) {
+  const { kube, records, context, now } = view
+  const { settings, providers, softDeleteGrace } = setup
+  const byOwner = groupBy(certificatesIn(records), ({ owner }) => owner?.name ?? '')
+  const byName = new Map(objects.map((object) => [object.metadata.name, object]))
+  const unrecorded = objects.filter(({ metadata }) => !byOwner.has(metadata.name))
+  const [clusterId, adoptable] = await all([clusterIdOf(kube), searchForAdoptable(context, setup, unrecorded)])
+  const at: Situation = {
+    ...{ clusterId, now, softDeleteGrace, overlap: settings.overlap, reissues: settings.reissues },
+    attached: attachedIn(records),
+    vanished: new Set(),
+    doubted: new Set(),
+    isConfigured: (record) => providerOf(record) in providers,
+  }
+
+  function historyOf(name: string): CertificateHistory {
+    const [object, own = [], found] = [byName.get(name), byOwner.get(name), adoptable.get(name)]
+    if (!object) return orphaned(own, at)
+    if (found instanceof Failure) return undecided(object, found, at)
+    if (found) return adopting(object, found, at)
+    const request = requestOf(object, own, settings)
+    return 'code' in request ? frozen(object, request, own, at) : living(object, request, own, at)
+  }
+
+  const histories = new Map(unique([...byName.keys(), ...byOwner.keys()]).map((name) => [name, historyOf(name)]))
+  const asked = [...histories].flatMap(([name, history]) => worthALook(history, named.has(name)))
+  Object.assign(at, await secondLook(context, providers, asked))
+  for (const { name, owner } of asked)
+    if (owner && at.doubted.has(name)) histories.set(owner.name, historyOf(owner.name))
+  return histories
+}
+
+/** The cluster's soft-deleted records, read only when a quota has been met. */
+async function purgeable(view: View): Promise<ResourceRecord[]> {
+  const own = certificatesIn(view.records)
+  if (!own.some(({ failure }) => failure?.kind === 'quota')) return []
+  return [...own, ...(await view.otherRecords())].filter(({ state }) => state === 'soft-deleted')
+}
+
+/** The certificates of one namespace, and their places on its Ingresses. */
+export async function desiredState(namespace: string, view: View, setup: Setup): Promise<DesiredState> {
+  const { kube, records, now } = view
+  const kind = certificateKind(setup.settings.apiGroup)
+  const [listed, consumers] = await all([
+    kube.list<ManagedCertificate>(kind, { namespace }),
+    readConsumers(view, namespace, setup),
+  ])
+  const objects = listed.filter((object) => !isTerminating(object))
+  const named = new Set(consumers.flatMap(({ names }) => names))
+  const histories = await readHistories(view, objects, named, setup)
+  const attachments = consumers.map((consumer) => attachmentFor(consumer, histories, records))
+
+  // Taking a provider out of the configuration deletes nothing.
+  const drivers = new Set(
+    Object.values(setup.providers).flatMap((provider) => provider.drivers.map(({ type }) => type)),
+  )
+  const stranded = [...certificatesIn(records), ...attachmentsIn(records)].filter(({ type }) => !drivers.has(type))
+
+  const ofCertificates = reporter([...histories.values()], { kind, now, purgeable: await purgeable(view) })
+  return {
+    resources: [
+      ...[...histories.values()].flatMap(({ resources }) => resources),
+      ...attachments.map(({ resource }) => resource),
+      ...stranded.map(kept),
+    ],
+    subjects: listed.filter(isTerminating).map((object) => ({ kind, object, managed: false })),
+    dueAt: earliest([...histories.values()].map(({ dueAt }) => dueAt)),
+    report: (after, _steps, before) => [
+      ...ofCertificates(after, before),
+      ...attachments.map(({ ingress, problems }) => ({ kind: INGRESS, object: ingress, problems })),
+    ],
+  }
+}

@@ -1,0 +1,32 @@
+import { problemMaker, type KubeObject, type ProblemType } from '../../contract/index.ts'
+import { hostsIn } from '../../routes/problems.ts'
+import type { ManagedCertificate } from './crd.ts'
+
+/** Where gke-managed-certs has an Event for the same thing, the reason is its own. */
+export const CERTIFICATE_PROBLEMS = {
+  InvalidProvider: { severity: 'error' },
+  InvalidDomains: { severity: 'error' },
+  BackendError: { severity: 'error' },
+  CertificateQuota: { severity: 'error', reason: 'TooManyCertificates' },
+  ValidationRecordFailed: { severity: 'error', reason: 'BackendError' },
+  ValidationRequired: { severity: 'warning' },
+  CertificateFailed: { severity: 'error' },
+  Replacing: { severity: 'info' },
+
+  MissingCertificate: { severity: 'error', fix: 'Apply the ManagedCertificate, or take it out of the annotation' },
+  WrongProvider: { severity: 'error' },
+  LoadBalancerFull: { severity: 'error', reason: 'TooManyCertificates' },
+  NoCertificate: { severity: 'warning' },
+
+  // Only `import` looks for these.
+  CertificateAbandoned: { severity: 'warning' },
+  CertificateBorrowed: { severity: 'info' },
+  AttachmentStale: { severity: 'warning' },
+  IngressClassNotServed: { severity: 'warning' },
+  LegacyStateUnreadable: { severity: 'warning' },
+} satisfies Record<string, ProblemType>
+
+/** The object is a ManagedCertificate or an Ingress. */
+const hostsOf = (object: KubeObject): string[] => (object as ManagedCertificate).spec?.domains ?? hostsIn(object)
+
+export const certificateProblem = problemMaker(CERTIFICATE_PROBLEMS, hostsOf)

@@ -1,0 +1,51 @@
+import { isTerminating, kept, type DesiredState, type Reader, type View } from '../../contract/index.ts'
+import { OBJECT } from '../../kube/object-driver.ts'
+import type { Gateway, GatewayClass } from '../../routes/gateway-api/gateway-schema.ts'
+import { GATEWAY, GATEWAY_CLASS, HTTP_ROUTE } from '../../routes/gateway-api/kinds.ts'
+import type { HttpRoute } from '../../routes/gateway-api/route-schema.ts'
+import { routeStatus, staleStatus } from '../../routes/gateway-api/route-status.ts'
+import { fieldOf } from '../../routes/gateway-api/spec.ts'
+import { assess } from './assess.ts'
+import type { Settings } from './settings.ts'
+import { namesUs } from './status/classes.ts'
+import { reportGateway } from './status/gateway.ts'
+
+const asksForUs = (gateway: Gateway, { gatewayClass }: Settings): boolean =>
+  fieldOf(gateway, 'gatewayClassName') === gatewayClass && !isTerminating(gateway)
+
+export async function ourClass(kube: Reader, settings: Settings): Promise<GatewayClass | undefined> {
+  const found = await kube.get<GatewayClass>(GATEWAY_CLASS, undefined, settings.gatewayClass)
+  return found && namesUs(found, settings) ? found : undefined
+}
+
+export async function ourGateways(kube: Reader, settings: Settings): Promise<Gateway[]> {
+  if (!(await ourClass(kube, settings))) return []
+  return (await kube.list<Gateway>(GATEWAY)).filter((gateway) => asksForUs(gateway, settings))
+}
+
+export async function gatewayState(key: string, view: View, settings: Settings): Promise<DesiredState> {
+  const { kube, records, now } = view
+  const { controllerName } = settings
+  const [namespace, name = ''] = key.split('/')
+  const gateway = await kube.get<Gateway>(GATEWAY, namespace, name)
+  const gatewayClass = gateway && asksForUs(gateway, settings) ? await ourClass(kube, settings) : undefined
+  if (!gateway || !gatewayClass) return { resources: [] }
+
+  const httpRoutes = await kube.list<HttpRoute>(HTTP_ROUTE)
+  const assessment = await assess(view, gateway, gatewayClass, httpRoutes, settings)
+  const { children, rejection, obstacle, routes } = assessment
+  const unchanged = (rejection ?? obstacle) ? records.ofType(OBJECT).map(kept) : []
+  const present = new Set(routes.map(({ object }) => object))
+  return {
+    resources: [
+      ...(children?.resources ?? unchanged),
+      ...routes.map((route) => routeStatus(route, { gateway, controllerName, configuring: !!children, records, now })),
+      ...staleStatus(
+        key,
+        controllerName,
+        httpRoutes.filter((route) => !present.has(route)),
+      ),
+    ],
+    report: (latest) => reportGateway(assessment, latest, now),
+  }
+}

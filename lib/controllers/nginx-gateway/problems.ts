@@ -1,0 +1,33 @@
+import { problemMaker, type ProblemType } from '../../contract/index.ts'
+import { hostsIn } from '../../routes/problems.ts'
+
+/** What nginx, or its provisioning, cannot do. Problems that any Gateway would have are in `routes/problems.ts`. */
+export const GATEWAY_PROBLEMS = {
+  GatewayClassConflict: { severity: 'error' },
+  GatewayClassNotFound: { severity: 'error', fix: 'Check nginxGateway.gatewayClass and nginxGateway.controllerName' },
+  UnsupportedVersion: { severity: 'warning' },
+  ParametersRefInvalid: { severity: 'error' },
+  ParametersRefNotFound: { severity: 'error', fix: 'Create the NginxProxy, or correct the parametersRef' },
+  ParametersRefused: { severity: 'warning', reason: 'Refused' },
+
+  InvalidGateway: { severity: 'error', reason: 'Invalid' },
+  InvalidParameters: { severity: 'error' },
+  UnsupportedAddress: { severity: 'error' },
+  AddressNotUsable: { severity: 'error' },
+  ConfigurationTooLarge: { severity: 'error', fix: 'Move some routes or listeners to another Gateway' },
+  ChildRefused: { severity: 'error', reason: 'Invalid' },
+  CopiedSecretNotFound: { severity: 'warning', reason: 'SecretNotFound' },
+
+  RouteTooLarge: { severity: 'error', reason: 'ConfigurationTooLarge' },
+  UnsupportedRule: { severity: 'error', reason: 'UnsupportedValue' },
+  UnsupportedExtension: { severity: 'error', reason: 'InvalidKind' },
+  ExternalNameBackend: { severity: 'error', reason: 'UnsupportedValue' },
+  UnsupportedBackendProtocol: { severity: 'error', reason: 'UnsupportedProtocol' },
+
+  // Only `import` looks for these.
+  UnsupportedKind: { severity: 'error' },
+  WorkloadNotAdopted: { severity: 'error' },
+  AgentImage: { severity: 'warning' },
+} satisfies Record<string, ProblemType>
+
+export const gatewayProblem = problemMaker(GATEWAY_PROBLEMS, hostsIn)

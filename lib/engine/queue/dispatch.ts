@@ -1,0 +1,90 @@
+import { concerns, fullName, keysFor, type Change, type Key, type Metric } from '../../contract/index.ts'
+import type { Dirty } from '../../state/work.ts'
+import { all, inParallel } from '../../support/batches.ts'
+import { memoised } from '../../support/collections.ts'
+import { SECOND } from '../../support/time.ts'
+import { deletionHash } from '../records/hold.ts'
+import type { Dispatcher } from '../runtime.ts'
+
+const CHANGES: Metric = { name: 'gatehouse_changes_total', help: 'Announced changes to watched kinds', type: 'counter' }
+const SKIPPED: Metric = {
+  name: 'gatehouse_skipped_events_total',
+  help: 'Items of a delivery that could not be understood',
+  type: 'counter',
+}
+
+/** How stale a cluster's "last event" may be. Writing it for every delivery would cost more than the work does. */
+const LAST_EVENT_PRECISION = 10 * SECOND
+
+type DirtyKey = Dirty & { key: Key }
+
+/** Stores the work in the table first and enqueues it afterwards, so that a lost message loses no work. */
+export async function markDirty({ state, queue, clock }: Dispatcher, keys: DirtyKey[]): Promise<void> {
+  if (keys.length === 0) return
+  const now = clock.now()
+  await inParallel(keys, ({ key, ...dirty }) => state.work.markDirty(key, dirty, now))
+  await queue.enqueue(keys.map(({ key }) => ({ key, at: now })))
+}
+
+function watchedKind(dispatcher: Dispatcher, change: Change): string | undefined {
+  const routing = dispatcher.routings(change.cluster).find(({ watches }) => watches.some((it) => concerns(change, it)))
+  return routing?.watches.find((kind) => concerns(change, kind))?.kind
+}
+
+/**
+ * Marks dirty the keys that the changes concern: those that a routing names, and those that have read the object.
+ * `except` is the key that made the changes. Returns the changes that were to watched kinds.
+ */
+export async function dispatch(dispatcher: Dispatcher, announced: Change[], except?: Key): Promise<Change[]> {
+  function add(keys: Map<string, DirtyKey>, key: Key, change: Change): void {
+    if (except && fullName(key) === fullName(except)) return
+    const dirty = memoised(keys, fullName(key), (): DirtyKey => ({ key, cause: '' }))
+    dirty.cause = change.cause ?? 'a change'
+    dirty.about = [change.resource, change.namespace, change.name].filter(Boolean).join('/')
+    dirty.changes = (dirty.changes ?? 0) + 1
+    dirty.early ||= change.early
+    const kind = change.deleted && watchedKind(dispatcher, change)
+    if (kind) (dirty.deletions ??= new Set()).add(deletionHash({ ...change, kind }))
+  }
+
+  const changes = announced.filter((change) => watchedKind(dispatcher, change))
+  const routed = new Map<string, DirtyKey>()
+  for (const change of changes)
+    for (const routing of dispatcher.routings(change.cluster))
+      for (const key of keysFor(routing, change)) add(routed, key, change)
+
+  async function markDependants(): Promise<void> {
+    const dependants = new Map<string, DirtyKey>()
+    for (const { key, changes: outdated } of await dispatcher.state.dependencies.dependants(changes))
+      if (!routed.has(fullName(key))) for (const change of outdated) add(dependants, key, change)
+    await markDirty(dispatcher, [...dependants.values()])
+  }
+
+  await all([markDirty(dispatcher, [...routed.values()]), markDependants()])
+  return changes
+}
+
+/** Takes what the triggers have read. When `receive` resolves, the work is stored. */
+export class Receiver {
+  readonly #notedAt = new Map<string, number>()
+
+  constructor(private readonly dispatcher: Dispatcher) {}
+
+  async receive(cluster: string, trigger: string, { changes, skipped }: { changes: Change[]; skipped: number }) {
+    const { meter, log } = this.dispatcher
+    if (skipped > 0) {
+      meter.record({ metric: SKIPPED, value: skipped, labels: { cluster, trigger } })
+      log.warn({ cluster, trigger, skipped }, 'skipped items that could not be understood')
+    }
+    const [{ length: accepted }] = await all([dispatch(this.dispatcher, changes), this.#noteEvent(cluster)])
+    if (accepted > 0) meter.record({ metric: CHANGES, value: accepted, labels: { cluster } })
+    return { accepted, skipped }
+  }
+
+  async #noteEvent(cluster: string): Promise<void> {
+    const now = this.dispatcher.clock.now()
+    if (now - (this.#notedAt.get(cluster) ?? 0) < LAST_EVENT_PRECISION) return
+    await this.dispatcher.state.clusters.update(cluster, { lastEventAt: now })
+    this.#notedAt.set(cluster, now)
+  }
+}

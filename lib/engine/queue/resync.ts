@@ -1,0 +1,55 @@
+import type { Heartbeat } from '../../state/clusters.ts'
+import { oneLine } from '../../support/text.ts'
+import { planAll, type KeyPlan } from '../reconcile/plan.ts'
+import { runModeOf } from '../reconcile/run-mode.ts'
+import { controllerContext, openScope } from '../reconcile/scope.ts'
+import { isResource } from '../records/emitted.ts'
+import { printable, type Runtime, type Target } from '../runtime.ts'
+import { markDirty } from './dispatch.ts'
+
+const MOST_FINDINGS = 50
+
+/** A pass also has to take back what the last one said, once that is no longer so. */
+function needsAPass({ differs, work, steps }: KeyPlan, observing: boolean): boolean {
+  if (observing) return work?.observing?.steps !== steps.length && (differs || work !== undefined)
+  return differs || work?.failures !== undefined || work?.observing !== undefined
+}
+
+async function compare(runtime: Runtime, target: Target): Promise<Partial<Heartbeat> | undefined> {
+  const { stopped, observing } = await runModeOf(runtime, target)
+  if (stopped) return undefined
+  const scope = openScope(runtime, target, { sweeping: true })
+  const { plans, records, items } = await planAll(scope)
+
+  const stale = plans
+    .filter((plan) => needsAPass(plan, !!observing))
+    .map(({ key, onlyBookkeeping }) => ({ key, cause: 'resync', verify: !onlyBookkeeping }))
+  await markDirty(runtime, stale)
+  const now = runtime.clock.now()
+  const overdue = items.filter((item) => (runtime.state.work.nextAttempt(item) ?? Infinity) <= now)
+  if (overdue.length > 0) await runtime.queue.enqueue(overdue.map(({ key }) => ({ key, at: now })))
+
+  const survey = await target.controller.survey?.(records.filter(isResource), controllerContext(scope))
+  const findings = survey?.findings?.slice(0, MOST_FINDINGS).map((text) => oneLine(printable(runtime, text), 300))
+  return { keys: plans.length, marked: stale.length, gauges: survey?.gauges, findings }
+}
+
+/** Finds what no event announced. It takes no lease and changes nothing itself: it marks dirty the keys that differ. */
+export async function resync(runtime: Runtime, target: Target): Promise<Heartbeat | undefined> {
+  const { clock, state } = runtime
+  const log = runtime.log.child({ cluster: target.cluster, controller: target.name })
+  const at = clock.now()
+  let heartbeat: Heartbeat
+  try {
+    const found = await compare(runtime, target)
+    if (!found) return undefined
+    const took = clock.now() - at
+    heartbeat = { ...found, controller: target.name, at, succeededAt: at, took, error: undefined }
+    log.info({ keys: found.keys, marked: found.marked, took, findings: found.findings }, 'resync finished')
+  } catch (error) {
+    heartbeat = { controller: target.name, at, error: printable(runtime, error) }
+    log.warn({ error: heartbeat.error }, 'resync failed')
+  }
+  await state.clusters.beat(target.cluster, heartbeat)
+  return heartbeat
+}

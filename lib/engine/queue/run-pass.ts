@@ -1,0 +1,112 @@
+import { asFailure, DISCOVER, keyName, type Failure, type ResourceRecord, type Step } from '../../contract/index.ts'
+import type { Journal } from '../../state/records.ts'
+import type { Lease } from '../../state/work.ts'
+import { all } from '../../support/batches.ts'
+import { DryRun, LiveEffects } from '../reconcile/effects.ts'
+import { Pass } from '../reconcile/pass.ts'
+import { reconcile, type Reconciled } from '../reconcile/reconcile.ts'
+import { runModeOf, type RunMode } from '../reconcile/run-mode.ts'
+import type { Scope } from '../reconcile/scope.ts'
+import { dispatch, markDirty } from './dispatch.ts'
+
+interface Attempt {
+  mode: RunMode
+  /** Whether it was to compare with the cloud instead of trusting the records. */
+  verify: boolean
+  /** What was done or tried. A plan has none. */
+  steps: Step[]
+  /** Why the pass must be repeated, apart from the failures that its records hold. */
+  errors: Failure[]
+  /** The first record that holds a failure. */
+  failing?: ResourceRecord
+  lateCreates: ResourceRecord[]
+}
+
+/** `reads` are the key's dependencies from now on. */
+type Completed = Reconciled & { reads: string[] }
+
+export type PassOutcome = Attempt &
+  (
+    | { result: 'skipped' }
+    | { result: 'failed'; wrote: boolean }
+    | ({ result: 'planned'; why: string; planned: number } & Completed)
+    | ({ result: 'reconciled'; unverified: boolean; journal: Journal } & Completed)
+  )
+
+/** Runs one pass under a lease, or only plans it, as the run mode allows. It never rejects. */
+export async function runPass(scope: Scope, lease: Lease): Promise<PassOutcome> {
+  const { runtime, target } = scope
+  const { key, before } = lease
+  const verify = before.verify === true || lease.takenOver
+  const earlier = verify ? undefined : before.stamps
+  const unstarted = { mode: {}, verify, steps: [], errors: [], lateCreates: [] }
+  const start = await all([runModeOf(runtime, target), runtime.state.records.load(key, earlier)]).catch(asFailure)
+  if (!Array.isArray(start)) return { ...unstarted, result: 'failed', errors: [start], wrote: false }
+
+  const [mode, records] = start
+  // Checking whether the legacy controller has stopped must not spend the rate limit that it is still living on.
+  const stillWaiting = mode.observing && before.observing && before.markedAt === undefined && !before.failures
+  if (mode.stopped ?? stillWaiting) return { ...unstarted, mode, result: 'skipped' }
+
+  const live = new LiveEffects(scope)
+  const pass = new Pass(scope, key, records, { effects: mode.observing ? new DryRun() : live, verify })
+  const ended = await complete(pass, lease).catch(asFailure)
+  const { errors, steps, blocked, unverified } = pass
+  const failing = pass.records.resources().find(({ failure }) => failure)
+  const attempt = { mode, verify, errors, failing, steps: mode.observing ? [] : steps, lateCreates: live.lateCreates }
+  if (ended instanceof Error)
+    return {
+      ...attempt,
+      result: 'failed',
+      errors: [ended, ...errors],
+      wrote: steps.length + pass.records.written.size > 0,
+    }
+  if (mode.observing)
+    return { ...attempt, ...ended, result: 'planned', why: mode.observing, planned: steps.length + blocked.length }
+  const journal = runtime.state.records.remember(key, pass.records.stored(), earlier, pass.records.written)
+  return { ...attempt, ...ended, result: 'reconciled', unverified, journal }
+}
+
+async function complete(pass: Pass, lease: Lease): Promise<Completed> {
+  const reconciled = await (pass.key.name === DISCOVER ? discover(pass) : reconcile(pass, lease.before))
+  const reads = reconciled.vacant ? [] : pass.context.kube.reads.entries()
+  const [readMore] = await all([storeReads(pass, lease, reads), dispatchWrites(pass)])
+  // A change between a read and the storing of its dependency enqueued nothing, so everything is read once more.
+  return { ...reconciled, ...(readMore && { dueAt: pass.now }), reads }
+}
+
+/** Starts the keys that no dependency would enqueue. */
+async function discover({ scope: { runtime, target }, context, key }: Pass): Promise<Reconciled> {
+  const [names, items] = await all([
+    target.controller.keys(context.kube),
+    runtime.state.work.list(key.cluster, key.controller),
+  ])
+  const listening = new Set(items.filter(({ reads }) => reads?.length).map((item) => item.key.name))
+  const fresh = names
+    .filter((name) => !listening.has(name))
+    .map((name) => ({ key: { ...key, name }, cause: 'discovery' }))
+  await markDirty(runtime, fresh)
+  return { vacant: true, spared: [] }
+}
+
+/** Returns whether a dependency was added. */
+async function storeReads(pass: Pass, lease: Lease, reads: string[]): Promise<boolean> {
+  const { work, dependencies } = pass.scope.runtime.state
+  const known = lease.before.reads ?? []
+  const added = lease.before.readsInDoubt ? reads : reads.filter((read) => !known.includes(read))
+  const dropped = known.filter((read) => !reads.includes(read))
+  if (added.length + dropped.length === 0) return false
+  // The work item lists a dependency before it exists, so none is ever left behind.
+  if (!(await work.noteReads(lease, [...reads, ...dropped]))) return false
+  await dependencies.store(lease.key, added, dropped)
+  return added.length > 0
+}
+
+/** Triggers skip our own writes, so the other keys that they concern are marked dirty from here. */
+async function dispatchWrites({ scope, key, context }: Pass): Promise<void> {
+  const cause = `a write by ${keyName(key)}`
+  const changes = context.kube.writes.map(({ kind: { group, resource }, namespace, name }) => {
+    return { cluster: key.cluster, group, resource, namespace, name, cause }
+  })
+  await dispatch(scope.runtime, changes, key)
+}

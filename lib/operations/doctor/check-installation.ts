@@ -1,0 +1,117 @@
+import { asFailure, type AccessRule, type Kind, type Metadata } from '../../contract/index.ts'
+import type { Target } from '../../engine/index.ts'
+import type { KubeApi } from '../../kube/api.ts'
+import { CRD, kindOf } from '../../kube/kinds.ts'
+import { Snapshot } from '../../kube/snapshot.ts'
+import { rightsFor } from '../../manifests/install.ts'
+import { inParallel } from '../../support/batches.ts'
+import { counted } from '../../support/text.ts'
+import { watchedBy } from '../inspect/question.ts'
+import { failed, firstFew, passed, warned, type Verdict } from './checks.ts'
+
+interface Right {
+  verb: string
+  group: string
+  resource: string
+  subresource?: string
+  namespace?: string
+  name?: string
+}
+
+interface Installed {
+  apiVersion: string
+  kind: string
+  metadata: Metadata
+  spec: { group: string; names: { kind: string; plural: string }; versions: { name: string; served: boolean }[] }
+}
+
+const reinstall = (cluster: string): string =>
+  `gatehouse manifests --config FILE --cluster ${cluster} | kubectl apply --server-side -f -`
+
+function rightsIn({ apiGroups, resources, verbs, resourceNames }: AccessRule, namespace?: string): Right[] {
+  const places = apiGroups.flatMap((group) =>
+    resources.map((path) => path.split('/')).map(([resource = '', subresource]) => ({ group, resource, subresource })),
+  )
+  const names = resourceNames ?? [undefined]
+  return places.flatMap((place) => verbs.flatMap((verb) => names.map((name) => ({ ...place, verb, namespace, name }))))
+}
+
+async function isGranted(api: KubeApi, resourceAttributes: Right): Promise<boolean> {
+  const review = await api.request<{ status: { allowed: boolean } }>({
+    method: 'POST',
+    path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
+    body: { spec: { resourceAttributes } },
+    readOnly: true,
+  })
+  return review.status.allowed
+}
+
+const inWords = ({ verb, resource, subresource, name, namespace }: Right): string =>
+  [verb, subresource ? `${resource}/${subresource}` : resource, name, namespace && `in ${namespace}`]
+    .filter(Boolean)
+    .join(' ')
+
+/** Asks the API server about every right that `gatehouse manifests` grants. */
+export async function checkRights(targets: [Target, ...Target[]], namespace: string): Promise<Verdict> {
+  const [{ api, cluster }] = targets
+  const needed = rightsFor(
+    targets.map(({ module }) => module),
+    namespace,
+  )
+  const rights = [
+    ...needed.cluster.flatMap((rule) => rightsIn(rule)),
+    ...[...needed.byNamespace].flatMap(([name, rules]) => rules.flatMap((rule) => rightsIn(rule, name))),
+  ]
+  const granted = await inParallel(rights, (right) => isGranted(api, right))
+  const denied = rights.filter((_, i) => !granted[i]).map(inWords)
+  if (denied.length === 0) return passed(`all ${rights.length} rights are granted`)
+  return failed(`not allowed to ${firstFew(denied)}`, reinstall(cluster))
+}
+
+function kindDefinedBy({ spec: { group, names, versions } }: Installed): Kind {
+  return kindOf(`${group}/${versions.find(({ served }) => served)?.name ?? ''}`, names.kind, names.plural)
+}
+
+/** A CRD that lacks the annotations of ours is someone else's. Our role may read few of them, and the rest pass. */
+async function isForeign(snapshot: Snapshot, { metadata: { name, annotations } }: Installed): Promise<boolean> {
+  if (!annotations) return false
+  const live = await snapshot.get(CRD, undefined, name).catch((error: unknown) => {
+    if (asFailure(error).status !== 403) throw error
+  })
+  return !!live && Object.entries(annotations).some(([key, value]) => live.metadata.annotations?.[key] !== value)
+}
+
+/** Whether the cluster serves our custom resources, and has the classes that point at us. */
+export async function checkDefinitions(target: Target, namespace: string): Promise<Verdict> {
+  const snapshot = new Snapshot(target.api)
+  const objects = target.module.installation(namespace).objects as Installed[]
+  const classes = objects.flatMap(({ kind, metadata }) => {
+    const watched = kind.endsWith('Class') ? watchedBy([target]).find((other) => other.kind === kind) : undefined
+    return watched ? [{ kind: watched, name: metadata.name }] : []
+  })
+  const definitions = objects.filter(({ kind }) => kind === CRD.kind)
+  const theirs = await inParallel(definitions, (definition) => isForeign(snapshot, definition))
+  const replaced = definitions.filter((_, i) => theirs[i]).map(({ metadata }) => metadata.name)
+  const keepTheirs =
+    replaced.length > 0 ? `switch our CRDs off in clusters.${target.cluster}.${target.name}, then ` : ''
+  const apply = `${keepTheirs}${reinstall(target.cluster)}`
+  const defined = definitions.map(kindDefinedBy)
+  const kinds = [...defined, ...classes.map(({ kind }) => kind)]
+  const served = await inParallel(kinds, (kind) => snapshot.serves(kind))
+  const unserved = kinds.filter((_, i) => !served[i])
+  if (unserved.length > 0) {
+    const foreign = unserved.find(({ kind }) => !defined.some((ours) => ours.kind === kind))
+    const fix = `${foreign ? `install the CRDs of ${foreign.group}, then ` : ''}${apply}`
+    return failed(`the cluster does not serve ${firstFew(unserved.map(({ kind }) => kind))}`, fix)
+  }
+  if (replaced.length > 0) return warned(`the manifests would replace the cluster's own ${firstFew(replaced)}`, apply)
+  const live = await inParallel(classes, ({ kind, name }) => snapshot.get(kind, undefined, name))
+  const missing = classes.filter((_, i) => !live[i]).map(({ kind, name }) => `${kind.kind} ${name}`)
+  if (missing.length > 0) return warned(`there is no ${firstFew(missing)}`, apply)
+  return passed(
+    [
+      `${counted(defined.length, 'CRD')} needed`,
+      ...classes.map(({ kind, name }) => `${kind.kind} ${name} exists`),
+    ].join(', '),
+  )
+}

@@ -1,0 +1,37 @@
+import type { AwsPermission } from '../../contract/index.ts'
+
+type Access = 'read' | 'write'
+
+export function acmPermissions(regions: string[], access: Access): AwsPermission[] {
+  const ifWriting = (...actions: string[]) => (access === 'write' ? actions : [])
+  return [
+    // These take no resource.
+    {
+      service: 'acm',
+      actions: ['ListCertificates', ...ifWriting('RequestCertificate')],
+      resources: ['*'],
+      condition: { StringEquals: { 'aws:RequestedRegion': regions } },
+    },
+    // A certificate stays where it was issued when the configured region changes, and must still be deleted.
+    {
+      service: 'acm',
+      actions: [
+        'DescribeCertificate',
+        'ListTagsForCertificate',
+        ...ifWriting('AddTagsToCertificate', 'DeleteCertificate'),
+      ],
+      resources: ['arn:${AWS::Partition}:acm:*:${AWS::AccountId}:certificate/*'],
+    },
+  ]
+}
+
+/** For validation records, which are CNAMEs. */
+export function route53Permissions(access: Access): AwsPermission[] {
+  const zones = { service: 'route53', resources: ['arn:${AWS::Partition}:route53:::hostedzone/*'] }
+  const condition = { 'ForAllValues:StringEquals': { 'route53:ChangeResourceRecordSetsRecordTypes': ['CNAME'] } }
+  return [
+    { service: 'route53', actions: ['ListHostedZones'], resources: ['*'] },
+    { ...zones, actions: ['ListResourceRecordSets'] },
+    ...(access === 'write' ? [{ ...zones, actions: ['ChangeResourceRecordSets'], condition }] : []),
+  ]
+}

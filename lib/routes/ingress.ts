@@ -1,0 +1,71 @@
+import type { V1HTTPIngressPath, V1IngressBackend } from '@kubernetes/client-node'
+import type { KubeObject, Reader } from '../contract/index.ts'
+import { INGRESS, INGRESS_CLASS, SERVICE } from '../kube/kinds.ts'
+import type { Ingress, IngressClass, Service } from '../kube/objects.ts'
+import { all } from '../support/batches.ts'
+import type { Match } from './gateway-api/route-schema.ts'
+import type { BackendRef, RouteRule, ServiceBackend, Unresolved } from './model.ts'
+
+const CLASS_ANNOTATION = 'kubernetes.io/ingress.class'
+
+/** An Ingress is ours if its annotation names `ingressClass`, or if its IngressClass names `controllerClass`. */
+export interface ClassSelector {
+  ingressClass: string
+  controllerClass: string
+}
+
+/** Whether it asks for our class by its configured name. Only the IngressClasses can tell for certain. */
+export const namesClass = ({ metadata, spec }: Ingress, { ingressClass }: ClassSelector): boolean =>
+  [metadata.annotations?.[CLASS_ANNOTATION], spec?.ingressClassName].includes(ingressClass)
+
+export async function readIngresses(kube: Reader, { ingressClass, controllerClass }: ClassSelector) {
+  const [classes, ingresses] = await all([kube.list<IngressClass>(INGRESS_CLASS), kube.list<Ingress>(INGRESS)])
+  const names = classes.filter(({ spec }) => spec?.controller === controllerClass).map(({ metadata }) => metadata.name)
+  const isOurs = ({ metadata, spec }: Ingress) =>
+    metadata.annotations?.[CLASS_ANNOTATION] === ingressClass || names.includes(spec?.ingressClassName ?? '')
+  return { ours: ingresses.filter(isOurs), others: ingresses.filter((ingress) => !isOurs(ingress)) }
+}
+
+function backendOf({ service, resource }: V1IngressBackend): BackendRef {
+  if (!service) return { group: resource?.apiGroup ?? '', kind: '', name: resource?.name ?? '', weight: 1 }
+  const { name, port } = service
+  return { group: '', kind: SERVICE.kind, name, port: port?.number, portName: port?.name, weight: 1 }
+}
+
+const matchOf = ({ path = '', pathType }: Pick<V1HTTPIngressPath, 'path' | 'pathType'>): Match => ({
+  path: { type: pathType === 'Prefix' ? 'PathPrefix' : pathType, value: path },
+})
+
+/** One rule for the default backend and one for each path. An entry without `http` gives one that matches nothing. */
+export function ingressRules(source: Ingress): RouteRule[] {
+  const { defaultBackend, rules = [] } = source.spec ?? {}
+  const rule = (field: string, host?: string, entry?: V1HTTPIngressPath): RouteRule => ({
+    source,
+    field,
+    hosts: host ? [host] : [],
+    matches: entry ? [matchOf(entry)] : [],
+    filters: [],
+    backends: entry ? [backendOf(entry.backend)] : [],
+  })
+  const named = rules.flatMap(({ host, http }, i) =>
+    http
+      ? http.paths.map((entry, j) => rule(`spec.rules[${i}].http.paths[${j}]`, host, entry))
+      : [rule(`spec.rules[${i}]`, host)],
+  )
+  if (!defaultBackend) return named
+  return [rule('spec.defaultBackend', undefined, { path: '/', pathType: 'Prefix', backend: defaultBackend }), ...named]
+}
+
+/** An Ingress may give a port number that its Service does not declare, as it must for an ExternalName. */
+export async function resolveIngressBackend(
+  kube: Reader,
+  { metadata }: KubeObject,
+  { name, port: number = 0, portName }: BackendRef,
+): Promise<ServiceBackend | Unresolved> {
+  const service = await kube.get<Service>(SERVICE, metadata.namespace, name)
+  if (!service) return { code: 'BackendNotFound', message: `the Service ${name} does not exist` }
+  const port = service.spec?.ports?.find((it) => (portName ? it.name === portName : it.port === number))
+  if (portName && !port)
+    return { code: 'BackendPortNotFound', message: `the Service ${name} has no port named ${portName}` }
+  return { service, port: port ?? { port: number } }
+}

@@ -1,0 +1,45 @@
+// One model for what Ingresses and Gateway API routes say. It speaks the Gateway API's terms, since they can express
+// everything that an Ingress can, and it knows nothing of the proxy that will serve a rule.
+import type { V1ServicePort } from '@kubernetes/client-node'
+import type { KubeObject } from '../contract/index.ts'
+import type { Service } from '../kube/objects.ts'
+import type { Filter, Match } from './gateway-api/route-schema.ts'
+import type { RouteProblemCode } from './problems.ts'
+
+/** One rule of an HTTPRoute, or one path of an Ingress. A target turns whatever it cannot express into a Problem. */
+export interface RouteRule {
+  source: KubeObject
+  /** Where it stands in its source, such as `spec.rules[0]`. */
+  field: string
+  /** Empty when it names none, and so applies to every host. */
+  hosts: string[]
+  /** A request must meet one of them. A path's type is `Exact`, `PathPrefix`, or whatever else the source wrote. */
+  matches: Match[]
+  filters: Filter[]
+  backends: BackendRef[]
+}
+
+export interface BackendRef {
+  group: string
+  kind: string
+  /** Absent for the source's own. */
+  namespace?: string
+  name: string
+  port?: number
+  /** Only an Ingress can name a port. */
+  portName?: string
+  weight: number
+  filters?: Filter[]
+}
+
+/** A reference that leads somewhere. */
+export interface ServiceBackend {
+  service: Service
+  port: V1ServicePort
+}
+
+/** Why a reference or a listener is of no use. Whoever asked knows the object and field, and makes the Problem. */
+export interface Unresolved {
+  code: RouteProblemCode
+  message: string
+}

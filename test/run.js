@@ -1,0 +1,58 @@
+// Runs the test files, or those under the paths given, in a few long-lived jobs. Each job loads the code and starts a
+// control plane once, and then takes one file after another. It ends with what was skipped, and why.
+import { fork } from 'node:child_process'
+import { once } from 'node:events'
+import { readdirSync } from 'node:fs'
+import { availableParallelism } from 'node:os'
+import { relative } from 'node:path'
+import { Parser } from 'tap-parser'
+
+const JOBS = Number(process.env.TEST_JOBS ?? Math.min(4, availableParallelism()))
+const TAP_TIMEOUT = process.env.SOAK ? '14400' : '1500'
+
+const paths = process.argv.slice(2).map((path) => relative('.', path))
+const files = readdirSync('test', { recursive: true })
+  .map((name) => `test/${name}`)
+  .filter((file) => file.endsWith('.test.js') && (paths.length === 0 || paths.some((path) => file.startsWith(path))))
+  .sort()
+if (files.length === 0) throw new Error(`There is no test file under ${paths.join(' or ')}`)
+
+const unfinished = new Set(files)
+const counts = { passed: 0, failed: 0 }
+const skipped = new Map()
+
+function count({ ok, skip, fullname }) {
+  if (skip) skipped.set(skip, [...(skipped.get(skip) ?? []), fullname])
+  else counts[ok ? 'passed' : 'failed']++
+}
+
+/** Prints a line for each file, and all that a file printed if it failed. */
+async function runJob() {
+  const job = fork('test/support/job.js', {
+    execArgv: ['--import=tsx', '--import=./test/support/loopback-only.js'],
+    env: { ...process.env, TAP_TIMEOUT },
+    stdio: ['ignore', 'pipe', 'inherit', 'ipc'],
+  })
+  job.on('message', (message) => message === 'next' && job.send({ file: files.shift() }))
+  let output = ''
+  const parser = job.stdout.pipe(new Parser())
+  parser.on('line', (line) => (output += line))
+  parser.on('result', count)
+  parser.on('assert', ({ ok, name, time = 0 }) => {
+    if (!ok || process.env.TEST_VERBOSE) process.stdout.write(output)
+    output = ''
+    unfinished.delete(name)
+    console.log(`${ok ? 'ok    ' : 'NOT OK'} ${name} (${(time / 1000).toFixed(1)} s)`)
+  })
+  const [code, signal] = await once(job, 'close')
+  if (code === 0) return
+  process.exitCode = 1
+  console.log(`${output}A job ended with ${signal ?? `the code ${code}`}.`)
+}
+
+await Promise.all(Array.from({ length: Math.min(JOBS, files.length) }, runJob))
+
+for (const [reason, names] of skipped) console.log([`\nSkipped, because ${reason}:`, ...names.sort()].join('\n  '))
+if (unfinished.size > 0) console.log(['\nThese files did not finish:', ...unfinished].join('\n  '))
+if (unfinished.size + counts.failed > 0) process.exitCode = 1
+console.log(`\n${counts.passed} passed, ${counts.failed} failed, ${[...skipped.values()].flat().length} skipped`)
