@@ -52,15 +52,13 @@ export async function dispatch(dispatcher: Dispatcher, announced: Change[], exce
   for (const change of changes)
     for (const routing of dispatcher.routings(change.cluster))
       for (const key of keysFor(routing, change)) add(routed, key, change)
+  // These need no look-up, so their passes can start while the dependants are being found.
+  await markDirty(dispatcher, [...routed.values()])
 
-  async function markDependants(): Promise<void> {
-    const dependants = new Map<string, DirtyKey>()
-    for (const { key, changes: outdated } of await dispatcher.state.dependencies.dependants(changes))
-      if (!routed.has(fullName(key))) for (const change of outdated) add(dependants, key, change)
-    await markDirty(dispatcher, [...dependants.values()])
-  }
-
-  await all([markDirty(dispatcher, [...routed.values()]), markDependants()])
+  const dependants = new Map<string, DirtyKey>()
+  for (const { key, changes: outdated } of await dispatcher.state.dependencies.dependants(changes))
+    if (!routed.has(fullName(key))) for (const change of outdated) add(dependants, key, change)
+  await markDirty(dispatcher, [...dependants.values()])
   return changes
 }
 
