@@ -2,19 +2,21 @@
 // control plane once, and then takes one file after another. It ends with what was skipped, and why.
 import { fork } from 'node:child_process'
 import { once } from 'node:events'
-import { readdirSync } from 'node:fs'
+import { readdirSync, statSync } from 'node:fs'
 import { availableParallelism } from 'node:os'
 import { relative } from 'node:path'
 import { Parser } from 'tap-parser'
 
-const JOBS = Number(process.env.TEST_JOBS ?? Math.min(4, availableParallelism()))
+// A job often waits for its API server, so it takes one more than there are cores to keep them busy.
+const JOBS = Number(process.env.TEST_JOBS ?? Math.min(4, availableParallelism() + 1))
 const TAP_TIMEOUT = process.env.SOAK ? '14400' : '1500'
 
 const paths = process.argv.slice(2).map((path) => relative('.', path))
 const files = readdirSync('test', { recursive: true })
   .map((name) => `test/${name}`)
   .filter((file) => file.endsWith('.test.js') && (paths.length === 0 || paths.some((path) => file.startsWith(path))))
-  .sort()
+  // The longest go first, so that no job is left alone with a slow one at the end.
+  .sort((a, b) => statSync(b).size - statSync(a).size)
 if (files.length === 0) throw new Error(`There is no test file under ${paths.join(' or ')}`)
 
 const unfinished = new Set(files)
@@ -29,8 +31,9 @@ function count({ ok, skip, fullname }) {
 /** Prints a line for each file, and all that a file printed if it failed. */
 async function runJob() {
   const job = fork('test/support/job.js', {
-    execArgv: ['--import=tsx', '--import=./test/support/loopback-only.js'],
-    env: { ...process.env, TAP_TIMEOUT },
+    // Node and the control plane both get more memory, and so spend less time collecting garbage.
+    execArgv: ['--max-semi-space-size=64', '--import=tsx', '--import=./test/support/loopback-only.js'],
+    env: { ...process.env, TAP_TIMEOUT, GOGC: '400' },
     stdio: ['ignore', 'pipe', 'inherit', 'ipc'],
   })
   job.on('message', (message) => message === 'next' && job.send({ file: files.shift() }))

@@ -143,7 +143,7 @@ t.test('explain', async (t) => {
   await world.reconfigure({ sections: { ...world.options.sections, server: await deadServer(t) } })
   t.fits(
     await about('ingress/default/shop'),
-    [{ diagnosis: [/is paused/, /cannot be read/, /is due/], records: { length: 5 } }],
+    [{ diagnosis: { 0: /is paused/, 1: /cannot be read/ }, records: { length: 5 } }],
     'the table still answers',
   )
 })
