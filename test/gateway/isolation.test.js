@@ -65,6 +65,16 @@ t.test('a new route that would outgrow the ConfigMap is refused, and a larger on
   t.strictSame([await accepted('later'), (await ask('/later/0')).answer], ['True/Accepted', 'api'])
 })
 
+t.test('a route that was accepted while the configuration could not change does not count as serving', async (t) => {
+  const { world, accepted, status } = await sharedGateway(t)
+  await world.apply(httpRoute('big', bulky('big', 16, 15)))
+  await world.apply(gateway('edge', { addresses: [{ value: 'no-address' }] }))
+  await world.apply(httpRoute('later', bulky('later', 16, 8)))
+  t.equal(await accepted('later'), 'True/Accepted')
+  await world.apply(gateway())
+  t.strictSame([summary(await status()).Programmed, await accepted('later')], ['True/Programmed', TOO_LARGE])
+})
+
 t.test('when an edit makes a serving route too large, the old configuration keeps serving', async (t) => {
   const { world, ask, status, isSilent } = await sharedGateway(t)
   await world.apply(httpRoute('a', bulky('a', 16, 15)), httpRoute('b', [to('api', '/b')]))
