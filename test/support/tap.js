@@ -38,7 +38,7 @@ const root = tap.applyPlugin(fits)
 let current = root
 
 /** Cleans up what test files share. In a job it avoids `teardown`, which would end the run between two files. */
-export const afterAll = (cleanUp) => (current === root ? root.teardown(cleanUp) : root.after(cleanUp))
+export const afterAll = (cleanUp) => (current === root ? tap.teardown(cleanUp) : tap.after(cleanUp))
 
 export const enterFile = (t) => void (current = t)
 export { current as default }
