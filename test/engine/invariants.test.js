@@ -258,5 +258,5 @@ t.test('12: secrets stay where they belong', async (t) => {
     world.logs,
   ])
   t.fits(everything, containing('The key [redacted] is wrong'))
-  t.notMatch(everything, /canary-credential|spec-that-is-secret/)
+  t.strictSame(everything.match(/canary-credential|spec-that-is-secret/g), null)
 })

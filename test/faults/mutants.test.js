@@ -67,13 +67,9 @@ t.test('an untouched copy passes', soakOnly, async (t) => {
   t.strictSame([ran > 0, failures], [true, 0])
 })
 
-t.test('a copy that merely cannot start does not count as caught', soakOnly, async (t) => {
-  const { refuted, failures } = await runTestOf(
-    t,
-    1,
-    'state/connect.ts',
-    () => 'export function connect() { throw new Error() }',
-  )
+t.test('a copy whose cluster fails to start does not count as caught', soakOnly, async (t) => {
+  const withUnknownFlag = (source) => source.replace('--audit-webhook-batch-max-wait', '--no-such-flag')
+  const { refuted, failures } = await runTestOf(t, 1, 'manifests/audit.ts', withUnknownFlag)
   t.strictSame([refuted, failures > 0], [0, true])
 })
 

@@ -71,7 +71,11 @@ export class World {
     world.kubelet = runners && new Kubelet(world.kubectl, runners)
     world.store = await emptyStore()
     world.client = connect(world.store.location)
-    await world.reconfigure(options)
+    await world.reconfigure(options).catch(async (error) => {
+      // An open store would keep the process alive until its timeout.
+      await world.store.close()
+      throw error
+    })
     await world.cluster.flush()
     world.cluster.listeners.add(world.#deliver)
     return world
