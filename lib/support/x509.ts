@@ -27,6 +27,8 @@ const RSA = {
   modulusLength: 2048,
 }
 
+const alternativeName = (value: string): x509.JsonGeneralName => ({ type: isIP(value) ? 'ip' : 'dns', value })
+
 /** An RSA 2048 certificate with a PKCS#1 key. */
 export async function selfSigned({
   subject,
@@ -49,7 +51,7 @@ export async function selfSigned({
       new x509.BasicConstraintsExtension(authority, undefined, true),
       new x509.KeyUsagesExtension(digitalSignature | keyEncipherment | (authority ? keyCertSign : 0), true),
       new x509.ExtendedKeyUsageExtension(authority ? [serverAuth, clientAuth] : [serverAuth]),
-      new x509.SubjectAlternativeNameExtension(names.map((value) => ({ type: isIP(value) ? 'ip' : 'dns', value }))),
+      new x509.SubjectAlternativeNameExtension(names.map(alternativeName)),
     ],
   })
   const key = KeyObject.from(keys.privateKey).export({ type: 'pkcs1', format: 'pem' }).toString()
