@@ -1,5 +1,5 @@
-import { distance } from 'fastest-levenshtein'
 import { isPlainObject } from '../support/hash.ts'
+import { didYouMean } from '../support/spelling.ts'
 import type { JsonSchema } from './json-schema.ts'
 import type { Path } from './tree.ts'
 
@@ -23,15 +23,6 @@ const keysAt = (root: JsonSchema, path: Path): string[] => [
   ...new Set(formsAt(root, path).flatMap(({ properties = {} }) => Object.keys(properties))),
 ]
 
-/** `api_token`, `api-token` and `APIToken` are all `apiToken`. */
-const folded = (key: string): string => key.toLowerCase().replace(/[-_\s]/g, '')
-
-function nearest(key: string, known: string[]): string | undefined {
-  const wanted = folded(key)
-  const [best] = known.map((name) => ({ name, off: distance(wanted, folded(name)) })).sort((a, b) => a.off - b.off)
-  return best && best.off <= Math.max(2, wanted.length / 3) ? best.name : undefined
-}
-
 /** A key that is right, but indented one level too far or not far enough. */
 function properPlace(root: JsonSchema, path: Path, key: string): Path | undefined {
   const places = [path.slice(0, -1), ...keysAt(root, path).map((name) => [...path, name])]
@@ -44,6 +35,5 @@ export function adviceFor(root: JsonSchema, path: Path, key: string): string {
   const known = keysAt(root, path)
   const place = properPlace(root, path, key)
   if (place) return `it belongs ${place.length > 0 ? `under ${place.join('.')}` : 'at the top level'}`
-  const near = nearest(key, known)
-  return near ? `did you mean "${near}"?` : `expected one of ${known.join(', ')}`
+  return didYouMean(key, known)
 }

@@ -116,5 +116,7 @@ export interface Controller {
    */
   prefetch?(changed: Pick<Change, 'resource' | 'namespace' | 'name'>, view: View): Promise<void>
   survey?(records: KeyedRecord[], context: Context): Promise<Survey>
+  /** What the providers show of a cluster that still serves, such as "2 connectors are on its tunnel". */
+  signsOfLife?(records: KeyedRecord[], context: Context): Promise<string[]>
   migration?(records: KeyedRecord[], context: Context): Promise<Migration>
 }

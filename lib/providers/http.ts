@@ -1,6 +1,8 @@
 import { request } from 'undici'
+import type { z } from 'zod'
 import { Failure, MANAGER, messageOf, type Account, type Context } from '../contract/index.ts'
 import { SECOND } from '../support/time.ts'
+import { checked } from './replies.ts'
 
 export interface JsonRequest {
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'
@@ -40,6 +42,7 @@ export async function callJson<T>(
   api: JsonApi,
   context: Context,
   { method = 'GET', path, query = {}, body }: JsonRequest,
+  schema?: z.ZodType<T>,
 ): Promise<T> {
   const target = new URL(`${api.baseUrl}${path}`)
   for (const [name, value] of Object.entries(query))
@@ -49,7 +52,8 @@ export async function callJson<T>(
     'user-agent': MANAGER,
     ...(body !== undefined && { 'content-type': 'application/json' }),
   }
-  return context.call({ account: api.account, name: `${method} ${path}`, write: method !== 'GET' }, async (signal) => {
+  const name = `${method} ${path}`
+  const answer = await context.call({ account: api.account, name, write: method !== 'GET' }, async (signal) => {
     let reply: JsonReply
     try {
       const response = await request(target, {
@@ -69,6 +73,7 @@ export async function callJson<T>(
     }
     const failure = api.failure(reply)
     if (failure) throw failure
-    return reply.body as T
+    return reply.body
   })
+  return schema ? checked(schema, answer, `${api.title}: ${name}`) : (answer as T)
 }
