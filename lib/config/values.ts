@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { isLoopback } from '../support/loopback.ts'
+import { LABELS, OBJECT_NAME } from '../support/names.ts'
 import { parseDuration } from '../support/time.ts'
 
 export const text = z.string().min(1, 'expected some text')
@@ -49,6 +50,35 @@ export const url = z
 export const dnsLabel = z
   .string()
   .regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'expected a Kubernetes name: lower-case letters, digits and hyphens')
+
+export const objectName = z
+  .string()
+  .regex(
+    OBJECT_NAME,
+    'expected a Kubernetes name: at most 253 lower-case letters, digits, hyphens and dots, with a letter or digit at each end',
+  )
+
+/** What an IngressClass or a GatewayClass names its controller by. */
+export const controllerName = z
+  .string()
+  .regex(
+    new RegExp(`^(?=.{1,253}$)${LABELS}/[\\w/.~%!$&'()*+,;=:-]+$`),
+    'expected a lower-case domain and a path, such as example.com/controller',
+  )
+
+const SEGMENT = '[A-Za-z0-9]([\\w.-]{0,61}[A-Za-z0-9])?'
+const SEGMENT_RULE = 'at most 63 letters, digits, "-", "_" and ".", with a letter or digit at each end'
+const QUALIFIED_NAME = new RegExp(`^((?=[^/]{1,253}/)${LABELS}/)?${SEGMENT}$`)
+const LABEL_KEY = `expected a label's key: an optional prefix such as example.com/, then ${SEGMENT_RULE}`
+
+export const labelKey = z.string().regex(QUALIFIED_NAME, LABEL_KEY)
+
+export const labelValue = z.string().regex(new RegExp(`^(${SEGMENT})?$`), `expected a label's value: ${SEGMENT_RULE}`)
+
+/** Labels, or a node selector. */
+export const labels = z.record(labelKey, labelValue, {
+  error: (issue) => (issue.code === 'invalid_key' ? LABEL_KEY : undefined),
+})
 
 /** A piece of a Kubernetes object, which the API server validates. */
 export const fragment = z.record(z.string(), z.unknown())
