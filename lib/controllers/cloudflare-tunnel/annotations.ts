@@ -1,4 +1,4 @@
-import type { Outputs } from '../../contract/index.ts'
+import type { OriginRequest } from '../../providers/cloudflare/configuration.ts'
 import { parseDuration, SECOND } from '../../support/time.ts'
 
 export const PREFIX = 'cloudflare-tunnel-ingress-controller.strrl.dev/'
@@ -6,7 +6,7 @@ export const PREFIX = 'cloudflare-tunnel-ingress-controller.strrl.dev/'
 /** What an Ingress's annotations say about all of its paths. */
 export interface Origin {
   scheme: string
-  originRequest?: Outputs
+  originRequest?: OriginRequest
   managesDns: boolean
 }
 
@@ -45,7 +45,7 @@ const SECONDS: Reading<number> = {
 }
 
 /** Annotations that map straight to a field of `originRequest`. */
-const FIELDS: [suffix: string, field: string, reading: Reading<string | number | boolean>][] = [
+const FIELDS: [suffix: string, field: keyof OriginRequest, reading: Reading<string | number | boolean>][] = [
   ['no-tls-verify', 'noTLSVerify', BOOLEAN],
   ['http-host-header', 'httpHostHeader', TEXT],
   ['origin-server-name', 'originServerName', TEXT],
@@ -91,10 +91,10 @@ export function originOf(annotations: Record<string, string> = {}): Origin {
 
   const scheme = value('backend-protocol', SCHEME) ?? 'http'
   const verify = value('proxy-ssl-verify', SWITCH)
-  const request: Outputs = {}
+  const request: OriginRequest = {}
   for (const [suffix, field, reading] of FIELDS) {
     const read = value(suffix, reading)
-    if (read !== undefined && read !== '') request[field] = read
+    if (read !== undefined && read !== '') Object.assign(request, { [field]: read })
   }
   if (verify !== undefined && 'noTLSVerify' in request) {
     throw new InvalidAnnotation(

@@ -1,9 +1,11 @@
-import type { KubeObject, Resource, View } from '../../contract/index.ts'
+import type { Context, KubeObject, Resource, ResourceRecord, View } from '../../contract/index.ts'
 import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
 import { keptObject, objectId, objectResource, type Manifest } from '../../kube/object-driver.ts'
 import { isRolledOut, restrictedTo, secretData, secretValue, type Secret } from '../../kube/objects.ts'
-import type { TunnelOutputs, Tunnels } from '../../providers/cloudflare/tunnel-driver.ts'
+import { TUNNEL, type TunnelOutputs, type Tunnels } from '../../providers/cloudflare/tunnel-driver.ts'
+import { all } from '../../support/batches.ts'
 import { digest } from '../../support/hash.ts'
+import { counted } from '../../support/text.ts'
 import type { Settings } from './settings.ts'
 
 export const CONNECTOR = 'controlled-cloudflared-connector'
@@ -114,4 +116,13 @@ export async function connectorResources(
     }),
   ]
   return { resources }
+}
+
+/** It asks Cloudflare alone, since the cluster may be out of reach. */
+export async function signsOfLife(tunnels: Tunnels, records: ResourceRecord[], context: Context): Promise<string[]> {
+  const signs = records.map(async ({ type, name, outputs: { id } }) => {
+    const { length } = type === TUNNEL && typeof id === 'string' ? await tunnels.connectors(context, id) : []
+    return length > 0 ? [`${counted(length, 'connector')} ${length === 1 ? 'is' : 'are'} on its tunnel ${name}`] : []
+  })
+  return (await all(signs)).flat()
 }

@@ -1,5 +1,6 @@
 import { idOf, isTerminating, type DesiredState, type Resource, type Site, type View } from '../../contract/index.ts'
 import { INGRESS } from '../../kube/kinds.ts'
+import { expectRoutes } from '../../providers/cloudflare/route-driver.ts'
 import { TUNNEL, type Tunnels } from '../../providers/cloudflare/tunnel-driver.ts'
 import { readIngresses } from '../../routes/ingress.ts'
 import { hostsIn } from '../../routes/problems.ts'
@@ -49,13 +50,11 @@ export async function desiredState(
     ...others.filter(({ metadata }) => metadata.finalizers?.includes(FINALIZER)),
   ]
   const spec = outputs.id ? { tunnelId: outputs.id, tunnelName } : undefined
+  const hosts = publishHosts(sources, { records, confineHosts, tunnel: { resourceId, spec } })
+  await expectRoutes(view.context, hosts, records)
 
   return {
-    resources: [
-      tunnel,
-      ...connector.resources,
-      ...publishHosts(sources, { records, confineHosts, tunnel: { resourceId, spec } }),
-    ],
+    resources: [tunnel, ...connector.resources, ...hosts],
     subjects: [
       ...sources.map(({ ingress }) => ({ kind: INGRESS, object: ingress, managed: true })),
       ...leaving.map((object) => ({ kind: INGRESS, object, managed: false, waitsFor: hostsIn(object).map(routeId) })),

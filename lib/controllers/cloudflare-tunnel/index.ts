@@ -13,7 +13,7 @@ import { CloudflareDns } from '../../providers/cloudflare/dns.ts'
 import { dnsType, hostDriver } from '../../providers/cloudflare/host-driver.ts'
 import { routeDriver, routeType } from '../../providers/cloudflare/route-driver.ts'
 import { tunnelDriver, Tunnels, tunnelType } from '../../providers/cloudflare/tunnel-driver.ts'
-import { CONNECTOR, TOKEN_SECRET } from './connector.ts'
+import { CONNECTOR, signsOfLife, TOKEN_SECRET } from './connector.ts'
 import { desiredState, FINALIZER } from './desired-state.ts'
 import { validate } from './hosts.ts'
 import { migration } from './migration.ts'
@@ -62,6 +62,7 @@ function create(settings: Settings, site: Site): Controller {
     keys: () => Promise.resolve([KEY]),
     desiredState: (_key, view) => desiredState(view, settings, site, tunnels),
     prefetch: prefetchWith(settings, tunnels, dns),
+    signsOfLife: (records, context) => signsOfLife(tunnels, records, context),
     migration: (_records, context) => migration(context, { settings, namespace, tunnels, dns }),
   }
 }

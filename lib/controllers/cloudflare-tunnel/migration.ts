@@ -1,6 +1,7 @@
 import {
   addressOf,
   changeOfMeaning,
+  Failure,
   idOf,
   NO_RECORDS,
   unsupported,
@@ -8,14 +9,18 @@ import {
   type Finding,
   type Migration,
   type Seed,
+  type Tagged,
 } from '../../contract/index.ts'
 import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
 import type { Deployment, Ingress } from '../../kube/objects.ts'
-import type { CloudflareDns } from '../../providers/cloudflare/dns.ts'
-import { DNS, taggedHosts } from '../../providers/cloudflare/host-driver.ts'
+import { ZONE_GONE, ZONE_UNREADABLE, zoneFor, type CloudflareDns } from '../../providers/cloudflare/dns.ts'
+import { DNS, taggedHosts, type HostOutputs, type HostSpec } from '../../providers/cloudflare/host-driver.ts'
 import { ROUTE } from '../../providers/cloudflare/route-driver.ts'
-import type { Tunnels } from '../../providers/cloudflare/tunnel-driver.ts'
+import { isLocal, localTunnel, type Tunnels } from '../../providers/cloudflare/tunnel-driver.ts'
+import { ignoring } from '../../providers/failures.ts'
 import { readIngresses } from '../../routes/ingress.ts'
+import { inParallel } from '../../support/batches.ts'
+import { groupBy } from '../../support/collections.ts'
 import { KNOWN_SUFFIXES, PREFIX } from './annotations.ts'
 import { CONNECTOR, TOKEN_SECRET } from './connector.ts'
 import { publishHosts } from './hosts.ts'
@@ -74,6 +79,29 @@ async function connectorsElsewhere({ kube }: Context, namespace: string): Promis
     })
 }
 
+/** A host that is tagged in several zones has one record, which remembers them all. */
+function oneEach(tagged: Tagged<HostOutputs>[]): Tagged<HostOutputs>[] {
+  return [...groupBy(tagged, ({ name }) => name).values()].flatMap(([first, ...others]) => {
+    if (!first || others.length === 0) return first ?? []
+    const formerZoneIds = others.flatMap(({ outputs }) => outputs.zoneId ?? [])
+    return { ...first, outputs: { ...first.outputs, formerZoneIds } }
+  })
+}
+
+/** A pass looks only into the zones of the hosts that it knows; this looks into all that the token may read. */
+async function searchZones(dns: CloudflareDns, context: Context, hosts: string[], tunnel: HostSpec | undefined) {
+  const zones = await dns.zones(context)
+  if (!tunnel) return []
+  const needed = new Set(hosts.map((host) => zoneFor(zones, host)))
+  return inParallel(zones, async (zone) => {
+    const search = taggedHosts(dns, context, zone.id, tunnel)
+    const found = await (needed.has(zone) ? search : search.catch(ignoring(ZONE_UNREADABLE, ZONE_GONE)))
+    if (found) return { hosts: found, findings: [] }
+    const message = `The zone ${zone.name} is skipped: the API token cannot read its DNS records, and no Ingress uses it`
+    return { hosts: [], findings: [unsupported(tunnelProblem('ZoneSkipped', undefined, message))] }
+  })
+}
+
 export async function migration(
   context: Context,
   { settings, namespace, tunnels, dns }: Migrating,
@@ -84,10 +112,11 @@ export async function migration(
   const resources = publishHosts(sources, { records: NO_RECORDS, confineHosts, tunnel: { resourceId: '' } })
   const owners = new Map(resources.map(({ name, owner }) => [name, owner]))
 
-  // A pass looks only into the zones of the hosts that it knows; this looks into all of them.
-  const tunnelId = await tunnels.idOf(context, tunnelName)
-  const zoneIds = [...(await dns.zones(context)).values()].map(({ id }) => id)
-  const tagged = tunnelId ? await taggedHosts(dns, context, zoneIds, { tunnelId, tunnelName }) : []
+  const tunnel = await tunnels.named(context, tunnelName)
+  if (tunnel && isLocal(tunnel)) throw new Failure('conflict', localTunnel(tunnelName))
+  const managed = resources.filter(({ type }) => type === DNS).map(({ name }) => name)
+  const zones = await searchZones(dns, context, managed, tunnel && { tunnelId: tunnel.id, tunnelName })
+  const tagged = oneEach(zones.flatMap(({ hosts }) => hosts))
   const seeds = tagged.map((host): Seed => {
     const needs = [idOf({ type: ROUTE, name: host.name })]
     return { ...host, key: KEY, type: DNS, owner: owners.get(host.name), needs, removal: 'delete', origin: 'created' }
@@ -99,7 +128,12 @@ export async function migration(
       return changeOfMeaning(tunnelProblem('HostAbandoned', undefined, message, { hosts }))
     })
   return {
-    findings: [...sources.flatMap(findingsOn), ...abandoned, ...(await connectorsElsewhere(context, namespace))],
+    findings: [
+      ...sources.flatMap(findingsOn),
+      ...abandoned,
+      ...zones.flatMap(({ findings }) => findings),
+      ...(await connectorsElsewhere(context, namespace)),
+    ],
     seeds,
     patches: await freeConnector(context, namespace),
   }

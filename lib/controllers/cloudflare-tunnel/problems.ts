@@ -14,11 +14,14 @@ export const TUNNEL_PROBLEMS = {
   PathTaken: { severity: 'error', reason: 'RuleSkipped' },
   HostConfined: { severity: 'error', reason: 'RuleSkipped' },
   CloudflareSyncFailed: { severity: 'error' },
+  ZoneInactive: { severity: 'warning', fix: "Activate or resume the zone in Cloudflare's dashboard" },
+  HostTooDeep: { severity: 'warning', fix: 'Order an advanced certificate, or use a host directly below the zone' },
 
   // Only `import` looks for these.
   UnknownAnnotation: { severity: 'warning' },
   PathMeaningChanged: { severity: 'warning' },
   HostAbandoned: { severity: 'warning' },
+  ZoneSkipped: { severity: 'warning' },
   ConnectorElsewhere: { severity: 'error' },
 } satisfies Record<string, ProblemType>
 

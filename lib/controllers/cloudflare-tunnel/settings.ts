@@ -1,7 +1,25 @@
 import { z } from 'zod'
-import { dnsLabel, fragment, secret, section, text, url } from '../../config/values.ts'
+import {
+  controllerName,
+  dnsLabel,
+  fragment,
+  labelKey,
+  labels,
+  objectName,
+  secret,
+  section,
+  text,
+  url,
+} from '../../config/values.ts'
+import { canonicalHost, OBJECT_NAME } from '../../support/names.ts'
 
-const labels = z.record(z.string(), z.string())
+/** An annotation's key is a label's, in any case. */
+const annotationKey = z.string().refine((key) => labelKey.safeParse(key.toLowerCase()).success)
+const annotations = z.record(annotationKey, z.string(), {
+  error: ({ code }) => (code === 'invalid_key' ? "expected an annotation's key, such as example.com/name" : undefined),
+})
+
+const domain = z.string().refine((name) => OBJECT_NAME.test(canonicalHost(name)), 'expected a DNS name')
 
 const connector = z.strictObject({
   /** Switch it off to run cloudflared yourself. */
@@ -17,12 +35,12 @@ const connector = z.strictObject({
   securityContext: fragment.optional(),
   podSecurityContext: fragment.optional(),
   podLabels: labels.optional(),
-  podAnnotations: labels.optional(),
+  podAnnotations: annotations.optional(),
   nodeSelector: labels.optional(),
   tolerations: z.array(fragment).optional(),
   affinity: fragment.optional(),
   topologySpreadConstraints: z.array(fragment).optional(),
-  priorityClassName: text.optional(),
+  priorityClassName: objectName.optional(),
   probes: z.strictObject({ liveness: fragment, readiness: fragment, startup: fragment }).partial().default({}),
   volumes: z.array(fragment).optional(),
   volumeMounts: z.array(fragment).optional(),
@@ -36,9 +54,9 @@ export const settingsSchema = section(
     baseUrl: url.default('https://api.cloudflare.com/client/v4'),
     /** Cloudflare allows 1,200, and counts the dashboard's calls too. */
     callsPerFiveMinutes: z.int().min(10).default(1000),
-    ingressClass: text.default('cloudflare-tunnel'),
-    controllerClass: text.default('strrl.dev/cloudflare-tunnel-ingress-controller'),
-    clusterDomain: text.default('cluster.local'),
+    ingressClass: objectName.default('cloudflare-tunnel'),
+    controllerClass: controllerName.default('strrl.dev/cloudflare-tunnel-ingress-controller'),
+    clusterDomain: domain.default('cluster.local'),
     dnsComment: z.string().default('managed by cloudflare-tunnel-ingress-controller, tunnel [{{.TunnelName}}]'),
     /** Keeps a host for the namespace that claimed it first. */
     confineHosts: z.boolean().default(false),

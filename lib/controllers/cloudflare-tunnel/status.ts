@@ -1,4 +1,4 @@
-import { isTerminating, type Records, type Report, type Step, type Typed } from '../../contract/index.ts'
+import { isTerminating, type Problem, type Records, type Report, type Step, type Typed } from '../../contract/index.ts'
 import { INGRESS } from '../../kube/kinds.ts'
 import type { Ingress } from '../../kube/objects.ts'
 import { tunnelHost, type TunnelOutputs } from '../../providers/cloudflare/tunnel-driver.ts'
@@ -9,6 +9,21 @@ import { tunnelProblem } from './problems.ts'
 import type { Source } from './translate.ts'
 
 const addressesOf = (ingress: Ingress) => ingress.status?.loadBalancer?.ingress ?? []
+
+/** Why a host whose records are in place may still be out of reach. */
+function zoneProblems(ingress: Ingress, host: string, records: Records): Problem[] {
+  const { inactiveZone, deepIn } = records.get(dnsId(host))?.outputs ?? {}
+  const problems: Problem[] = []
+  if (inactiveZone) {
+    const message = `${host} is not served: its zone ${inactiveZone.name} is ${inactiveZone.status}, not active`
+    problems.push(tunnelProblem('ZoneInactive', ingress, message, { hosts: [host] }))
+  }
+  if (deepIn) {
+    const message = `${host}: Universal SSL covers only one level below ${deepIn}, so HTTPS fails unless the zone has another certificate for this host`
+    problems.push(tunnelProblem('HostTooDeep', ingress, message, { hosts: [host] }))
+  }
+  return problems
+}
 
 function reportOn(
   { ingress, origin, claims, problems }: Source,
@@ -39,7 +54,7 @@ function reportOn(
     status: announce
       ? { loadBalancer: { ingress: [{ hostname, ports: [{ protocol: 'TCP', port: 443 }] }] } }
       : undefined,
-    problems: [...problems, ...failures],
+    problems: [...problems, ...failures, ...published.flatMap((host) => zoneProblems(ingress, host, records))],
     events: synced.length > 0 ? [normal('CloudflareSynced', `Published ${synced.join(', ')}`)] : [],
   }
 }

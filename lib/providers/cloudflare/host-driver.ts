@@ -11,10 +11,15 @@ import {
   type Tagged,
   type Typed,
 } from '../../contract/index.ts'
-import { all, bisecting, byGroup, inParallel } from '../../support/batches.ts'
+import { bisecting, byGroup, inParallel } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
-import { BATCH_LIMIT, sizeOf, type Batch, type CloudflareDns, type DnsRecord } from './dns.ts'
-import { hasOldTag, TAG_PREFIX, tagContent, taggedTunnel } from './ownership.ts'
+import { canonicalHost } from '../../support/names.ts'
+import { ignoring } from '../failures.ts'
+import { BATCH_LIMIT, sizeOf, ZONE_GONE, ZONE_UNREADABLE, type Batch, type CloudflareDns } from './dns.ts'
+import { hasOldTag, tagContent, taggedHost, taggedTunnel, tagName, tagNames } from './ownership.ts'
+import { homeless, placeHosts, type Placement } from './placement.ts'
+import type { DnsRecord } from './schemas.ts'
+import { withSecondLook } from './second-look.ts'
 import { tunnelHost, type Tunnels } from './tunnel-driver.ts'
 
 export interface HostSpec {
@@ -22,7 +27,8 @@ export interface HostSpec {
   tunnelName: string
 }
 
-type HostOutputs = { zoneId: string; tunnelId: string; tunnelName: string }
+export type HostOutputs = Placement & { tunnelId: string; tunnelName: string }
+type HostItem = Item<HostSpec, HostOutputs>
 
 export const DNS: Typed<HostOutputs> = 'cloudflare-dns'
 export const dnsType = cloudType(DNS, 'dns')
@@ -36,8 +42,8 @@ interface Live {
 const ADDRESS_TYPES = ['CNAME', 'A', 'AAAA']
 const LONGEST_COMMENT = 100
 
-const pointsAt = (record: DnsRecord | undefined, tunnelId: string): record is DnsRecord =>
-  record?.type === 'CNAME' && record.content === tunnelHost(tunnelId)
+const pointsAt = (record: DnsRecord | undefined, tunnelId: string): boolean =>
+  record?.type === 'CNAME' && canonicalHost(record.content) === tunnelHost(tunnelId)
 
 const foreign = (detail: string): Observation<HostOutputs, Live> => ({
   ownership: 'foreign',
@@ -47,12 +53,14 @@ const foreign = (detail: string): Observation<HostOutputs, Live> => ({
 })
 
 function judge(
-  { name, spec, record }: Item<HostSpec, HostOutputs>,
+  { name, spec, record }: HostItem,
   outputs: HostOutputs,
   zone: Map<string, DnsRecord[]>,
 ): Observation<HostOutputs, Live> {
   const address = zone.get(name)?.find(({ type }) => ADDRESS_TYPES.includes(type))
-  const claims = (zone.get(TAG_PREFIX + name) ?? []).filter(taggedTunnel)
+  const claims = tagNames(name)
+    .flatMap((at) => zone.get(at) ?? [])
+    .filter(taggedTunnel)
   // After a change of tunnel, the tag still names the one before.
   const tags = claims.filter((claim) => [outputs.tunnelName, record?.outputs.tunnelName].includes(taggedTunnel(claim)))
   const [rival] = tags.length > 0 ? [] : claims
@@ -64,7 +72,7 @@ function judge(
   if (inTheWay) return foreign(`${name} already has a DNS record that is not ours: ${address.type} ${address.content}`)
 
   const tagged = tags.some((tag) => taggedTunnel(tag) === outputs.tunnelName)
-  const matches = tagged && pointsAt(address, outputs.tunnelId) && address.proxied
+  const matches = tagged && pointsAt(address, outputs.tunnelId) && !!address?.proxied
   // The old tunnel's name stays on record until the tag has been rewritten.
   const tunnelName = tags.map(taggedTunnel).find((tunnel) => !tagged && tunnel) ?? outputs.tunnelName
   return {
@@ -75,25 +83,34 @@ function judge(
   }
 }
 
+/** Whether records that we made in this zone are missing from a read of it. */
+function contradicts({ record }: HostItem, zoneId: string, seen: Observation<HostOutputs, Live> | undefined): boolean {
+  if (!record?.origin || record.state === 'pending' || record.outputs.zoneId !== zoneId) return false
+  if (record.failure?.kind === 'conflict') return false
+  const live = seen && 'live' in seen ? seen.live : undefined
+  return !live?.address || live.tags.length === 0
+}
+
 function changesFor(operation: Operation<HostSpec, HostOutputs, Live>, commentTemplate: string): Batch {
   const { name, record } = operation
   const { address, tags }: Live = (operation.action !== 'create' && operation.found.live) || { tags: [] }
   if (operation.action === 'delete') {
     // A CNAME that someone has pointed elsewhere is theirs now.
-    const doomed = pointsAt(address, record.outputs.tunnelId ?? '') ? [address, ...tags] : tags
+    const doomed = address && pointsAt(address, record.outputs.tunnelId ?? '') ? [address, ...tags] : tags
     return { deletes: doomed.map(({ id }) => ({ id })) }
   }
   const { tunnelId, tunnelName } = operation.spec
   const fields: Record<string, string> = { TunnelName: tunnelName, TunnelId: tunnelId, Hostname: name }
   const text = commentTemplate.replace(/\{\{\s*\.(\w+)\s*\}\}/g, (whole, field: string) => fields[field] ?? whole)
-  const common = { ttl: 1, ...(text && { comment: text.slice(0, LONGEST_COMMENT) }) }
-  const cname = { type: 'CNAME', name, content: tunnelHost(tunnelId), proxied: true, ...common }
-  const txt = { type: 'TXT', name: TAG_PREFIX + name, content: tagContent(tunnelName), proxied: false, ...common }
+  const common = { ttl: 1 as const, ...(text && { comment: text.slice(0, LONGEST_COMMENT) }) }
+  const cname = { type: 'CNAME', name, content: tunnelHost(tunnelId), proxied: true, ...common } as const
   const [tag] = tags
+  const at = tag?.name ?? tagName(name)
+  const txt = { type: 'TXT', name: at, content: tagContent(tunnelName), proxied: false, ...common } as const
   return {
     posts: [...(address ? [] : [cname]), ...(tag ? [] : [txt])],
     patches: [
-      ...(address && !(address.content === cname.content && address.proxied) ? [{ ...cname, id: address.id }] : []),
+      ...(address && !(pointsAt(address, tunnelId) && address.proxied) ? [{ ...cname, id: address.id }] : []),
       ...(tag && !tags.some((other) => taggedTunnel(other) === tunnelName) ? [{ ...txt, id: tag.id }] : []),
     ],
   }
@@ -114,22 +131,18 @@ function packed<T extends { changes: Batch }>(hosts: T[]): T[][] {
   return batches
 }
 
+/** The hosts in a zone that are tagged for a tunnel. */
 export async function taggedHosts(
   dns: CloudflareDns,
   context: Context,
-  zoneIds: string[],
+  zoneId: string,
   tunnel: HostSpec,
 ): Promise<Tagged<HostOutputs>[]> {
-  const found = await inParallel(zoneIds, async (zoneId) => {
-    const records = await dns.everyRecord(context, zoneId)
-    const tags = records.filter(
-      (record) => record.name.startsWith(TAG_PREFIX) && taggedTunnel(record) === tunnel.tunnelName,
-    )
-    const old = records.filter((record) => hasOldTag(record, tunnel.tunnelName))
-    const hosts = unique([...tags.map(({ name }) => name.slice(TAG_PREFIX.length)), ...old.map(({ name }) => name)])
-    return hosts.map((name) => ({ name, hosts: [name], outputs: { zoneId, ...tunnel } }))
-  })
-  return found.flat()
+  const records = await dns.everyRecord(context, zoneId)
+  const tags = records.filter((record) => taggedTunnel(record) === tunnel.tunnelName)
+  const old = records.filter((record) => hasOldTag(record, tunnel.tunnelName))
+  const hosts = unique([...tags.flatMap(({ name }) => taggedHost(name) ?? []), ...old.map(({ name }) => name)])
+  return hosts.map((name) => ({ name, hosts: [name], outputs: { zoneId, ...tunnel } }))
 }
 
 /** A host's proxied CNAME to the tunnel and the TXT record that is its owner tag, which are written and removed together. */
@@ -138,11 +151,39 @@ export function hostDriver(
   tunnels: Tunnels,
   settings: { tunnelName: string; dnsComment: string },
 ): Driver<HostSpec, HostOutputs, Live> {
+  async function observeIn(context: Context, zoneId: string, hosts: { item: HostItem; outputs: HostOutputs }[]) {
+    const names = hosts.map(({ item }) => item.name)
+    const look = async () => {
+      const zone = await dns.recordsUnder(context, zoneId, names)
+      return hosts.map(({ item, outputs }) => judge(item, outputs, zone))
+    }
+    const isExpected = (seen: Observation<HostOutputs, Live>[]) =>
+      !hosts.some(({ item }, i) => contradicts(item, zoneId, seen[i]))
+    try {
+      return await withSecondLook(await look(), isExpected, () => (dns.forget(context, zoneId), look()))
+    } catch (error) {
+      // The records went with their zone. A host that is still wanted is placed anew at the next attempt.
+      if (!(error instanceof Failure) || error.reason !== ZONE_GONE) throw error
+      return hosts.map(({ item }) => (item.spec ? error : ABSENT))
+    }
+  }
+
+  /** A host's records stay in a zone that it has moved from, which resolvers may still ask, until the host goes. */
+  async function leaveFormerZones(context: Context, { name, record }: Operation<HostSpec, HostOutputs, Live>) {
+    for (const zoneId of record.outputs.formerZoneIds ?? []) {
+      const host = { item: { name, record, changed: false }, outputs: record.outputs as HostOutputs }
+      const [found] = (await observeIn(context, zoneId, [host]).catch(ignoring(ZONE_UNREADABLE))) ?? []
+      if (found && 'live' in found)
+        await dns.send(context, zoneId, [changesFor({ action: 'delete', name, record, found }, '')])
+    }
+  }
+
   async function write(
     context: Context,
     zoneId: string,
     operations: Operation<HostSpec, HostOutputs, Live>[],
   ): Promise<Outcome<HostOutputs>[]> {
+    for (const operation of operations) if (operation.action === 'delete') await leaveFormerZones(context, operation)
     const hosts = operations.map((operation) => ({ operation, changes: changesFor(operation, settings.dnsComment) }))
     const send = async (batch: typeof hosts): Promise<Outcome<HostOutputs>[]> => {
       await dns.send(
@@ -151,7 +192,7 @@ export function hostDriver(
         batch.map(({ changes }) => changes),
       )
       return batch.map(({ operation }) =>
-        operation.action === 'delete' ? 'gone' : { outputs: { zoneId, ...operation.spec } },
+        operation.action === 'delete' ? 'gone' : { outputs: { ...operation.record.outputs, ...operation.spec } },
       )
     }
     return (await inParallel(packed(hosts), (batch) => bisecting(batch, send), 4)).flat()
@@ -161,27 +202,16 @@ export function hostDriver(
     ...dnsType,
     account: tunnels.api.account,
     async observe(items, context) {
-      const placed = await all(
-        items.map(async (item) => {
-          const known = item.record?.outputs as HostOutputs
-          const zoneId = item.spec ? (await dns.zoneOf(context, item.name))?.id : known.zoneId
-          return { item, zoneId, tunnel: item.spec ?? known }
-        }),
-      )
+      const placements = await placeHosts(dns, context, items)
+      const hosts = items.map((item, i) => {
+        const outputs = item.spec ? { ...placements[i], ...item.spec } : item.record?.outputs
+        return { item, outputs: outputs as HostOutputs, zoneId: placements[i]?.zoneId }
+      })
       return byGroup(
-        placed,
+        hosts,
         ({ zoneId }) => zoneId,
-        async (zoneId, group): Promise<Observation<HostOutputs, Live>[]> => {
-          const homeless = (host: string) =>
-            new Failure('conflict', `${host} is in no zone of the Cloudflare account`, { reason: 'NoZone' })
-          if (!zoneId) return group.map(({ item }) => homeless(item.name))
-          const zone = await dns.recordsUnder(
-            context,
-            zoneId,
-            group.map(({ item }) => item.name),
-          )
-          return group.map(({ item, tunnel }) => judge(item, { ...tunnel, zoneId }, zone))
-        },
+        async (zoneId, group) =>
+          zoneId ? observeIn(context, zoneId, group) : group.map(({ item }) => homeless(item.name)),
       )
     },
     apply: (operations, context) =>
@@ -194,7 +224,11 @@ export function hostDriver(
       const zoneIds = unique(records.flatMap(({ outputs }) => outputs.zoneId ?? []))
       const { tunnelName } = settings
       const tunnelId = await tunnels.idOf(context, tunnelName)
-      return tunnelId ? taggedHosts(dns, context, zoneIds, { tunnelId, tunnelName }) : []
+      if (!tunnelId) return []
+      // The hosts of such a zone report it themselves, and it must not hold up the others.
+      const inZone = (zoneId: string) =>
+        taggedHosts(dns, context, zoneId, { tunnelId, tunnelName }).catch(ignoring(ZONE_GONE, ZONE_UNREADABLE))
+      return (await inParallel(zoneIds, inZone)).flatMap((found) => found ?? [])
     },
   }
 }

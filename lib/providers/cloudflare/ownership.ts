@@ -1,17 +1,35 @@
-import type { DnsRecord } from './dns.ts'
+import type { DnsRecord } from './schemas.ts'
 
 // These formats are STRRL's controller's, to the byte, so that either can take over from the other.
 const CONTROLLER = 'strrl.dev/cloudflare-tunnel-ingress-controller'
-export const TAG_PREFIX = '_ctic_managed.'
+const TAG_PREFIX = '_ctic_managed.'
+
+/** Where we write a host's tag. */
+export const tagName = (host: string): string => TAG_PREFIX + host
+
+/** Where it may be: a coming version of that controller spells a wildcard's asterisk out. */
+export const tagNames = (host: string): string[] =>
+  host.startsWith('*.') ? [tagName(host), tagName(`_wildcard${host.slice(1)}`)] : [tagName(host)]
+
+/** The host that a tag of this name is for. */
+export const taggedHost = (name: string): string | undefined =>
+  name.startsWith(TAG_PREFIX) ? name.slice(TAG_PREFIX.length).replace(/^_wildcard\./, '*.') : undefined
+
+/** TXT content may be bare, or quoted as in a zone file, where long text is cut into several strings. */
+function unquoted(content: string): string {
+  if (!content.startsWith('"')) return content
+  const strings = content.slice(1, -1).split(/(?<!\\)"\s+"/)
+  const unescaped = (_: string, code: string) => (code.length === 3 ? String.fromCharCode(Number(code)) : code)
+  return strings.join('').replace(/\\(\d{3}|.)/g, unescaped)
+}
 
 export const tagContent = (tunnel: string): string => JSON.stringify({ controller: CONTROLLER, tunnel })
 
-/** The tunnel that a TXT record claims its host for. Cloudflare's dashboard wraps the content in quotes. */
+/** The tunnel that a TXT record claims its host for. */
 export function taggedTunnel({ type, content }: DnsRecord): string | undefined {
   if (type !== 'TXT') return undefined
-  const bare = content.startsWith('"') ? content.slice(1, -1).replaceAll('\\"', '"') : content
   try {
-    const { controller, tunnel } = JSON.parse(bare) as { controller?: unknown; tunnel?: unknown }
+    const { controller, tunnel } = JSON.parse(unquoted(content.trim())) as { controller?: unknown; tunnel?: unknown }
     return controller === CONTROLLER && typeof tunnel === 'string' ? tunnel : undefined
   } catch {
     return undefined

@@ -1,118 +1,108 @@
 import {
   ABSENT,
   cloudType,
-  Failure,
+  idOf,
+  KEEP,
+  requeueAfter,
   type Context,
   type Driver,
   type Item,
   type Observation,
   type Operation,
   type Outcome,
-  type Outputs,
+  type Records,
+  type Resource,
+  type ResourceRecord,
   type Typed,
 } from '../../contract/index.ts'
-import { bisecting, byGroup, eachAlone } from '../../support/batches.ts'
-import { compareText, groupBy } from '../../support/collections.ts'
+import { bisecting, byGroup } from '../../support/batches.ts'
 import { same } from '../../support/hash.ts'
-import { ignoring } from '../failures.ts'
+import {
+  configurationOf,
+  confirmedConfiguration,
+  essence,
+  writeConfiguration,
+  type Configuration,
+  type Rule,
+} from './configuration.ts'
+import type { LiveRule } from './schemas.ts'
 import type { Tunnels } from './tunnel-driver.ts'
 
-type RouteOutputs = { tunnelId: string }
+/** `version` is that of the configuration in which we last wrote the host. */
+type RouteOutputs = { tunnelId: string; version?: number }
+type RouteItem = Item<RouteSpec, RouteOutputs>
 
 export const ROUTE: Typed<RouteOutputs> = 'cloudflare-route'
 export const routeType = cloudType(ROUTE, 'route')
-
-export interface Rule {
-  hostname?: string
-  path?: string
-  service: string
-  originRequest?: Outputs
-}
 
 /** The rules of one host, in order. */
 export interface RouteSpec {
   tunnelId: string
   /** `keep` stands for whichever live rule has one of those paths: it is not known what the rule should be now. */
-  rules: (Omit<Rule, 'hostname'> | { keep: string[] })[]
+  rules: (Rule | { keep: string[] })[]
 }
 
-/** A tunnel's configuration. `rest` is every field but the rules, and is written back as it was. */
-interface Configuration {
-  rest: object
-  byHost: Map<string, Rule[]>
-  /** Whether the hosts are in order, with our catch-all last. */
-  tidy: boolean
+/** A pass hands a driver only the hosts that changed, but a write replaces the rules of them all. */
+interface Neighbours {
+  resources: Resource[]
+  records?: Records
+  /** The hosts that this pass has compared. */
+  compared: Set<string>
 }
 
-const CATCH_ALL: Rule = { service: 'http_status:404' }
-const ANY_HOST = '*'
+const neighboursIn = (context: Context): Promise<Neighbours> =>
+  context.once(ROUTE, () => Promise.resolve({ resources: [], compared: new Set<string>() }))
 
-/** cloudflared takes the first match, so plain hosts come first, then wildcards from the most specific. */
-function breadth(host: string): number {
-  return host.startsWith('*') ? 1000 - host.split('.').length : 0
+/** Tells the driver of all the desired routes, so that it can hold a read against their records. */
+export async function expectRoutes(context: Context, resources: Resource[], records: Records): Promise<void> {
+  Object.assign(await neighboursIn(context), { resources, records })
 }
 
-function arranged(byHost: Map<string, Rule[]>): Rule[] {
-  const hosts = [...byHost.keys()].sort((a, b) => breadth(a) - breadth(b) || compareText(a, b))
-  return [...hosts.flatMap((host) => byHost.get(host) ?? []), CATCH_ALL]
+function contradicts(live: Configuration, tunnelId: string, record?: ResourceRecord<RouteOutputs>): boolean {
+  if (!record?.origin || record.state === 'pending' || record.outputs.tunnelId !== tunnelId) return false
+  return !live.byHost.has(record.name) || (live.version ?? Infinity) < (record.outputs.version ?? 0)
 }
 
-/** Cloudflare adds ids and empty fields of its own. */
-const essence = ({ hostname, path, service, originRequest = {} }: Rule): Rule => ({
-  hostname: hostname === '' ? undefined : hostname,
-  path: path === '' ? undefined : path,
-  service,
-  originRequest: Object.keys(originRequest).length > 0 ? originRequest : undefined,
-})
-
-function parsed({ ingress = [], ...rest }: { ingress?: Rule[] }): Configuration {
-  const rules = ingress.slice(0, -1)
-  const byHost = groupBy(rules, (rule) => essence(rule).hostname ?? ANY_HOST)
-  const inOrder = arranged(byHost).every((rule, i) =>
-    rule === CATCH_ALL ? same(rule, essence(ingress[i] ?? rule)) : rule === ingress[i],
-  )
-  return { rest, byHost, tidy: inOrder }
-}
-
-function rulesFor(hostname: string, { rules }: RouteSpec, live: Rule[] = []): Rule[] {
+function rulesFor(hostname: string, { rules }: RouteSpec, live: LiveRule[] = []): LiveRule[] {
   return rules.flatMap((rule) =>
-    'keep' in rule ? (live.find(({ path = '' }) => rule.keep.includes(path)) ?? []) : [{ hostname, ...rule }],
+    'keep' in rule
+      ? (live.find(({ path }) => rule.keep.includes(path ?? '')) ?? [])
+      : [{ hostname, ...rule } as LiveRule],
   )
 }
 
-const tunnelOf = ({ spec, record }: Pick<Item<RouteSpec, RouteOutputs>, 'spec' | 'record'>): string =>
+function judge(item: RouteItem, tunnelId: string, { byHost, tidy, version }: Configuration): Observation<RouteOutputs> {
+  const live = byHost.get(item.name)
+  if (!live) return { ...ABSENT, outputs: { tunnelId } }
+  const matches = !!item.spec && tidy && same(rulesFor(item.name, item.spec, live).map(essence), live.map(essence))
+  const written = item.record?.outputs.version
+  return {
+    ownership: 'ours',
+    matches,
+    // A version that has really gone back must not contradict the record for ever.
+    outputs: { tunnelId, version: written && Math.min(written, version ?? written) },
+    detail: tidy ? undefined : 'the rules are out of order',
+  }
+}
+
+const tunnelOf = ({ spec, record }: Pick<RouteItem, 'spec' | 'record'>): string =>
   spec?.tunnelId ?? record?.outputs.tunnelId ?? ''
 
-const pathOf = (tunnels: Tunnels, tunnelId: string): string => `${tunnels.pathOf(tunnelId)}/configurations`
-
-export function configurationOf(tunnels: Tunnels, context: Context, tunnelId: string): Promise<Configuration> {
-  const path = pathOf(tunnels, tunnelId)
-  return context.once(path, async () => {
-    // Both a tunnel that was never configured and one that is gone have no routes.
-    const reply = await tunnels.api
-      .call<{ config: { ingress?: Rule[] } | null }>(context, { path })
-      .catch(ignoring('1055', '1003'))
-    return parsed(reply?.config ?? {})
-  })
-}
-
-/**
- * The routes of a tunnel are one document, read and written whole. Each host in it is a resource of its own, so that
- * it has its own owner, record and failure. Cloudflare offers no precondition: the key's lease is the only guard.
- */
+/** Each host in a tunnel's configuration is a resource of its own, so that it has its own owner, record and failure. */
 export function routeDriver(tunnels: Tunnels, tunnelName: string): Driver<RouteSpec, RouteOutputs> {
-  async function observe(item: Item<RouteSpec, RouteOutputs>, context: Context): Promise<Observation<RouteOutputs>> {
-    const tunnelId = tunnelOf(item)
-    const { byHost, tidy } = await configurationOf(tunnels, context, tunnelId)
-    const live = byHost.get(item.name)
-    if (!live) return { ...ABSENT, outputs: { tunnelId } }
-    const matches = !!item.spec && tidy && same(rulesFor(item.name, item.spec, live).map(essence), live.map(essence))
-    return {
-      ownership: 'ours',
-      matches,
-      outputs: { tunnelId },
-      detail: tidy ? undefined : 'the rules are out of order',
-    }
+  async function observe(context: Context, tunnelId: string, items: RouteItem[]): Promise<Observation<RouteOutputs>[]> {
+    const { resources, records, compared } = await neighboursIn(context)
+    for (const { name } of items) compared.add(name)
+    const trusted = resources
+      .filter(({ type, name }) => type === ROUTE && !compared.has(name))
+      .map(({ name, spec }) => ({ spec, record: records?.get(idOf({ type: ROUTE, name })) }))
+    // A configuration without hosts is always read twice, since rules that are held or someone else's are not known here.
+    const isExpected = (live: Configuration) =>
+      live.byHost.size > 0 && ![...items, ...trusted].some(({ record }) => contradicts(live, tunnelId, record))
+    const live = await confirmedConfiguration(tunnels, context, tunnelId, isExpected)
+    if (trusted.some(({ spec, record }) => spec !== KEEP && contradicts(live, tunnelId, record)))
+      throw requeueAfter(0, "The tunnel's configuration is not what is on record, so every route is compared first")
+    return items.map((item) => judge(item, tunnelId, live))
   }
 
   async function write(
@@ -126,21 +116,14 @@ export function routeDriver(tunnels: Tunnels, tunnelName: string): Driver<RouteS
       if (operation.action === 'delete') byHost.delete(operation.name)
       else byHost.set(operation.name, rulesFor(operation.name, operation.spec, byHost.get(operation.name)))
     }
-    const body = { config: { ...current.rest, ingress: arranged(byHost) } }
-    try {
-      await tunnels.api.call(context, { method: 'PUT', path: pathOf(tunnels, tunnelId), body })
-    } catch (error) {
-      if (!(error instanceof Failure && error.rejected)) context.forget(pathOf(tunnels, tunnelId))
-      throw error
-    }
-    Object.assign(current, { byHost, tidy: true })
-    return operations.map(({ action }) => (action === 'delete' ? 'gone' : { outputs: { tunnelId } }))
+    const { version } = await writeConfiguration(tunnels, context, tunnelId, { rest: current.rest, byHost })
+    return operations.map(({ action }) => (action === 'delete' ? 'gone' : { outputs: { tunnelId, version } }))
   }
 
   return {
     ...routeType,
     account: tunnels.api.account,
-    observe: (items, context) => eachAlone(items, (item) => observe(item, context), Infinity),
+    observe: (items, context) => byGroup(items, tunnelOf, (tunnelId, group) => observe(context, tunnelId, group)),
     apply: (operations, context) =>
       byGroup(operations, tunnelOf, (tunnelId, group) => bisecting(group, (batch) => write(context, tunnelId, batch))),
     async listTagged(_records, context) {

@@ -1,23 +1,41 @@
+import type { CloudflaredCreateParams } from 'cloudflare/resources/zero-trust/tunnels/cloudflared/cloudflared'
 import { randomBytes } from 'node:crypto'
+import { z } from 'zod'
 import {
   ABSENT,
   cloudType,
   type Context,
   type Driver,
+  type Item,
+  type Observation,
   type Observed,
   type Secrets,
   type Typed,
 } from '../../contract/index.ts'
 import { eachAlone } from '../../support/batches.ts'
 import { digest } from '../../support/hash.ts'
+import { ignoring } from '../failures.ts'
 import type { CloudflareApi } from './api.ts'
+import { connectorSchema, tokenOf, tunnelSchema, tunnelWith, type Connector, type Tunnel } from './schemas.ts'
+import { withSecondLook } from './second-look.ts'
 
 export type TunnelOutputs = { id: string; tokenHash: string }
 
 export const TUNNEL: Typed<TunnelOutputs> = 'cloudflare-tunnel'
 export const tunnelType = cloudType(TUNNEL, 'workload')
 
+/** Cloudflare's code for a tunnel that does not exist. */
+export const NO_TUNNEL = '1003'
+
 export const tunnelHost = (tunnelId: string): string => `${tunnelId}.cfargotunnel.com`
+
+/** Its connectors take their rules from a file of their own. `remote_config` is the older way to say so. */
+export const isLocal = (tunnel: Tunnel): boolean =>
+  tunnel.config_src ? tunnel.config_src === 'local' : tunnel.remote_config === false
+
+export const localTunnel = (name: string): string =>
+  `The tunnel ${name} is managed locally (config_src: local), so its rules are not ours to write. ` +
+  'Choose another tunnelName, or migrate the tunnel in the Cloudflare dashboard'
 
 /** The tunnels of one account. */
 export class Tunnels {
@@ -34,31 +52,53 @@ export class Tunnels {
     return `${this.#path}/${encodeURIComponent(id)}`
   }
 
-  idOf(context: Context, name: string): Promise<string | undefined> {
+  /** A list that lacks the tunnel on record does not show that it is gone. Only the tunnel's own address does. */
+  named(context: Context, name: string, recordedId?: string): Promise<Tunnel | undefined> {
+    const request = { path: this.#path, query: { name, is_deleted: 'false' } }
+    const list = () => this.api.list(context, request, tunnelSchema, 1000)
+    const isIt = (tunnel?: Tunnel) => tunnel?.name === name && !tunnel.deleted_at
+    const byId = async (id: string) =>
+      this.api.call(context, { path: this.pathOf(id) }, tunnelWith('id', id)).catch(ignoring(NO_TUNNEL))
     return context.once(`${this.#path}?${name}`, async () => {
-      const tunnels = await this.api.list<{ id: string; name: string }>(
-        context,
-        this.#path,
-        { name, is_deleted: 'false' },
-        1000,
-      )
-      return tunnels.find((tunnel) => tunnel.name === name)?.id
+      const listed = await withSecondLook(await list(), (found) => found.length === 0 || found.some(isIt), list)
+      const candidates = listed.filter(isIt)
+      if (!recordedId) return candidates[0]
+      const recorded = candidates.find(({ id }) => id === recordedId) ?? (await byId(recordedId))
+      return isIt(recorded) ? recorded : candidates.find(({ id }) => id !== recordedId)
     })
+  }
+
+  /** Of the tunnel of this name, if there is one that we may manage. */
+  async idOf(context: Context, name: string): Promise<string | undefined> {
+    const tunnel = await this.named(context, name)
+    return tunnel && !isLocal(tunnel) ? tunnel.id : undefined
   }
 
   token(context: Context, id: string): Promise<string> {
     const path = `${this.pathOf(id)}/token`
     return context.once(path, async () => {
-      const token = await this.api.call<string>(context, { path })
+      const token = await this.api.call(context, { path }, tokenOf(id))
       this.secrets.conceal(token)
       return token
     })
   }
 
+  /** The cloudflared processes that are connected to it now. A tunnel that is gone has none. */
+  async connectors(context: Context, id: string): Promise<Connector[]> {
+    const request = { path: `${this.pathOf(id)}/connections` }
+    const listed = await this.api.call(context, request, z.array(connectorSchema)).catch(ignoring(NO_TUNNEL))
+    // Cloudflare goes on listing a lost connection for some minutes.
+    return (listed ?? []).filter(({ conns }) => conns?.some((connection) => !connection.is_pending_reconnect) ?? true)
+  }
+
   async create(context: Context, name: string): Promise<string> {
-    const body = { name, config_src: 'cloudflare', tunnel_secret: randomBytes(48).toString('base64') }
+    const body = {
+      name,
+      config_src: 'cloudflare',
+      tunnel_secret: randomBytes(48).toString('base64'),
+    } satisfies Omit<CloudflaredCreateParams, 'account_id'>
     context.forget(`${this.#path}?${name}`)
-    return (await this.api.call<{ id: string }>(context, { method: 'POST', path: this.#path, body })).id
+    return (await this.api.call(context, { method: 'POST', path: this.#path, body }, tunnelWith('name', name))).id
   }
 }
 
@@ -67,14 +107,21 @@ export function tunnelDriver(tunnels: Tunnels): Driver<unknown, TunnelOutputs> {
   async function describe(context: Context, id: string): Promise<Observed<TunnelOutputs>> {
     return { outputs: { id, tokenHash: digest(await tunnels.token(context, id)) } }
   }
+
+  async function observe(
+    { name, record }: Item<unknown, TunnelOutputs>,
+    context: Context,
+  ): Promise<Observation<TunnelOutputs>> {
+    const tunnel = await tunnels.named(context, name, record?.outputs.id)
+    if (!tunnel) return ABSENT
+    if (isLocal(tunnel)) return { ownership: 'foreign', matches: false, outputs: {}, detail: localTunnel(name) }
+    return { ...(await describe(context, tunnel.id)), ownership: 'adoptable', matches: true }
+  }
+
   return {
     ...tunnelType,
     account: tunnels.api.account,
-    observe: (items, context) =>
-      eachAlone(items, async ({ name }) => {
-        const id = await tunnels.idOf(context, name)
-        return id ? { ...(await describe(context, id)), ownership: 'adoptable', matches: true } : ABSENT
-      }),
+    observe: (items, context) => eachAlone(items, (item) => observe(item, context)),
     apply: (operations, context) =>
       eachAlone(operations, async ({ name }) => describe(context, await tunnels.create(context, name))),
   }

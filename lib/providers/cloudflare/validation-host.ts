@@ -1,3 +1,4 @@
+import { canonicalHost } from '../../support/names.ts'
 import type { DnsHost } from '../validation-driver.ts'
 import type { CloudflareDns } from './dns.ts'
 
@@ -11,10 +12,10 @@ export function cloudflareHost(dns: CloudflareDns): DnsHost {
     async target(context, zone, name) {
       const records = (await dns.recordsUnder(context, zone.id, [name])).get(name)
       const content = records?.find(({ type }) => type === 'CNAME')?.content
-      return content?.toLowerCase().replace(/\.$/, '')
+      return content && canonicalHost(content)
     },
     add(context, zone, name, content) {
-      const record = { type: 'CNAME', name, content, proxied: false, ttl: 1, comment: COMMENT }
+      const record = { type: 'CNAME', name, content, proxied: false, ttl: 1, comment: COMMENT } as const
       return dns.send(context, zone.id, [{ posts: [record] }])
     },
   }

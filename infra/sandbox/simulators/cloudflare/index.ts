@@ -1,3 +1,7 @@
+import type { CloudflareTunnel } from 'cloudflare/resources/shared'
+import type { ConfigurationGetResponse } from 'cloudflare/resources/zero-trust/tunnels/cloudflared/configurations'
+import type { Client } from 'cloudflare/resources/zero-trust/tunnels/cloudflared/connections'
+import type { Zone as OfficialZone } from 'cloudflare/resources/zones/zones'
 import type { FastifyInstance, FastifyRequest } from 'fastify'
 import { randomBytes, randomUUID } from 'node:crypto'
 import { MINUTE, SECOND } from '../../../../lib/support/time.ts'
@@ -12,6 +16,10 @@ export interface SimulatedTunnel {
   secret: string
   version: number
   deleted?: boolean
+  /** Its connectors take their rules from a file. */
+  local?: boolean
+  /** Their ids. Absent until one has run. */
+  connectors?: string[]
   config?: { ingress: SimulatedRule[] }
 }
 
@@ -21,6 +29,27 @@ const TUNNELS = '/client/v4/accounts/:account/cfd_tunnel'
 const RECORDS = '/client/v4/zones/:zone/dns_records'
 const WINDOW = 5 * MINUTE
 
+/** The ways in which Cloudflare is known to refuse a credential, by code. */
+const CREDENTIAL_REFUSALS = {
+  6003: [400, 'Invalid request headers'],
+  9106: [400, 'Authentication failed'],
+  9109: [403, 'Invalid access token'],
+  10000: [403, 'Authentication error'],
+  10001: [400, 'Unable to authenticate request'],
+} as const
+
+type RefusalCode = keyof typeof CREDENTIAL_REFUSALS
+
+const refused = (code: RefusalCode) => refusal(CREDENTIAL_REFUSALS[code][0], code, CREDENTIAL_REFUSALS[code][1])
+
+/** The SDK's type of a reply, but for the nulls that the API sends in place of absent fields. */
+type Reply<Official> = { [Field in keyof Official]?: Official[Field] | null }
+
+const sourceOf = ({ local }: SimulatedTunnel) => (local ? 'local' : 'cloudflare')
+
+const statusOf = ({ connectors }: SimulatedTunnel) =>
+  connectors ? (connectors.length > 0 ? 'healthy' : 'down') : 'inactive'
+
 /** Cloudflare's tunnel and DNS API for one account, as strict as it is documented to be. */
 export class CloudflareSimulator extends Simulator {
   readonly accountId = newId()
@@ -28,6 +57,8 @@ export class CloudflareSimulator extends Simulator {
   readonly zones: Zone[] = []
   readonly tunnels: SimulatedTunnel[] = []
   callsPerWindow = 1200
+  /** While set, the token is refused with this code. */
+  refusing?: RefusalCode
   #recentCalls: number[] = []
   #blockedUntil = 0
 
@@ -36,10 +67,14 @@ export class CloudflareSimulator extends Simulator {
     return { accountId: this.accountId, apiToken: this.apiToken, baseUrl: `${this.origin}/client/v4`, tunnelName }
   }
 
-  addZone(name: string): Zone {
-    const zone = new Zone(name)
+  addZone(name: string, state: Partial<Pick<Zone, 'status' | 'type' | 'paused' | 'permitted'>> = {}): Zone {
+    const zone = Object.assign(new Zone(name), state)
     this.zones.push(zone)
     return zone
+  }
+
+  deleteZone(zone: Zone): void {
+    this.zones.splice(0, Infinity, ...this.zones.filter((other) => other !== zone))
   }
 
   addTunnel(name: string, secret = randomBytes(32).toString('base64')): SimulatedTunnel {
@@ -51,6 +86,17 @@ export class CloudflareSimulator extends Simulator {
 
   tunnel(name: string): SimulatedTunnel | undefined {
     return this.tunnels.find((tunnel) => tunnel.name === name && !tunnel.deleted)
+  }
+
+  /** From now on, this many connectors are on the tunnel. */
+  connect(tunnelName: string, count = 1): void {
+    const tunnel = this.tunnel(tunnelName)
+    if (!tunnel) throw new Error(`There is no tunnel ${tunnelName}`)
+    tunnel.connectors = Array.from({ length: count }, () => randomUUID())
+  }
+
+  disconnect(tunnelName: string): void {
+    this.connect(tunnelName, 0)
   }
 
   rules(tunnelName: string): SimulatedRule[] {
@@ -74,9 +120,9 @@ export class CloudflareSimulator extends Simulator {
   }
 
   #admit({ headers: { authorization = '' }, params: { account } }: Request): Record<string, string> {
-    if (!/^Bearer \S+$/.test(authorization)) throw refusal(400, 6003, 'Invalid request headers')
-    if (authorization !== `Bearer ${this.apiToken}` || (account && account !== this.accountId))
-      throw refusal(403, 10000, 'Authentication error')
+    if (!/^Bearer \S+$/.test(authorization)) throw refused(6003)
+    if (this.refusing) throw refused(this.refusing)
+    if (authorization !== `Bearer ${this.apiToken}` || (account && account !== this.accountId)) throw refused(10000)
     const now = this.clock.now()
     this.#recentCalls = [...this.#recentCalls.filter((at) => at > now - WINDOW), now]
     if (this.#blockedUntil <= now && this.#recentCalls.length > this.callsPerWindow) this.#blockedUntil = now + WINDOW
@@ -87,13 +133,15 @@ export class CloudflareSimulator extends Simulator {
   }
 
   #tunnelRoutes(app: FastifyInstance): void {
-    const described = ({ id, name, deleted }: SimulatedTunnel) => {
+    const described = (tunnel: SimulatedTunnel): Reply<CloudflareTunnel> => {
+      const { id, name, deleted } = tunnel
       return {
         id,
         name,
         account_tag: this.accountId,
-        config_src: 'cloudflare',
-        status: 'inactive',
+        tun_type: 'cfd_tunnel',
+        config_src: sourceOf(tunnel),
+        status: statusOf(tunnel),
         deleted_at: deleted ? '2020-01-01T00:00:00Z' : null,
       }
     }
@@ -102,22 +150,41 @@ export class CloudflareSimulator extends Simulator {
       if (!tunnel) throw refusal(404, 1003, 'Tunnel not found')
       return tunnel
     }
-    const configuration = ({ id, version, config }: SimulatedTunnel) =>
-      success({ tunnel_id: id, version, source: 'cloudflare', config })
+    const configuration = (tunnel: SimulatedTunnel) =>
+      success({
+        account_id: this.accountId,
+        tunnel_id: tunnel.id,
+        version: tunnel.version,
+        source: sourceOf(tunnel),
+        // The SDK requires a hostname of every rule, although the last must have none.
+        config: tunnel.config as ConfigurationGetResponse.Config,
+      } satisfies ConfigurationGetResponse)
 
     app.get(TUNNELS, ({ query }: Request) => {
-      const { name, is_deleted: deleted } = query
+      const { name, is_deleted: deleted = 'false' } = query
       const found = this.tunnels.filter(
-        (tunnel) => (name ?? tunnel.name) === tunnel.name && [undefined, String(!!tunnel.deleted)].includes(deleted),
+        (tunnel) => (name ?? tunnel.name) === tunnel.name && String(!!tunnel.deleted) === deleted,
       )
       return paged(found.map(described), query, { least: 1, usual: 20, most: 1000 })
     })
-    app.post(TUNNELS, ({ body: { name, tunnel_secret: secret } }: Request<Query>) => {
+    app.post(TUNNELS, ({ body: { name, tunnel_secret: secret, config_src: source = 'local' } }: Request<Query>) => {
       if (!name || (secret && Buffer.from(secret, 'base64').length < 32))
         throw refusal(400, 1001, 'Invalid name or tunnel secret')
-      return success(described(this.addTunnel(name, secret)))
+      return success(described(Object.assign(this.addTunnel(name, secret), source === 'local' && { local: true })))
     })
-    app.get(`${TUNNELS}/:id`, (request: Request) => success(described(named(request))))
+    app.get(`${TUNNELS}/:id`, (request: Request) =>
+      success(described(this.tunnels.find(({ id }) => id === request.params.id) ?? named(request))),
+    )
+    app.get(`${TUNNELS}/:id/connections`, (request: Request) => {
+      const { connectors = [], version } = named(request)
+      const connector = (id: string): Client => ({
+        id,
+        version: '2026.7.3',
+        config_version: version,
+        conns: [{ id: randomUUID(), client_id: id, colo_name: 'ams01', is_pending_reconnect: false }],
+      })
+      return success(connectors.map(connector))
+    })
     app.get(`${TUNNELS}/:id/token`, (request: Request) => {
       const { id, secret } = named(request)
       return success(Buffer.from(JSON.stringify({ a: this.accountId, t: id, s: secret })).toString('base64'))
@@ -138,13 +205,16 @@ export class CloudflareSimulator extends Simulator {
     const zoneOf = ({ params }: Request): Zone => {
       const zone = this.zones.find(({ id }) => id === params.zone)
       if (!zone) throw refusal(404, 7003, 'Could not route to the zone')
+      if (!zone.permitted) throw refused(10000)
       return zone
     }
     app.get('/client/v4/zones', ({ query }: Request) => {
       const visible = (query['account.id'] ?? this.accountId) === this.accountId ? this.zones : []
       const zones = visible
-        .filter(({ name }) => (query.name ?? name) === name)
-        .map(({ id, name }) => ({ id, name, status: 'active' }))
+        .filter(({ name, status }) => (query.name ?? name) === name && (query.status ?? status) === status)
+        .map(({ id, name, status, type, paused }): Reply<OfficialZone> => {
+          return { id, name, status, type, paused, account: { id: this.accountId } }
+        })
       return paged(zones, query, { least: 5, usual: 20, most: 50 })
     })
     type Fields = Partial<SimulatedRecord>

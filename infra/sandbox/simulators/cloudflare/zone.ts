@@ -1,15 +1,13 @@
+import type { RecordResponse } from 'cloudflare/resources/dns/records'
+import type { Zone as OfficialZone } from 'cloudflare/resources/zones/zones'
 import { randomBytes } from 'node:crypto'
 import { groupBy } from '../../../../lib/support/collections.ts'
 import { refusal, type Query } from './envelope.ts'
 
-export interface SimulatedRecord {
-  id: string
+export interface SimulatedRecord extends Required<Pick<RecordResponse, 'id' | 'name' | 'content' | 'proxied' | 'ttl'>> {
   type: string
-  name: string
-  content: string
-  proxied: boolean
-  ttl: number
-  comment: string | null
+  /** The API sends null for none, which the SDK's types do not say. */
+  comment: NonNullable<RecordResponse['comment']> | null
 }
 
 type Fields = Partial<SimulatedRecord>
@@ -38,6 +36,11 @@ export class Zone {
   readonly id = newId()
   records = new Map<string, SimulatedRecord>()
   quota = Infinity
+  status: OfficialZone['status'] = 'active'
+  type: OfficialZone['type'] = 'full'
+  paused = false
+  /** False when the token may list the zone, but has no right to its records. */
+  permitted = true
 
   constructor(readonly name: string) {}
 

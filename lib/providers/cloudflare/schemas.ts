@@ -1,0 +1,127 @@
+// What we read from Cloudflare's replies. The compiler holds each field against the types of the official SDK.
+import type { RecordBatchResponse, RecordResponse } from 'cloudflare/resources/dns/records'
+import type { CloudflareTunnel, ResponseInfo } from 'cloudflare/resources/shared'
+import type { ConfigurationGetResponse } from 'cloudflare/resources/zero-trust/tunnels/cloudflared/configurations'
+import type { Client } from 'cloudflare/resources/zero-trust/tunnels/cloudflared/connections'
+import type { Zone as OfficialZone } from 'cloudflare/resources/zones/zones'
+import { z } from 'zod'
+import { canonicalHost } from '../../support/names.ts'
+
+/** An enum may gain values, and an object's own fields are held where its schema is. */
+type Widened<T> = T extends string ? string : T extends unknown[] ? unknown[] : T extends object ? object : T
+type FieldsOf<Official> = { [Field in keyof Official]?: z.ZodType<Widened<Official[Field]> | null | undefined> }
+
+const id = z.string().min(1)
+const hostName = z.string().min(1).transform(canonicalHost)
+const NOT_ASKED_FOR = 'it is about another tunnel'
+
+export const refusalSchema = z.object({
+  errors: z.array(z.object({ code: z.number(), message: z.string().nullish() } satisfies FieldsOf<ResponseInfo>)),
+})
+
+const count = z.number().nullish()
+
+export const envelopeOf = <T>(result: z.ZodType<T>) =>
+  z.object({
+    success: z.literal(true),
+    result,
+    result_info: z.object({ per_page: count, total_pages: count, total_count: count }).nullish(),
+  })
+
+export const tunnelSchema = z.object({
+  id,
+  name: z.string(),
+  config_src: z.string().nullish(),
+  remote_config: z.boolean().nullish(),
+  deleted_at: z.string().nullish(),
+} satisfies FieldsOf<CloudflareTunnel>)
+
+export type Tunnel = z.output<typeof tunnelSchema>
+
+export const tunnelWith = (field: 'id' | 'name', value: string) =>
+  tunnelSchema.refine((tunnel) => tunnel[field] === value, NOT_ASKED_FOR)
+
+function tunnelIn(token: string): unknown {
+  try {
+    return (JSON.parse(Buffer.from(token, 'base64').toString()) as { t?: unknown }).t
+  } catch {
+    return undefined
+  }
+}
+
+/** Any other text would replace the connector's pods with ones that do not serve this tunnel. */
+export const tokenOf = (tunnelId: string) =>
+  z.string().refine((token) => tunnelIn(token) === tunnelId, 'it is not a token of this tunnel')
+
+export const connectorSchema = z.object({
+  id,
+  config_version: z.number().nullish(),
+  conns: z.array(z.object({ is_pending_reconnect: z.boolean().nullish() } satisfies FieldsOf<Client.Conn>)).nullish(),
+} satisfies FieldsOf<Client>)
+
+export type Connector = z.output<typeof connectorSchema>
+
+// These two are written back, so they keep the fields that we do not know.
+const ruleSchema = z.looseObject({
+  hostname: z.string().nullish(),
+  path: z.string().nullish(),
+  service: z.string(),
+  originRequest: z.record(z.string(), z.unknown()).nullish(),
+} satisfies FieldsOf<ConfigurationGetResponse.Config.Ingress>)
+
+const configSchema = z.looseObject({
+  ingress: z.array(ruleSchema).nullish(),
+} satisfies FieldsOf<ConfigurationGetResponse.Config>)
+
+export type LiveRule = z.output<typeof ruleSchema>
+
+const configurationSchema = z.object({
+  tunnel_id: id.nullish(),
+  version: z.number().nullish(),
+  config: configSchema.nullish(),
+} satisfies FieldsOf<ConfigurationGetResponse>)
+
+export type ConfigurationReply = z.output<typeof configurationSchema>
+
+export const configurationOfTunnel = (tunnelId: string) =>
+  configurationSchema
+    .refine((reply) => reply.config !== undefined || !!reply.tunnel_id, 'it is empty')
+    .refine((reply) => (reply.tunnel_id ?? tunnelId) === tunnelId, NOT_ASKED_FOR)
+
+export const zoneSchema = z.object({
+  id,
+  name: hostName,
+  status: z.string().nullish(),
+  paused: z.boolean().nullish(),
+  type: z.string().nullish(),
+} satisfies FieldsOf<OfficialZone>)
+
+export type Zone = z.output<typeof zoneSchema>
+
+export const recordSchema = z.object({
+  id,
+  type: z.string(),
+  name: hostName,
+  // Records such as SRV may have `data` in its place.
+  content: z
+    .string()
+    .nullish()
+    .transform((content) => content ?? ''),
+  proxied: z.boolean().nullish(),
+  comment: z.string().nullish(),
+} satisfies FieldsOf<RecordResponse>)
+
+export type DnsRecord = z.output<typeof recordSchema>
+
+const records = z.array(z.object({ id })).nullish()
+const batchSchema = z.object({
+  deletes: records,
+  patches: records,
+  posts: records,
+} satisfies FieldsOf<RecordBatchResponse>)
+
+export const batchOf = (size: number) =>
+  batchSchema.refine(
+    (reply) => Object.values(reply).flatMap((done) => done ?? []).length === size,
+    'it does not confirm every change',
+  )
