@@ -3,21 +3,47 @@
 import assert from 'node:assert/strict'
 import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 
-const SHIPPED = /^(package\.json|README\.md|LICENSE|config\.schema\.json|(dist|docs|examples)\/.+)$/
+const SHIPPED = /^(package\.json|README\.md|LICENSE|config\.schema\.json|(dist|docs|examples|node_modules)\/.+)$/
 const TIMEOUT = 15 * 60_000
 
-const npm = (args, cwd) => execFileSync('npm', args, { cwd, encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] })
+const npm = (args, cwd) =>
+  execFileSync('npm', args, { cwd, encoding: 'utf8', maxBuffer: 2 ** 28, stdio: ['ignore', 'pipe', 'inherit'] })
 
 function pack(directory) {
   const [{ filename, files }] = JSON.parse(npm(['pack', '--json', '--loglevel=error', '--pack-destination', directory]))
   const unexpected = files.map(({ path }) => path).filter((path) => !SHIPPED.test(path))
   assert.deepEqual(unexpected, [], 'the tarball holds only what users need')
   return join(directory, filename)
+}
+
+/** Every package under a directory's node_modules, by its path as the lock file writes it. */
+function packagesIn(root, parent = '') {
+  const directory = `${parent}node_modules`
+  const list = (path) => (existsSync(join(root, path)) ? readdirSync(join(root, path)) : [])
+  return list(directory)
+    .flatMap((name) => (name.startsWith('@') ? list(`${directory}/${name}`).map((own) => `${name}/${own}`) : name))
+    .filter((name) => !name.startsWith('.'))
+    .flatMap((name) => [`${directory}/${name}`, ...packagesIn(root, `${directory}/${name}/`)])
+}
+
+/** A range would let an install take an AWS SDK that has dropped Node 20. */
+function checkLocked(project) {
+  const read = (...path) => JSON.parse(readFileSync(join(...path), 'utf8'))
+  const { packages } = read('package-lock.json')
+  assert.ok(!Object.values(packages).some(({ resolved }) => resolved), 'the lock file names no registry')
+  const locked = Object.entries(packages).flatMap(([path, { dev, version }]) =>
+    path && !dev ? `${path}@${version}` : [],
+  )
+  const home = join(project, 'node_modules/gatehouse')
+  const installed = packagesIn(home).map((path) => `${path}@${read(home, path, 'package.json').version}`)
+  assert.deepEqual(installed.sort(), locked.sort(), 'it has the locked dependencies, and none for development')
+  const beside = packagesIn(project).filter((path) => !path.startsWith('node_modules/gatehouse'))
+  assert.deepEqual(beside, [], 'nothing else is installed')
 }
 
 /** Runs the command until it prints `ready`, then `check`, and expects it to end cleanly when asked to. */
@@ -70,6 +96,7 @@ async function checkInstall(source, project) {
   writeFileSync(join(project, 'package.json'), '{"private": true}')
   npm(['install', '--no-audit', '--no-fund', '--prefer-offline', '--loglevel=error', source], project)
   assert.ok(JSON.parse(readFileSync(join(project, 'node_modules/gatehouse/config.schema.json'))).properties.clusters)
+  checkLocked(project)
 
   await whileRunning(project, ['sandbox'], /Ctrl-C stops/, async (output) => {
     const [url, token, config] = ['Admin URL', 'Admin token', 'Config'].map(
