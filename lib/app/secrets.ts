@@ -1,7 +1,7 @@
 import type { SSMClient } from '@aws-sdk/client-ssm'
 import { SecretStore } from '../config/secrets.ts'
 import type { Clock } from '../contract/index.ts'
-import { AWS_TIMEOUTS } from './aws.ts'
+import { awsTransport } from '../support/agents.ts'
 
 export interface SecretSettings {
   baseDirectory: string
@@ -15,7 +15,7 @@ export function secretsFor(config: SecretSettings, clock: Clock = Date, env = pr
 
   async function parameter(Name: string): Promise<string | undefined> {
     const { GetParameterCommand, SSMClient } = await import('./ssm.ts')
-    client ??= new SSMClient({ region, requestHandler: AWS_TIMEOUTS })
+    client ??= new SSMClient(awsTransport(region))
     try {
       return (await client.send(new GetParameterCommand({ Name, WithDecryption: true }))).Parameter?.Value
     } catch (error) {

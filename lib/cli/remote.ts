@@ -1,8 +1,10 @@
 import { readFile } from 'node:fs/promises'
 import type { Server } from 'node:http'
 // Node 20's own fetch never settles when its first connection is cut.
-import { fetch, getGlobalDispatcher, type Response } from 'undici'
+import { fetch, type Response } from 'undici'
 import { messageOf } from '../contract/index.ts'
+import { dispatcherFor } from '../support/dispatchers.ts'
+import { proxyFor, through } from '../support/proxy.ts'
 import { isPlainObject } from '../support/hash.ts'
 import { decodeText } from '../support/text.ts'
 import { MINUTE } from '../support/time.ts'
@@ -59,8 +61,9 @@ async function answerIn(response: Response, origin: string): Promise<unknown> {
 export async function remoteClient(address: string, options: Options): Promise<Client> {
   const base = baseOf(address)
   const authorise = await authoriser(base, options)
+  const forwarder = proxyFor(base)
   // Left to itself, undici gives up on an answer after five minutes.
-  const dispatcher = getGlobalDispatcher().compose(
+  const dispatcher = dispatcherFor(forwarder).compose(
     (dispatch) => (request, handler) => dispatch({ ...request, headersTimeout: TIMEOUT }, handler),
   )
   let proxy: Server | undefined
@@ -74,9 +77,12 @@ export async function remoteClient(address: string, options: Options): Promise<C
       const signal = AbortSignal.timeout(TIMEOUT)
       return await fetch(url, { method, headers, body, redirect: 'manual', signal, dispatcher })
     } catch (error) {
-      throw new Error(`${base.origin} cannot be reached: ${messageOf((error as Error).cause ?? error)}`, {
-        cause: error,
-      })
+      throw new Error(
+        `${base.origin} cannot be reached${through(forwarder)}: ${messageOf((error as Error).cause ?? error)}`,
+        {
+          cause: error,
+        },
+      )
     }
   }
 

@@ -1,5 +1,5 @@
 import type { ConnectionOptions } from 'node:tls'
-import { Agent, ProxyAgent, request, type Dispatcher } from 'undici'
+import { Agent, request, type Dispatcher } from 'undici'
 import {
   apiVersionOf,
   Failure,
@@ -10,14 +10,21 @@ import {
   type Kind,
   type KubeObject,
 } from '../contract/index.ts'
+import { tunnelThrough } from '../support/dispatchers.ts'
 import { digest } from '../support/hash.ts'
+import { proxyFor, through } from '../support/proxy.ts'
 import { SECOND } from '../support/time.ts'
 
 export interface Credentials {
   server: string
-  headers: Record<string, string>
+  headers: Record<string, string | string[]>
   tls: Pick<ConnectionOptions, 'ca' | 'cert' | 'key' | 'rejectUnauthorized' | 'servername'>
-  proxy?: string
+  /** In place of the one that the environment names. */
+  proxy?: URL
+  /** When they must be asked for again, if that is known. */
+  until?: number
+  /** Called when the server answers 401. */
+  onRefused?(): void
 }
 
 /** Asked before every request, so that tokens can be refreshed. */
@@ -64,7 +71,7 @@ export const hasCause = (error: unknown, reason: string): boolean =>
   error instanceof Failure &&
   ((error.cause as Status | undefined)?.details?.causes?.some((cause) => cause.reason === reason) ?? false)
 
-function failureFor(status: number, text: string, { method = 'GET', path }: KubeRequest): Failure {
+export function failureFor(status: number, text: string, { method = 'GET', path }: KubeRequest): Failure {
   let body: Status = {}
   try {
     body = (JSON.parse(text) as Status | null) ?? {}
@@ -124,10 +131,11 @@ export class KubeApi {
     const credentials = await this.connection()
     const query = Object.entries(call.query ?? {}).filter((pair): pair is [string, string] => pair[1] !== undefined)
     const search = query.length > 0 ? `?${new URLSearchParams(query).toString()}` : ''
+    const proxy = credentials.proxy ?? proxyFor(new URL(credentials.server))
     try {
-      return await request(`${credentials.server.replace(/\/$/, '')}${call.path}${search}`, {
+      const reply = await request(`${credentials.server.replace(/\/$/, '')}${call.path}${search}`, {
         method: call.method ?? 'GET',
-        dispatcher: this.#dispatcher(credentials),
+        dispatcher: this.#dispatcher(credentials.tls, proxy),
         signal,
         body: call.body && JSON.stringify(call.body),
         headers: {
@@ -137,8 +145,10 @@ export class KubeApi {
           ...(call.body && { 'content-type': call.contentType ?? 'application/json' }),
         },
       })
+      if (reply.statusCode === 401) credentials.onRefused?.()
+      return reply
     } catch (cause) {
-      const message = `The API server at ${credentials.server} cannot be reached: ${messageOf(cause)}`
+      const message = `The API server at ${credentials.server} cannot be reached${through(proxy)}: ${messageOf(cause)}`
       throw new Failure('retry', message, { reason: 'Unreachable', cause })
     }
   }
@@ -148,14 +158,14 @@ export class KubeApi {
     this.#pool = undefined
   }
 
-  #dispatcher({ tls, proxy }: Credentials): Dispatcher {
+  #dispatcher(tls: Credentials['tls'], proxy: URL | undefined): Dispatcher {
     if (this.#pool && tls === this.#lastTls) return this.#pool.dispatcher
     this.#lastTls = tls
-    const settings = digest([proxy, ...Object.values(tls).map(String)])
+    const settings = digest([proxy?.href, ...Object.values(tls).map(String)])
     if (this.#pool?.settings !== settings) {
       void this.#pool?.dispatcher.close()
       const dispatcher = proxy
-        ? new ProxyAgent({ uri: proxy, requestTls: tls })
+        ? tunnelThrough(proxy, tls)
         : new Agent({ connect: { ...tls, timeout: 5 * SECOND }, keepAliveTimeout: 30 * SECOND })
       this.#pool = { settings, dispatcher }
     }

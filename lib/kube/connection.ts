@@ -1,10 +1,8 @@
-import type { KubeConfig } from '@kubernetes/client-node'
-import type { RequestOptions } from 'node:https'
 import { isIPv6 } from 'node:net'
 import { messageOf, type Clock, type SecretRef, type Secrets } from '../contract/index.ts'
-import { isLoopback } from '../support/loopback.ts'
 import { HOUR, MINUTE, SECOND } from '../support/time.ts'
-import { NoSuchCluster, type Connection, type Credentials } from './api.ts'
+import type { Connection, Credentials } from './api.ts'
+import { CredentialPlugins } from './credential-plugins.ts'
 import type { Eks } from './eks.ts'
 
 /** Where an API server is. */
@@ -21,33 +19,22 @@ const EKS_TOKEN_LIFETIME = 4 * MINUTE
 
 const POD_CREDENTIALS = '/var/run/secrets/kubernetes.io/serviceaccount'
 
-/** Remembers an answer for a while, and a failure not at all. */
-function refreshed<T>(load: () => Promise<T>, clock: Clock, lifetime = CREDENTIALS_LIFETIME): () => Promise<T> {
+/** Remembers an answer for a while, or until the answer's own time is up, and a failure not at all. */
+function refreshed<T extends object>(
+  load: () => Promise<T & { until?: number }>,
+  clock: Clock,
+  lifetime = CREDENTIALS_LIFETIME,
+): () => Promise<T> {
   let held: { until: number; answer: Promise<T> } | undefined
   return () => {
-    if (!held || held.until <= clock.now()) {
-      held = { until: clock.now() + lifetime, answer: load() }
-      held.answer.catch(() => (held = undefined))
-    }
-    return held.answer
-  }
-}
-
-async function credentialsOf(config: KubeConfig): Promise<Credentials> {
-  const cluster = config.getCurrentCluster()
-  if (!cluster) throw new Error(`it has no cluster for the context "${config.getCurrentContext()}"`)
-  // The client refuses plain HTTP. On loopback, where `kubectl proxy` listens, there is nobody to overhear it.
-  const { protocol, hostname } = new URL(cluster.server)
-  if (protocol === 'http:' && isLoopback(hostname)) Object.assign(cluster, { skipTLSVerify: true })
-  const options: RequestOptions = {}
-  await config.applyToHTTPSOptions(options)
-  const { ca, cert, key, rejectUnauthorized, auth } = options
-  const basic = auth ? { authorization: `Basic ${Buffer.from(auth).toString('base64')}` } : undefined
-  return {
-    server: cluster.server,
-    headers: { ...basic, ...(options.headers as Record<string, string> | undefined) },
-    tls: { ca, cert, key, rejectUnauthorized, servername: cluster.tlsServerName },
-    proxy: cluster.proxyUrl,
+    if (held && held.until > clock.now()) return held.answer
+    const answer = load()
+    const fresh = (held = { until: clock.now() + lifetime, answer })
+    answer.then(
+      ({ until = Infinity }) => (fresh.until = Math.min(fresh.until, Math.max(until, clock.now() + SECOND))),
+      () => (fresh.until = 0),
+    )
+    return answer
   }
 }
 
@@ -58,29 +45,8 @@ export function byKubeconfig(
   secrets: Secrets,
   clock: Clock,
 ): Connection {
-  const file = typeof source === 'string' ? source : 'file' in source ? source.file : undefined
-  let config: KubeConfig | undefined
-  return refreshed(async () => {
-    // The client's entry point loads every generated API, which takes most of a second.
-    const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js')
-    try {
-      config ??= new KubeConfig()
-      if (file) config.loadFromFile(secrets.path(file))
-      else config.loadFromString(await secrets.read(source))
-      if (context) config.setCurrentContext(context)
-      const credentials = await credentialsOf(config)
-      secrets.conceal(/^\w+ (.+)/.exec(credentials.headers.Authorization ?? '')?.[1] ?? '')
-      return credentials
-    } catch (cause) {
-      // A YAML error quotes the lines around it, which may hold a token.
-      const why = messageOf(cause).split('\n', 1).join()
-      const path = file && secrets.path(file)
-      const { code, path: missing } = cause as NodeJS.ErrnoException
-      // The tools that destroy a cluster tend to delete its kubeconfig too.
-      const Problem = code === 'ENOENT' && missing === path ? NoSuchCluster : Error
-      throw new Problem(`The kubeconfig ${path ? `${path} ` : ''}cannot be used: ${why}`, { cause })
-    }
-  }, clock)
+  const plugins = new CredentialPlugins(clock)
+  return refreshed(async () => (await import('./sign-in.ts')).signIn(source, context, plugins, secrets), clock)
 }
 
 export async function certificateAuthority(ref: SecretRef | undefined, secrets: Secrets): Promise<string | undefined> {

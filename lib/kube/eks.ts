@@ -2,7 +2,11 @@ import { Sha256 } from '@aws-crypto/sha256-js'
 import { fromNodeProviderChain, fromTemporaryCredentials } from '@aws-sdk/credential-providers'
 import { SignatureV4 } from '@smithy/signature-v4'
 import { request } from 'undici'
+import { z } from 'zod'
 import { MANAGER, type Clock } from '../contract/index.ts'
+import { awsSignIn, awsTransport } from '../support/agents.ts'
+import { dispatcherFor } from '../support/dispatchers.ts'
+import { proxyFor } from '../support/proxy.ts'
 import { SECOND } from '../support/time.ts'
 import { NoSuchCluster } from './api.ts'
 
@@ -15,10 +19,16 @@ export interface Eks {
   baseUrl?: string
 }
 
-interface Description {
-  message?: string
-  cluster?: { endpoint?: string; certificateAuthority?: { data?: string } }
-}
+/** A cluster that is being created has neither an endpoint nor an authority. */
+const description = z.object({
+  cluster: z.object({
+    name: z.string().optional(),
+    endpoint: z.url({ protocol: /^https$/ }).nullish(),
+    certificateAuthority: z.object({ data: z.base64().nullish() }).nullish(),
+  }),
+})
+
+const refusal = z.object({ message: z.string() })
 
 /** An EKS cluster as our IAM identity, or the role that it assumes, sees it. */
 export class EksCluster {
@@ -28,15 +38,11 @@ export class EksCluster {
     private readonly eks: Eks,
     private readonly clock: Clock,
   ) {
-    const clientConfig = {
-      region: eks.region,
-      requestHandler: { requestTimeout: TIMEOUT, throwOnRequestTimeout: true },
-    }
-    const masterCredentials = fromNodeProviderChain({ clientConfig })
+    const masterCredentials = fromNodeProviderChain(awsSignIn(eks.region))
     this.#credentials = eks.roleArn
       ? fromTemporaryCredentials({
           masterCredentials,
-          clientConfig,
+          clientConfig: awsTransport(eks.region),
           params: { RoleArn: eks.roleArn, RoleSessionName: MANAGER },
         })
       : masterCredentials
@@ -63,12 +69,20 @@ export class EksCluster {
     const url = new URL(`${baseUrl}/clusters/${name}`)
     const { protocol, hostname, host, pathname: path } = url
     const { headers } = await this.#signer('eks').sign({ method: 'GET', protocol, hostname, path, headers: { host } })
-    const reply = await request(url, { headers, signal: AbortSignal.timeout(TIMEOUT) })
-    const { cluster, message = '' } = ((await reply.body.json().catch(() => undefined)) ?? {}) as Description
-    const [server, authority] = [cluster?.endpoint, cluster?.certificateAuthority?.data]
-    if (server && authority) return { server, ca: Buffer.from(authority, 'base64').toString() }
-    const why = cluster ? 'it has no endpoint yet' : `DescribeCluster answered ${reply.statusCode} ${message}`
-    throw reply.statusCode === 404 ? new NoSuchCluster(why) : new Error(why)
+    const dispatcher = dispatcherFor(proxyFor(url))
+    const reply = await request(url, { headers, dispatcher, signal: AbortSignal.timeout(TIMEOUT) })
+    const body: unknown = await reply.body.json().catch(() => undefined)
+    if (reply.statusCode !== 200) {
+      const message = refusal.safeParse(body).data?.message
+      const why = `DescribeCluster answered ${reply.statusCode} ${message ?? ''}`.trim()
+      // A 404 that is not in EKS's own words, such as a proxy's, says nothing about the cluster.
+      throw reply.statusCode === 404 && message ? new NoSuchCluster(why) : new Error(why)
+    }
+    const cluster = description.safeParse(body).data?.cluster
+    if (!cluster || (cluster.name ?? name) !== name) throw new Error('DescribeCluster got an unexpected reply')
+    const [server, authority] = [cluster.endpoint, cluster.certificateAuthority?.data]
+    if (!server || !authority) throw new Error('it has no endpoint yet')
+    return { server, ca: Buffer.from(authority, 'base64').toString() }
   }
 
   #hostOf(service: string): string {

@@ -1,6 +1,8 @@
 import { request } from 'undici'
 import type { z } from 'zod'
 import { Failure, MANAGER, messageOf, type Account, type Context } from '../contract/index.ts'
+import { dispatcherFor } from '../support/dispatchers.ts'
+import { proxyFor, through } from '../support/proxy.ts'
 import { SECOND } from '../support/time.ts'
 import { checked } from './replies.ts'
 
@@ -52,6 +54,7 @@ export async function callJson<T>(
     'user-agent': MANAGER,
     ...(body !== undefined && { 'content-type': 'application/json' }),
   }
+  const proxy = proxyFor(target)
   const name = `${method} ${path}`
   const answer = await context.call({ account: api.account, name, write: method !== 'GET' }, async (signal) => {
     let reply: JsonReply
@@ -60,6 +63,7 @@ export async function callJson<T>(
         method,
         headers,
         signal,
+        dispatcher: dispatcherFor(proxy),
         body: body === undefined ? undefined : JSON.stringify(body),
       })
       const retryIn = Number(response.headers['retry-after']) * SECOND
@@ -69,7 +73,10 @@ export async function callJson<T>(
         retryIn: retryIn > 0 ? retryIn : undefined,
       }
     } catch (cause) {
-      throw new Failure('retry', `${api.title} did not answer: ${messageOf(cause)}`, { reason: 'Unreachable', cause })
+      throw new Failure('retry', `${api.title} did not answer${through(proxy)}: ${messageOf(cause)}`, {
+        reason: 'Unreachable',
+        cause,
+      })
     }
     const failure = api.failure(reply)
     if (failure) throw failure

@@ -1,4 +1,5 @@
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb'
+import { awsTransport } from '../support/agents.ts'
 
 export interface TableLocation {
   table: string
@@ -8,11 +9,5 @@ export interface TableLocation {
 }
 
 export function connect({ region, endpoint, credentials }: TableLocation): DynamoDBClient {
-  return new DynamoDBClient({
-    region,
-    endpoint,
-    credentials,
-    cacheMiddleware: true,
-    requestHandler: { connectionTimeout: 3000, requestTimeout: 8000, throwOnRequestTimeout: true },
-  })
+  return new DynamoDBClient({ ...awsTransport(region), endpoint, credentials, cacheMiddleware: true })
 }

@@ -1,5 +1,3 @@
-// Loaded here, since on a busy machine that can take as long as a request may.
-import '@kubernetes/client-node/dist/config.js'
 import { once } from 'node:events'
 import { readFile } from 'node:fs/promises'
 import { createServer } from 'node:http'
@@ -30,9 +28,12 @@ class Clouds extends Simulator {
   routes(app) {
     app.addContentTypeParser('*', { parseAs: 'string' }, (_request, body, done) => done(null, body))
     app.get('/clusters/:name', ({ params }, reply) =>
-      params.name === 'prod' ? { cluster: this.description } : reply.code(404).send({ message: 'No cluster found' }),
+      params.name === 'prod'
+        ? (this.oddReply ?? { cluster: this.description })
+        : reply.code(404).send({ message: 'No cluster found' }),
     )
     app.post('/google/token', ({ body }) => {
+      if (this.oddReply) return this.oddReply
       const proof = JSON.parse(decodeURIComponent(new URLSearchParams(body).get('subject_token')))
       return /GetCallerIdentity/.test(proof.url) ? { access_token: token, expires_in: 3600 } : {}
     })
@@ -74,7 +75,10 @@ t.test('a kubeconfig, as a file or from SSM', async (t) => {
   clouds.parameter = await readFile(await plane.writeKubeconfig('own.kubeconfig', token), 'utf8')
   t.equal(await reach(t, { kubeconfig: 'own.kubeconfig' })(), identity)
   t.equal(await reach(t, { kubeconfig: { ssm: '/kubeconfig' } })(), identity)
-  await t.rejects(reach(t, { kubeconfig: 'own.kubeconfig', context: 'other' })(), /no cluster for the context "other"/)
+  await t.rejects(
+    reach(t, { kubeconfig: 'own.kubeconfig', context: 'other' })(),
+    /context: there is no context "other"/,
+  )
 })
 
 t.test('a token from SSM is read again after its rotation', async (t) => {
@@ -131,6 +135,28 @@ t.test('GKE by federation', async (t) => {
   const audience = '//iam.googleapis.com/projects/1/locations/global/workloadIdentityPools/aws/providers/lambda'
   const gke = { federation: { audience, tokenUrl: `${clouds.origin}/google/token` } }
   t.equal(await reach(t, { server: plane.server, certificateAuthority: btoa(plane.tls.cert), gke })(), identity)
+})
+
+t.test('a sign-in reply of the wrong shape is a failure that says so', async (t) => {
+  t.teardown(() => (clouds.oddReply = undefined))
+  const eks = { name: 'prod', region: 'eu-west-1' }
+  const { server: endpoint, tls } = plane
+  const certificateAuthority = { data: btoa(tls.cert) }
+  for (clouds.oddReply of [
+    {},
+    [],
+    { cluster: { endpoint: 7, certificateAuthority } },
+    { cluster: { endpoint: 'http://cluster.invalid', certificateAuthority } },
+    { cluster: { name: 'another', endpoint, certificateAuthority } },
+  ])
+    await t.rejects(reach(t, { eks })(), /DescribeCluster got an unexpected reply/)
+  clouds.oddReply = { cluster: { name: 'prod', endpoint: null, certificateAuthority: {} } }
+  await t.rejects(reach(t, { eks })(), /it has no endpoint yet/)
+
+  const audience = '//iam.googleapis.com/projects/1/locations/global/workloadIdentityPools/aws/providers/lambda'
+  const gke = { federation: { audience, tokenUrl: `${clouds.origin}/google/token` } }
+  for (clouds.oddReply of [{}, [], { access_token: {} }, { access_token: token, expires_in: 'soon' }])
+    await t.rejects(reach(t, { server: endpoint, gke })(), { kind: 'retry', message: /got an unexpected reply/ })
 })
 
 t.test("a pod's own credentials", async (t) => {

@@ -1,4 +1,5 @@
 import { Failure, messageOf, type CloudCall, type Context, type FailureKind } from '../../contract/index.ts'
+import { awsTransport } from '../../support/agents.ts'
 import { SECOND } from '../../support/time.ts'
 import { IN_USE } from '../certificate.ts'
 
@@ -7,8 +8,8 @@ export interface AwsAccess {
   endpoint?: string
 }
 
-/** The SDK's own retries would sleep, and would hide throttling from the other workers. */
-export const clientOptions = (access: AwsAccess) => ({ ...access, maxAttempts: 1 })
+/** The SDK's own retries would sleep, and would hide throttling from the other workers. The engine times each call. */
+export const clientOptions = (access: AwsAccess) => ({ ...awsTransport(access.region, {}), ...access, maxAttempts: 1 })
 
 const KINDS: Record<string, FailureKind | undefined> = {
   Throttling: 'throttled',

@@ -1,6 +1,11 @@
 import { request } from 'undici'
+import { z } from 'zod'
 import { Failure, MANAGER, messageOf, type Clock, type SecretRef, type Secrets } from '../../contract/index.ts'
+import { awsSignIn } from '../../support/agents.ts'
+import { dispatcherFor } from '../../support/dispatchers.ts'
+import { proxyFor } from '../../support/proxy.ts'
 import { MINUTE, SECOND } from '../../support/time.ts'
+import { checked } from '../replies.ts'
 
 const SCOPE = 'https://www.googleapis.com/auth/cloud-platform'
 const TIMEOUT = 10 * SECOND
@@ -31,21 +36,38 @@ interface Grant {
   lifetime: number
 }
 
-interface Answer {
-  access_token?: string
-  expires_in?: number
-  accessToken?: string
-  error?: string | { message?: string }
-  error_description?: string
-}
+const bearerToken = z.string().regex(/^[\x21-\x7e]+$/, 'expected a token')
+
+/** From the OAuth endpoint and from STS, which may leave the lifetime out. */
+const oauthGrant = z
+  .object({ access_token: bearerToken, expires_in: z.number().positive().nullish() })
+  .transform(({ access_token, expires_in }) => ({ token: access_token, lifetime: (expires_in ?? 3600) * SECOND }))
+
+/** From `generateAccessToken`, which grants the lifetime that was asked for or refuses. */
+const impersonationGrant = z
+  .object({ accessToken: bearerToken })
+  .transform(({ accessToken }) => ({ token: accessToken, lifetime: 3600 * SECOND }))
+
+/** The reason for a refusal, as OAuth words it and as Google's own APIs do. */
+const refusal = z.union([
+  z.object({ error_description: z.string() }).transform((body) => body.error_description),
+  z.object({ error: z.string() }).transform((body) => body.error),
+  z.object({ error: z.object({ message: z.string() }) }).transform((body) => body.error.message),
+])
 
 const refused = (message: string, cause?: unknown): Failure =>
   new Failure('retry', message, { reason: 'Unauthenticated', cause })
 
-async function ask(url: string, body: URLSearchParams | object, bearer?: string): Promise<Grant> {
+async function ask(
+  url: string,
+  grant: z.ZodType<Grant>,
+  body: URLSearchParams | object,
+  bearer?: string,
+): Promise<Grant> {
   const isForm = body instanceof URLSearchParams
   const response = await request(url, {
     method: 'POST',
+    dispatcher: dispatcherFor(proxyFor(new URL(url))),
     signal: AbortSignal.timeout(TIMEOUT),
     body: isForm ? body.toString() : JSON.stringify(body),
     headers: {
@@ -54,11 +76,11 @@ async function ask(url: string, body: URLSearchParams | object, bearer?: string)
       ...(bearer && { authorization: `Bearer ${bearer}` }),
     },
   })
-  const answer = ((await response.body.json().catch(() => undefined)) ?? {}) as Answer
-  const token = answer.access_token ?? answer.accessToken
-  if (token) return { token, lifetime: (answer.expires_in ?? 3600) * SECOND }
-  const why = answer.error_description ?? (typeof answer.error === 'object' ? answer.error.message : answer.error)
-  throw new Error(`${new URL(url).host} answered ${response.statusCode}${why ? `: ${why}` : ''}`)
+  const { host } = new URL(url)
+  const answer: unknown = await response.body.json().catch(() => undefined)
+  if (response.statusCode === 200) return checked(grant, answer, `the request to ${host}`)
+  const why = refusal.safeParse(answer).data
+  throw new Error(`${host} answered ${response.statusCode}${why ? `: ${why}` : ''}`)
 }
 
 function parseKey(json: string): { client_email: string; private_key: string; [field: string]: string | undefined } {
@@ -88,7 +110,11 @@ async function grantForKey(json: string, now: number): Promise<Grant> {
     .setIssuedAt(issuedAt)
     .setExpirationTime(issuedAt + 3600)
     .sign(await importPKCS8(private_key, 'RS256'))
-  return ask(token_uri, new URLSearchParams({ grant_type: 'urn:ietf:params:oauth:grant-type:jwt-bearer', assertion }))
+  return ask(
+    token_uri,
+    oauthGrant,
+    new URLSearchParams({ grant_type: 'urn:ietf:params:oauth:grant-type:jwt-bearer', assertion }),
+  )
 }
 
 const AWS_REQUEST = 'urn:ietf:params:aws:token-type:aws4_request'
@@ -100,7 +126,7 @@ async function proofOfAwsIdentity({ audience, region = process.env.AWS_REGION }:
     import('google-auth-library'),
     import('@aws-sdk/credential-providers'),
   ])
-  const { accessKeyId, secretAccessKey, sessionToken: token } = await fromNodeProviderChain()()
+  const { accessKeyId, secretAccessKey, sessionToken: token } = await fromNodeProviderChain(awsSignIn(region))()
   return new AwsClient({
     audience,
     subject_token_type: AWS_REQUEST,
@@ -121,10 +147,10 @@ async function grantForRole(federation: Federation): Promise<Grant> {
     subject_token_type: AWS_REQUEST,
     subject_token: await proofOfAwsIdentity(federation),
   })
-  const federated = await ask(tokenUrl, exchange)
+  const federated = await ask(tokenUrl, oauthGrant, exchange)
   if (!serviceAccount) return federated
   const url = `${iamCredentialsUrl}/projects/-/serviceAccounts/${serviceAccount}:generateAccessToken`
-  return ask(url, { scope: [SCOPE], lifetime: '3600s' }, federated.token)
+  return ask(url, impersonationGrant, { scope: [SCOPE], lifetime: '3600s' }, federated.token)
 }
 
 /** Returns a function that gives a current access token. It never asks Google's metadata server, or `gcloud`. */

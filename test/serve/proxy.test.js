@@ -1,0 +1,153 @@
+// The names under .test exist only in the proxy's table, so a call that reaches one has gone through the proxy.
+import { once } from 'node:events'
+import { createServer, request } from 'node:http'
+import { createServer as createTlsServer } from 'node:https'
+import { createConnection } from 'node:net'
+import { pipeline } from 'node:stream'
+import { until } from '../../infra/sandbox/processes.ts'
+import { CloudflareSimulator } from '../../infra/sandbox/simulators/cloudflare/index.ts'
+import { parseConfig } from '../../lib/config/load.ts'
+import { modulesFor } from '../../lib/controllers/index.ts'
+import { proxyFor } from '../../lib/support/proxy.ts'
+import { DAY } from '../../lib/support/time.ts'
+import { selfSigned } from '../../lib/support/x509.ts'
+import { sharedCluster } from '../support/cluster.js'
+import { ingress, rule, service } from '../support/manifests.js'
+import t from '../support/tap.js'
+import { gatehouse } from './command.js'
+
+t.test('which proxy a URL gets', async (t) => {
+  const HTTPS_PROXY = 'http://proxy.test:3128'
+  const via = (url, env) => proxyFor(new URL(url), env)?.origin
+  for (const env of [
+    { HTTPS_PROXY },
+    { https_proxy: HTTPS_PROXY, HTTPS_PROXY: '' },
+    { HTTPS_PROXY: 'proxy.test:3128' },
+  ])
+    t.equal(via('https://a.test', env), HTTPS_PROXY)
+  t.equal(via('http://a.test', { http_proxy: HTTPS_PROXY }), HTTPS_PROXY)
+  t.equal(via('http://a.test', { HTTPS_PROXY }), undefined)
+  t.throws(() => via('https://a.test', { HTTPS_PROXY: 'ftp://ann:canary@proxy.test' }), /^HTTPS_PROXY: expected [^@]+$/)
+
+  for (const [no_proxy, direct, proxied] of [
+    ['', ['localhost', '127.0.0.1:8000', '127.1.2.3', '[::1]'], ['a.test']],
+    ['*', ['a.test', '192.0.2.1'], []],
+    ['other.test, A.Test.', ['a.test', 'b.a.test', 'a.test.:6443'], ['ba.test', 'a.test.b.test']],
+    ['.a.test *.b.test', ['x.a.test', 'x.b.test'], ['a.test']],
+    ['a.test:443,b.test:6443', ['a.test', 'b.test:6443'], ['a.test:6443', 'b.test']],
+    ['192.0.2.0/25,198.51.100.7', ['192.0.2.127:6443', '198.51.100.7'], ['192.0.2.128', '198.51.100.70']],
+    ['2001:db8::/48,[2001:db8:1::1]:443', ['[2001:db8::5]', '[2001:db8:1::1]'], ['[2001:db8:1::2]', '192.0.2.1']],
+    ['192.0.2.0/99,192.0.2.0/,/8,,:', [], ['192.0.2.1', 'a.test']],
+  ]) {
+    const isDirect = (host) => !via(`https://${host}`, { HTTPS_PROXY, no_proxy })
+    t.strictSame([...direct, ...proxied].filter(isDirect), direct, `NO_PROXY=${no_proxy}`)
+  }
+})
+
+async function listen(t, server) {
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  t.teardown(() => server.close().closeAllConnections())
+  return server.address().port
+}
+
+/** Tunnels to the loopback port that `portOf` gives for a name, for those who know the password. */
+async function startProxy(t, portOf) {
+  const tunnels = new Set()
+  const server = createServer().on('connect', ({ url, headers }, socket) => {
+    const [host] = url.split(':')
+    socket.on('error', () => {})
+    if (headers['proxy-authorization'] !== `Basic ${btoa('ann:p@ss')}`) return socket.end('HTTP/1.1 407 No\r\n\r\n')
+    if (!portOf(host)) return socket.end('HTTP/1.1 403 No\r\n\r\n')
+    tunnels.add(host)
+    socket.write('HTTP/1.1 200 OK\r\n\r\n')
+    pipeline(socket, createConnection(portOf(host), '127.0.0.1'), socket, () => {})
+  })
+  return { tunnels, url: `http://ann:p%40ss@127.0.0.1:${await listen(t, server)}` }
+}
+
+t.test('every call goes through the proxy, and loopback does not', async (t) => {
+  const cluster = await sharedCluster()
+  const { plane, kubectl } = cluster
+  const cloudflare = await new CloudflareSimulator().start()
+  t.teardown(() => Promise.all([cloudflare.close(), cluster.clean()]))
+  cloudflare.addZone('example.com')
+  const account = cloudflare.settings('prod')
+
+  // One server speaks TLS for all the names. It passes a call on to a loopback origin, or has the answer itself.
+  const origins = { 'cloudflare.test': cloudflare.origin }
+  const answers = {
+    'ssm.test': { Parameter: { Value: account.apiToken } },
+    'keys.test': { keys: [] },
+    ...Object.fromEntries(['eks', 'google', 'dynamodb'].map((name) => [`${name}.test`, {}])),
+  }
+  const names = ['admin.test', ...Object.keys({ ...origins, ...answers })]
+  const validity = { notBefore: Date.now() - DAY, notAfter: Date.now() + DAY }
+  const tls = await selfSigned({ subject: 'CN=front', names, ...validity, authority: true })
+  const called = new Set()
+  const front = createTlsServer(tls, (incoming, response) => {
+    const { url, method, headers } = incoming
+    called.add(headers.host)
+    if (!origins[headers.host])
+      return response.setHeader('content-type', 'application/json').end(JSON.stringify(answers[headers.host]))
+    const passBack = (reply) => reply.pipe(response.writeHead(reply.statusCode, reply.headers))
+    pipeline(incoming, request(origins[headers.host] + url, { method, headers }, passBack), () => {})
+  })
+  const [frontPort, apiPort] = [await listen(t, front), Number(new URL(plane.server).port)]
+  const proxy = await startProxy(t, (host) => (host === 'kube.test' ? apiPort : names.includes(host) && frontPort))
+  const ownProxy = await startProxy(t, (host) => host === 'own.test' && apiPort)
+
+  const audience = '//iam.googleapis.com/projects/1/locations/global/workloadIdentityPools/aws/providers/lambda'
+  const baseUrl = account.baseUrl.replace(cloudflare.origin, 'https://cloudflare.test')
+  const unused = (tunnelName) => ({ mode: 'observe', cloudflare: { ...account, tunnelName } })
+  const clusters = {
+    prod: {
+      kubeconfig: 'proxied.kubeconfig',
+      watch: true,
+      pubsub: { serviceAccount: 'a', audience: 'a', keysUrl: 'https://keys.test' },
+      cloudflare: { ...account, baseUrl, apiToken: { ssm: '/token' } },
+    },
+    own: { kubeconfig: 'proxied.kubeconfig', context: 'own', ...unused('own') },
+    eks: { eks: { name: 'eks', region: 'us-east-1', baseUrl: 'https://eks.test' }, ...unused('eks') },
+    gke: { server: plane.server, gke: { federation: { audience, tokenUrl: 'https://google.test' } }, ...unused('gke') },
+  }
+  const config = { listen: { port: 0 }, state: { directory: 'proxied' }, adminToken: 'admin-token', clusters }
+  const file = await plane.write('proxied.yaml', config)
+  const token = await cluster.prepareFor(modulesFor(parseConfig(JSON.stringify(config), file).clusters.prod))
+  const trust = { 'certificate-authority': 'tls.crt', 'tls-server-name': 'localhost' }
+  await plane.write('proxied.kubeconfig', {
+    'current-context': 'kube',
+    contexts: ['kube', 'own'].map((name) => ({ name, context: { cluster: name, user: 'u' } })),
+    clusters: [
+      { name: 'kube', cluster: { server: 'https://kube.test', ...trust } },
+      { name: 'own', cluster: { server: 'https://own.test', 'proxy-url': ownProxy.url, ...trust } },
+    ],
+    users: [{ name: 'u', user: { token } }],
+  })
+
+  const env = { HTTPS_PROXY: proxy.url, http_proxy: proxy.url, NO_PROXY: '', no_proxy: '' }
+  env.NODE_EXTRA_CA_CERTS = await plane.write('front.crt', tls.cert)
+  // The loopback guard clears AWS's variables as it loads, so these are set after it.
+  const afterGuard = `process.env.AWS_ENDPOINT_URL_SSM = 'https://ssm.test'`
+  const url = await gatehouse(t, ['serve', '-c', file], { env, preload: afterGuard }).listening()
+  origins['admin.test'] = url
+  await kubectl.apply(service('web'), ingress('web', [rule('web.example.com')]))
+  await until('the host to be published', () => cloudflare.records.length > 0)
+
+  const jwt = `${Buffer.from('{"alg":"RS256"}').toString('base64url')}.e30.AA`
+  const push = await fetch(`${url}/hooks/prod/pubsub`, { method: 'POST', headers: { authorization: `Bearer ${jwt}` } })
+  t.equal(push.status, 401, 'the keys were read, and none of them signed it')
+
+  const state = { table: 'fleet', region: 'us-east-1', endpoint: 'https://dynamodb.test' }
+  const run = (...args) => gatehouse(t, args, { env: { ...env, GATEHOUSE_TOKEN: 'admin-token' } }).ended
+  const [status, refused] = await Promise.all([
+    run('status', '--url', 'https://admin.test'),
+    run('status', '--url', 'https://forbidden.test'),
+    run('status', '-c', await plane.write('shared.yaml', { state, clusters: {} })),
+  ])
+  t.fits(status, { code: 0, stdout: /prod/ })
+  t.fits(refused, { code: 1, stderr: /cannot be reached through the proxy 127\.0\.0\.1:\d+: / })
+
+  const expected = ['admin', 'cloudflare', 'dynamodb', 'eks', 'google', 'keys', 'ssm'].map((name) => `${name}.test`)
+  await until('every call', () => expected.every((name) => called.has(name)) && ownProxy.tunnels.size > 0)
+  t.strictSame([...proxy.tunnels].sort(), [...expected, 'kube.test'].sort())
+})
