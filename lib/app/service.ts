@@ -1,5 +1,6 @@
 import type { FastifyInstance } from 'fastify'
 import { readFile } from 'node:fs/promises'
+import { createSecureContext } from 'node:tls'
 import type { DestinationStream } from 'pino'
 import { ConfigError } from '../config/load.ts'
 import { referencesIn, unreadable } from '../config/references.ts'
@@ -11,6 +12,8 @@ import { hookRoutes } from '../http/hooks.ts'
 import { metricsRoute } from '../http/metrics.ts'
 import { createServer, type ServerParts } from '../http/server.ts'
 import { createTable, isMissingTable } from '../state/create.ts'
+import { proxyOf } from '../support/proxy.ts'
+import { decodeText } from '../support/text.ts'
 import { createLog } from '../telemetry/log.ts'
 import { PrometheusMeter } from '../telemetry/prometheus.ts'
 import { centralClusters, clusterNamed } from './clusters.ts'
@@ -56,8 +59,19 @@ async function checkTable({ state, location }: Store, log: Log, mayCreate: boole
 }
 
 async function readTls(files: Config['listen']['tls'], secrets: Secrets): Promise<ServerParts['tls']> {
-  const read = (file: string) => readFile(secrets.path(file), 'utf8')
-  return files && { cert: await read(files.certFile), key: await read(files.keyFile) }
+  if (!files) return undefined
+  const read = (key: keyof typeof files) =>
+    readFile(secrets.path(files[key])).then(decodeText, (cause: unknown) => {
+      throw new Error(`listen.tls.${key} cannot be read: ${messageOf(cause)}`, { cause })
+    })
+  const tls = { cert: await read('certFile'), key: await read('keyFile') }
+  try {
+    if (!tls.cert || !tls.key) throw new Error('a file is empty')
+    createSecureContext(tls)
+  } catch (cause) {
+    throw new Error(`listen.tls: expected a certificate and its key, in PEM: ${messageOf(cause)}`, { cause })
+  }
+  return tls
 }
 
 /** Every function in one process. */
@@ -69,6 +83,8 @@ export async function startService(fleet: Config, { logTo, only }: ServiceOption
   const problems = await unreadable(referencesIn(narrowed(config, running)), secrets)
   if (problems.length > 0) throw new ConfigError(problems.join('\n'))
   const log = createLog(config.logLevel, secrets, logTo)
+  const proxy = proxyOf('https:')
+  if (proxy) log.info({ proxy: proxy.host }, 'calls go through a proxy, unless NO_PROXY names their host')
   const store = await openState(config)
   const queue = new TimerQueue(Date, log)
   const meter = new PrometheusMeter()
@@ -89,12 +105,17 @@ export async function startService(fleet: Config, { logTo, only }: ServiceOption
     }
     adminRoutes(app, { config, runtime, requestResync })
     metricsRoute(app, { config, runtime, meter })
-    return app.listen({ host, port })
+    return app.listen({ host, port }).catch((cause: unknown) => {
+      throw new Error(`Cannot listen on ${host}, port ${port}: ${messageOf(cause)}`, { cause })
+    })
   }
 
   async function close(): Promise<void> {
     stopping.abort()
+    // A caller that never finishes its request would keep a server open.
+    const hangUp = setTimeout(() => servers.forEach(({ server }) => server.closeAllConnections()), config.timeouts.call)
     await Promise.all([...servers.map((app) => app.close()), resyncs.stop(), queue.stop()])
+    clearTimeout(hangUp)
     await closeRuntime(runtime)
     await Promise.all(loops)
     await store.close()

@@ -1,5 +1,34 @@
 import type { Command } from 'commander'
-import { stopRequested } from './signals.ts'
+import { once } from 'node:events'
+import { messageOf } from '../contract/index.ts'
+import { limitShutdown, stopRequested } from './signals.ts'
+
+/** A server that nobody can hear from should be restarted. */
+async function logLost(): Promise<never> {
+  const [cause] = (await once(process.stdout, 'error')) as [Error]
+  throw new Error(`The log cannot be written to standard output: ${messageOf(cause)}`, { cause })
+}
+
+async function serve({ config: file, cluster: only }: { config: string; cluster?: string[] }): Promise<void> {
+  const [{ loadConfig }, { startService }, { leaseLength }] = await Promise.all([
+    import('../config/load.ts'),
+    import('../app/service.ts'),
+    import('../engine/index.ts'),
+  ])
+  const config = await loadConfig(file)
+  // No pass outlasts its lease.
+  const patience = leaseLength(config)
+  const stop = Promise.race([stopRequested(patience), logLost()])
+  const service = await Promise.race([startService(config, { only, logTo: process.stdout }), stop])
+  if (!service) return
+  try {
+    service.runtime.log.info({ url: await service.listen(config.listen) }, 'listening')
+    await stop
+  } finally {
+    limitShutdown(patience)
+    await service.close()
+  }
+}
 
 export function addServe(program: Command): void {
   program
@@ -7,19 +36,5 @@ export function addServe(program: Command): void {
     .description('run every function in one process, against real clusters')
     .requiredOption('-c, --config <file>', 'the configuration file')
     .option('--cluster <name...>', 'run only these clusters of a fleet that shares the table')
-    .action(async ({ config: file, cluster: only }: { config: string; cluster?: string[] }) => {
-      const [{ loadConfig }, { startService }] = await Promise.all([
-        import('../config/load.ts'),
-        import('../app/service.ts'),
-      ])
-      const config = await loadConfig(file)
-      const stop = stopRequested()
-      const service = await startService(config, { only })
-      try {
-        service.runtime.log.info({ url: await service.listen(config.listen) }, 'listening')
-        await stop
-      } finally {
-        await service.close()
-      }
-    })
+    .action(serve)
 }

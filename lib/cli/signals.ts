@@ -1,13 +1,25 @@
+import { MINUTE, SECOND } from '../support/time.ts'
+import { die } from './exit.ts'
+
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const
+/** setTimeout overflows beyond 24 days. */
+const LONGEST_TIMER = 2 ** 31 - 1
+
+/** Gives a shutdown this long to finish. */
+export function limitShutdown(patience: number): void {
+  const giveUp = () => die(`It did not stop within ${Math.round(patience / SECOND)}s, and leaves the rest undone`)
+  setTimeout(giveUp, Math.min(patience, LONGEST_TIMER)).unref()
+}
 
 /** Resolves at the first request to stop. npm passes a Ctrl-C on, so a repeat within a second is the same request. */
-export function stopRequested(): Promise<void> {
+export function stopRequested(patience = MINUTE): Promise<void> {
   let firstAt: number | undefined
   return new Promise((resolve) => {
     for (const signal of SIGNALS) {
       process.on(signal, () => {
         firstAt ??= Date.now()
-        if (Date.now() - firstAt > 1000) process.exit(130)
+        if (Date.now() - firstAt > SECOND) process.exit(130)
+        limitShutdown(patience)
         resolve()
       })
     }

@@ -1,5 +1,6 @@
 import { DescribeTableCommand } from '@aws-sdk/client-dynamodb'
 import dynalite from 'dynalite'
+import { Level } from 'level'
 import { randomUUID } from 'node:crypto'
 import { once } from 'node:events'
 import { existsSync } from 'node:fs'
@@ -26,7 +27,19 @@ const locate = (endpoint: string, accessKeyId: string): TableLocation => ({
   credentials: { accessKeyId, secretAccessKey: 'unused' },
 })
 
+/** dynalite opens its files in the background, and loses the reason when it cannot. */
+async function tryOpening(path: string): Promise<void> {
+  const files = new Level(path)
+  await files.open().catch((error: unknown) => {
+    const { cause = error } = error as Error
+    const isHeld = (cause as { code?: string }).code === 'LEVEL_LOCKED'
+    throw isHeld ? new Error('another process has it open, and does not answer', { cause }) : cause
+  })
+  await files.close()
+}
+
 async function serve(path?: string): Promise<EmbeddedStore> {
+  if (path) await tryOpening(path)
   const server = dynalite({ path, createTableMs: 0 })
   const accessKeyId = randomUUID()
   // dynalite checks no signature, so without this any local user could rewrite the table.
@@ -34,6 +47,8 @@ async function serve(path?: string): Promise<EmbeddedStore> {
   server.removeAllListeners('request').on('request', (request, response) => {
     if (request.headers.authorization?.includes(`=${accessKeyId}/`)) answer?.call(server, request, response)
     else response.writeHead(403).end()
+    // dynalite throws when a caller goes away in the middle of its request.
+    request.removeAllListeners('error')
   })
   server.keepAliveTimeout = 0
   await once(server.listen(0, '127.0.0.1'), 'listening')
@@ -55,10 +70,16 @@ async function status(location: TableLocation): Promise<string | undefined> {
   }
 }
 
+const closingOnFailure = (store: EmbeddedStore, step: Promise<void>): Promise<void> =>
+  step.catch(async (error: unknown) => {
+    await store.close()
+    throw error
+  })
+
 /** A DynamoDB with an empty table: in memory, or at a path. */
 export async function emptyStore(path?: string): Promise<EmbeddedStore> {
   const store = await serve(path)
-  await createTable(store.location)
+  await closingOnFailure(store, createTable(store.location))
   return store
 }
 
@@ -86,10 +107,9 @@ export async function openStore(directory: string): Promise<EmbeddedStore> {
     await rename(draft, path)
   }
   const store = await serve(path)
-  await writeFile(announcement, JSON.stringify(store.location), { mode: 0o600 })
+  await closingOnFailure(store, writeFile(announcement, JSON.stringify(store.location), { mode: 0o600 }))
   const close = async () => {
-    await rm(announcement, { force: true })
-    await store.close()
+    await rm(announcement, { force: true }).finally(() => store.close())
   }
   return { ...store, close }
 }
