@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream'
 import { setTimeout as pause } from 'node:timers/promises'
 import { Failure, messageOf, type Change, type Kind, type Log } from '../contract/index.ts'
-import { isNotFound, pathOf, type KubeApi } from '../kube/api.ts'
+import { failureFor, hasCause, isNotFound, pathOf, type KubeApi } from '../kube/api.ts'
 import { backoff } from '../support/backoff.ts'
 import { MINUTE, SECOND } from '../support/time.ts'
 import { changeFrom, field, readEach, type Parsed } from './change.ts'
@@ -10,6 +10,12 @@ import { parseItem } from './json.ts'
 /** The server ends a watch after this long. One that stays open a minute longer has lost its connection unnoticed. */
 const WATCH_LENGTH = 4 * MINUTE
 const RETRIES = { first: 250, max: 15 * SECOND }
+/** A watch that ends sooner, with nothing sent, has not worked. */
+const SHORTEST_WATCH = SECOND
+
+/** The server cannot go on from our version: it is too old, or is from before etcd was restored. */
+const isGap = (error: unknown): boolean =>
+  (error instanceof Failure && error.status === 410) || hasCause(error, 'ResourceVersionTooLarge')
 
 /** No object's content is sent, so watching Secrets reads none. */
 const metadataOnly = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1`
@@ -53,6 +59,9 @@ async function* linesOf(body: Readable): AsyncGenerator<string[]> {
 /** Follows one kind. It keeps a resource version and nothing else. */
 export class Watch {
   #version?: string
+  #failures = 0
+  /** What has been logged since it last worked. */
+  readonly #reported = new Set<string>()
 
   constructor(
     private readonly watched: Watched,
@@ -61,22 +70,30 @@ export class Watch {
 
   /** Resolves when `stop` is aborted, and never rejects. */
   async run(stop: AbortSignal): Promise<void> {
-    const { cluster, kind } = this.watched
-    let [failures, reported] = [0, '']
-    for (;;) {
-      try {
-        await this.#follow(stop)
-        ;[failures, reported] = [0, '']
-      } catch (error) {
-        if (stop.aborted) return
-        failures++
-        // A kind that is not served is no fault: its CRD may come later, or never.
-        const level = isNotFound(error) || reported === messageOf(error) ? 'debug' : 'warn'
-        reported = messageOf(error)
-        this.parts.log[level]({ cluster, kind: kind.kind, error: reported }, 'the watch was interrupted')
-      }
-      if (!(await pause(backoff(RETRIES, failures + 1), true, { signal: stop }).catch(() => false))) return
-    }
+    do {
+      await this.#follow(stop).catch((error: unknown) => stop.aborted || this.#failed(error))
+    } while (await pause(backoff(RETRIES, this.#failures + 1), true, { signal: stop }).catch(() => false))
+  }
+
+  #failed(error: unknown): void {
+    this.#failures++
+    if (isGap(error)) this.#version = undefined
+    // Neither is a fault: a gap is closed by a resync, and a kind's CRD may come later, or never.
+    const isFault = !isGap(error) && !isNotFound(error)
+    const reason = error instanceof Failure ? error.reason : 'Interrupted'
+    this.#log(isFault && !this.#reported.has(reason) ? 'warn' : 'debug', 'the watch was interrupted', messageOf(error))
+    if (isFault) this.#reported.add(reason)
+  }
+
+  #worked(): void {
+    if (this.#reported.size > 0) this.#log('info', 'the watch works again')
+    this.#failures = 0
+    this.#reported.clear()
+  }
+
+  #log(level: keyof Log, message: string, error?: string): void {
+    const { cluster, kind, namespace } = this.watched
+    this.parts.log[level]({ cluster, kind: kind.kind, namespace, error }, message)
   }
 
   async #follow(stop: AbortSignal): Promise<void> {
@@ -97,25 +114,29 @@ export class Watch {
       { path, query, accept: metadataOnly('PartialObjectMetadata') },
       stop,
     )
-    if (status !== 200) {
-      await body.dump()
-      this.#version = undefined
-      throw new Failure('retry', `Watching ${path} answered ${status}`, { status })
-    }
+    if (status !== 200) throw failureFor(status, await body.text(), { path })
+    const openedAt = Date.now()
     const silence = setTimeout(() => body.destroy(), WATCH_LENGTH + MINUTE)
     try {
-      for await (const lines of linesOf(body)) await this.#take(lines.map(parseItem))
+      for await (const lines of linesOf(body)) await this.#take(lines.map(parseItem), path)
     } finally {
       clearTimeout(silence)
     }
+    if (Date.now() - openedAt >= SHORTEST_WATCH) this.#worked()
+    else if (this.#version === query.resourceVersion) throw new Error(`Watching ${path} ended at once`)
   }
 
   /** The version moves on only once the work is stored, so what could not be stored is sent again. */
-  async #take(events: unknown[]): Promise<void> {
+  async #take(events: unknown[], path: string): Promise<void> {
     const parsed = readEach(events, (event) => readWatchEvent(this.watched, event))
     if (parsed.changes.length + parsed.skipped > 0) await this.parts.receive(parsed)
-    // An ERROR, which says that our version is too old, has none; so the next round starts from the present.
-    const version = field(field(field(events.at(-1), 'object'), 'metadata'), 'resourceVersion')
-    this.#version = typeof version === 'string' && version ? version : undefined
+    for (const event of events) {
+      const object = field(event, 'object')
+      if (field(event, 'type') === 'ERROR')
+        throw failureFor(Number(field(object, 'code') ?? 500), JSON.stringify(object), { path })
+      const version = field(field(object, 'metadata'), 'resourceVersion')
+      if (typeof version === 'string' && version) this.#version = version
+    }
+    this.#worked()
   }
 }
