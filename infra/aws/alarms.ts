@@ -1,19 +1,28 @@
 import { stackName, type FleetConfig } from '../../lib/app/lambda/baked.ts'
 import type { Metric } from '../../lib/contract/index.ts'
 import { FAILING_KEYS, RESYNC_AGE } from '../../lib/operations/inspect/gauges.ts'
+import { chunks } from '../../lib/support/collections.ts'
 import { sha256 } from '../../lib/support/hash.ts'
 
 /** A fault that passes within this many resyncs wakes nobody. */
 const EVALUATION_PERIODS = 3
 
-/** `period` is the time between resyncs, in seconds. Each writes the gauges once. */
-export function alarms(config: FleetConfig, period: number): Record<string, object> {
+/** The most metrics that one alarm can read. */
+const SHARING = 10
+
+/** Names may differ only in what a logical ID cannot hold. */
+const idOf = (cluster: string): string => `${cluster.replace(/[^A-Za-z0-9]/g, '')}${sha256(cluster).slice(0, 6)}`
+
+/**
+ * `period` is the time between resyncs, in seconds. Each writes the gauges once. `room` is how many resources the stack
+ * has left: if that is too few for two alarms a cluster, clusters share the alarms for failing keys.
+ */
+export function alarms(config: FleetConfig, period: number, room: number): Record<string, object> {
   const topics = config.aws.alarmTopicArn && [config.aws.alarmTopicArn]
   const alarm = (name: string, properties: object) => ({
     Type: 'AWS::CloudWatch::Alarm',
     Properties: {
       AlarmName: `${stackName(config)} ${name}`,
-      Statistic: 'Maximum',
       ComparisonOperator: 'GreaterThanThreshold',
       Threshold: 0,
       TreatMissingData: 'notBreaching',
@@ -29,27 +38,48 @@ export function alarms(config: FleetConfig, period: number): Record<string, obje
       Namespace: 'AWS/SQS',
       MetricName: 'ApproximateNumberOfMessagesVisible',
       Dimensions: [{ Name: 'QueueName', Value: { 'Fn::GetAtt': ['DeadLetterQueue', 'QueueName'] } }],
+      Statistic: 'Maximum',
       Period: 300,
       EvaluationPeriods: 1,
     }),
   }
-  for (const cluster of Object.keys(config.clusters)) {
-    // Names may differ only in what a logical ID cannot hold.
-    const id = `${cluster.replace(/[^A-Za-z0-9]/g, '')}${sha256(cluster).slice(0, 6)}`
-    const on = (metric: Metric) => ({
-      Namespace: stackName(config),
-      MetricName: metric.name,
-      Dimensions: [{ Name: 'cluster', Value: cluster }],
-      Period: period,
-      EvaluationPeriods: EVALUATION_PERIODS,
+  const series = ({ name }: Metric, cluster: string) => ({
+    Namespace: stackName(config),
+    MetricName: name,
+    Dimensions: [{ Name: 'cluster', Value: cluster }],
+  })
+  const on = (metric: Metric, cluster: string) => ({
+    ...series(metric, cluster),
+    Statistic: 'Maximum',
+    Period: period,
+    EvaluationPeriods: EVALUATION_PERIODS,
+  })
+  const onAny = (metric: Metric, group: string[]) => ({
+    EvaluationPeriods: EVALUATION_PERIODS,
+    Metrics: [
+      { Id: 'worst', Expression: 'MAX(METRICS())', ReturnData: true },
+      ...group.map((cluster, index) => ({
+        Id: `cluster${index}`,
+        MetricStat: { Metric: series(metric, cluster), Period: period, Stat: 'Maximum' },
+        ReturnData: false,
+      })),
+    ],
+  })
+
+  const clusters = Object.keys(config.clusters)
+  for (const group of chunks(clusters, 1 + 2 * clusters.length > room ? SHARING : 1)) {
+    const [first = '', ...others] = group
+    const name = others.length > 0 ? `one of ${first} to ${others.at(-1) ?? ''}` : first
+    resources[`FailingKeyAlarm${idOf(first)}`] = alarm(`${name} has a failing key`, {
+      AlarmDescription: `A key of ${group.join(' or ')} keeps failing. "gatehouse status" names it and the cause.`,
+      ...(others.length > 0 ? onAny(FAILING_KEYS, group) : on(FAILING_KEYS, first)),
     })
-    resources[`FailingKeyAlarm${id}`] = alarm(`${cluster} has a failing key`, {
-      AlarmDescription: `A key of ${cluster} keeps failing. "gatehouse status" names it and the cause.`,
-      ...on(FAILING_KEYS),
-    })
-    resources[`ResyncAlarm${id}`] = alarm(`${cluster} has not resynced`, {
+  }
+  // These cannot be shared: one cluster's silence would be hidden by the others' figures.
+  for (const cluster of clusters) {
+    resources[`ResyncAlarm${idOf(cluster)}`] = alarm(`${cluster} has not resynced`, {
       AlarmDescription: `A controller of ${cluster} has not finished a resync. "gatehouse doctor" says why.`,
-      ...on(RESYNC_AGE),
+      ...on(RESYNC_AGE, cluster),
       Threshold: 1.5 * period,
       TreatMissingData: 'breaching',
     })

@@ -50,7 +50,8 @@ program
   .option('--out <directory>', 'where they go', join(ROOT, '.serverless'))
   .action(async ({ config, out }: { config: string; out: string }) => {
     await run(config, async (service) => {
-      await osls(service, ['package'])
+      // Indented, a large fleet's template would pass CloudFormation's limit. `deploy` never indents it.
+      await osls(service, ['package', '--minify-template'])
       await cp(join(service, '.serverless'), given(out), { recursive: true })
     })
     console.log(`The package is in ${given(out)}`)

@@ -1,15 +1,10 @@
 import { stackName } from '../../lib/app/lambda/baked.ts'
 import type { ClusterSettings } from '../../lib/config/cluster.ts'
+import { ConfigError } from '../../lib/config/load.ts'
 import { awsPermissionsFor } from '../../lib/controllers/index.ts'
 import { unique } from '../../lib/support/collections.ts'
 import { FUNCTIONS, type Deployment, type FunctionName } from './bake.ts'
-
-interface Statement {
-  Effect: 'Allow' | 'Deny'
-  Action: string[]
-  Resource: (string | object)[]
-  Condition?: object
-}
+import { MOST_MANAGED, policy, spread, type Statement } from './policies.ts'
 
 /** `${AWS::Partition}` and the like are filled in by CloudFormation. */
 const arn = (rest: string): object => ({ 'Fn::Sub': `arn:\${AWS::Partition}:${rest}` })
@@ -111,18 +106,30 @@ function rightsOf(deployment: Deployment, name: FunctionName): Statement[] {
   ]
 }
 
-/** One role a function. The names are fixed, since clusters and Google Cloud are told them. */
-export function roles(deployment: Deployment): Record<string, object> {
+const TRUST = { Effect: 'Allow', Principal: { Service: 'lambda.amazonaws.com' }, Action: 'sts:AssumeRole' }
+
+function roleOf(deployment: Deployment, name: FunctionName): [id: string, resource: object][] {
   const { config } = deployment
-  const policy = (Statement: object[]) => ({ Version: '2012-10-17', Statement })
-  const trust = { Effect: 'Allow', Principal: { Service: 'lambda.amazonaws.com' }, Action: 'sts:AssumeRole' }
-  const role = (name: FunctionName) => ({
-    Type: 'AWS::IAM::Role',
-    Properties: {
-      RoleName: `${stackName(config)}-${config.aws.region}-${name}`,
-      AssumeRolePolicyDocument: policy([trust]),
-      Policies: [{ PolicyName: name, PolicyDocument: policy(rightsOf(deployment, name)) }],
-    },
-  })
-  return Object.fromEntries(FUNCTIONS.map((name) => [`${logicalName(name)}Role`, role(name)]))
+  const [inline, ...rest] = spread(rightsOf(deployment, name))
+  if (rest.length > MOST_MANAGED)
+    throw new ConfigError(
+      `clusters: the ${name} function's rights name too many secrets and clusters. They need ${rest.length} managed ` +
+        `policies, and IAM allows a role ${MOST_MANAGED}. Let clusters share provider secrets, shorten the parameters' ` +
+        'names, or divide the clusters among stacks with aws.stage',
+    )
+  const managed = rest.map((statements, index): [string, object] => [
+    `${logicalName(name)}Policy${index + 1}`,
+    { Type: 'AWS::IAM::ManagedPolicy', Properties: { PolicyDocument: policy(statements) } },
+  ])
+  const Properties = {
+    RoleName: `${stackName(config)}-${config.aws.region}-${name}`,
+    AssumeRolePolicyDocument: policy([TRUST]),
+    Policies: [{ PolicyName: name, PolicyDocument: policy(inline) }],
+    ManagedPolicyArns: managed.length > 0 ? managed.map(([Ref]) => ({ Ref })) : undefined,
+  }
+  return [[`${logicalName(name)}Role`, { Type: 'AWS::IAM::Role', Properties }], ...managed]
 }
+
+/** One role a function. The names are fixed, since clusters and Google Cloud are told them. */
+export const roles = (deployment: Deployment): Record<string, object> =>
+  Object.fromEntries(FUNCTIONS.flatMap((name) => roleOf(deployment, name)))

@@ -17,6 +17,12 @@ const LONGEST_INVOCATION = 900
 const MARGIN = 30
 const LONGEST_FILTER = 1024
 
+/** CloudFormation's limits for a template, in resources and in bytes. */
+const MOST_RESOURCES = 500
+const LARGEST_TEMPLATE = 1_000_000
+/** At most what serverless.yml and osls add: once, and to each log subscription. */
+export const FRAME = { resources: 30, bytes: 20_000, bytesPerSubscription: 250 }
+
 /** Nearly all of an audit log is reads and Lease renewals, and each delivery is an invocation. */
 export function logFilter(clusters: ClusterSettings[]): string {
   const anyOf = (path: string, values: string[]) => `(${values.map((value) => `$.${path}="${value}"`).join(' || ')})`
@@ -36,18 +42,36 @@ function logSubscriptions({ config }: Deployment): object[] {
 
 const table = (TableName: string): object => ({
   Type: 'AWS::DynamoDB::Table',
-  // It is the only record of what there is to clean up.
-  DeletionPolicy: 'Retain',
+  // It is the only record of what there is to clean up. But one that a failed first deployment left would block the next.
+  DeletionPolicy: 'RetainExceptOnCreate',
   UpdateReplacePolicy: 'Retain',
   Properties: { TableName, ...TABLE_SCHEMA, PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true } },
 })
+
+/** The table, the roles and the alarms. It refuses a fleet that CloudFormation would. */
+function resourcesFor(deployment: Deployment, period: number, subscriptions: object[]): Record<string, object> {
+  const { config } = deployment
+  const base = { ...(config.aws.createTable && { Table: table(config.state.table) }), ...roles(deployment) }
+  const countWith = (own: object) => FRAME.resources + subscriptions.length + Object.keys(own).length
+  const resources = { ...base, ...alarms(config, period, MOST_RESOURCES - countWith(base)) }
+  const bytes =
+    FRAME.bytes + subscriptions.length * FRAME.bytesPerSubscription + JSON.stringify([resources, subscriptions]).length
+  const refuse = (needed: string, limit: number) =>
+    new ConfigError(
+      `clusters: the stack would have ${needed}, and CloudFormation allows ${limit}. Divide the clusters among ` +
+        `stacks with aws.stage${subscriptions.length > 0 ? ', or set eks.auditLog: false for some' : ''}`,
+    )
+  if (countWith(resources) > MOST_RESOURCES) throw refuse(`about ${countWith(resources)} resources`, MOST_RESOURCES)
+  if (bytes > LARGEST_TEMPLATE) throw refuse(`a template of about ${bytes} bytes`, LARGEST_TEMPLATE)
+  return resources
+}
 
 const limits = (timeout: number) => ({ timeout, visibility: timeout + MARGIN })
 
 /** What serverless.yml takes from the configuration. */
 export function stackSettings(deployment: Deployment): object {
   const { config } = deployment
-  const { stage, region, memory, workers, vpc, logRetentionDays, adminAuth, createTable } = config.aws
+  const { stage, region, memory, workers, vpc, logRetentionDays, adminAuth } = config.aws
   const lease = Math.ceil(leaseLength(config) / SECOND)
   if (lease + MARGIN > LONGEST_INVOCATION)
     throw new ConfigError(
@@ -61,10 +85,11 @@ export function stackSettings(deployment: Deployment): object {
   const roleArns = (['worker', 'resync', 'admin'] as const).map(logicalName).map((name) => {
     return [`${name}RoleArn`, { Value: { 'Fn::GetAtt': [`${name}Role`, 'Arn'] } }] as const
   })
+  const subscriptions = logSubscriptions(deployment)
   return {
     ...{ stage, region, memory, workers, vpc, logRetentionDays },
     adminUrl: adminAuth === 'iam' ? { authorizer: 'aws_iam' } : true,
-    logSubscriptions: logSubscriptions(deployment),
+    logSubscriptions: subscriptions,
     worker: limits(lease + MARGIN),
     resync: {
       ...limits(Math.min(LONGEST_INVOCATION, 2 * lease + MARGIN)),
@@ -73,11 +98,7 @@ export function stackSettings(deployment: Deployment): object {
       concurrency: Math.min(1000, Math.max(2, targets.length)),
     },
     resources: {
-      Resources: {
-        ...(createTable && { Table: table(config.state.table) }),
-        ...roles(deployment),
-        ...alarms(config, minutes * 60),
-      },
+      Resources: resourcesFor(deployment, minutes * 60, subscriptions),
       Outputs: { TableName: { Value: config.state.table }, ...Object.fromEntries(roleArns) },
     },
   }

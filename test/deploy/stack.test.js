@@ -3,10 +3,10 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { bake, FUNCTIONS } from '../../infra/aws/bake.ts'
 import { bundle } from '../../infra/aws/bundle.ts'
-import { logFilter, stackSettings } from '../../infra/aws/stack.ts'
+import { FRAME, logFilter, stackSettings } from '../../infra/aws/stack.ts'
 import { parseConfig } from '../../lib/config/load.ts'
 import t, { containing } from '../support/tap.js'
-import { ACCOUNT, isAllowed, statementsOf } from './aws/iam.js'
+import { ACCOUNT, isAllowed, policiesOf, resolved, statementsOf } from './aws/iam.js'
 import { lint, packageStack } from './aws/package.js'
 
 const directory = await mkdtemp(join(tmpdir(), 'gatehouse-test-'))
@@ -52,7 +52,8 @@ t.test('the example packages offline', async (t) => {
     { LogGroupName: '/aws/eks/prod/cluster', FilterPattern: /"ingresses"/ },
   ])
   t.fits(Resources.Table, {
-    DeletionPolicy: 'Retain',
+    DeletionPolicy: 'RetainExceptOnCreate',
+    UpdateReplacePolicy: 'Retain',
     Properties: {
       BillingMode: 'PAY_PER_REQUEST',
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true },
@@ -108,6 +109,64 @@ t.test('every option of the stack passes cfn-lint', async (t) => {
       action: 'ssm:GetParameter',
       resource: `arn:aws:ssm:eu-west-1:${ACCOUNT}:parameter/kubeconfig`,
     }),
+  )
+})
+
+function fleetOf(size, settings) {
+  const names = Array.from({ length: size }, (_, index) => `production-${index}`)
+  const clusters = Object.fromEntries(names.map((name, index) => [name, settings(name, index)]))
+  return JSON.stringify({ aws: { region: 'us-east-1' }, clusters })
+}
+
+const withOwnSecrets = (name, index) => ({
+  eks: { ...eks, name },
+  webhookToken: { env: `HOOK_${index}` },
+  cloudflare: { ...cloudflare, tunnelName: name, apiToken: { env: `CLOUDFLARE_API_TOKEN_${index}` } },
+  ngrok: { apiKey: { env: `NGROK_API_KEY_${index}` }, authtoken: { env: 'NGROK_AUTHTOKEN' } },
+  nginxGateway: {},
+})
+
+t.test('200 EKS clusters with secrets of their own fit in one stack, and no right is wider for it', async (t) => {
+  const config = join(directory, 'fleet.yaml')
+  await writeFile(config, fleetOf(200, withOwnSecrets))
+  const { template, file } = await packageStack(join(directory, 'fleet'), config)
+  const count = Object.keys(template.Resources).length
+  t.ok(count <= 500, `${count} resources`)
+  const { length } = await readFile(file)
+  t.ok(length <= 1_000_000, `${length} bytes`)
+  const [own, subscriptions] = [/^AWS::(IAM|CloudWatch|DynamoDB)/, /SubscriptionFilter/]
+  const added = Object.values(template.Resources).filter(({ Type }) => !own.test(Type) && !subscriptions.test(Type))
+  t.ok(added.length <= FRAME.resources && JSON.stringify(added).length <= FRAME.bytes, 'what packaging allows for osls')
+  t.equal(ofType(template, 'Logs::SubscriptionFilter').length, 200)
+  t.ok(ofType(template, 'Lambda::Permission').length < 10, "no function's policy grows")
+
+  const sizeOf = (policy) => JSON.stringify(policy, (_, value) => resolved(value)).length
+  for (const name of FUNCTIONS) {
+    const [inline, ...managed] = policiesOf(template, name).map(sizeOf)
+    t.ok(inline <= 10_240 && managed.length <= 10 && Math.max(...managed) <= 6144, `${name}: ${[inline, ...managed]}`)
+  }
+  const readable = (name) =>
+    statementsOf(template, name)
+      .filter(({ Action }) => Action.includes('ssm:GetParameter'))
+      .flatMap(({ Resource }) => Resource.map((arn) => resolved(arn).split('/').at(-1)))
+      .sort()
+  const each = (prefix) => Array.from({ length: 200 }, (_, index) => `${prefix}_${index}`).sort()
+  t.strictSame(readable('webhook'), each('HOOK'))
+  t.strictSame(readable('worker'), [...each('CLOUDFLARE_API_TOKEN'), ...each('NGROK_API_KEY'), 'NGROK_AUTHTOKEN'])
+
+  const watched = ofType(template, 'CloudWatch::Alarm')
+    .flatMap((alarm) => alarm.Metrics?.flatMap(({ MetricStat }) => MetricStat?.Metric ?? []) ?? alarm)
+    .map(({ MetricName, Dimensions }) => `${MetricName} ${Dimensions[0].Value}`)
+  t.equal(new Set(watched).size, 1 + 2 * 200, 'both figures of every cluster are under an alarm')
+  if (process.env.SOAK) t.notMatch(await lint(file), /^[EW]\d+/m)
+})
+
+t.test('a fleet that does not fit is refused, with the limit', async (t) => {
+  const settle = (source) => bake(parseConfig(source, join(directory, 'gatehouse.yaml')), {}).then(stackSettings)
+  await t.rejects(settle(fleetOf(400, withOwnSecrets)), /worker function's rights .* IAM allows a role 10/)
+  await t.rejects(
+    settle(fleetOf(250, (name) => ({ eks: { ...eks, name } }))),
+    /about \d+ resources, and CloudFormation allows 500.*auditLog/,
   )
 })
 

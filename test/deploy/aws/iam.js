@@ -16,10 +16,14 @@ export function resolved(value) {
   return value['Fn::GetAtt'] ? own('sqs', value['Fn::GetAtt'][0]) : value
 }
 
-export const statementsOf = (template, name) =>
-  template.Resources[`${name[0].toUpperCase()}${name.slice(1)}Role`].Properties.Policies.flatMap(
-    ({ PolicyDocument }) => PolicyDocument.Statement,
-  )
+/** A role's inline policy, then its managed ones. */
+export function policiesOf({ Resources }, name) {
+  const { Policies, ManagedPolicyArns = [] } = Resources[`${name[0].toUpperCase()}${name.slice(1)}Role`].Properties
+  const managed = ManagedPolicyArns.map(({ Ref }) => Resources[Ref].Properties)
+  return [...Policies, ...managed].map(({ PolicyDocument }) => PolicyDocument)
+}
+
+export const statementsOf = (template, name) => policiesOf(template, name).flatMap(({ Statement }) => Statement)
 
 const like = (pattern, value) => new RegExp(`^${pattern.replace(/[^\w*]/g, '\\$&').replaceAll('*', '.*')}$`).test(value)
 
