@@ -6,6 +6,7 @@ import type { Config } from '../config/schema.ts'
 import { url } from '../config/values.ts'
 import { messageOf, type SecretRef } from '../contract/index.ts'
 import { modulesFor } from '../controllers/index.ts'
+import { CRD } from '../kube/kinds.ts'
 import { admissionWebhook, type HookAddress } from '../manifests/admission.ts'
 import { AUDIT_FLAGS, auditPolicy, kubeconfigFor } from '../manifests/audit.ts'
 import { installManifests } from '../manifests/install.ts'
@@ -14,6 +15,7 @@ import { secretsFor } from './secrets.ts'
 
 export interface ManifestRequest {
   cluster: string
+  crds?: boolean
   auditPolicy?: boolean
   auditWebhook?: boolean
   admissionWebhook?: boolean
@@ -86,5 +88,6 @@ export async function manifestsFor(config: Config, request: ManifestRequest): Pr
     })
     return commented(['The URL holds a token: keep this out of Git.']) + asYaml([webhook])
   }
-  return asYaml(installManifests(modulesFor(settings), settings.namespace, settings.rbacUsers))
+  const objects = installManifests(modulesFor(settings), settings.namespace, settings.rbacUsers)
+  return asYaml(request.crds ? objects.filter((object) => 'kind' in object && object.kind === CRD.kind) : objects)
 }

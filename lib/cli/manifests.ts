@@ -3,8 +3,11 @@ import type { ManifestRequest } from '../app/manifests.ts'
 
 const EXAMPLES = `
 Without a flag it prints the namespace, CRDs, classes and RBAC. They hold no secret, and none is read.
+kubectl cannot create a CRD and an object of its kind in one go, so a new cluster with nginxGateway needs --crds first.
 
 Examples:
+  gatehouse manifests -c gatehouse.yaml --cluster prod --crds | kubectl apply --server-side -f -
+  kubectl wait --for=condition=Established crd --all
   gatehouse manifests -c gatehouse.yaml --cluster prod | kubectl apply --server-side -f -
   gatehouse manifests -c gatehouse.yaml --cluster prod --admission-webhook --url https://hooks.example.com`
 
@@ -14,6 +17,9 @@ export function addManifests(program: Command): void {
     .description('print what to apply to a cluster')
     .requiredOption('-c, --config <file>', 'the configuration file')
     .requiredOption('--cluster <name>', 'the cluster, as the configuration names it')
+    .addOption(
+      new Option('--crds', 'print only the CRDs').conflicts(['auditPolicy', 'auditWebhook', 'admissionWebhook']),
+    )
     .addOption(
       new Option('--audit-policy', 'print the audit policy instead').conflicts(['auditWebhook', 'admissionWebhook']),
     )

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { isLoopback } from '../support/loopback.ts'
-import { LABELS, OBJECT_NAME } from '../support/names.ts'
+import { LABEL, LABELS, OBJECT_NAME } from '../support/names.ts'
 import { parseDuration } from '../support/time.ts'
 
 export const text = z.string().min(1, 'expected some text')
@@ -83,11 +83,15 @@ export const labels = z.record(labelKey, labelValue, {
 /** A piece of a Kubernetes object, which the API server validates. */
 export const fragment = z.record(z.string(), z.unknown())
 
+const lease = z
+  .string()
+  .regex(new RegExp(`^(${LABEL}/)?${LABELS}$`), "expected a Lease's name, or namespace/name, in lower case")
+
 export const mode = z.enum(['active', 'observe'])
 
 /** A controller's section: its own keys, and those that every controller has. `twinLeases` is an alias. */
 export function section<Shape extends z.ZodRawShape>(shape: Shape, legacyLeases: string[]) {
-  const leases = z.array(text).optional()
+  const leases = z.array(lease).optional()
   const common = z.strictObject({
     mode: mode.optional(),
     legacyLeases: leases.meta({ default: legacyLeases }),

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { referencesIn, unreadable } from '../../config/references.ts'
 import { legacyLease, printable, type Runtime, type Target } from '../../engine/index.ts'
-import { identityOf } from '../../kube/cluster-info.ts'
+import { identityOf, IF_UNRELATED } from '../../kube/cluster-info.ts'
 import { all, inParallel } from '../../support/batches.ts'
 import { counted } from '../../support/text.ts'
 import { DAY, timestamp } from '../../support/time.ts'
@@ -73,7 +73,7 @@ async function checkLegacyController(runtime: Runtime, target: Target): Promise<
   const verdict = target.mode === 'observe' ? warned : failed
   return verdict(
     `it still renews the Lease ${lease}, so nothing is changed`,
-    'run gatehouse import, then scale the old controller to zero',
+    `run gatehouse import, then scale the old controller to zero; ${IF_UNRELATED}`,
   )
 }
 

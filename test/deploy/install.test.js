@@ -1,0 +1,69 @@
+// The documented commands, with the real kubectl, on a cluster that has nothing.
+import { execFile } from 'node:child_process'
+import { mkdir, readFile, symlink, writeFile } from 'node:fs/promises'
+import { resolve } from 'node:path'
+import { promisify } from 'node:util'
+import { parseConfig } from '../../lib/config/load.ts'
+import { renewedLease } from '../../lib/kube/cluster-info.ts'
+import { KubeApi } from '../../lib/kube/api.ts'
+import { directly } from '../../lib/app/dispatcher.ts'
+import { sharedCluster } from '../support/cluster.js'
+import { metadata, namespace } from '../support/manifests.js'
+import t from '../support/tap.js'
+
+const cluster = await sharedCluster()
+const { plane, kubectl } = cluster
+const token = await cluster.prepareFor([])
+
+t.test('a legacy Lease can be named with its namespace', async (t) => {
+  const spec = {
+    holderIdentity: 'a',
+    leaseDurationSeconds: 3600,
+    renewTime: new Date().toISOString().replace('Z', '000Z'),
+  }
+  const lease = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', metadata: metadata('unrelated/leader'), spec }
+  await kubectl.apply(namespace('unrelated'), lease)
+  const credentials = {
+    server: plane.server,
+    headers: { authorization: `Bearer ${token}` },
+    tls: { ca: plane.tls.cert },
+  }
+  const api = new KubeApi(async () => credentials, directly)
+  t.teardown(() => api.close())
+  function found(nginxGateway) {
+    const { prod } = parseConfig(
+      JSON.stringify({ clusters: { prod: { inCluster: true, nginxGateway } } }),
+      'a',
+    ).clusters
+    return renewedLease(api, prod.nginxGateway.legacyLeases, Date.now())
+  }
+  t.equal(await found({ legacyLeases: ['leader'] }), 'unrelated/leader')
+  t.equal(await found({ legacyLeases: ['old/leader'] }), undefined)
+  t.equal(await found({ twinLeases: ['old/leader', 'unrelated/leader'] }), 'unrelated/leader')
+  for (const name of ['a/b/c', '/leader', 'Leader'])
+    t.throws(() => found({ legacyLeases: [name] }), /legacyLeases\.0: expected a Lease's name, or namespace\/name/)
+})
+
+t.test('every controller installs at the first try', { skip: !plane.tools.kubectl && 'no kubectl' }, async (t) => {
+  const directory = plane.path('install')
+  await mkdir(directory)
+  await symlink(plane.tools.kubectl, `${directory}/kubectl`)
+  await symlink(resolve('dist/gatehouse.js'), `${directory}/gatehouse`)
+  const prod = {
+    inCluster: true,
+    cloudflare: { accountId: 'a', tunnelName: 'prod', apiToken: { env: 'UNSET' } },
+    certificates: { acm: { region: 'us-east-1' } },
+    ngrok: { apiKey: { env: 'UNSET' }, authtoken: { env: 'UNSET' } },
+    nginxGateway: {},
+    nginxIngress: {},
+  }
+  await writeFile(`${directory}/gatehouse.yaml`, JSON.stringify({ clusters: { prod } }))
+  const [, step] = /^2\. ([^]*?)^3\. /m.exec(await readFile('docs/clusters.md', 'utf8'))
+  const commands = step.match(/^ +(gatehouse|kubectl) .*/gm).join('\n')
+  const env = { PATH: `${directory}:${process.env.PATH}`, HOME: directory, KUBECONFIG: plane.path('admin.kubeconfig') }
+  // The roles of the test's own installation are there already, under another field manager.
+  await promisify(execFile)('kubectl', ['delete', 'clusterrole,clusterrolebinding', 'gatehouse'], { env })
+  cluster.forgetInstallation()
+  const { stdout } = await promisify(execFile)('bash', ['-eo', 'pipefail', '-c', commands], { cwd: directory, env })
+  t.match(stdout, /^gatewayclass\S+ serverside-applied$/m)
+})
