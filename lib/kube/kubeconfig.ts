@@ -90,7 +90,8 @@ export function parseKubeconfig(source: string, directory: string): Kubeconfig {
   const [document] = parseAllDocuments(source, { merge: true, uniqueKeys: false, logLevel: 'silent' })
   const [mistake] = document?.errors ?? []
   // The parser's own message quotes the lines around it, which may hold a token.
-  if (mistake) throw new Error(`line ${mistake.linePos?.[0].line ?? 1} is not valid YAML`)
+  const kind = mistake?.code.toLowerCase().replaceAll('_', ' ')
+  if (kind) throw new Error(`line ${mistake?.linePos?.[0].line ?? 1} is not valid YAML (${kind})`)
   return { ...parsed(file, document?.toJS({ maxAliasCount: 10_000 })), directory }
 }
 
@@ -117,6 +118,7 @@ export function select(files: Kubeconfig[], chosen?: string): { cluster: Cluster
     return { fields: parsed(schema, found.entry[kind], [at]), at, directory: found.directory }
   }
 
+  if (!files.some(({ contexts }) => contexts?.length)) throw new Error('it has no contexts')
   const name = chosen ?? files.map((own) => own['current-context']).find(Boolean)
   if (name === undefined) throw new Error('current-context is not set; set it, or "context" beside "kubeconfig"')
   const { fields, at } = find('context', context, name, chosen ? 'context' : 'current-context')

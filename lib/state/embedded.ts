@@ -103,8 +103,12 @@ export async function openStore(directory: string): Promise<EmbeddedStore> {
     // A crash during creation would leave the table CREATING for good, so it is made aside and moved into place.
     await mkdir(directory, { recursive: true, mode: 0o700 })
     const draft = await mkdtemp(join(directory, 'new-'))
-    await (await emptyStore(draft)).close()
-    await rename(draft, path)
+    try {
+      await (await emptyStore(draft)).close()
+      await rename(draft, path)
+    } finally {
+      await rm(draft, { recursive: true, force: true })
+    }
   }
   const store = await serve(path)
   await closingOnFailure(store, writeFile(announcement, JSON.stringify(store.location), { mode: 0o600 }))

@@ -139,7 +139,9 @@ t.test('what cannot sign in is named, and nothing is sent as nobody', async (t) 
     [configWith(token, { 'proxy-url': 'ftp://ann:canary@proxy.test' }), /proxy-url: expected the [^@]*$/],
     [configWith(token, { 'tls-server-name': 'other.test' }), /other\.test. is not in the cert's altnames/],
     [configWith(token, NO_AUTHORITY), /self.signed certificate/],
-    ['users:\n- user: {token: "canary\n', /line \d is not valid YAML$/],
+    ['users:\n- user: {token: "canary\n', /line \d is not valid YAML \(missing char\)$/],
+    ['users:\n\t- name: u', /line 2 is not valid YAML \(tab as indent\)/],
+    ['', /it has no contexts/],
     ['just words', /expected a mapping/],
   ])
     await t.rejects(present(t, content), message)

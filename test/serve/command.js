@@ -1,14 +1,20 @@
+import { build } from 'esbuild'
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { until } from '../../infra/sandbox/processes.ts'
 
-/**
- * Starts the built command, under the loopback guard. `limit` is a shell command to run before it, and `preload` is the
- * source of a module to load into it.
- */
-export function gatehouse(t, args, { env, limit = ':', preload = '' } = {}) {
-  const imports = ['tsx', './test/support/loopback-only.js', `data:text/javascript,${encodeURIComponent(preload)}`]
-  const node = [process.execPath, ...imports.map((name) => `--import=${name}`), 'dist/gatehouse.js']
+const loading = (source) => `--import=data:text/javascript,${encodeURIComponent(source)}`
+
+// Compiled here, since tsx would double the time that each start takes.
+const options = { bundle: true, write: false, platform: 'node', format: 'esm' }
+const [guard] = (await build({ entryPoints: ['test/support/loopback-only.js'], ...options })).outputFiles
+
+/** The arguments that make node run the built command, under the loopback guard. `preload` is a module's source. */
+export const built = (preload = '') => [loading(guard.text), loading(preload), 'dist/gatehouse.js']
+
+/** Starts the built command. `limit` is a shell command to run before it. */
+export function gatehouse(t, args, { env, limit = ':', preload } = {}) {
+  const node = [process.execPath, ...built(preload)]
   const child = spawn('/bin/sh', ['-c', `${limit}; exec "$@"`, 'sh', ...node, ...args], {
     env: { ...process.env, ...env },
   })

@@ -1,13 +1,12 @@
-import { execFile } from 'node:child_process'
 import { join } from 'node:path'
-import { promisify } from 'node:util'
 import { startMoto } from '../../infra/sandbox/moto.ts'
 import { until } from '../../infra/sandbox/processes.ts'
 import { CloudflareSimulator } from '../../infra/sandbox/simulators/cloudflare/index.ts'
 import { INGRESS } from '../../lib/kube/kinds.ts'
 import { ingress, rule, service } from '../support/manifests.js'
-import { GATEHOUSE, startServe } from '../support/serve.js'
+import { startServe } from '../support/serve.js'
 import t from '../support/tap.js'
+import { gatehouse } from './command.js'
 
 const ROUNDS = Number(process.env.SOAK_ROUNDS ?? 3)
 const site = (i) => ingress(`s${i}`, [rule(`s${i}.example.com`)])
@@ -93,8 +92,8 @@ t.test('it outlives an API server restart and a hanging provider, resyncs by its
     clusters: [{ name: 'test', lastEventAt: Number, lastResyncAt: Number }],
   })
 
-  const second = promisify(execFile)(process.execPath, [...GATEHOUSE, 'serve', '--config', serve.file])
-  await t.rejects(second, { code: 1, stderr: /Another Gatehouse is already using the state directory/ })
+  const second = gatehouse(t, ['serve', '--config', serve.file])
+  t.fits(await second.ended, { code: 1, stderr: /Another Gatehouse is already using the state directory/ })
   await serve.stop()
   await serve.start('TERM')
   await serve.stop()

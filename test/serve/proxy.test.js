@@ -1,5 +1,7 @@
 // The names under .test exist only in the proxy's table, so a call that reaches one has gone through the proxy.
+import { createHash } from 'node:crypto'
 import { once } from 'node:events'
+import { mkdir } from 'node:fs/promises'
 import { createServer, request } from 'node:http'
 import { createServer as createTlsServer } from 'node:https'
 import { createConnection } from 'node:net'
@@ -65,6 +67,9 @@ async function startProxy(t, portOf) {
   return { tunnels, url: `http://ann:p%40ss@127.0.0.1:${await listen(t, server)}` }
 }
 
+/** The loopback guard clears AWS's variables as it loads, so a module that is loaded after it sets them. */
+const setting = (variables) => `Object.assign(process.env, ${JSON.stringify(variables)})`
+
 t.test('every call goes through the proxy, and loopback does not', async (t) => {
   const cluster = await sharedCluster()
   const { plane, kubectl } = cluster
@@ -77,6 +82,7 @@ t.test('every call goes through the proxy, and loopback does not', async (t) => 
   const origins = { 'cloudflare.test': cloudflare.origin }
   const answers = {
     'ssm.test': { Parameter: { Value: account.apiToken } },
+    'sso.test': { roleCredentials: { accessKeyId: 'a', secretAccessKey: 'b', sessionToken: 'c', expiration: 4e12 } },
     'keys.test': { keys: [] },
     ...Object.fromEntries(['eks', 'google', 'dynamodb'].map((name) => [`${name}.test`, {}])),
   }
@@ -126,9 +132,8 @@ t.test('every call goes through the proxy, and loopback does not', async (t) => 
 
   const env = { HTTPS_PROXY: proxy.url, http_proxy: proxy.url, NO_PROXY: '', no_proxy: '' }
   env.NODE_EXTRA_CA_CERTS = await plane.write('front.crt', tls.cert)
-  // The loopback guard clears AWS's variables as it loads, so these are set after it.
-  const afterGuard = `process.env.AWS_ENDPOINT_URL_SSM = 'https://ssm.test'`
-  const url = await gatehouse(t, ['serve', '-c', file], { env, preload: afterGuard }).listening()
+  const preload = setting({ AWS_ENDPOINT_URL_SSM: 'https://ssm.test' })
+  const url = await gatehouse(t, ['serve', '-c', file], { env, preload }).listening()
   origins['admin.test'] = url
   await kubectl.apply(service('web'), ingress('web', [rule('web.example.com')]))
   await until('the host to be published', () => cloudflare.records.length > 0)
@@ -137,8 +142,18 @@ t.test('every call goes through the proxy, and loopback does not', async (t) => 
   const push = await fetch(`${url}/hooks/prod/pubsub`, { method: 'POST', headers: { authorization: `Bearer ${jwt}` } })
   t.equal(push.status, 401, 'the keys were read, and none of them signed it')
 
+  // An operator who signs in to AWS by SSO, whose client the SDK makes by itself.
+  const sso = { start_url: 'https://start.test', region: 'us-east-1', account_id: '1', role_name: 'a' }
+  const profile = ['[default]', ...Object.entries(sso).map(([key, value]) => `sso_${key} = ${value}`)].join('\n')
+  await mkdir(plane.path('.aws/sso/cache'), { recursive: true })
+  const session = `.aws/sso/cache/${createHash('sha1').update(sso.start_url).digest('hex')}.json`
+  await plane.write(session, { accessToken: 'a', expiresAt: '2099-01-01T00:00:00Z' })
+  const bySso = setting({
+    ...{ HOME: plane.directory, AWS_CONFIG_FILE: await plane.write('.aws/config', profile) },
+    ...{ AWS_ACCESS_KEY_ID: '', AWS_ENDPOINT_URL_SSO: 'https://sso.test' },
+  })
   const state = { table: 'fleet', region: 'us-east-1', endpoint: 'https://dynamodb.test' }
-  const run = (...args) => gatehouse(t, args, { env: { ...env, GATEHOUSE_TOKEN: 'admin-token' } }).ended
+  const run = (...args) => gatehouse(t, args, { env: { ...env, GATEHOUSE_TOKEN: 'admin-token' }, preload: bySso }).ended
   const [status, refused] = await Promise.all([
     run('status', '--url', 'https://admin.test'),
     run('status', '--url', 'https://forbidden.test'),
@@ -147,7 +162,9 @@ t.test('every call goes through the proxy, and loopback does not', async (t) => 
   t.fits(status, { code: 0, stdout: /prod/ })
   t.fits(refused, { code: 1, stderr: /cannot be reached through the proxy 127\.0\.0\.1:\d+: / })
 
-  const expected = ['admin', 'cloudflare', 'dynamodb', 'eks', 'google', 'keys', 'ssm'].map((name) => `${name}.test`)
+  const expected = ['admin', 'cloudflare', 'dynamodb', 'eks', 'google', 'keys', 'ssm', 'sso'].map(
+    (name) => `${name}.test`,
+  )
   await until('every call', () => expected.every((name) => called.has(name)) && ownProxy.tunnels.size > 0)
   t.strictSame([...proxy.tunnels].sort(), [...expected, 'kube.test'].sort())
 })

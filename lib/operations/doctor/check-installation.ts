@@ -25,8 +25,8 @@ interface Installed {
   spec: { group: string; names: { kind: string; plural: string }; versions: { name: string; served: boolean }[] }
 }
 
-const reinstall = (cluster: string): string =>
-  `gatehouse manifests --config FILE --cluster ${cluster} | kubectl apply --server-side -f -`
+const reinstall = (cluster: string, flags = ''): string =>
+  `gatehouse manifests --config FILE --cluster ${cluster}${flags} | kubectl apply --server-side -f -`
 
 function rightsIn({ apiGroups, resources, verbs, resourceNames }: AccessRule, namespace?: string): Right[] {
   const places = apiGroups.flatMap((group) =>
@@ -101,7 +101,10 @@ export async function checkDefinitions(target: Target, namespace: string): Promi
   const unserved = kinds.filter((_, i) => !served[i])
   if (unserved.length > 0) {
     const foreign = unserved.find(({ kind }) => !defined.some((ours) => ours.kind === kind))
-    const fix = `${foreign ? `install the CRDs of ${foreign.group}, then ` : ''}${apply}`
+    // kubectl cannot create a class in the same call as its CRD.
+    const ownFirst = classes.some(({ kind }) => unserved.includes(kind)) && replaced.length === 0
+    const first = foreign ? `install the CRDs of ${foreign.group}` : ownFirst && reinstall(target.cluster, ' --crds')
+    const fix = first ? `${first}, then ${apply}` : apply
     return failed(`the cluster does not serve ${firstFew(unserved.map(({ kind }) => kind))}`, fix)
   }
   if (replaced.length > 0) return warned(`the manifests would replace the cluster's own ${firstFew(replaced)}`, apply)
