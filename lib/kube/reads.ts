@@ -1,7 +1,8 @@
 import type { Kind } from '../contract/index.ts'
+import { bloomFilter } from '../support/bloom.ts'
 import { memoised } from '../support/collections.ts'
 
-/** A key keeps at most this many entries for a kind. Beyond it they widen to namespaces, then to the cluster. */
+/** A key keeps at most this many entries for a kind. Beyond it they become one, with a filter. */
 const MOST_ENTRIES = 16
 const ANY = '*'
 
@@ -9,7 +10,7 @@ const ANY = '*'
 const safe = (part: string): string =>
   /^[\w.-]{1,253}$/.test(part) ? part : encodeURIComponent(part.slice(0, 253).toWellFormed()).slice(0, 253)
 
-/** What a key has read, as `group/resource/namespace/name`. */
+/** What a key has read, as `group/resource/namespace/name`. A fifth part is a filter of the places that it covers. */
 export class Reads {
   readonly #byKind = new Map<string, Map<string, Set<string>>>()
 
@@ -29,11 +30,13 @@ export class Reads {
 }
 
 function narrowest(byNamespace: Map<string, Set<string>>): string[] {
-  if (byNamespace.has(ANY) || byNamespace.size > MOST_ENTRIES) return [`${ANY}/${ANY}`]
+  if (byNamespace.has(ANY)) return [`${ANY}/${ANY}`]
   const places = [...byNamespace].flatMap(([namespace, names]) =>
     (names.has(ANY) ? [ANY] : [...names]).map((name) => `${namespace}/${name}`),
   )
-  return places.length <= MOST_ENTRIES
-    ? places
-    : [...byNamespace.keys()].map((namespace) => `${namespace || ANY}/${ANY}`)
+  if (places.length <= MOST_ENTRIES) return places
+  const [only, another] = byNamespace.keys()
+  const widened = `${only && another === undefined ? only : ANY}/${ANY}`
+  const filter = bloomFilter(places)
+  return [filter ? `${widened}/${filter}` : widened]
 }
