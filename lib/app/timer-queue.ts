@@ -1,15 +1,23 @@
 import { fullName, messageOf, type Queue, type Clock, type Key, type Log, type QueueItem } from '../contract/index.ts'
+import { backoff } from '../support/backoff.ts'
 import { earliest, memoised } from '../support/collections.ts'
-import { HOUR, SECOND } from '../support/time.ts'
+import { HOUR, MINUTE, SECOND } from '../support/time.ts'
 
-const WORKERS = 12
-/** One cluster, however noisy or dead, leaves workers for the others. */
+const WORKERS = 16
 const WORKERS_A_CLUSTER = 4
+/** The last workers go only to clusters that have none, so a few that are noisy or dead cannot take them all. */
+const SHARED_WORKERS = 10
 
-/** The queue of a long-running process: a timer, and a bounded pool of workers. */
+const RETRIES = { first: SECOND, max: MINUTE }
+
+/** The queue of a long-running process: a timer, and a bounded pool of workers for which clusters take turns. */
 export class TimerQueue implements Queue {
   readonly #waiting = new Map<string, { key: Key; times: Set<number> }>()
   readonly #running = new Map<string, { key: Key; done: Promise<void> }>()
+  /** By cluster, the number of the last turn that it had. */
+  readonly #turns = new Map<string, number>()
+  readonly #failures = new Map<string, number>()
+  #turn = 0
   #handler?: (key: Key) => Promise<void>
   #timer?: NodeJS.Timeout
 
@@ -43,14 +51,19 @@ export class TimerQueue implements Queue {
     if (!handler) return
     const now = this.clock.now()
     const later: number[] = []
+    const due = new Map<string, Key[]>()
     for (const [name, { key, times }] of this.#waiting) {
       const first = earliest(times) ?? now
       if (first > now) later.push(first)
-      else if (this.#hasRoomFor(key)) {
-        for (const time of times) if (time <= now) times.delete(time)
-        if (times.size === 0) this.#waiting.delete(name)
-        this.#running.set(name, { key, done: this.#run(key, handler) })
-      }
+      else if (!this.#running.has(name)) memoised(due, key.cluster, () => []).push(key)
+    }
+    for (let key = this.#next(due); key; key = this.#next(due)) {
+      const times = [...(this.#waiting.get(fullName(key))?.times ?? [])].filter((time) => time > now)
+      // Entering it anew puts the key behind the others of its cluster.
+      this.#waiting.delete(fullName(key))
+      if (times.length > 0) this.#waiting.set(fullName(key), { key, times: new Set(times) })
+      this.#turns.set(key.cluster, ++this.#turn)
+      this.#running.set(fullName(key), { key, done: this.#run(key, handler) })
     }
     clearTimeout(this.#timer)
     const next = earliest(later)
@@ -63,21 +76,33 @@ export class TimerQueue implements Queue {
     )
   }
 
-  #hasRoomFor(key: Key): boolean {
-    if (this.#running.size >= WORKERS || this.#running.has(fullName(key))) return false
-    return [...this.#running.values()].filter((other) => other.key.cluster === key.cluster).length < WORKERS_A_CLUSTER
+  /** Takes a due key of the cluster that has waited longest for its turn, among those that may have another worker. */
+  #next(due: Map<string, Key[]>): Key | undefined {
+    const running = [...this.#running.values()]
+    const hasRoom = (cluster: string) => {
+      const own = running.filter(({ key }) => key.cluster === cluster).length
+      return own < WORKERS_A_CLUSTER && running.length < (own === 0 ? WORKERS : SHARED_WORKERS)
+    }
+    const lastTurn = (cluster: string) => this.#turns.get(cluster) ?? 0
+    const [first] = [...due]
+      .filter(([cluster, keys]) => keys.length > 0 && hasRoom(cluster))
+      .sort(([a], [b]) => lastTurn(a) - lastTurn(b))
+    return first?.[1].shift()
   }
 
   async #run(key: Key, handler: (key: Key) => Promise<void>): Promise<void> {
     const again: QueueItem[] = []
     try {
       await handler(key)
+      this.#failures.delete(fullName(key))
     } catch (error) {
       this.log.error(
         { cluster: key.cluster, key: fullName(key), error: messageOf(error) },
         'the table cannot be reached',
       )
-      again.push({ key, at: this.clock.now() + SECOND })
+      const failures = (this.#failures.get(fullName(key)) ?? 0) + 1
+      this.#failures.set(fullName(key), failures)
+      again.push({ key, at: this.clock.now() + backoff(RETRIES, failures) })
     }
     this.#running.delete(fullName(key))
     await this.enqueue(again)

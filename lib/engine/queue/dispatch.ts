@@ -33,9 +33,9 @@ function watchedKind(dispatcher: Dispatcher, change: Change): string | undefined
 
 /**
  * Marks dirty the keys that the changes concern: those that a routing names, and those that have read the object.
- * `except` is the key that made the changes. Returns the changes that were to watched kinds.
+ * `except` is the key that made the changes.
  */
-export async function dispatch(dispatcher: Dispatcher, announced: Change[], except?: Key): Promise<Change[]> {
+export async function dispatch(dispatcher: Dispatcher, announced: Change[], except?: Key): Promise<void> {
   function add(keys: Map<string, DirtyKey>, key: Key, change: Change): void {
     if (except && fullName(key) === fullName(except)) return
     const dirty = memoised(keys, fullName(key), (): DirtyKey => ({ key, cause: '' }))
@@ -59,12 +59,13 @@ export async function dispatch(dispatcher: Dispatcher, announced: Change[], exce
   for (const { key, changes: outdated } of await dispatcher.state.dependencies.dependants(changes))
     if (!routed.has(fullName(key))) for (const change of outdated) add(dependants, key, change)
   await markDirty(dispatcher, [...dependants.values()])
-  return changes
 }
 
 /** Takes what the triggers have read. When `receive` resolves, the work is stored. */
 export class Receiver {
   readonly #notedAt = new Map<string, number>()
+  /** By cluster: the dispatch that was started or queued last, and the changes that it still takes in. */
+  readonly #latest = new Map<string, { stored: Promise<void>; gathering?: Change[][] }>()
 
   constructor(private readonly dispatcher: Dispatcher) {}
 
@@ -74,15 +75,33 @@ export class Receiver {
       meter.record({ metric: SKIPPED, value: skipped, labels: { cluster, trigger } })
       log.warn({ cluster, trigger, skipped }, 'skipped items that could not be understood')
     }
-    const [{ length: accepted }] = await all([dispatch(this.dispatcher, changes), this.#noteEvent(cluster)])
+    const watched = changes.filter((change) => watchedKind(this.dispatcher, change))
+    const accepted = watched.length
+    await all([accepted > 0 && this.#store(cluster, watched), this.#noteEvent(cluster)])
     if (accepted > 0) meter.record({ metric: CHANGES, value: accepted, labels: { cluster } })
     return { accepted, skipped }
+  }
+
+  /** Deliveries that arrive while one is being stored are merged, so a flood costs the table no more than a trickle. */
+  #store(cluster: string, changes: Change[]): Promise<void> {
+    const earlier = this.#latest.get(cluster)
+    if (earlier?.gathering) {
+      earlier.gathering.push(changes)
+      return earlier.stored
+    }
+    const gathering = [changes]
+    const stored = Promise.allSettled([earlier?.stored]).then(() => {
+      this.#latest.set(cluster, { stored })
+      return dispatch(this.dispatcher, gathering.flat())
+    })
+    this.#latest.set(cluster, { stored, gathering })
+    return stored
   }
 
   async #noteEvent(cluster: string): Promise<void> {
     const now = this.dispatcher.clock.now()
     if (now - (this.#notedAt.get(cluster) ?? 0) < LAST_EVENT_PRECISION) return
-    await this.dispatcher.state.clusters.update(cluster, { lastEventAt: now })
     this.#notedAt.set(cluster, now)
+    await this.dispatcher.state.clusters.update(cluster, { lastEventAt: now })
   }
 }
