@@ -1,13 +1,12 @@
 import { setTimeout as pause } from 'node:timers/promises'
 import { messageOf } from '../contract/index.ts'
 import type { Runtime } from '../engine/index.ts'
+import { POLL_INTERVAL_A_KEY } from '../state/clusters.ts'
 import { backoff } from '../support/backoff.ts'
 import { all } from '../support/batches.ts'
 import { MINUTE, SECOND } from '../support/time.ts'
 
 const SHORTEST_INTERVAL = 2 * SECOND
-/** Each poll reads every key of the cluster, so a large one is polled less often. */
-const INTERVAL_A_KEY = 20
 
 /**
  * Other processes mark keys dirty too: the stack's webhook and admin functions, and the CLI. They cannot enqueue in this
@@ -24,7 +23,7 @@ export async function pollTable(
   do {
     try {
       const [items, { resyncRequestedAt }] = await all([state.work.list(cluster), state.clusters.get(cluster)])
-      interval = Math.max(SHORTEST_INTERVAL, items.length * INTERVAL_A_KEY)
+      interval = Math.max(SHORTEST_INTERVAL, items.length * POLL_INTERVAL_A_KEY)
       const horizon = clock.now() + interval
       const due = items.map((item) => ({ key: item.key, at: state.work.nextAttempt(item) ?? Infinity }))
       await queue.enqueue(due.filter(({ at }) => at <= horizon))

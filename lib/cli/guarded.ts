@@ -106,8 +106,8 @@ function acting(operation: Request['operation'], { followUp, destructive }: Mann
 
 export function addRemoving(program: Command): void {
   guardedCommand(program, 'approve [cluster]', {
-    summary: 'let the removals go ahead that the mass-deletion hold keeps back',
-    notes: 'If the objects should not be gone, put them back instead: the hold then lifts by itself.',
+    summary: 'let the removals go ahead that the deletion hold keeps back',
+    notes: 'If the objects should not be gone, put them back or undo your edit: the hold then lifts by itself.',
     examples: ['approve prod', 'approve prod --yes --wait'],
   })
     .addOption(waitOption())
@@ -148,7 +148,7 @@ export function addMigrating(program: Command): void {
     notes: 'Keep the cluster in the configuration until this has run: its sections hold the credentials.',
     examples: ['decommission old-prod'],
   })
-    .option('--assume-gone', 'go ahead although it cannot be asked, or its address answers with an error')
+    .option('--assume-gone', 'go ahead although it cannot be asked, answers with an error, or shows signs of life')
     .action(acting('decommission', { destructive: true }))
 
   guardedCommand(program, 'rebind [cluster]', {

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto'
 import type { Measurement } from '../contract/index.ts'
 import type { ItemKey, Table } from './table.ts'
 
@@ -10,6 +11,11 @@ export interface ClusterState {
   lastEventAt?: number
   /** When a process that does not run the cluster last asked the one that does for a resync. */
   resyncRequestedAt?: number
+  /** Why its API server could not be reached, and when the next worker may try. */
+  unreachable?: string
+  probeAt?: number
+  /** When `decommission` asked whether any other process still reaches it. */
+  doubtedAt?: number
 }
 
 /** What the last resync of one controller in one cluster found. */
@@ -19,12 +25,19 @@ export interface Heartbeat {
   at: number
   succeededAt?: number
   took?: number
+  /** Tells one process's heartbeats from another's. */
+  by?: string
   keys?: number
   marked?: number
   error?: string
   gauges?: Measurement[]
   findings?: string[]
 }
+
+/** A process asks the table what is due and requested. That reads every key, so each puts it off by this many ms. */
+export const POLL_INTERVAL_A_KEY = 20
+
+export const THIS_PROCESS = randomUUID()
 
 const itemKey = (name: string): ItemKey => ({ pk: 'clusters', sk: name })
 
@@ -51,8 +64,17 @@ export class Clusters {
     return (await this.table.update<ClusterState>(itemKey(name), update))?.identity
   }
 
+  /** Returns whether the caller is the one who may try an unreachable cluster now. */
+  async takeProbe(name: string, now: number, until: number): Promise<boolean> {
+    const update = { set: { probeAt: until }, condition: '#probeAt <= :now', values: { now } }
+    return (await this.table.update(itemKey(name), update)) !== undefined
+  }
+
   async beat(cluster: string, heartbeat: Heartbeat): Promise<void> {
-    await this.table.update({ pk: `resync#${cluster}`, sk: heartbeat.controller }, { set: { ...heartbeat } })
+    await this.table.update(
+      { pk: `resync#${cluster}`, sk: heartbeat.controller },
+      { set: { ...heartbeat, by: THIS_PROCESS } },
+    )
   }
 
   heartbeats(cluster: string): Promise<Heartbeat[]> {

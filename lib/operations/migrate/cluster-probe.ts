@@ -1,9 +1,10 @@
-import { asFailure } from '../../contract/index.ts'
-import { printable, type Runtime, type Target } from '../../engine/index.ts'
+import { asFailure, type KeyedRecord } from '../../contract/index.ts'
+import { printable, readOnlyContext, type Runtime, type Target } from '../../engine/index.ts'
 import { NoSuchCluster } from '../../kube/api.ts'
 import { identityOf } from '../../kube/cluster-info.ts'
-import { all } from '../../support/batches.ts'
-import { timestamp } from '../../support/time.ts'
+import { POLL_INTERVAL_A_KEY, THIS_PROCESS } from '../../state/clusters.ts'
+import { all, inParallel } from '../../support/batches.ts'
+import { MINUTE, SECOND, timestamp } from '../../support/time.ts'
 import { targetsIn } from '../clusters.ts'
 import type { OperationContext } from '../context.ts'
 import { isOverdue } from '../inspect/status.ts'
@@ -63,4 +64,44 @@ export async function probeCluster(
   return config.clusters[cluster]?.outbound
     ? { found, alive: true, evidence: `was resynced by its own process at ${at}` }
     : { found, alive: false, evidence: `passed a resync as lately as ${at}, though from here it ${evidence}` }
+}
+
+/** What the providers show of a cluster that still serves. A provider that cannot be asked has not shown it gone. */
+export async function signsOfLife(runtime: Runtime, cluster: string, records: KeyedRecord[]): Promise<string[]> {
+  const signs = await inParallel(targetsIn(runtime, cluster), async (target) => {
+    const own = records.filter(({ key }) => key.controller === target.name)
+    try {
+      return (await target.controller.signsOfLife?.(own, readOnlyContext(runtime, target))) ?? []
+    } catch (error) {
+      return [`its provider cannot say whether it still serves (${printable(runtime, error)})`]
+    }
+  })
+  return signs.flat()
+}
+
+/** How long another process gets to notice a request for a resync, and how long its answer counts. */
+const TIME_TO_ANSWER = 10 * SECOND
+const DOUBT_LIFETIME = 5 * MINUTE
+
+/**
+ * Silence may only mean that this machine has no route. If another process has reached the cluster lately, this asks it
+ * through the table for a resync. Call it again while it returns `asking`.
+ */
+export async function reachedByOthers(context: OperationContext, cluster: string): Promise<boolean | 'asking'> {
+  const { state, clock } = context.runtime
+  const [{ doubtedAt = 0 }, heartbeats] = await all([state.clusters.get(cluster), state.clusters.heartbeats(cluster)])
+  const others = heartbeats.filter(({ by, error, at }) => by !== THIS_PROCESS && !error && !isOverdue(context, at))
+  if (others.length === 0) return false
+  const now = clock.now()
+  if (now - doubtedAt > DOUBT_LIFETIME) {
+    await state.clusters.update(cluster, { doubtedAt: now, resyncRequestedAt: now })
+    return 'asking'
+  }
+  if (others.some(({ at }) => at >= doubtedAt)) {
+    await state.clusters.update(cluster, { doubtedAt: undefined })
+    return true
+  }
+  // A large cluster's table is polled less often, and its resync takes longer.
+  const slowest = Math.max(...others.map(({ took = 0, keys = 0 }) => 2 * took + keys * POLL_INTERVAL_A_KEY))
+  return now - doubtedAt < TIME_TO_ANSWER + slowest ? 'asking' : false
 }

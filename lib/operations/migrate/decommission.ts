@@ -17,11 +17,13 @@ import { Refusal, type OperationContext } from '../context.ts'
 import { merged } from '../inspect/plan.ts'
 import { changeFor, isFinished, requireComplete, type Plan, type Proposal } from '../proposal.ts'
 import { flag, oneCluster } from '../shapes.ts'
-import { probeCluster } from './cluster-probe.ts'
+import { probeCluster, reachedByOthers, signsOfLife } from './cluster-probe.ts'
 import { withoutLegacyControllers } from './legacy.ts'
 
 export const decommissionQuery = oneCluster.extend({
-  assumeGone: flag.describe('Go ahead although the cluster cannot be asked, or its address answers with an error'),
+  assumeGone: flag.describe(
+    'Go ahead although the cluster cannot be asked, answers with an error, or shows signs of life',
+  ),
 })
 type Query = z.output<typeof decommissionQuery>
 
@@ -60,6 +62,8 @@ async function removeKey(runtime: Runtime, { key, records }: StoredKey): Promise
   return { ...(await forgetKey(runtime, key)), done }
 }
 
+const UNLESS_GONE = 'Run this where the cluster can be reached, or add --assume-gone if you know that it is gone'
+
 /** Refuses a cluster that may still be in use. One that is alive passes only when it has been drained. */
 async function requireAbandoned(context: OperationContext, { cluster, assumeGone }: Query) {
   const { runtime } = context
@@ -75,6 +79,9 @@ async function requireAbandoned(context: OperationContext, { cluster, assumeGone
   if ((found === 'unknown' || found === 'refusing') && !assumeGone)
     throw refusal('That does not show that it is gone. Mend the cause, or add --assume-gone if you know that it is')
   if (found === 'itself') await withoutLegacyControllers(runtime, targetsIn(runtime, cluster), { deleting: true })
+  if (alive || assumeGone) return { alive, evidence }
+  const signs = await signsOfLife(runtime, cluster, (await runtime.state.records.list(cluster)).records)
+  if (signs.length > 0) throw refusal(`But ${signs.join(', and ')}. ${UNLESS_GONE}`)
   return { alive, evidence }
 }
 
@@ -95,6 +102,9 @@ export async function decommission(context: OperationContext, query: Query): Pro
     async carryOut() {
       // It may only look gone from here, and be run by a process that has the settings which are missing.
       requireComplete(plan)
+      const reached = !alive && !query.assumeGone && (await reachedByOthers(context, cluster))
+      if (reached === 'asking') return [{ waiting: [`Asking whether another process still reaches ${cluster}`] }]
+      if (reached) throw new Refusal('conflict', `Another process has just resynced ${cluster}. ${UNLESS_GONE}`)
       await clusters.update(cluster, { stopped: 'drained' })
       const parts = await inParallel(await remainsOf(runtime, cluster), (stored) => removeKey(runtime, stored))
       if (!parts.every(isFinished)) return parts
