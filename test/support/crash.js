@@ -8,9 +8,42 @@ const FAULTS = [
   { name: 'a lost reply to', effect: true, dies: false },
 ]
 
-/** What `npm test` tries, in one scenario of each controller: the moments just after the world outside has changed. */
-const isSample = ({ call, fault }) =>
-  call.write && fault.effect && (call.system === 'cloud' || (call.system === 'cluster' && fault.dies))
+/** A list gives way to its first item, and a single object to one with another identity. */
+function another(reply) {
+  if (Array.isArray(reply)) return reply[0] ?? {}
+  if (typeof reply !== 'object' || reply === null) return { id: 'another' }
+  const list = Object.entries(reply).find(([field, value]) => LISTS.test(field) && Array.isArray(value))
+  if (list) return 'success' in reply ? { ...reply, result: another(list[1]) } : another(list[1])
+  const changed = ([field, value]) => {
+    if (WRAPPERS.test(field)) return [field, another(value)]
+    return [field, IDENTITIES.test(field) && typeof value === 'string' ? `another-${value}` : value]
+  }
+  return Object.fromEntries(Object.entries(reply).map(changed))
+}
+const LISTS = /^(result|items|endpoints|reserved_domains|CertificateSummaryList|HostedZones|ResourceRecordSets)$/
+const WRAPPERS = /^(result|Certificate)$/
+const IDENTITIES = /^(id|name|tunnel_id|CertificateArn)$/
+
+/** A provider, or a proxy on the way to it, answers a read with a success that is none. */
+const WRONG_REPLIES = [
+  { name: '200 with nothing in it for', reply: (sent) => sent.catch(() => {}).then(() => ({})) },
+  { name: 'another object than was asked for by', reply: (sent) => sent.then(another) },
+]
+
+function faultsAt({ system, write }) {
+  if (write) return FAULTS
+  // After a read, a crash is the same as before it, and a lost reply is a plain failure.
+  return [FAULTS[0], FAULTS[2], ...(system === 'cloud' ? WRONG_REPLIES : [])]
+}
+
+/**
+ * What `npm test` tries, in one scenario of each controller: the moments just after the world outside has changed, and
+ * wrong replies to the first read.
+ */
+function isSample({ call, fault }, _index, points) {
+  if (fault.reply) return call === points.find((point) => point.fault.reply).call
+  return call.write && fault.effect && (call.system === 'cloud' || (call.system === 'cluster' && fault.dies))
+}
 
 const isDestructive = (call) => call.system !== 'table' && (call.name.startsWith('DELETE') || /Delete/.test(call.name))
 
@@ -32,6 +65,7 @@ async function run(scenario, fault, at) {
     world.intercept = async (call, send) => {
       const struck = seen.push(call) - 1 === at
       if (dead) throw new Error('the process is dead')
+      if (struck && fault.reply && call.system === 'cloud' && !call.write) return fault.reply(send())
       dead = struck && fault.dies
       if (struck && !fault.effect) throw new Error('injected fault')
       const reply = await (struck ? send().catch(() => {}) : send())
@@ -89,11 +123,9 @@ export async function crashTest(t, scenario) {
   const clean = await run(scenario)
   t.strictSame([clean.end.writes, clean.end.unfinished], [[], []], 'a clean run ends converged and silent')
 
-  // After a read, a crash is the same as before it, and a lost reply is a plain failure.
-  const points = clean.calls.flatMap((call, at) =>
-    FAULTS.filter((fault) => call.write || fault !== FAULTS[1]).map((fault) => ({ call, at, fault })),
-  )
-  const tried = soakOnly.skip ? points.filter((point) => scenario.sampled && isSample(point)) : points
+  const points = clean.calls.flatMap((call, at) => faultsAt(call).map((fault) => ({ call, at, fault })))
+  const chosen = points.filter(({ fault }) => new RegExp(process.env.SOAK_FAULTS ?? '').test(fault.name))
+  const tried = soakOnly.skip ? points.filter(scenario.sampled ? isSample : () => false) : chosen
   for (const { call, at, fault } of tried) {
     const { end, destroyed } = await run(scenario, fault, at)
     const where = `${fault.name} call ${at} (${call.system}: ${call.name})`
