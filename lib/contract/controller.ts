@@ -23,6 +23,8 @@ export interface Subject {
   object: KubeObject
   /** False once it is terminating or no longer ours. Its finalizer then goes, as soon as its resources have. */
   managed: boolean
+  /** By its own fields it is someone else's, who may use the same finalizer. It is touched only if it is on record. */
+  foreign?: boolean
   /** Ids of resources that others own but that must be up to date before the finalizer goes. */
   waitsFor?: string[]
 }
@@ -63,6 +65,10 @@ export interface DesiredState {
   subjects?: Subject[]
   /** When the desired state will change by the passing of time alone. */
   dueAt?: number
+  /** What could not be read, so that a resource was only kept. The pass is repeated, at growing delays. */
+  incomplete?: string
+  /** What later passes will do, once what it waits for is there. A plan lists it with this pass's own steps. */
+  upcoming?: Step[]
   /** Status and Events, given the records as the pass leaves them and as it found them. */
   report?(records: Records, steps: Step[], before: ResourceRecord[]): Report[]
 }
@@ -103,6 +109,11 @@ export interface Controller {
   finalizers?: string[]
   /** Names of the legacy controller's leader Leases. While one is renewed, this controller only observes. */
   legacyLeases?: string[]
+  /**
+   * The settings that decide which objects are ours, and where their resources live. What an edit of these would remove
+   * waits for approval.
+   */
+  selectedBy?: unknown
   /** The keys that the cluster calls for. The engine adds those that it has work or records for. */
   keys(kube: Reader): Promise<string[]>
   /**

@@ -90,7 +90,7 @@ export interface Observed<O extends Outputs = Outputs> {
   ready?: boolean
   /** A create or delete was accepted and has not finished. Give `recheckIn` with it. */
   inProgress?: boolean
-  /** Milliseconds until it should be observed again. */
+  /** Milliseconds until it should be observed again. The engine lengthens this as the wait goes on. */
   recheckIn?: number
 }
 

@@ -40,9 +40,14 @@ export const messageOf = (error: unknown): string =>
 export const asFailure = (error: unknown): Failure =>
   error instanceof Failure ? error : new Failure('retry', messageOf(error), { cause: error })
 
+export const isTransient = ({ kind }: { kind: FailureKind }): boolean => kind === 'retry' || kind === 'throttled'
+
 const REQUEUE = 'Requeue'
 
-/** Not a fault, and never shown as one: the pass ran out of time, or lost a race, and should run again after the delay. */
+/**
+ * Not a fault: the pass ran out of time, or lost a race, and should run again after the delay. If that keeps happening,
+ * the delay grows, and in the end it is reported.
+ */
 export const requeueAfter = (delay: number, why: string): Failure =>
   new Failure('retry', why, { reason: REQUEUE, retryIn: delay })
 

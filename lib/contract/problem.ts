@@ -21,6 +21,8 @@ export interface Problem {
   hosts: string[]
   message: string
   fix?: string
+  /** It repeats a failure that may pass by itself. However many objects share it, only a few get an Event. */
+  transient?: boolean
 }
 
 /** One entry in a catalogue of problems. Without a `reason`, the code is the reason too. */
@@ -30,7 +32,7 @@ export interface ProblemType {
   fix?: string
 }
 
-export type ProblemDetails = Partial<Pick<Problem, 'field' | 'hosts' | 'reason'>>
+export type ProblemDetails = Partial<Pick<Problem, 'field' | 'hosts' | 'reason' | 'transient'>>
 
 /**
  * Returns the function that makes the problems of a catalogue. A problem concerns all the hosts that `hostsOf` finds
@@ -51,6 +53,7 @@ export function problemMaker<Code extends string>(
       hosts: details.hosts ?? (object ? hostsOf(object) : []),
       message,
       fix,
+      ...(details.transient && { transient: true }),
     }
   }
 }

@@ -61,6 +61,8 @@ export interface RecordedFailure {
   retryAt: number
   /** The spec that failed; another one is tried at once. Absent when a removal failed. */
   specHash?: string
+  /** Only a look at it failed. As far as is known, it still does its job. */
+  unchecked?: boolean
 }
 
 export interface ResourceRecord<O extends Outputs = Outputs> extends Omit<Resource, 'spec'> {
@@ -81,7 +83,11 @@ export interface ResourceRecord<O extends Outputs = Outputs> extends Omit<Resour
   /** Since when it has been ready on its present spec. */
   readyAt?: number
   recheckAt?: number
+  /** Since when it has been polled. */
+  waitingSince?: number
   purgeAt?: number
+  /** An edit of the configuration dropped it, and its removal waits for approval. */
+  deselected?: boolean
 }
 
 export interface KeyedRecord extends ResourceRecord {

@@ -124,6 +124,9 @@ function describe(live: KubeObject, spec: ObjectSpec, applied: string | undefine
   return { outputs: { ...spec.outputs?.(live), uid: live.metadata.uid, applied }, ready: spec.ready?.(live) ?? true }
 }
 
+const stillTerminating = ({ kind, metadata: { name, finalizers = [] } }: KubeObject): string =>
+  `${kind} ${name} is being deleted${finalizers.length > 0 ? `, and waits for ${finalizers.join(', ')}` : ''}`
+
 async function observe(
   { name, spec, record, changed }: Item<ObjectSpec, ObjectOutputs>,
   context: Context,
@@ -131,7 +134,7 @@ async function observe(
   const at = addressFrom(name)
   const live = await context.kube.get(at.kind, at.namespace, at.name)
   if (!live) return ABSENT
-  if (isTerminating(live)) return spec ? requeueAfter(5 * SECOND, `${live.kind} ${at.name} is being deleted`) : ABSENT
+  if (isTerminating(live)) return spec ? requeueAfter(5 * SECOND, stillTerminating(live)) : ABSENT
 
   const ownership = ownershipOf(live, context.key, record, spec?.adopt)
   if (spec?.createOnly) {

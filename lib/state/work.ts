@@ -44,8 +44,12 @@ export interface Progress {
   streak?: number
   /** Passes in a row that ended in an error. */
   failures?: number
+  /** Since when passes have got nowhere, although none met a fault. */
+  waitingSince?: number
   error?: string
   held?: Hold
+  /** A hash of the controller's `selectedBy`, as of the last pass that did everything. */
+  selection?: string
   /** Why the key only plans, and how many steps it would take. */
   observing?: { why: string; steps: number }
   history?: PassSummary[]

@@ -1,6 +1,17 @@
 // A small cloud and a controller for it, which between them use every feature of the engine.
+import { z } from 'zod'
 import { Refusal, Simulator } from '../../infra/sandbox/simulators/simulator.ts'
-import { ABSENT, cloudType, Failure, idOf, isTerminating, KEEP, problemMaker, refTo } from '../../lib/contract/index.ts'
+import {
+  ABSENT,
+  cloudType,
+  Failure,
+  idOf,
+  isTerminating,
+  isTransient,
+  KEEP,
+  problemMaker,
+  refTo,
+} from '../../lib/contract/index.ts'
 import { allow, READ } from '../../lib/kube/access.ts'
 import { CONFIG_MAP, SERVICE } from '../../lib/kube/kinds.ts'
 import { callJson } from '../../lib/providers/http.ts'
@@ -18,6 +29,8 @@ class WidgetCloud extends Simulator {
   things = []
   /** While set, a thing that is written is not ready. */
   slow = false
+  /** While set, a delete is accepted and does not finish. */
+  stuck = false
   #tokens = new Map()
 
   names() {
@@ -42,6 +55,7 @@ class WidgetCloud extends Simulator {
     app.patch('/things/:id', (request) => Object.assign(at(request), request.body, { ready: !this.slow }))
     app.delete('/things/:id', (request) => {
       if (this.things.some(({ on }) => on === at(request).name)) throw new Refusal(409, {})
+      if (this.stuck) return Object.assign(at(request), { deleting: true })
       return (this.things = this.things.filter((thing) => thing !== at(request)))
     })
   }
@@ -57,14 +71,18 @@ function driver(type, cloud, limit) {
         })
   const api = { title: 'The cloud', account, baseUrl: cloud.origin, headers: async () => ({}), failure }
   const observed = ({ id, ready }) => ({ outputs: { id }, ready, recheckIn: ready ? undefined : 10_000 })
+  const deleting = ({ id }) => ({ outputs: { id }, inProgress: true, recheckIn: 1000 })
   return {
     ...cloudType(type, 'route'),
     account,
     async observe(items, context) {
-      const things = await context.once('things', () => callJson(api, context, { path: '/things' }))
+      const things = await context.once('things', () =>
+        callJson(api, context, { path: '/things' }, z.array(z.looseObject({}))),
+      )
       return items.map(({ name, spec }) => {
         const thing = things.find((candidate) => candidate.name === name)
         if (!thing) return ABSENT
+        if (thing.deleting) return { ownership: 'ours', matches: true, ...deleting(thing) }
         const ownership = thing.foreign ? 'foreign' : thing.tagged ? 'ours' : 'adoptable'
         return { ...observed(thing), ownership, matches: thing.size === spec?.size && thing.on === spec?.on }
       })
@@ -72,11 +90,13 @@ function driver(type, cloud, limit) {
     apply: (operations, context) =>
       eachAlone(operations, async ({ action, name, spec, record, found }) => {
         context.forget('things')
-        const send = (method, path, body) => callJson(api, context, { method, path, body })
+        const send = (method, path, body) => callJson(api, context, { method, path, body }, z.any())
         if (action === 'create')
           return observed(await send('POST', '/things', { name, ...spec, tagged: true, token: record.token }))
         if (action === 'update') return observed(await send('PATCH', `/things/${found.outputs.id}`, spec))
-        return send('DELETE', `/things/${found.outputs.id}`).then(() => 'gone')
+        return send('DELETE', `/things/${found.outputs.id}`).then((reply) =>
+          reply.deleting ? deleting(reply) : 'gone',
+        )
       }),
   }
 }
@@ -100,26 +120,31 @@ async function resourcesOf(object, kube) {
   return [{ ...part, spec }, ...(mounted ? [mount] : [])]
 }
 
-function widgets(cloud, limit) {
+/** It looks after the ConfigMaps of one `class`. */
+export function widgets(cloud, { limit, class: ours } = {}) {
   const controller = {
     drivers: ['part', 'mount'].map((type) => driver(type, cloud, limit)),
     finalizers: [FINALIZER],
     legacyLeases: ['widget-operator'],
+    selectedBy: [ours],
     keys: async (kube) => (await kube.list(CONFIG_MAP, { labels: LABELS })).map(({ metadata }) => metadata.name),
     async desiredState(name, { kube }) {
       const object = await kube.get(CONFIG_MAP, 'default', name)
       if (!object?.metadata.labels?.widget) return { resources: [] }
-      const managed = !isTerminating(object)
+      const foreign = object.data.class !== ours
+      const managed = !isTerminating(object) && !foreign
       const resources = managed ? await resourcesOf(object, kube) : []
       const failures = (records) => resources.flatMap((resource) => records.get(idOf(resource))?.failure ?? [])
       return {
         resources,
-        subjects: [{ kind: CONFIG_MAP, object, managed }],
+        subjects: [{ kind: CONFIG_MAP, object, managed, foreign }],
         report: (records) => [
           {
             kind: CONFIG_MAP,
             object,
-            problems: failures(records).map(({ message }) => problem('Failed', object, message)),
+            problems: failures(records).map((failure) =>
+              problem('Failed', object, failure.message, { transient: isTransient(failure) }),
+            ),
           },
         ],
       }
@@ -140,7 +165,7 @@ export async function widgetWorld(t, { limit, ...options } = {}) {
   const clock = new TestClock()
   const cloud = await new WidgetCloud(clock).start()
   t.teardown(() => cloud.close())
-  const world = await startWorld(t, { clock, modules: [widgets(cloud, limit)], ...options })
+  const world = await startWorld(t, { clock, modules: [widgets(cloud, { limit })], ...options })
   return { world, cloud }
 }
 

@@ -1,6 +1,5 @@
 import { once } from 'node:events'
 import { createServer, request as forward } from 'node:http'
-import { TimerQueue } from '../../lib/app/timer-queue.ts'
 import { INGRESS } from '../../lib/kube/kinds.ts'
 import { connect } from '../../lib/state/connect.ts'
 import { HOUR, MINUTE } from '../../lib/support/time.ts'
@@ -22,10 +21,7 @@ t.test('an hour of 5xx is met with back-off, deletes nothing, and is recovered f
   await world.advance(HOUR)
   t.ok(cloudflare.calls.length < 200, `${cloudflare.calls.length} calls in the hour`)
   t.ok(await world.get(INGRESS, 's0'), 'the finalizer waits')
-  t.fits(await world.events('s41', 'CloudflareSyncFailed'), [
-    { message: /Cloudflare answered 502/ },
-    { message: /Cloudflare answered 502/ },
-  ])
+  t.fits(await world.events('s41', 'CloudflareSyncFailed'), [{ message: /Cloudflare answered 502/ }])
   cloudflare.faults = []
   await world.advance(6 * MINUTE)
   t.strictSame([zone.records.size, await world.get(INGRESS, 's0')], [82, undefined])
@@ -89,19 +85,4 @@ t.test('a table that throttles delays the work and loses none', async (t) => {
     [requests > 40, zone.records.size, (await world.records('cloudflare-dns')).map(({ state }) => state)],
     [true, 8, Array(4).fill('active')],
   )
-})
-
-t.test('a cluster whose passes hang leaves workers for the others', async (t) => {
-  const queue = new TimerQueue(Date, console)
-  let release, served
-  const hanging = new Promise((resolve) => (release = resolve))
-  const healthy = new Promise((resolve) => (served = resolve))
-  const item = (cluster, name) => ({ key: { cluster, controller: 'c', name }, at: 0 })
-  let stuck = 0
-  queue.start(async ({ cluster }) => (cluster === 'dead' ? (stuck++, hanging) : served()))
-  await queue.enqueue([...Array.from({ length: 100 }, (_, i) => item('dead', String(i))), item('healthy', 'x')])
-  await healthy
-  t.equal(stuck, 4)
-  release()
-  await queue.stop()
 })

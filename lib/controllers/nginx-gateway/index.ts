@@ -7,7 +7,7 @@ import { gatewayState, ourGateways } from './desired-state.ts'
 import { installation } from './installation.ts'
 import { migration } from './migration.ts'
 import { CLASSES, routing } from './routing.ts'
-import { settingsSchema, type Settings } from './settings.ts'
+import { selectedBy, settingsSchema, type Settings } from './settings.ts'
 import { classesState } from './status/classes.ts'
 import { validate } from './validate.ts'
 
@@ -23,6 +23,7 @@ export const nginxGateway: ControllerDefinition<typeof routing.name, Settings> =
     create: () => ({
       drivers: [sparingOrphans(objectDriver, GATEWAY), routeStatusDriver(settings.controllerName)],
       legacyLeases: settings.legacyLeases,
+      selectedBy: selectedBy(settings),
       keys: async (kube) => [CLASSES, ...(await ourGateways(kube, settings)).map(({ metadata }) => placeOf(metadata))],
       desiredState: (key, view) => (key === CLASSES ? classesState(view, settings) : gatewayState(key, view, settings)),
       migration: (_records, { kube }) => migration(kube, settings),

@@ -47,3 +47,12 @@ export const settingsSchema = section(
 )
 
 export type Settings = z.output<typeof settingsSchema>
+
+/** The last three choose the Secrets that are copied to each Gateway, without which its next pod cannot start. */
+export const selectedBy = ({ gatewayClass, controllerName, namespace, registrySecrets, plus }: Settings): unknown => [
+  gatewayClass,
+  controllerName,
+  namespace,
+  registrySecrets,
+  plus,
+]

@@ -12,7 +12,6 @@ import { OBJECT } from '../../kube/object-driver.ts'
 import { all } from '../../support/batches.ts'
 import { earliest, groupBy } from '../../support/collections.ts'
 import { oldestFirst } from '../../support/conditions.ts'
-import { SECOND } from '../../support/time.ts'
 import { isHonoured, namespaceRefusal } from './admit.ts'
 import { assess, type Assessment } from './assess.ts'
 import { CERTIFICATE } from './certificate.ts'
@@ -25,12 +24,9 @@ import { reportOn } from './status.ts'
 import { GRANT_IDS } from './subjects.ts'
 import { workloadKind } from './workload.ts'
 
-const RETRY_UNKNOWN = 10 * SECOND
-
 interface Part {
   assessment: Assessment
   resources: Resource[]
-  dueAt?: number
 }
 
 export async function desiredState(view: View, settings: Settings): Promise<DesiredState> {
@@ -50,10 +46,10 @@ export async function desiredState(view: View, settings: Settings): Promise<Desi
   )
 
   const partFor = async (assessment: Assessment): Promise<Part> => {
-    const { object, accepted, incomplete } = assessment
+    const { object, accepted } = assessment
     if (!accepted) {
       const resources = made.get(placeOf(object.metadata))?.map(kept) ?? []
-      return { assessment, resources, dueAt: incomplete ? now + RETRY_UNKNOWN : undefined }
+      return { assessment, resources }
     }
     const prerequisites = prerequisitesOf(accepted.spec)
     const needs = sharedNeeds([...access, ...prerequisites])
@@ -71,10 +67,13 @@ export async function desiredState(view: View, settings: Settings): Promise<Desi
       ...parts.map(({ assessment: { object, entitled }, resources }) => {
         return { kind, object, managed: entitled || resources.length > 0, waitsFor: GRANT_IDS }
       }),
-      ...objects.filter(isTerminating).map((object) => ({ kind, object, managed: false, waitsFor: GRANT_IDS })),
+      ...objects.filter(isTerminating).map((object) => {
+        return { kind, object, managed: false, foreign: !isHonoured(object, settings), waitsFor: GRANT_IDS }
+      }),
     ],
     // A renewal that is overdue has failed, or is not ours to make, and a failure has a time of its own.
-    dueAt: earliest([...parts.map(({ dueAt }) => dueAt), ...renewals.filter((time = 0) => time > now)]),
+    dueAt: earliest(renewals.filter((time = 0) => time > now)),
+    incomplete: assessments.find(({ incomplete }) => incomplete)?.problems[0]?.message,
     report: (after, steps) => [
       ...parts.map(({ assessment, resources }) => {
         const ids = [...(assessment.accepted ? common : []), ...resources].map(idOf)

@@ -1,10 +1,11 @@
 import type { Heartbeat } from '../../state/clusters.ts'
 import { oneLine } from '../../support/text.ts'
+import { OUTAGE } from '../reconcile/pass.ts'
 import { planAll, type KeyPlan } from '../reconcile/plan.ts'
-import { runModeOf } from '../reconcile/run-mode.ts'
 import { controllerContext, openScope } from '../reconcile/scope.ts'
 import { isResource } from '../records/emitted.ts'
 import { printable, type Runtime, type Target } from '../runtime.ts'
+import { contact } from './contact.ts'
 import { markDirty } from './dispatch.ts'
 
 const MOST_FINDINGS = 50
@@ -16,18 +17,22 @@ function needsAPass({ differs, work, steps }: KeyPlan, observing: boolean): bool
 }
 
 async function compare(runtime: Runtime, target: Target): Promise<Partial<Heartbeat> | undefined> {
-  const { stopped, observing } = await runModeOf(runtime, target)
+  const { stopped, observing } = await contact(runtime, target)
   if (stopped) return undefined
   const scope = openScope(runtime, target, { sweeping: true })
   const { plans, records, items } = await planAll(scope)
 
+  // Their passes would only meet the same failure, one by one. It is the resync that fails, and is tried again.
+  const unchecked = plans.flatMap((plan) => plan.unchecked ?? [])
+  const outage = unchecked.length > OUTAGE ? unchecked[0] : undefined
   const stale = plans
-    .filter((plan) => needsAPass(plan, !!observing))
+    .filter((plan) => needsAPass(plan, !!observing) && !(outage && plan.unchecked))
     .map(({ key, onlyBookkeeping }) => ({ key, cause: 'resync', verify: !onlyBookkeeping }))
   await markDirty(runtime, stale)
   const now = runtime.clock.now()
   const overdue = items.filter((item) => (runtime.state.work.nextAttempt(item) ?? Infinity) <= now)
   if (overdue.length > 0) await runtime.queue.enqueue(overdue.map(({ key }) => ({ key, at: now })))
+  if (outage) throw new Error(`${unchecked.length} keys could not be compared: ${outage}`)
 
   const survey = await target.controller.survey?.(records.filter(isResource), controllerContext(scope))
   const findings = survey?.findings?.slice(0, MOST_FINDINGS).map((text) => oneLine(printable(runtime, text), 300))

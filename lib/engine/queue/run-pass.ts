@@ -5,8 +5,9 @@ import { all } from '../../support/batches.ts'
 import { DryRun, LiveEffects } from '../reconcile/effects.ts'
 import { Pass } from '../reconcile/pass.ts'
 import { reconcile, type Reconciled } from '../reconcile/reconcile.ts'
-import { runModeOf, type RunMode } from '../reconcile/run-mode.ts'
+import type { RunMode } from '../reconcile/run-mode.ts'
 import type { Scope } from '../reconcile/scope.ts'
+import { contact } from './contact.ts'
 import { dispatch, markDirty } from './dispatch.ts'
 
 interface Attempt {
@@ -40,7 +41,7 @@ export async function runPass(scope: Scope, lease: Lease): Promise<PassOutcome> 
   const verify = before.verify === true || lease.takenOver
   const earlier = verify ? undefined : before.stamps
   const unstarted = { mode: {}, verify, steps: [], errors: [], lateCreates: [] }
-  const start = await all([runModeOf(runtime, target), runtime.state.records.load(key, earlier)]).catch(asFailure)
+  const start = await all([contact(runtime, target), runtime.state.records.load(key, earlier)]).catch(asFailure)
   if (!Array.isArray(start)) return { ...unstarted, result: 'failed', errors: [start], wrote: false }
 
   const [mode, records] = start
@@ -62,7 +63,13 @@ export async function runPass(scope: Scope, lease: Lease): Promise<PassOutcome> 
       wrote: steps.length + pass.records.written.size > 0,
     }
   if (mode.observing)
-    return { ...attempt, ...ended, result: 'planned', why: mode.observing, planned: steps.length + blocked.length }
+    return {
+      ...attempt,
+      ...ended,
+      result: 'planned',
+      why: mode.observing,
+      planned: steps.length + blocked.length + (ended.upcoming?.length ?? 0),
+    }
   const journal = runtime.state.records.remember(key, pass.records.stored(), earlier, pass.records.written)
   return { ...attempt, ...ended, result: 'reconciled', unverified, journal }
 }

@@ -3,9 +3,10 @@ import { isBurst, type Lease, type PassSummary, type Work } from '../../state/wo
 import { backoff } from '../../support/backoff.ts'
 import { earliest } from '../../support/collections.ts'
 import { oneLine } from '../../support/text.ts'
-import { MINUTE, SECOND } from '../../support/time.ts'
+import { MINUTE, SECOND, timestamp } from '../../support/time.ts'
 import type { Scope } from '../reconcile/scope.ts'
-import { retryDelay } from '../records/record.ts'
+import { selectionOf } from '../records/hold.ts'
+import { lengthened, retryDelay, STUCK_AFTER } from '../records/record.ts'
 import { printable } from '../runtime.ts'
 import type { PassOutcome } from './run-pass.ts'
 
@@ -36,7 +37,7 @@ function ownDueTime({ target, startedAt }: Scope, outcome: PassOutcome): number 
 }
 
 /** What each result leaves for the next pass. `verify` is set here and never cleared, since a change may have set it. */
-function handover(before: Work, outcome: PassOutcome): Partial<Work> {
+function handover({ target }: Scope, before: Work, outcome: PassOutcome): Partial<Work> {
   const verifyIf = (needed: boolean) => needed && { verify: true }
   if (outcome.result === 'skipped') return { stamps: undefined, ...verifyIf(outcome.verify) }
   if (outcome.result === 'failed') return { stamps: undefined, ...verifyIf(outcome.verify || outcome.wrote) }
@@ -48,9 +49,10 @@ function handover(before: Work, outcome: PassOutcome): Partial<Work> {
     stamps: outcome.journal,
     observing: undefined,
     ...verifyIf(outcome.unverified || (outcome.verify && !!outcome.held)),
-    // Only a pass that did everything uses up the announced deletions and the approval.
+    // Only a pass that did everything uses up the announced deletions, the approval and an edit of the settings.
     ...(outcome.errors.length === 0 && {
       deletions: before.deletions,
+      selection: selectionOf(target),
       ...(before.approved && { approved: undefined }),
     }),
   }
@@ -65,8 +67,16 @@ export function workAfter(scope: Scope, lease: Lease, outcome: PassOutcome): Par
   const fault = errors.find((failure) => !isRequeue(failure))
   const failures = fault ? (before.failures ?? 0) + 1 : undefined
   const recorded = failing?.failure && `${failing.type} ${failing.name}: ${failing.failure.message}`
-  const error = fault ? printable(runtime, fault) : recorded
-  const retries = errors.map((failure) => now + retryDelay(failure, failures ?? 1))
+  const waiting = steps.some((step) => !step.error) ? undefined : errors.find(isRequeue)
+  const since = waiting && (before.waitingSince ?? now)
+  const stuck =
+    since && now - since >= STUCK_AFTER ? `Waiting since ${timestamp(since)}: ${waiting.message}` : undefined
+  const trouble = fault ?? stuck
+  const error = trouble ? printable(runtime, trouble) : recorded
+  const retries = errors.map((failure) => {
+    const delay = retryDelay(failure, failures ?? 1)
+    return now + (isRequeue(failure) ? lengthened(delay, since ?? now, now) : delay)
+  })
 
   const summary: PassSummary = {
     at: startedAt,
@@ -80,9 +90,10 @@ export function workAfter(scope: Scope, lease: Lease, outcome: PassOutcome): Par
   const notable = (before.history ?? []).filter((pass) => pass.steps > 0 || pass.error)
   return {
     ...gathering(before, startedAt, now),
-    ...handover(before, outcome),
+    ...handover(scope, before, outcome),
     dueAt: earliest([ownDueTime(scope, outcome), nextRecheck(before, startedAt), ...retries]),
     failures,
+    waitingSince: since,
     error,
     history: [summary, ...notable].slice(0, REMEMBERED_PASSES),
   }

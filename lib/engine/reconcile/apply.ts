@@ -1,4 +1,12 @@
-import { Failure, idOf, type DesiredState, type Observation, type ResourceRecord } from '../../contract/index.ts'
+import {
+  Failure,
+  idOf,
+  isTransient,
+  refName,
+  type DesiredState,
+  type Observation,
+  type ResourceRecord,
+} from '../../contract/index.ts'
 import { all, inParallel } from '../../support/batches.ts'
 import { confirmed, described, indexDesired, isDescribed, type DesiredResource } from '../records/record.ts'
 import { afterRejection, decide, mustObserve, type Decision } from './decide.ts'
@@ -15,6 +23,9 @@ function leftNothing(failure: Failure, before: ResourceRecord | undefined): bool
   return failure.rejected || (failure.kind === 'throttled' && !attemptedBefore)
 }
 
+const isSettled = ({ state, specHash, failure }: ResourceRecord, { hash }: DesiredResource): boolean =>
+  state === 'active' && specHash === hash && (!failure || !!failure.unchecked)
+
 /**
  * Brings every desired resource to its spec, in waves, each after the resources that it needs. Everything is observed
  * at the start, together. When a wave changes a record that the controller looked at, the controller is asked again.
@@ -23,6 +34,8 @@ export class Applier {
   /** What the controller last returned, and its resources by id. */
   state: DesiredState = { resources: [] }
   desired = new Map<string, DesiredResource>()
+  /** Objects whose finalizer could not be written. Nothing would hold up their deletion, so nothing is made for them. */
+  unguarded = new Set<string>()
   /** The spec hash that each resource has been dealt with at. */
   readonly #handled = new Map<string, string | undefined>()
   readonly #seen = new Map<string, { hash?: string; observation: Observation }>()
@@ -72,12 +85,16 @@ export class Applier {
     return wave.flatMap((desired) => {
       this.#handled.set(desired.id, desired.hash)
       const seen = this.#seen.get(desired.id)
-      const blocked = desired.resource.needs?.some((id) => !this.#isInPlace(id))
-      if (seen && !blocked) return [decide(this.pass, desired, seen.observation)]
+      if (seen && !this.#isBlocked(desired)) return [decide(this.pass, desired, seen.observation)]
       // What could not be compared now must be once it is free.
       if (this.pass.verify && this.pass.records.get(desired.id)?.origin) this.pass.unverified = true
       return []
     })
+  }
+
+  #isBlocked({ id, resource: { owner, needs = [] } }: DesiredResource): boolean {
+    const unguarded = owner && this.unguarded.has(refName(owner)) && !this.pass.records.get(id)?.origin
+    return !!unguarded || needs.some((need) => !this.#isInPlace(need))
   }
 
   #isInPlace(id: string): boolean {
@@ -99,7 +116,8 @@ export class Applier {
       if (decision.verdict === 'fail') {
         const action = record.origin ? 'update' : 'create'
         pass.step(action, record, 'it cannot be checked or is in conflict', decision.failure, pass.blocked)
-        failures.push({ record, failure: decision.failure, specHash: desired.hash })
+        const unchecked = isTransient(decision.failure) && isSettled(record, desired) ? true : undefined
+        failures.push({ record, failure: decision.failure, specHash: desired.hash, unchecked })
       } else if (decision.verdict === 'accept') {
         intents.push(confirmed(record, desired, decision.found, pass.context.now()))
         if (decision.action)
@@ -136,7 +154,10 @@ export class Applier {
           failure: outcome,
           specHash: desired.hash,
         })
-      } else done.push(confirmed({ ...record, readyAt: undefined }, desired, outcome, pass.context.now()))
+      } else
+        done.push(
+          confirmed({ ...record, readyAt: undefined, waitingSince: undefined }, desired, outcome, pass.context.now()),
+        )
     }
     await pass.records.save(done)
     await pass.fail(failures)

@@ -17,6 +17,7 @@ export type Applied = Outcome | 'planned'
 
 /** Every way in which a pass changes the world. A pass and its plan run the same code, with different effects. */
 export interface Effects {
+  readonly dry: boolean
   /** Throws when nothing may be written to the cluster or a cloud. */
   beforeWrite(): void
   apply(driver: Driver, operations: Operation<unknown>[], context: Context): Promise<Applied[]>
@@ -34,6 +35,7 @@ export interface Effects {
 }
 
 export class LiveEffects implements Effects {
+  readonly dry = false
   /** The intents of creates that were answered after the lease had run out. */
   readonly lateCreates: ResourceRecord[] = []
 
@@ -73,6 +75,7 @@ export class LiveEffects implements Effects {
 
 /** Changes nothing, and returns what a write that succeeded would have. */
 export class DryRun implements Effects {
+  readonly dry = true
   /** Whether a real pass would have written anything. */
   wouldWrite = false
 

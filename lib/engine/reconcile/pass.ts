@@ -3,6 +3,7 @@ import {
   cloudType,
   Failure,
   isRequeue,
+  isTransient,
   type Action,
   type Context,
   type DesiredState,
@@ -19,6 +20,7 @@ import {
 } from '../../contract/index.ts'
 import type { Session } from '../../kube/session.ts'
 import { byGroup, inParallel } from '../../support/batches.ts'
+import { groupBy } from '../../support/collections.ts'
 import { ClaimSet } from '../records/claims.ts'
 import { RecordSet } from '../records/record-set.ts'
 import { retryDelay } from '../records/record.ts'
@@ -27,13 +29,16 @@ import type { Applied, Effects } from './effects.ts'
 import { contextFor, type Scope } from './scope.ts'
 
 /** More transient failures than this at once are an outage: they are charged to the key, not written to each record. */
-const OUTAGE = 25
+export const OUTAGE = 25
 
 export interface Failed {
   record: ResourceRecord
   failure: Failure
   specHash?: string
+  unchecked?: boolean
 }
+
+type Observable = Item<unknown> & { type: string; sharing?: Sharing }
 
 type Named = Pick<ResourceRecord, 'type' | 'name' | 'owner'>
 
@@ -46,8 +51,14 @@ export function driverFor({ controller }: Target, type: string): Driver {
   return { ...cloudType(type, 'workload'), account: { id: 'none' }, observe: refuse, apply: refuse }
 }
 
+/** Of the steps that fail alike in an outage, the first few stand for the rest. */
 export function logSteps(log: Log, steps: Step[]): void {
-  for (const step of steps) log[step.error ? 'warn' : 'info']({ step }, `${step.action} ${step.type} ${step.name}`)
+  const failed = groupBy(steps, ({ error }) => error)
+  for (const [error, alike] of failed) {
+    for (const step of error ? alike.slice(0, OUTAGE) : alike)
+      log[error ? 'warn' : 'info']({ step }, `${step.action} ${step.type} ${step.name}`)
+    if (error && alike.length > OUTAGE) log.warn({ steps: alike.length - OUTAGE, error }, 'more steps failed alike')
+  }
 }
 
 /** What the stages of one reconciliation share. */
@@ -71,14 +82,15 @@ export class Pass {
   constructor(
     readonly scope: Scope,
     readonly key: Key,
-    records: ResourceRecord[],
+    /** The records as the pass found them. */
+    readonly before: ResourceRecord[],
     { effects, verify = false }: { effects: Effects; verify?: boolean },
   ) {
     this.effects = effects
     this.verify = verify
     this.now = scope.startedAt
     this.context = contextFor(scope, key, () => effects.beforeWrite())
-    this.records = new RecordSet(key, records, effects)
+    this.records = new RecordSet(key, before, effects)
     this.claims = new ClaimSet(key, scope.runtime, effects, (type) => this.driver(type))
   }
 
@@ -112,15 +124,30 @@ export class Pass {
     })
   }
 
-  /** Locks whatever is shared before it is observed. */
-  async observe(items: (Item<unknown> & { type: string; sharing?: Sharing })[]): Promise<Observation[]> {
-    const refusals = await inParallel(items, async (item) => {
-      return (await this.claims.lock(item)) ?? (item.spec === undefined ? undefined : this.claims.conflict(item))
-    })
-    const free = items.filter((_, i) => !refusals[i])
+  /**
+   * Locks whatever is shared before it is observed. A plan takes no lock, so it reads the claims on a settled resource
+   * only when that turns out to differ.
+   */
+  async observe(items: Observable[]): Promise<Observation[]> {
+    const claim = async (item: Observable) =>
+      (await this.claims.lock(item)) ?? (item.spec === undefined ? undefined : this.claims.conflict(item))
+    const canWait = ({ spec, record, changed }: Observable) =>
+      this.effects.dry && spec !== undefined && record?.state === 'active' && !record.failure && !changed
+    const shared = items.filter(({ sharing }) => sharing)
+    const answers = new Map<Observable, Observation | undefined>()
+    await inParallel(shared, async (item) => answers.set(item, canWait(item) ? undefined : await claim(item)))
+
+    const free = items.filter((item) => !answers.get(item))
     const observe = (type: string, batch: Item<unknown>[]) => this.driver(type).observe(batch, this.context)
-    const observations = (await byGroup(free, ({ type }) => type, observe)).values()
-    return refusals.map((refusal) => refusal ?? (observations.next().value as Observation))
+    const observations = await byGroup(free, ({ type }) => type, observe)
+    free.forEach((item, i) => answers.set(item, observations[i]))
+
+    await inParallel(shared.filter(canWait), async (item) => {
+      const seen = answers.get(item) as Observation
+      const differs = !(seen instanceof Failure) && ('absent' in seen || !seen.matches)
+      if (differs) answers.set(item, (await claim(item)) ?? seen)
+    })
+    return items.map((item) => answers.get(item) as Observation)
   }
 
   apply(operations: Operation<unknown>[]): Promise<Applied[]> {
@@ -146,14 +173,13 @@ export class Pass {
   }
 
   async fail(failures: Failed[]): Promise<void> {
-    const isTransient = ({ failure }: Failed) => failure.kind === 'retry' || failure.kind === 'throttled'
-    const outage = failures.filter(isTransient).length > OUTAGE
+    const outage = failures.filter(({ failure }) => isTransient(failure)).length > OUTAGE
     const lasting: ResourceRecord[] = []
     for (const failed of failures) {
       if (isRequeue(failed.failure)) {
         if (this.driver(failed.record.type).scope === 'cloud') this.defer(failed.failure)
         else this.errors.push(failed.failure)
-      } else if (outage && isTransient(failed)) {
+      } else if (outage && isTransient(failed.failure)) {
         this.defer(failed.failure)
         this.records.assume([this.#withFailure(failed)])
       } else lasting.push(this.#withFailure(failed))
@@ -161,7 +187,7 @@ export class Pass {
     await this.records.save(lasting)
   }
 
-  #withFailure({ record, failure, specHash }: Failed): ResourceRecord {
+  #withFailure({ record, failure, specHash, unchecked }: Failed): ResourceRecord {
     const { kind, reason } = failure
     const message = printable(this.scope.runtime, failure)
     const previous = record.failure?.specHash === specHash && record.failure?.kind === kind ? record.failure : undefined
@@ -170,6 +196,6 @@ export class Pass {
     if (previous?.message === message && previous.retryAt > this.now) return { ...record, outputs }
     const attempts = (previous?.attempts ?? 0) + 1
     const retryAt = this.context.now() + Math.max(1, retryDelay(failure, attempts))
-    return { ...record, outputs, failure: { kind, reason, message, attempts, retryAt, specHash } }
+    return { ...record, outputs, failure: { kind, reason, message, attempts, retryAt, specHash, unchecked } }
   }
 }

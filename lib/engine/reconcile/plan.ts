@@ -3,6 +3,7 @@ import type { Hold, Work } from '../../state/work.ts'
 import { all, inParallel } from '../../support/batches.ts'
 import { groupBy, unique } from '../../support/collections.ts'
 import { same } from '../../support/hash.ts'
+import { selectionOf } from '../records/hold.ts'
 import { printable, type Runtime, type Target } from '../runtime.ts'
 import { DryRun } from './effects.ts'
 import { Pass } from './pass.ts'
@@ -25,6 +26,8 @@ export interface KeyPlan extends Omit<StoredKey, 'records'> {
   differs: boolean
   /** All that differs is the key's own dependencies or due time, so a pass need not ask the cloud again. */
   onlyBookkeeping?: boolean
+  /** Why a resource that should be in place could not be looked at. */
+  unchecked?: string
   /** Why the plan is incomplete. */
   error?: string
 }
@@ -33,18 +36,21 @@ async function planKey(scope: Scope, { key, records, work }: StoredKey): Promise
   const effects = new DryRun()
   const pass = new Pass(scope, key, records, { effects, verify: true })
   try {
-    const { held, spared, vacant, dueAt = Infinity } = await reconcile(pass, work)
+    const { held, spared, upcoming = [], vacant, dueAt = Infinity } = await reconcile(pass, work)
     const writes = effects.wouldWrite || pass.steps.length > 0
     const bookkeeping = vacant
       ? work !== undefined
       : !same(pass.context.kube.reads.entries(), work?.reads) ||
+        selectionOf(scope.target) !== work?.selection ||
         held?.hash !== work?.held?.hash ||
         dueAt < (work?.dueAt ?? Infinity)
     const fault = pass.errors.find((failure) => !isRequeue(failure)) ?? pass.errors[0]
     const differs = writes || bookkeeping || !!fault
     const onlyBookkeeping = bookkeeping && !writes && !fault && !held && !work?.held
-    const steps = [...pass.steps, ...pass.blocked]
-    return { key, work, steps, held, spared, differs, onlyBookkeeping, error: fault && printable(scope.runtime, fault) }
+    const steps = [...pass.steps, ...pass.blocked, ...upcoming]
+    const unchecked = pass.records.resources().find(({ failure }) => failure?.unchecked)?.failure?.message
+    const error = fault && printable(scope.runtime, fault)
+    return { key, work, steps, held, spared, differs, onlyBookkeeping, unchecked, error }
   } catch (error) {
     return { key, work, steps: [], spared: [], differs: true, error: printable(scope.runtime, error) }
   }

@@ -1,12 +1,21 @@
-import { idOf, type ResourceRecord } from '../../contract/index.ts'
+import {
+  idOf,
+  requeueAfter,
+  type Records,
+  type Report,
+  type ResourceRecord,
+  type Step,
+  type Subject,
+} from '../../contract/index.ts'
 import { Snapshot } from '../../kube/snapshot.ts'
 import { isBurst, type Hold, type Work } from '../../state/work.ts'
 import { all } from '../../support/batches.ts'
 import { earliest } from '../../support/collections.ts'
 import { SECOND } from '../../support/time.ts'
-import { holdFor, objectBehind } from '../records/hold.ts'
+import { FINALIZED } from '../records/emitted.ts'
+import { holdFor } from '../records/hold.ts'
 import { Applier } from './apply.ts'
-import { addFinalizers, removeFinalizers } from './finalizers.ts'
+import { addFinalizers, ourSubjects, recordFinalizers, removeFinalizers } from './finalizers.ts'
 import type { Pass } from './pass.ts'
 import { findOrphans, removeAll } from './remove.ts'
 import { contextFor, refuseWrite } from './scope.ts'
@@ -17,6 +26,7 @@ export interface Reconciled {
   held?: Hold
   /** The records that the hold keeps from being removed. */
   spared: ResourceRecord[]
+  upcoming?: Step[]
   /** The key has nothing to look after, and can be forgotten. */
   vacant: boolean
 }
@@ -24,14 +34,16 @@ export interface Reconciled {
 /** One pass over one key: desired state, observe, apply, remove, status. With a dry run's effects it makes a plan. */
 export async function reconcile(pass: Pass, work: Work | undefined): Promise<Reconciled> {
   const { records } = pass
-  const before = records.stored()
   const applier = new Applier(pass)
+  const subjects = () => ourSubjects(pass.before, applier.state.subjects)
   const reading = applier.readDesiredState()
+  const guarding = reading.then(async () => (applier.unguarded = await addFinalizers(pass, subjects())))
   // Nothing is written while a prefetch is under way, or it might cache a listing that the write outdates.
-  const prepared = all([reading.then(() => addFinalizers(pass, applier.state.subjects ?? [])), prefetch(pass, work)])
+  const prepared = all([guarding, prefetch(pass, work)])
   let removal: Pick<Reconciled, 'held' | 'spared'>
   try {
     await all([reading.then(() => applier.run(prepared)), prepared])
+    await recordFinalizers(pass, subjects(), applier.desired)
     removal = await removeDropped(pass, applier, work)
     // A removal can change the desired state: when something will be purged, or room for something that waited.
     if (records.outdated) await applier.run()
@@ -39,14 +51,33 @@ export async function reconcile(pass: Pass, work: Work | undefined): Promise<Rec
     await pass.claims.unlock()
   }
 
-  const { resources, subjects = [], dueAt: changesAt } = applier.state
-  const reports = applier.state.report?.(records, pass.steps, before) ?? []
-  await publish(pass, reports)
-  await removeFinalizers(pass, subjects, applier.desired)
+  const { resources, dueAt: changesAt, incomplete, upcoming = [] } = applier.state
+  if (incomplete) pass.errors.push(requeueAfter(10 * SECOND, incomplete))
+  const reports = applier.state.report?.(asLastSeen(records), pass.steps, pass.before) ?? []
+  await publish(pass, keepingStatus(reports, subjects(), removal.spared))
+  await removeFinalizers(pass, subjects(), applier.desired)
+  if (records.ofType(FINALIZED).length > 0) await recordFinalizers(pass, subjects(), applier.desired)
 
-  const concerns = resources.length + subjects.length + reports.length + records.stored().length
+  const concerns = resources.length + subjects().length + reports.length + records.stored().length
   const dueAt = earliest([changesAt && Math.max(changesAt, pass.now + SECOND / 4), ...dueTimes(pass)])
-  return { ...removal, dueAt, vacant: concerns === 0 && dueAt === undefined }
+  return { ...removal, upcoming, dueAt, vacant: concerns === 0 && dueAt === undefined }
+}
+
+/** A provider's outage is no news for an object whose resources were in place when they were last seen. */
+function asLastSeen(records: Records): Records {
+  const seen = <R extends ResourceRecord | undefined>(record: R): R =>
+    record?.failure?.unchecked ? { ...record, failure: undefined } : record
+  return { get: (id) => seen(records.get(id)), ofType: (type) => records.ofType(type).map(seen) }
+}
+
+/** An object that is no longer ours, but is still served because of a hold, keeps the status that says so. */
+function keepingStatus(reports: Report[], subjects: Subject[], spared: ResourceRecord[]): Report[] {
+  if (spared.length === 0) return reports
+  const [ids, owners] = [new Set<string>(spared.map(idOf)), new Set(spared.map(({ owner }) => owner?.uid))]
+  const isServed = ({ object, waitsFor }: Subject) =>
+    owners.has(object.metadata.uid) || waitsFor?.some((id) => ids.has(id))
+  const held = new Set(subjects.filter((it) => !it.managed && isServed(it)).map(({ object }) => object.metadata.uid))
+  return reports.map((report) => (held.has(report.object.metadata.uid) ? { ...report, status: undefined } : report))
 }
 
 /** It reads the cluster apart from the pass, whose snapshot would make it wait for the very list that it overlaps. */
@@ -62,11 +93,13 @@ async function prefetch(pass: Pass, work: Work | undefined): Promise<void> {
 async function removeDropped(pass: Pass, { state, desired }: Applier, work: Work | undefined) {
   if (pass.verify) await findOrphans(pass, desired)
   const dropped = pass.records.resources().filter((record) => !desired.has(idOf(record)))
-  const hold = dropped.length > 0 ? await holdFor(pass, state, work) : undefined
-  const isSpared = (record: ResourceRecord) => hold?.spared.has(objectBehind(record) ?? '') ?? false
-  const doomed = dropped.filter((record) => !isSpared(record))
-  await removeAll(pass, doomed)
-  return { held: hold && { hash: hold.hash, objects: hold.objects }, spared: dropped.filter(isSpared) }
+  const hold = await holdFor(pass, dropped, state, work)
+  const spared = new Set(hold.spared.map(idOf))
+  await removeAll(
+    pass,
+    dropped.filter((record) => !spared.has(idOf(record))),
+  )
+  return hold
 }
 
 /** A time that had come when the pass began was dealt with, or waits on something that has a time of its own. */

@@ -9,8 +9,8 @@ import {
   type ResourceRecord,
 } from '../../contract/index.ts'
 import { all, inParallel } from '../../support/batches.ts'
-import { timestamp } from '../../support/time.ts'
-import { newRecord, nextCheck, type DesiredResource } from '../records/record.ts'
+import { SECOND, timestamp } from '../../support/time.ts'
+import { lengthened, newRecord, nextCheck, STUCK_AFTER, type DesiredResource } from '../records/record.ts'
 import type { Failed, Pass } from './pass.ts'
 
 const NOT_DESIRED = 'nothing asks for it any more'
@@ -108,7 +108,8 @@ async function withoutForgotten(pass: Pass, records: ResourceRecord[]): Promise<
   return doomed.flat()
 }
 
-const purging = (record: ResourceRecord): ResourceRecord => ({ ...record, state: 'purging', readyAt: undefined })
+const purging = (record: ResourceRecord): ResourceRecord =>
+  record.state === 'purging' ? record : { ...record, state: 'purging', readyAt: undefined, waitingSince: undefined }
 
 async function removeWave(pass: Pass, records: ResourceRecord[], presume?: Presumption): Promise<void> {
   const doomed = await withoutForgotten(pass, records)
@@ -137,6 +138,12 @@ async function removeWave(pass: Pass, records: ResourceRecord[], presume?: Presu
   await recordOutcomes(pass, outcomes)
 }
 
+function stuckDeletion({ name, waitingSince }: ResourceRecord, recheckIn: number, now: number): Failure | undefined {
+  if (waitingSince === undefined || now - waitingSince < STUCK_AFTER) return undefined
+  const message = `The deletion of ${name} began at ${timestamp(waitingSince)}, and has not finished`
+  return new Failure('retry', message, { reason: 'SlowDeletion', retryIn: lengthened(recheckIn, waitingSince, now) })
+}
+
 async function recordOutcomes(pass: Pass, outcomes: Map<ResourceRecord, Outcome>): Promise<void> {
   const failures: Failed[] = []
   await inParallel([...outcomes], async ([record, outcome]) => {
@@ -145,8 +152,12 @@ async function recordOutcomes(pass: Pass, outcomes: Map<ResourceRecord, Outcome>
       await pass.claims.setCreated(record, false)
       await drop(pass, record)
     } else {
-      const recheckAt = nextCheck(record, outcome.recheckIn ?? 1000, pass.context.now())
-      await pass.records.save([{ ...purging(record), outputs: outcome.outputs, failure: undefined, recheckAt }])
+      const { outputs, recheckIn = SECOND } = outcome
+      const now = pass.context.now()
+      const waiting = { ...purging(record), outputs }
+      const stuck = stuckDeletion(waiting, recheckIn, now)
+      if (stuck) failures.push({ record: waiting, failure: stuck })
+      else await pass.records.save([{ ...waiting, failure: undefined, ...nextCheck(waiting, recheckIn, now) }])
     }
   })
   await pass.fail(failures)

@@ -15,15 +15,23 @@ export interface RunMode {
 export const legacyLease = ({ clock }: Runtime, { api, controller }: Target): Promise<string | undefined> =>
   renewedLease(api, controller.legacyLeases ?? [], clock.now())
 
-/** Rejects when the cluster cannot be reached, or is not the one that the records belong to. */
-export async function runModeOf(runtime: Runtime, target: Target, { pin = true } = {}): Promise<RunMode> {
-  const { clusters } = runtime.state
-  const asking = all([identityOf(target.api), legacyLease(runtime, target)])
-  const [known] = await all([clusters.get(target.cluster), asking.catch(() => undefined)])
-  if (known.stopped) return { stopped: known.stopped }
+/** Who answers at the cluster's address, and whether the legacy controller runs there. */
+export const askCluster = (runtime: Runtime, target: Target) =>
+  all([identityOf(target.api), legacyLease(runtime, target)])
 
-  const [identity, lease] = await asking
-  const pinned = known.identity ?? (pin ? await clusters.pin(target.cluster, identity) : identity)
+/** For an operator's questions: it writes nothing. It rejects as `modeFor` does, and when the cluster cannot be reached. */
+export async function runModeOf(runtime: Runtime, target: Target): Promise<RunMode> {
+  const { stopped, identity: pinned } = await runtime.state.clusters.get(target.cluster)
+  if (stopped) return { stopped }
+  const [identity, lease] = await askCluster(runtime, target)
+  return modeFor(target, { pinned: pinned ?? identity, identity, lease })
+}
+
+/** Throws when the cluster is not the one that the records belong to. */
+export function modeFor(
+  target: Target,
+  { pinned, identity, lease }: { pinned?: string; identity: string; lease?: string },
+): RunMode {
   if (pinned !== identity) {
     const message = `${target.cluster} is not the cluster it was: kube-system has the UID ${identity}, not ${pinned ?? ''}. If it was rebuilt, run "gatehouse rebind"`
     throw new Failure('conflict', message, { reason: 'ClusterChanged' })

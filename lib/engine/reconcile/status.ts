@@ -18,6 +18,8 @@ import { printable } from '../runtime.ts'
 import type { Pass } from './pass.ts'
 
 const MOST_PROBLEMS = 20
+/** This many of a key's objects are told of an outage. */
+const MOST_TOLD = 5
 
 /** Whether a merge patch would leave the value as it is. */
 function isApplied(patch: unknown, live: unknown): boolean {
@@ -50,12 +52,34 @@ async function writeStatus(
   return written && !isApplied(status, written.status) ? digest([status, written.status]) : undefined
 }
 
+function emittedFor({ records }: Pass, object: KubeObject): Emitted {
+  const outputs = records.get(idOf({ type: EMITTED, name: refName(refTo(object)) }))?.outputs
+  return outputs?.uid === object.metadata.uid ? outputs : {}
+}
+
+/** Leaves a transient problem with only a few objects, and one each, in the words that it was first told in. */
+function withOutageToldOnce(pass: Pass, reports: Report[]): Report[] {
+  const affected = reports.flatMap((report) => {
+    const problem = report.problems?.find(({ transient }) => transient)
+    const earlier = problem && emittedFor(pass, report.object).notices?.find(({ transient }) => transient)
+    return problem ? [{ report, problem, earlier }] : []
+  })
+  if (affected.length === 0) return reports
+  const chosen = affected.sort((a, b) => Number(!a.earlier) - Number(!b.earlier)).slice(0, MOST_TOLD)
+  const told = new Map(chosen.map(({ report, problem, earlier }) => [report, { ...problem, ...earlier }]))
+  return reports.map((report) => {
+    const [lasting, outage] = [report.problems?.filter(({ transient }) => !transient) ?? [], told.get(report)]
+    return { ...report, problems: outage ? [...lasting, outage] : lasting }
+  })
+}
+
 /** Returns the record of what has been said about the object, if there is anything to remember. */
-async function publishOne(pass: Pass, name: string, report: Report): Promise<ResourceRecord | undefined> {
+async function publishOne(pass: Pass, report: Report): Promise<ResourceRecord | undefined> {
   const { object, problems = [], events = [] } = report
   const { context, key, scope } = pass
+  const name = refName(refTo(object))
   const record = pass.records.get(idOf({ type: EMITTED, name }))
-  const emitted = record?.outputs.uid === object.metadata.uid ? record.outputs : {}
+  const emitted = emittedFor(pass, object)
   const emit = ({ type, reason, message }: KubeEvent) => {
     const event = { type, reason, message: printable(scope.runtime, message) }
     return pass.writeObject(() => createEvent(context.kube, object, event, { ...key, now: context.now() }))
@@ -91,7 +115,8 @@ export async function publish(pass: Pass, reports: Report[]): Promise<void> {
   const hasNews = ({ kind, object, status, problems, events }: Report) =>
     !!problems?.length || !!events?.length || !isApplied(status, pass.context.kube.latest(kind, object).status)
   const byObject = groupBy(reports.filter(hasNews), ({ object }) => refName(refTo(object)))
-  const published = await inParallel([...byObject], ([name, own]) => publishOne(pass, name, merged(own)))
+  const news = withOutageToldOnce(pass, [...byObject.values()].map(merged))
+  const published = await inParallel(news, (report) => publishOne(pass, report))
   const records = published.filter((record) => !!record)
   const current = new Set(records.map(({ name }) => name))
   await pass.records.save(records)

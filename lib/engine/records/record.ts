@@ -29,6 +29,13 @@ const RETRIES: Record<FailureKind, Backoff> = {
 export const retryDelay = (failure: Failure, attempts: number): number =>
   failure.retryIn ?? backoff(RETRIES[failure.kind], attempts)
 
+/** A wait is reported once it has lasted this long. */
+export const STUCK_AFTER = 10 * MINUTE
+
+/** The delay before the next look at something awaited since `since`: the one asked for, or a share of the wait so far. */
+export const lengthened = (delay: number, since: number, now: number): number =>
+  Math.max(delay, Math.min(5 * MINUTE, Math.round((now - since) / 5)))
+
 /** `hash` is that of the spec. It is absent for a resource that is only to be kept. */
 export interface DesiredResource {
   id: string
@@ -60,7 +67,8 @@ export const newRecord = ({ type, name }: { type: string; name: string }, now: n
 })
 
 /** The record with what the controller says about the resource, apart from its spec. */
-export function described(record: ResourceRecord, { resource, hash }: DesiredResource): ResourceRecord {
+export function described(known: ResourceRecord, { resource, hash }: DesiredResource): ResourceRecord {
+  const record = { ...known, deselected: undefined }
   const { owner, removal, sharing, hosts, notes, needs } = resource
   if (hash === undefined) return { ...record, owner: owner ?? record.owner, notes: notes ?? record.notes }
   const serving = record.specHash === hash && record.readyAt !== undefined
@@ -72,7 +80,7 @@ export function described(record: ResourceRecord, { resource, hash }: DesiredRes
 
 /** Whether `described` would change nothing. It spares a large key the copying of every record in every pass. */
 export function isDescribed(record: ResourceRecord, { resource }: DesiredResource): boolean {
-  return record.formerNeeds === undefined && DESCRIPTION.every((field) => same(record[field], resource[field]))
+  return !record.formerNeeds && !record.deselected && DESCRIPTION.every((field) => same(record[field], resource[field]))
 }
 
 /** The record of a resource that has been seen on the desired spec. */
@@ -92,13 +100,15 @@ export function confirmed(
     failure: undefined,
     purgeAt: undefined,
     readyAt: ready && !inProgress ? (readySince ?? now) : undefined,
-    recheckAt: nextCheck(record, recheckIn, now),
+    ...nextCheck(record, recheckIn, now),
   }
   return described(updated, desired)
 }
 
 /** An early look does not put off the check that was planned, or it would write the record every time. */
-export function nextCheck({ recheckAt = 0 }: ResourceRecord, recheckIn: number | undefined, now: number) {
-  if (recheckIn === undefined) return undefined
-  return recheckAt > now ? Math.min(recheckAt, now + recheckIn) : now + recheckIn
+export function nextCheck(record: ResourceRecord, recheckIn: number | undefined, now: number) {
+  if (recheckIn === undefined) return { recheckAt: undefined, waitingSince: undefined }
+  const { recheckAt: planned = 0, waitingSince = now } = record
+  const next = now + lengthened(recheckIn, waitingSince, now)
+  return { recheckAt: planned > now ? Math.min(planned, next) : next, waitingSince }
 }

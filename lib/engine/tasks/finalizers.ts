@@ -1,7 +1,7 @@
 import type { Key, ResourceRecord, Subject } from '../../contract/index.ts'
 import { inParallel } from '../../support/batches.ts'
 import { DryRun, LiveEffects } from '../reconcile/effects.ts'
-import { removeFinalizers } from '../reconcile/finalizers.ts'
+import { ourSubjects, removeFinalizers } from '../reconcile/finalizers.ts'
 import { Pass } from '../reconcile/pass.ts'
 import type { StoredKey } from '../reconcile/plan.ts'
 import { openScope, readOnlyScope, type Scope } from '../reconcile/scope.ts'
@@ -11,8 +11,10 @@ import { underLease, unfinished, type TaskResult } from './lease.ts'
 async function finalizedSubjects(scope: Scope, key: Key, records: ResourceRecord[]): Promise<Subject[]> {
   const { finalizers } = scope.target.controller
   if (!finalizers) return []
-  const { subjects = [] } = await new Pass(scope, key, records, { effects: new DryRun() }).desiredState()
-  return subjects.filter(({ object }) => object.metadata.finalizers?.some((name) => finalizers.includes(name)))
+  const { subjects } = await new Pass(scope, key, records, { effects: new DryRun() }).desiredState()
+  return ourSubjects(records, subjects).filter(({ object }) =>
+    object.metadata.finalizers?.some((name) => finalizers.includes(name)),
+  )
 }
 
 /** For each key, the objects that carry our finalizer, or why that is not known. */

@@ -88,7 +88,7 @@ export function forgetKey(runtime: Runtime, key: Key): Promise<TaskResult> {
     if (records.some(isResource)) return { errors: [`${fullName(key)} still has resources`] }
     await inParallel(records, (record) => state.records.delete(key, record))
     await state.dependencies.store(key, [], lease.before.reads ?? [])
-    return (await state.work.forget(lease)) ? {} : { waiting: [`${fullName(key)} has just been marked`] }
+    return (await state.work.forget(lease)) ? {} : { waiting: [`${fullName(key)} has just changed`] }
   })
 }
 

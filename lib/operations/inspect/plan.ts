@@ -11,10 +11,11 @@ export const planQuery = anyCluster.extend({ controller: word.optional() })
 
 /** What would become of a record that the hold spares. */
 export function removalOf({ policy }: Runtime, key: Key, record: ResourceRecord): PlannedChange {
-  const { type, name, owner, removal, origin } = record
+  const { type, name, owner, removal, origin, deselected } = record
   const removing = removal === 'soft' && policy.softDeleteGrace > 0 ? 'soft-delete' : 'delete'
   const action = removal === 'retain' || !origin ? 'forget' : removing
-  return changeFor(key, { action, type, name, owner, why: 'its object was lost without being seen deleted' })
+  const why = deselected ? 'an edit of the configuration left it out' : 'its object was lost without being seen deleted'
+  return changeFor(key, { action, type, name, owner, why })
 }
 
 export const merged = (plans: Plan[]): Required<Plan> => ({
@@ -43,7 +44,7 @@ export async function planOf(runtime: Runtime, target: Target): Promise<Plan> {
 async function planIfSame(runtime: Runtime, target: Target): Promise<Plan> {
   const { cluster, name } = target
   try {
-    const { stopped, observing } = await runModeOf(runtime, target, { pin: false })
+    const { stopped, observing } = await runModeOf(runtime, target)
     if (stopped) await requireSameCluster(runtime, target)
     const warnings = [
       ...(stopped ? [`${cluster} is ${stopped}: nothing happens there until it is resumed`] : []),

@@ -32,7 +32,7 @@ function verdict(clusters: ClusterStatus[]): Child {
 
 function holdBanner({ name, held }: ClusterStatus, status: Status): Child {
   const what = h('strong', {}, `Removals are on hold in ${name}. `)
-  const why = `${counted(held, 'object')} vanished without being seen deleted. Nothing of theirs goes until you approve.`
+  const why = `${counted(held, 'object')} vanished unseen, or fell out of the configuration. Nothing of theirs goes until you approve.`
   const button = actionButton(status, 'Review…', `Review the held removals in ${name}`, () => approve(name))
   return banner('waiting', h('span', {}, what, why), button)
 }

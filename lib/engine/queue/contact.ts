@@ -1,0 +1,58 @@
+import { asFailure, Failure } from '../../contract/index.ts'
+import type { KubeApi } from '../../kube/api.ts'
+import { identityOf } from '../../kube/cluster-info.ts'
+import type { ClusterState } from '../../state/clusters.ts'
+import { askCluster, modeFor, type RunMode } from '../reconcile/run-mode.ts'
+import { printable, type Runtime, type Target } from '../runtime.ts'
+import { markDirty } from './dispatch.ts'
+
+/** The clusters that answered when this process last asked. They are asked again while the table is being read. */
+const answering = new WeakSet<KubeApi>()
+
+/** A refusal is an answer, and a quick one. */
+const isSilence = ({ status = 500 }: Failure): boolean => status >= 500
+
+/** Returns the reply, or tells every worker that there was none. */
+async function noting<T>(runtime: Runtime, { api, cluster }: Target, ask: () => Promise<T | Failure>) {
+  const { state, clock } = runtime
+  const askedAt = clock.now()
+  const reply = await ask().catch(asFailure)
+  if (!(reply instanceof Failure) || !isSilence(reply)) return reply
+  answering.delete(api)
+  // Resting for twice the wait leaves a worker free most of the time, however long the cluster stays silent.
+  const probeAt = clock.now() + 2 * (clock.now() - askedAt)
+  await state.clusters.update(cluster, { unreachable: printable(runtime, reply), probeAt })
+  throw reply
+}
+
+/** Of all workers, one at a time sends an unreachable cluster one request. The others fail at once. */
+async function probe(runtime: Runtime, target: Target, { name, unreachable = '', probeAt = 0 }: ClusterState) {
+  const { state, clock, policy } = runtime
+  const now = clock.now()
+  if (probeAt > now || !(await state.clusters.takeProbe(name, now, now + 2 * policy.timeouts.call)))
+    throw new Failure('retry', unreachable, { reason: 'Unreachable' })
+  await noting(runtime, target, () => identityOf(target.api))
+  await state.clusters.update(name, { unreachable: undefined, probeAt: undefined })
+  const backingOff = (await state.work.list(name)).filter(({ failures }) => failures)
+  await markDirty(
+    runtime,
+    backingOff.map(({ key }) => ({ key, cause: 'the cluster answers again' })),
+  )
+}
+
+/** Starts a pass or a resync. Rejects when the cluster cannot be reached, or is not the one that the records belong to. */
+export async function contact(runtime: Runtime, target: Target): Promise<RunMode> {
+  const { clusters } = runtime.state
+  const early = answering.has(target.api) ? askCluster(runtime, target).catch(asFailure) : undefined
+  const known = await clusters.get(target.cluster)
+  if (known.stopped) return { stopped: known.stopped }
+  if (known.unreachable) {
+    answering.delete(target.api)
+    await probe(runtime, target, known)
+  }
+  const reply = await noting(runtime, target, () => early ?? askCluster(runtime, target))
+  if (reply instanceof Failure) throw reply
+  answering.add(target.api)
+  const [identity, lease] = reply
+  return modeFor(target, { pinned: known.identity ?? (await clusters.pin(target.cluster, identity)), identity, lease })
+}
