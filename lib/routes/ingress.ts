@@ -1,10 +1,13 @@
-import type { V1HTTPIngressPath, V1IngressBackend } from '@kubernetes/client-node'
+import type { V1HTTPIngressPath, V1IngressBackend, V1ServicePort } from '@kubernetes/client-node'
 import type { KubeObject, Reader } from '../contract/index.ts'
 import { INGRESS, INGRESS_CLASS, SERVICE } from '../kube/kinds.ts'
 import type { Ingress, IngressClass, Service } from '../kube/objects.ts'
 import { all } from '../support/batches.ts'
+import { didYouMean } from '../support/spelling.ts'
 import type { Match } from './gateway-api/route-schema.ts'
 import type { BackendRef, RouteRule, ServiceBackend, Unresolved } from './model.ts'
+
+export const DEFAULT_BACKEND = 'spec.defaultBackend'
 
 const CLASS_ANNOTATION = 'kubernetes.io/ingress.class'
 
@@ -53,8 +56,10 @@ export function ingressRules(source: Ingress): RouteRule[] {
       : [rule(`spec.rules[${i}]`, host)],
   )
   if (!defaultBackend) return named
-  return [rule('spec.defaultBackend', undefined, { path: '/', pathType: 'Prefix', backend: defaultBackend }), ...named]
+  return [rule(DEFAULT_BACKEND, undefined, { path: '/', pathType: 'Prefix', backend: defaultBackend }), ...named]
 }
+
+const isTcp = ({ protocol = 'TCP' }: V1ServicePort): boolean => protocol === 'TCP'
 
 /** An Ingress may give a port number that its Service does not declare, as it must for an ExternalName. */
 export async function resolveIngressBackend(
@@ -64,8 +69,31 @@ export async function resolveIngressBackend(
 ): Promise<ServiceBackend | Unresolved> {
   const service = await kube.get<Service>(SERVICE, metadata.namespace, name)
   if (!service) return { code: 'BackendNotFound', message: `the Service ${name} does not exist` }
-  const port = service.spec?.ports?.find((it) => (portName ? it.name === portName : it.port === number))
-  if (portName && !port)
-    return { code: 'BackendPortNotFound', message: `the Service ${name} has no port named ${portName}` }
-  return { service, port: port ?? { port: number } }
+  const ports = service.spec?.ports ?? []
+  const matching = ports.filter((it) => (portName ? it.name === portName : it.port === number))
+  const port = matching.find(isTcp) ?? matching[0]
+  if (port || !portName) return { service, port: port ?? { port: number } }
+  const names = ports.flatMap((it) => it.name ?? [])
+  const hint = names.length > 0 ? `; ${didYouMean(portName, names)}` : ''
+  return { code: 'BackendPortNotFound', message: `the Service ${name} has no port named ${portName}${hint}` }
+}
+
+/** Why requests to a backend's port may find nothing there, if they may. */
+export function portDoubt({ service, port }: ServiceBackend): string | undefined {
+  const { type, clusterIP, ports = [] } = service.spec ?? {}
+  // These lead past the Service, to whatever listens on the port.
+  if (type === 'ExternalName' || (clusterIP === 'None' && ports.length === 0)) return undefined
+  const usable = ports.filter(isTcp)
+  if (usable.some((it) => it.port === port.port)) return undefined
+  const behind = usable.find(({ targetPort }) => targetPort === port.port)
+  if (behind && clusterIP === 'None') return undefined
+  const choices = (behind ? [behind] : usable).map((it) => it.port)
+  const hint = choices.length > 0 ? `; did you mean ${choices.join(' or ')}?` : ''
+  return `the Service ${service.metadata.name} has no TCP port ${port.port}${hint}`
+}
+
+/** Whether the Service says that the port speaks TLS. */
+export function expectsTls({ name, appProtocol, port }: V1ServicePort): boolean {
+  if (appProtocol) return ['https', 'kubernetes.io/wss'].includes(appProtocol.toLowerCase())
+  return name ? name.split('-').includes('https') : port === 443
 }

@@ -6,12 +6,18 @@ import { fieldOf, objectsIn } from './gateway-api/spec.ts'
 export const ROUTE_PROBLEMS = {
   InvalidRoute: { severity: 'error', reason: 'UnsupportedValue' },
   UnsupportedField: { severity: 'warning', fix: 'Remove the field, or correct its spelling' },
+  AccessControlIgnored: {
+    severity: 'error',
+    fix: 'Protect the hosts in another way, and then remove the annotation',
+  },
+  ForeignAnnotation: { severity: 'warning', fix: 'Remove the annotations' },
   NoMatchingParent: { severity: 'error', fix: "Give the parentRef one listener's sectionName and port, or neither" },
   NotAllowedByListeners: { severity: 'error', fix: "Admit the route's namespace in the listener's allowedRoutes" },
   NoMatchingListenerHostname: { severity: 'error', fix: 'Use a hostname that a listener covers' },
 
   BackendNotFound: { severity: 'error', fix: 'Create the Service, or correct its name' },
   BackendPortNotFound: { severity: 'error', reason: 'BackendNotFound', fix: 'Name a port that the Service has' },
+  BackendPortUndeclared: { severity: 'warning', fix: 'Name a TCP port that the Service has' },
   BackendNotAService: { severity: 'error', reason: 'InvalidKind' },
   RefNotPermitted: { severity: 'error', fix: "Create a ReferenceGrant in the target's namespace" },
 

@@ -235,3 +235,28 @@ t.test('resync repairs drift in routes and DNS, and a deleted tunnel', async (t)
   t.strictSame(rules(), expected)
   t.fits(named('c.example.com'), cname('c.example.com', cloudflare.tunnel(TUNNEL)))
 })
+
+t.test('marks and targets are known in every spelling', async (t) => {
+  const before = async ({ world, cloudflare, zone }) => {
+    const tunnel = cloudflare.addTunnel(TUNNEL)
+    const cut = [mark(TUNNEL).slice(0, 20), mark(TUNNEL).slice(20)].map((part) => JSON.stringify(part)).join(' ')
+    const posts = [
+      cname('a.example.com', tunnel, { content: `${tunnel.id}.cfargotunnel.com.`.toUpperCase() }),
+      txt('a.example.com', cut),
+      cname('b.example.com', tunnel),
+      txt('b.example.com', `"${mark(TUNNEL)}"`),
+      cname('*.example.com', tunnel),
+      txt('_wildcard.example.com', JSON.stringify(mark(TUNNEL))),
+    ]
+    zone.change({ posts })
+    await world.kubectl.apply(...publish('a', 'b'), ingress('any', [rule('*.example.com')]))
+  }
+  const { world, cloudflare, dns } = await cloudflareWorld(t, { before, resync: false })
+  const [target] = world.runtime.targets
+  const { seeds, findings } = await target.controller.migration([], readOnlyContext(world.runtime, target))
+  t.strictSame([seeds.map(({ owner }) => owner.name), findings], [['a', 'b', 'any'], []])
+  await world.resync()
+  t.strictSame(dnsWrites(cloudflare), [])
+  for (const name of ['any', 'a', 'b']) await world.delete(INGRESS, name)
+  t.strictSame(dns(), [])
+})

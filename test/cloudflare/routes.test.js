@@ -206,3 +206,11 @@ t.test('the connector runs the official image with its token, and is put back', 
   t.equal((await token()).s, 'rotated')
   t.notSame(await template(), before, 'a rotated token replaces the pods')
 })
+
+t.test("another controller's access control is published, with a Warning that names it", async (t) => {
+  const { world, dns } = await cloudflareWorld(t)
+  const annotations = { 'nginx.ingress.kubernetes.io/auth-url': 'https://sso.example.com' }
+  await world.apply(ingress('shop', [rule('shop.example.com')], { annotations }))
+  t.strictSame(dns(), pair('shop.example.com'))
+  t.fits(await world.events('shop', 'AccessControlIgnored'), [{ type: 'Warning', message: /kubernetes.io\/auth-url/ }])
+})

@@ -79,3 +79,80 @@ t.test('a protocol other than HTTP has no paths', async (t) => {
   const { rules } = await translated(shop([path('/x', 'web', { port: { number: 2222 } })], { annotations }))
   t.fits(rules, [{ path: undefined, service: 'ssh://web.default.svc.cluster.local:2222' }])
 })
+
+t.test('a doubtful port is routed to, with a warning that names the field', async (t) => {
+  const ports = [
+    { name: 'http', port: 80, targetPort: 3000 },
+    { name: 'https', port: 443 },
+    { name: 'api', port: 8443, appProtocol: 'https' },
+    { name: 'https-offloaded', port: 444, appProtocol: 'http' },
+    { name: 'dns', port: 53, protocol: 'UDP' },
+  ]
+  const cluster = [service('many', { ports }), service('outside', { type: 'ExternalName', externalName: 'x.test' })]
+  const cases = [
+    ['web', 8080, 'BackendPortUndeclared', /service.port: the Service web has no TCP port 8080; did you mean 80\?/],
+    ['many', 3000, 'BackendPortUndeclared', /did you mean 80\?/],
+    ['many', 53, 'BackendPortUndeclared', /no TCP port 53/],
+    ['many', 443, 'PlainHttpToTlsPort', /port https of the Service many.*backend-protocol: https/],
+    ['many', 8443, 'PlainHttpToTlsPort', /port api/],
+    ['many', 444],
+    ['outside', 8080],
+  ]
+  const field = 'spec.rules[0].http.paths[0].backend.service.port'
+  for (const [name, number, code, message] of cases) {
+    const { answer, problems } = await translated(shop([path('/', name, { port: { number } })]), ...cluster)
+    const expected = code ? [{ code, message, field, severity: 'warning' }] : []
+    t.fits([answer('/'), problems], [new RegExp(`:${number}$`), expected], `${name}:${number}`)
+  }
+  const annotations = annotated({ 'backend-protocol': 'https' })
+  const named = (name) => translated(shop([path('/', 'many', { port: { name } })], { annotations }), ...cluster)
+  t.strictSame((await named('https')).problems, [])
+  t.fits((await named('htps')).problems, [{ code: 'BackendPortNotFound', message: /did you mean "https"/ }])
+})
+
+t.test('a Prefix that ends in a wildcard is served without it, unless a rule has that very path', async (t) => {
+  const { answer, problems } = await translated(shop([path('/*'), path('/api/*', 'a'), path('/b/.*', 'b')]))
+  t.strictSame(
+    ['/x', '/api/x', '/apiary', '/b'].map(answer),
+    ['web', 'a', 'web', 'b'].map((name) => backend(name)),
+  )
+  t.fits(problems, [{ code: 'PathWildcard', message: /served as \/,/ }, { message: /served as \/api,/ }, {}])
+  const both = await translated(shop([path('/*', 'a'), path('/')]))
+  t.fits([both.answer('/'), both.problems], [backend('web'), [{ code: 'PathWildcard' }, { code: 'PathTaken' }]])
+})
+
+t.test("the default backend serves what no rule matches, on its Ingress's hosts", async (t) => {
+  const defaultBackend = path('/', 'b').backend
+  const cases = [
+    [shop([path('/api', 'a')], { defaultBackend }), 'a', 'b'],
+    [shop([path('/')], { defaultBackend }), 'web', 'web'],
+    [ingress('shop', [{ host: 'shop.example.com' }], { defaultBackend }), 'b', 'b'],
+  ]
+  for (const [object, api, rest] of cases) {
+    const { answer, problems } = await translated(object)
+    t.strictSame([answer('/api'), answer('/x'), problems], [backend(api), backend(rest), []])
+  }
+
+  const older = stored(shop([path('/api', 'a')], { defaultBackend }), 0)
+  const newer = stored(ingress('newer', [rule('shop.example.com')]), 1)
+  const sources = await translate(readerOf(service('web'), service('a'), service('b')), [older, newer], settings)
+  const [route] = publishHosts(sources, { records: NO_RECORDS, tunnel: { spec: { tunnelId: 'id' } } })
+  t.fits(route, { owner: { name: 'shop' }, spec: { rules: [{ service: backend('a') }, { service: backend('web') }] } })
+})
+
+t.test('Kubernetes names in the settings are checked', async (t) => {
+  const cases = [
+    [{ ingressClass: 'Tunnel.' }, 'ingressClass'],
+    [{ controllerClass: 'tunnel' }, 'controllerClass'],
+    [{ clusterDomain: 'cluster local' }, 'clusterDomain'],
+    [{ connector: { priorityClassName: 'High' } }, 'connector.priorityClassName'],
+    [{ connector: { podLabels: { team: 'a b' } } }, 'connector.podLabels.team'],
+    [{ connector: { nodeSelector: { 'a b': 'c' } } }, 'connector.nodeSelector.a b'],
+    [{ connector: { podAnnotations: { 'a b': 'c' } } }, 'connector.podAnnotations.a b'],
+    [{ clusterDomain: 'cluster.local.', connector: { podAnnotations: { 'Example.com/note': 'a b' } } }],
+  ]
+  for (const [more, field] of cases) {
+    const { error } = settingsSchema.safeParse({ accountId: 'a', tunnelName: 'prod', apiToken: 'token', ...more })
+    t.equal(error?.issues[0].path.join('.'), field, JSON.stringify(more))
+  }
+})

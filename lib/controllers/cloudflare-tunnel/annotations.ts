@@ -1,5 +1,15 @@
+import type { KubeObject, Problem } from '../../contract/index.ts'
 import type { OriginRequest } from '../../providers/cloudflare/configuration.ts'
+import {
+  accessControlIgnored,
+  annotationField,
+  foreignAnnotations,
+  restrictsAccess,
+  suffixOf,
+} from '../../routes/annotations.ts'
+import { didYouMean, nearest } from '../../support/spelling.ts'
 import { parseDuration, SECOND } from '../../support/time.ts'
+import { tunnelProblem } from './problems.ts'
 
 export const PREFIX = 'cloudflare-tunnel-ingress-controller.strrl.dev/'
 
@@ -12,6 +22,7 @@ export interface Origin {
 
 interface Reading<T> {
   expected: string
+  choices?: string[]
   read(text: string): T | undefined
 }
 
@@ -19,6 +30,7 @@ const oneOf = <T>(values: Record<string, T>): Reading<T> => ({
   expected: Object.keys(values)
     .map((value) => `"${value}"`)
     .join(' or '),
+  choices: Object.keys(values),
   read: (text) => (Object.hasOwn(values, text) ? values[text] : undefined),
 })
 
@@ -59,7 +71,7 @@ const FIELDS: [suffix: string, field: keyof OriginRequest, reading: Reading<stri
   ['http2-origin', 'http2Origin', BOOLEAN],
 ]
 
-export const KNOWN_SUFFIXES = [
+const KNOWN_SUFFIXES = [
   'backend-protocol',
   'proxy-ssl-verify',
   'disable-dns-management',
@@ -71,7 +83,7 @@ export class InvalidAnnotation extends Error {
 
   constructor(suffix: string, message: string) {
     super(message)
-    this.field = `metadata.annotations["${PREFIX}${suffix}"]`
+    this.field = annotationField(PREFIX + suffix)
   }
 }
 
@@ -83,9 +95,11 @@ export function originOf(annotations: Record<string, string> = {}): Origin {
     const text = annotations[PREFIX + suffix]
     const read = text === undefined ? undefined : reading.read(text)
     if (text === undefined || read !== undefined) return read
+    const near = nearest(text.slice(0, 100), reading.choices ?? [])
+    const hint = near ? ` (did you mean "${near}"?)` : ''
     throw new InvalidAnnotation(
       suffix,
-      `The annotation ${PREFIX}${suffix} must be ${reading.expected}, not ${JSON.stringify(text.slice(0, 100))}`,
+      `The annotation ${PREFIX}${suffix} must be ${reading.expected}, not ${JSON.stringify(text.slice(0, 100))}${hint}`,
     )
   }
 
@@ -109,4 +123,54 @@ export function originOf(annotations: Record<string, string> = {}): Origin {
 
   const managesDns = !value('disable-dns-management', BOOLEAN)
   return { scheme, managesDns, originRequest: Object.keys(request).length > 0 ? request : undefined }
+}
+
+/** cloudflared takes any other scheme for plain TCP. */
+const SCHEMES = ['http', 'https', 'ws', 'wss', 'tcp', 'ssh', 'rdp', 'smb']
+const HTTPS_ONLY = ['proxy-ssl-verify', 'origin-server-name']
+
+const counterpart = (name: string): string | undefined =>
+  KNOWN_SUFFIXES.includes(suffixOf(name)) ? PREFIX + suffixOf(name) : undefined
+
+/** It has our prefix, something close to it, or one of our names without any. */
+function isMeantForUs(name: string): boolean {
+  const prefix = name.slice(0, name.indexOf('/') + 1)
+  if (!prefix) return KNOWN_SUFFIXES.includes(name)
+  return prefix.endsWith('strrl.dev/') || (/cloudflare|strrl/i.test(prefix) && !!nearest(prefix, [PREFIX]))
+}
+
+function unknownAnnotation(ingress: KubeObject, name: string, value: string): Problem {
+  const near = nearest(suffixOf(name), KNOWN_SUFFIXES)
+  if (!near && restrictsAccess(name, value)) return accessControlIgnored(ingress, name)
+  const hint = near ? `did you mean "${PREFIX}${near}"?` : didYouMean(suffixOf(name), KNOWN_SUFFIXES)
+  const message = `The annotation ${name} is not known, and is ignored; ${hint}`
+  return tunnelProblem('UnknownAnnotation', ingress, message, { field: annotationField(name) })
+}
+
+function doubtfulValues(ingress: KubeObject, { scheme }: Origin): Problem[] {
+  const about = (code: 'UnknownProtocol' | 'AnnotationUnused', suffix: string, what: string) =>
+    tunnelProblem(code, ingress, `The annotation ${PREFIX}${suffix} ${what}`, {
+      field: annotationField(PREFIX + suffix),
+    })
+  const unused = HTTPS_ONLY.filter((suffix) => scheme !== 'https' && ingress.metadata.annotations?.[PREFIX + suffix])
+  const problems = unused.map((suffix) =>
+    about('AnnotationUnused', suffix, 'is ignored without backend-protocol: https'),
+  )
+  if (SCHEMES.includes(scheme)) return problems
+  const what = `is "${scheme}", which cloudflared takes for plain TCP; ${didYouMean(scheme, SCHEMES)}`
+  return [about('UnknownProtocol', 'backend-protocol', what), ...problems]
+}
+
+/** The annotations that have no effect, or not the one that was meant. */
+export function annotationProblems(ingress: KubeObject, origin: Origin | undefined): Problem[] {
+  const foreign = foreignAnnotations(ingress, counterpart)
+  const isReported = (name: string) => foreign.some(({ field }) => field === annotationField(name))
+  const unknown = Object.entries(ingress.metadata.annotations ?? {}).filter(
+    ([name]) => isMeantForUs(name) && counterpart(name) !== name && !isReported(name),
+  )
+  return [
+    ...foreign,
+    ...unknown.map(([name, value]) => unknownAnnotation(ingress, name, value)),
+    ...(origin ? doubtfulValues(ingress, origin) : []),
+  ]
 }

@@ -20,7 +20,7 @@ import { oldestFirst } from '../../support/conditions.ts'
 import { mostSpecificFirst } from './paths.ts'
 import { tunnelProblem } from './problems.ts'
 import type { Settings } from './settings.ts'
-import { parseIngress, type PathClaim, type Source } from './translate.ts'
+import { parseIngress, RANKS, type PathClaim, type Source } from './source.ts'
 
 export const routeId = (host: string) => idOf({ type: ROUTE, name: host })
 export const dnsId = (host: string) => idOf({ type: DNS, name: host })
@@ -52,15 +52,17 @@ function confined(host: string, claims: PathClaim[], records: Records): PathClai
 function winners(claims: PathClaim[]): PathClaim[] {
   if (claims.length === 1) return claims
   const byPattern = new Map<string, PathClaim>()
-  for (const claim of claims) {
+  for (const claim of claims.toSorted((a, b) => a.rank - b.rank)) {
     const winner = byPattern.get(claim.match.pattern)
     if (!winner) byPattern.set(claim.match.pattern, claim)
-    else {
-      const by = winner.from === claim.from ? 'an earlier rule' : `the older ${refName(refTo(winner.from.ingress))}`
+    // A default backend asks only for what no rule takes.
+    else if (claim.rank !== RANKS.default || winner.rank === RANKS.default) {
+      const [rule, older] = winner.rank === claim.rank ? ['an earlier rule', 'the older '] : ['another rule', '']
+      const by = winner.from === claim.from ? rule : older + refName(refTo(winner.from.ingress))
       lose(claim, 'PathTaken', `${claim.host}${claim.path} is already routed by ${by}`)
     }
   }
-  return [...byPattern.values()]
+  return claims.filter((claim) => byPattern.get(claim.match.pattern) === claim)
 }
 
 function resourcesFor(host: string, claims: PathClaim[], { records, tunnel }: Publishing): Resource[] {

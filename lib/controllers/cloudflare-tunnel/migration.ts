@@ -12,22 +12,22 @@ import {
   type Tagged,
 } from '../../contract/index.ts'
 import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
-import type { Deployment, Ingress } from '../../kube/objects.ts'
+import type { Deployment } from '../../kube/objects.ts'
 import { ZONE_GONE, ZONE_UNREADABLE, zoneFor, type CloudflareDns } from '../../providers/cloudflare/dns.ts'
 import { DNS, taggedHosts, type HostOutputs, type HostSpec } from '../../providers/cloudflare/host-driver.ts'
 import { ROUTE } from '../../providers/cloudflare/route-driver.ts'
 import { isLocal, localTunnel, type Tunnels } from '../../providers/cloudflare/tunnel-driver.ts'
 import { ignoring } from '../../providers/failures.ts'
-import { readIngresses } from '../../routes/ingress.ts'
+import { DEFAULT_BACKEND, readIngresses } from '../../routes/ingress.ts'
 import { inParallel } from '../../support/batches.ts'
 import { groupBy } from '../../support/collections.ts'
-import { KNOWN_SUFFIXES, PREFIX } from './annotations.ts'
 import { CONNECTOR, TOKEN_SECRET } from './connector.ts'
 import { publishHosts } from './hosts.ts'
 import { tunnelProblem } from './problems.ts'
 import { KEY } from './routing.ts'
 import type { Settings } from './settings.ts'
-import { translate, type Source } from './translate.ts'
+import type { Source } from './source.ts'
+import { translate } from './translate.ts'
 
 export interface Migrating {
   settings: Settings
@@ -36,15 +36,7 @@ export interface Migrating {
   dns: CloudflareDns
 }
 
-function unknownAnnotations({ metadata }: Ingress): string[] {
-  const ours = Object.keys(metadata.annotations ?? {}).filter((name) => name.startsWith(PREFIX))
-  return ours.filter((name) => !KNOWN_SUFFIXES.includes(name.slice(PREFIX.length)))
-}
-
 function findingsOn({ ingress, claims, problems }: Source): Finding[] {
-  const unknown = unknownAnnotations(ingress).map((name) =>
-    tunnelProblem('UnknownAnnotation', ingress, `The annotation ${name} is not known`),
-  )
   const changed = claims
     .filter(({ match, path }) => match.pattern && match.pattern !== path)
     .map(({ host, path, field, match }) => {
@@ -53,7 +45,13 @@ function findingsOn({ ingress, claims, problems }: Source): Finding[] {
         : `${host}${path} matched anywhere in a path, as a regular expression; it now matches whole segments from the start`
       return tunnelProblem('PathMeaningChanged', ingress, message, { field, hosts: [host] })
     })
-  return [...[...unknown, ...problems].map(unsupported), ...changed.map(changeOfMeaning)]
+  const defaults = claims
+    .filter(({ field }) => field === DEFAULT_BACKEND)
+    .map(({ host, field }) => {
+      const message = `${field} was ignored; it now serves the paths of ${host} that no rule matches`
+      return tunnelProblem('PathMeaningChanged', ingress, message, { field, hosts: [host] })
+    })
+  return [...problems.map(unsupported), ...[...changed, ...defaults].map(changeOfMeaning)]
 }
 
 /** The legacy controller's Deployment owns the connector and its token, so uninstalling it would take both along. */

@@ -23,6 +23,16 @@ function literal(path: string): string {
   return decoded.replace(/[\\.+*?()|[\]{}^$]/g, '\\$&')
 }
 
+/** A Prefix such as `/*` or `/api/.*` means the prefix before it, and the legacy controller served that. */
+export function withoutWildcard(path: Match['path']): Match['path'] {
+  const value = path.type === 'PathPrefix' ? path.value.replace(/\/(\.\*|\*\*?)$/, '') : path.value
+  return value === path.value ? path : { ...path, value: value || '/' }
+}
+
+/** It is matched letter by letter, although it seems to have been written as a pattern. */
+export const looksLikePattern = ({ type, value }: Match['path']): boolean =>
+  ['Exact', 'PathPrefix'].includes(type) && /[*^|\\[]|\.\+|\$$/.test(value)
+
 /** Throws for a regular expression that cloudflared would refuse, and the whole configuration with it. */
 export function matchFor({ type, value: path }: Match['path']): PathMatch {
   if (type === 'Exact') return { pattern: `^${literal(path)}$`, length: path.length, exact: true }

@@ -4,8 +4,15 @@ import { hostsIn } from '../../routes/problems.ts'
 /** The reasons are those of the legacy controller's Events, which people alert on. */
 export const TUNNEL_PROBLEMS = {
   InvalidAnnotation: { severity: 'error', reason: 'TransformFailed' },
+  UnknownAnnotation: { severity: 'warning', fix: 'Remove the annotation, or correct its spelling' },
+  AnnotationUnused: { severity: 'warning' },
+  UnknownProtocol: { severity: 'warning' },
+  PlainHttpToTlsPort: { severity: 'warning' },
+  PathWildcard: { severity: 'warning' },
+  PathIsLiteral: { severity: 'warning', fix: 'Use pathType: ImplementationSpecific for a regular expression' },
+  PathIgnored: { severity: 'warning', fix: 'Use the path /' },
   TLSIgnored: { severity: 'warning', fix: 'Remove spec.tls' },
-  DefaultBackendIgnored: { severity: 'warning', reason: 'RuleSkipped', fix: 'Give each host a rule for the path /' },
+  DefaultBackendIgnored: { severity: 'warning', reason: 'RuleSkipped', fix: 'Add a rule with a host' },
   RuleWithoutHost: { severity: 'error', reason: 'RuleSkipped' },
   RuleWithoutPaths: { severity: 'error', reason: 'RuleSkipped' },
   InvalidPath: { severity: 'error', reason: 'RuleSkipped' },
@@ -18,7 +25,6 @@ export const TUNNEL_PROBLEMS = {
   HostTooDeep: { severity: 'warning', fix: 'Order an advanced certificate, or use a host directly below the zone' },
 
   // Only `import` looks for these.
-  UnknownAnnotation: { severity: 'warning' },
   PathMeaningChanged: { severity: 'warning' },
   HostAbandoned: { severity: 'warning' },
   ZoneSkipped: { severity: 'warning' },

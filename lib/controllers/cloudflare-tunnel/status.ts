@@ -6,7 +6,7 @@ import { unique } from '../../support/collections.ts'
 import { normal } from '../../support/conditions.ts'
 import { dnsId, routeId } from './hosts.ts'
 import { tunnelProblem } from './problems.ts'
-import type { Source } from './translate.ts'
+import type { Source } from './source.ts'
 
 const addressesOf = (ingress: Ingress) => ingress.status?.loadBalancer?.ingress ?? []
 

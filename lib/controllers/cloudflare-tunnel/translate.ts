@@ -1,103 +1,47 @@
-import { asFailure, Failure, messageOf, type Problem, type Reader } from '../../contract/index.ts'
-import { SERVICE } from '../../kube/kinds.ts'
+// Gives each claim its cloudflared rule, from the Service that it names.
+import { asFailure, Failure, type Problem, type Reader } from '../../contract/index.ts'
 import type { Ingress } from '../../kube/objects.ts'
-import type { RouteSpec } from '../../providers/cloudflare/route-driver.ts'
 import { dnsAddress } from '../../routes/endpoints.ts'
-import { ingressRules, resolveIngressBackend } from '../../routes/ingress.ts'
-import type { BackendRef, RouteRule, Unresolved } from '../../routes/model.ts'
+import { DEFAULT_BACKEND, expectsTls, portDoubt, resolveIngressBackend } from '../../routes/ingress.ts'
+import type { ServiceBackend, Unresolved } from '../../routes/model.ts'
 import { routeProblem } from '../../routes/problems.ts'
 import { all } from '../../support/batches.ts'
-import { InvalidAnnotation, originOf, type Origin } from './annotations.ts'
-import { EVERY_PATH, matchFor, type PathMatch } from './paths.ts'
+import { PREFIX, type Origin } from './annotations.ts'
 import { tunnelProblem } from './problems.ts'
 import type { Settings } from './settings.ts'
-
-/** One path of one Ingress, as a tunnel rule. */
-export interface PathClaim {
-  host: string
-  /** As the user wrote it. */
-  path: string
-  field: string
-  match: PathMatch
-  backend: BackendRef
-  rule: RouteSpec['rules'][number]
-  serves: boolean
-  from: Source
-}
-
-/** One Ingress of our class, translated. */
-export interface Source {
-  ingress: Ingress
-  /** Absent when its annotations are invalid. */
-  origin?: Origin
-  claims: PathClaim[]
-  problems: Problem[]
-  /** A Service could not be read, so the translation must be tried again. */
-  incomplete?: boolean
-}
+import { parseIngress, type PathClaim, type Source } from './source.ts'
 
 /** Without a rule of its own, a path whose backend is missing would fall through to a shorter path's. */
 const UNAVAILABLE = 'http_status:503'
 
-/** A tunnel can express a named host, a path and one Service. */
-function claimPath(from: Source, { field, hosts, matches: [match], backends: [backend] }: RouteRule): void {
-  const { origin, ingress, problems } = from
-  const [host] = hosts
-  const skip = (code: Parameters<typeof tunnelProblem>[0], message: string, at = field) =>
-    void problems.push(tunnelProblem(code, ingress, message, { field: at, hosts }))
-  if (field === 'spec.defaultBackend')
-    return skip('DefaultBackendIgnored', `${field} is ignored: a tunnel publishes named hosts only`)
-  if (!host) {
-    const [entry = field] = field.split('.http.')
-    if (problems.at(-1)?.field === entry) return
-    return skip('RuleWithoutHost', `${entry} has no host, and a tunnel publishes named hosts only`, entry)
-  }
-  if (!match || !backend) return skip('RuleWithoutPaths', `${host}: ${field} has no http paths`)
-
-  const path = match.path.value
-  let pathMatch: PathMatch
-  try {
-    pathMatch = origin && !['http', 'https'].includes(origin.scheme) ? EVERY_PATH : matchFor(match.path)
-  } catch (error) {
-    return skip('InvalidPath', `${host}${path}: ${messageOf(error)}`)
-  }
-  if (backend.kind !== SERVICE.kind)
-    return skip('UnsupportedBackend', `${host}${path}: only a Service can be a backend`)
-  // Until its backend is known it keeps the live rule: ours, or the legacy controller's, which copied paths as they were.
-  const rule = { keep: [pathMatch.pattern, path] }
-  from.claims.push({ host, path, field, match: pathMatch, backend, rule, serves: false, from })
-}
-
-/** All that the Ingress says by itself. */
-export function parseIngress(ingress: Ingress): Source {
-  const source: Source = { ingress, claims: [], problems: [] }
-  try {
-    source.origin = originOf(ingress.metadata.annotations)
-  } catch (error) {
-    if (!(error instanceof InvalidAnnotation)) throw error
-    const message = `${error.message}. What was published for this Ingress stays as it is`
-    source.problems.push(tunnelProblem('InvalidAnnotation', ingress, message, { field: error.field }))
-  }
-  if (ingress.spec?.tls?.length) {
-    const message = 'spec.tls is ignored: Cloudflare terminates TLS with its own certificates'
-    source.problems.push(tunnelProblem('TLSIgnored', ingress, message, { field: 'spec.tls' }))
-  }
-  for (const rule of ingressRules(ingress)) claimPath(source, rule)
-  return source
-}
-
 /** Where a backend listens, why it definitely does not, or why that is not known. */
-type Address = string | Unresolved | Failure
+type Address = (ServiceBackend & { at: string }) | Unresolved | Failure
+
+const backendField = ({ field }: PathClaim): string => (field === DEFAULT_BACKEND ? field : `${field}.backend`)
+
+/** Such a backend is routed to all the same: only a request could show that it does not answer. */
+function portProblems(claim: PathClaim, backend: ServiceBackend, scheme: string): Problem[] {
+  const { host, path, from } = claim
+  const field = `${backendField(claim)}.service.port`
+  const details = { field, hosts: [host] }
+  const doubt = portDoubt(backend)
+  if (doubt) return [routeProblem('BackendPortUndeclared', from.ingress, `${host}${path}: ${field}: ${doubt}`, details)]
+  if (scheme !== 'http' || !expectsTls(backend.port)) return []
+  const port = `the port ${backend.port.name ?? backend.port.port} of the Service ${claim.backend.name}`
+  const message = `${host}${path}: ${field}: ${port} seems to expect HTTPS, and gets plain HTTP; did you mean to set ${PREFIX}backend-protocol: https?`
+  return [tunnelProblem('PlainHttpToTlsPort', from.ingress, message, details)]
+}
 
 function route(claim: PathClaim, address: Address, { scheme, originRequest }: Origin): void {
-  const { host, from, field } = claim
+  const { host, from } = claim
   const path = claim.match.pattern || undefined
-  if (typeof address === 'string') {
-    claim.rule = { path, service: `${scheme}://${address}`, originRequest }
+  if ('at' in address) {
+    claim.rule = { path, service: `${scheme}://${address.at}`, originRequest }
     claim.serves = true
+    from.problems.push(...portProblems(claim, address, scheme))
     return
   }
-  const details = { field: `${field}.backend`, hosts: [host], reason: 'TransformFailed' }
+  const details = { field: backendField(claim), hosts: [host], reason: 'TransformFailed' }
   if (address instanceof Failure) {
     const message = `${host}${claim.path}: its Service cannot be read, so its rule stays as it is: ${address.message}`
     from.problems.push(tunnelProblem('BackendUnreadable', from.ingress, message, details))
@@ -112,7 +56,9 @@ function route(claim: PathClaim, address: Address, { scheme, originRequest }: Or
 export async function translate(kube: Reader, ingresses: Ingress[], { clusterDomain }: Settings): Promise<Source[]> {
   async function addressOf({ from, backend }: PathClaim): Promise<Address> {
     const resolved = await resolveIngressBackend(kube, from.ingress, backend)
-    return 'code' in resolved ? resolved : dnsAddress(kube, resolved, clusterDomain)
+    if ('code' in resolved) return resolved
+    const at = await dnsAddress(kube, resolved, clusterDomain)
+    return typeof at === 'string' ? { ...resolved, at } : at
   }
   const keyOf = ({ from, backend: { name, port = 0, portName = '' } }: PathClaim) =>
     `${from.ingress.metadata.namespace ?? ''}/${name}:${portName}:${port}`

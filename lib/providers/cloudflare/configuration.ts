@@ -3,10 +3,9 @@ import type { ConfigurationUpdateParams } from 'cloudflare/resources/zero-trust/
 import { Failure, type Context } from '../../contract/index.ts'
 import { compareText, groupBy } from '../../support/collections.ts'
 import { same } from '../../support/hash.ts'
-import { ignoring } from '../failures.ts'
 import { configurationOfTunnel, type ConfigurationReply, type LiveRule } from './schemas.ts'
 import { withSecondLook } from './second-look.ts'
-import { NO_TUNNEL, type Tunnels } from './tunnel-driver.ts'
+import { unlessMissing, type Tunnels } from './tunnel-driver.ts'
 
 export type OriginRequest = ConfigurationUpdateParams.Config.Ingress.OriginRequest
 
@@ -23,7 +22,6 @@ export interface Configuration {
   tidy: boolean
 }
 
-const NEVER_CONFIGURED = '1055'
 const CATCH_ALL = { service: 'http_status:404' } satisfies Rule
 const ANY_HOST = '*'
 
@@ -65,7 +63,7 @@ const pathOf = (tunnels: Tunnels, tunnelId: string): string => `${tunnels.pathOf
 async function read(tunnels: Tunnels, context: Context, tunnelId: string): Promise<Configuration> {
   const reading = tunnels.api.call(context, { path: pathOf(tunnels, tunnelId) }, configurationOfTunnel(tunnelId))
   // Both a tunnel that was never configured and one that is gone have no routes.
-  return parsed(await reading.catch(ignoring(NEVER_CONFIGURED, NO_TUNNEL)))
+  return parsed(await reading.catch(unlessMissing))
 }
 
 /** As this pass has read it, or last written it. */

@@ -24,8 +24,8 @@ export type TunnelOutputs = { id: string; tokenHash: string }
 export const TUNNEL: Typed<TunnelOutputs> = 'cloudflare-tunnel'
 export const tunnelType = cloudType(TUNNEL, 'workload')
 
-/** Cloudflare's code for a tunnel that does not exist. */
-export const NO_TUNNEL = '1003'
+/** For `catch`. These are the codes for a tunnel that Cloudflare does not know, and for one that was never configured. */
+export const unlessMissing = ignoring('1002', '1003', '1055')
 
 export const tunnelHost = (tunnelId: string): string => `${tunnelId}.cfargotunnel.com`
 
@@ -58,7 +58,7 @@ export class Tunnels {
     const list = () => this.api.list(context, request, tunnelSchema, 1000)
     const isIt = (tunnel?: Tunnel) => tunnel?.name === name && !tunnel.deleted_at
     const byId = async (id: string) =>
-      this.api.call(context, { path: this.pathOf(id) }, tunnelWith('id', id)).catch(ignoring(NO_TUNNEL))
+      this.api.call(context, { path: this.pathOf(id) }, tunnelWith('id', id)).catch(unlessMissing)
     return context.once(`${this.#path}?${name}`, async () => {
       const listed = await withSecondLook(await list(), (found) => found.length === 0 || found.some(isIt), list)
       const candidates = listed.filter(isIt)
@@ -86,7 +86,7 @@ export class Tunnels {
   /** The cloudflared processes that are connected to it now. A tunnel that is gone has none. */
   async connectors(context: Context, id: string): Promise<Connector[]> {
     const request = { path: `${this.pathOf(id)}/connections` }
-    const listed = await this.api.call(context, request, z.array(connectorSchema)).catch(ignoring(NO_TUNNEL))
+    const listed = await this.api.call(context, request, z.array(connectorSchema)).catch(unlessMissing)
     // Cloudflare goes on listing a lost connection for some minutes.
     return (listed ?? []).filter(({ conns }) => conns?.some((connection) => !connection.is_pending_reconnect) ?? true)
   }
