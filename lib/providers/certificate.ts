@@ -11,6 +11,7 @@ import {
 import { backoff, pollInterval, type Backoff } from '../support/backoff.ts'
 import { unique } from '../support/collections.ts'
 import { same } from '../support/hash.ts'
+import { canonicalHost } from '../support/names.ts'
 import { HOUR, MINUTE, SECOND } from '../support/time.ts'
 
 /** Says whose a certificate is, in its description or its tags. */
@@ -65,6 +66,8 @@ export interface Listed {
 
 export interface CertificateService {
   driver: Driver<CertificateSpec, CertificateOutputs>
+  /** Observes certificates that have no spec, but are not about to be deleted. */
+  inspect: Driver<CertificateSpec, CertificateOutputs>['observe']
   /** At least those that carry an owner tag. A routine look, which names the references it knows, may leave some for later. */
   list(context: Context, known?: Set<string | undefined>): Promise<Listed[]>
 }
@@ -80,7 +83,9 @@ export const isServing = ({ status }: CertificateOutputs): boolean => status ===
 export const hasFailed = ({ status }: CertificateOutputs): boolean =>
   status === 'ProvisioningFailedPermanently' || status === 'RenewalFailed'
 
-export const sameDomains = (a: string[], b: string[]): boolean => same(unique(a).sort(), unique(b).sort())
+const domainSet = (domains: string[]): string[] => unique(domains.map(canonicalHost)).sort()
+
+export const sameDomains = (a: string[], b: string[]): boolean => same(domainSet(a), domainSet(b))
 
 export const pollDelay = (record: ResourceRecord | undefined, now: number): number =>
   pollInterval(outputsOf(record).requestedAt ?? record?.createdAt ?? now, now, 5 * MINUTE, 1 / 5)

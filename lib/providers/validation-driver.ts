@@ -28,8 +28,8 @@ export interface DnsHost {
 
 export type ValidationSpec = { value: string }
 
-/** `host` is `manual` when no zone was found, and the record is the user's to create. */
-type ValidationOutputs = { type: 'CNAME'; value: string; host: string; zone?: string }
+/** `host` is `manual` when no zone was found, and the record is the user's to create. `lostZone` held it until then. */
+type ValidationOutputs = { type: 'CNAME'; value: string; host: string; zone?: string; lostZone?: string }
 
 export const VALIDATION: Typed<ValidationOutputs> = 'validation-record'
 export const validationType = cloudType(VALIDATION, 'certificate')
@@ -58,13 +58,17 @@ export function validationDriver(account: Account, hosts: DnsHost[]): Driver<Val
   }
 
   async function observe(
-    { name, spec, record }: Item<ValidationSpec>,
+    { name, spec, record }: Item<ValidationSpec, ValidationOutputs>,
     context: Context,
   ): Promise<Observation<ValidationOutputs>> {
     if (!spec) return { absent: true }
     const place = await placeOf(context, name)
     const outputs = outputsFor(spec, place)
-    if (!place) return record?.origin ? { ownership: 'ours', matches: true, outputs } : { absent: true, outputs }
+    if (!place) {
+      if (!record?.origin) return { absent: true, outputs }
+      const lostZone = record.outputs.zone ?? record.outputs.lostZone
+      return { ownership: 'ours', matches: true, outputs: { ...outputs, lostZone } }
+    }
     const target = await place.host.target(context, place.zone, name)
     if (target === undefined) return { absent: true, outputs }
     if (target === spec.value) return { ownership: 'adoptable', matches: true, outputs }

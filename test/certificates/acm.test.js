@@ -295,6 +295,62 @@ t.test('an Ingress whose class says nothing stays with its provider', async (t) 
   t.strictSame(await attached(), [], "but not once the class is another controller's")
 })
 
+t.test('nothing that ACM answers in place of a serving certificate detaches it', async (t) => {
+  const { world, aws, serving, attached, requests } = await acmWorld(t)
+  const arn = await serving()
+  await aws.acm.addTagsToCertificate({ CertificateArn: arn, Tags: [{ Key: 'team', Value: 'shop' }] })
+  const another = JSON.stringify({ Certificate: { CertificateArn: `${arn}0`, Status: 'FAILED' } })
+  const faults = [
+    { reply: '{}' },
+    { reply: another },
+    { error: 'ValidationException' },
+    { error: 'InvalidSignatureException', message: 'x-amz-security-token:the-session-token' },
+  ]
+  for (const fault of faults) {
+    aws.faults = [{ match: /Certificate/, ...fault }]
+    await world.resync()
+    const [{ failure }] = await world.records('acm-certificate')
+    t.strictSame([await attached(), requests().length, failure.kind], [[arn], 1, 'retry'], JSON.stringify(fault))
+    t.notMatch(failure.message, 'the-session-token')
+  }
+  aws.faults = []
+  aws.lagging = true
+  await world.resync()
+  t.strictSame([await attached(), requests().length], [[arn], 1], 'nor does a list that lacks it')
+  t.equal((await aws.acm.listTagsForCertificate({ CertificateArn: arn })).Tags.length, 5, "others' tags stay")
+})
+
+t.test('a zone that cannot be read, or is deleted, is named and holds up nothing', async (t) => {
+  const { world, aws, serving, attached, messages } = await acmWorld(t, AT_ONCE)
+  const Id = await aws.addZone('example.com')
+  aws.faults = [{ match: /rrset/, error: 'AccessDenied' }]
+  const arn = await serving()
+  t.fits(await messages('web', 'BackendError'), [/AccessDenied.*Create the DNS record/])
+  t.strictSame(await attached(), [arn])
+  aws.faults = []
+  await world.resync()
+  const [ResourceRecordSet] = await aws.cnames(Id)
+
+  aws.faults = [{ match: /hostedzone/, reply: '<Response/>' }]
+  await world.resync()
+  t.fits(await world.records('validation-record'), [{ outputs: { host: 'route53' }, failure: { kind: 'retry' } }])
+  const none = '<Response><ResourceRecordSets/><IsTruncated>false</IsTruncated></Response>'
+  aws.faults = [{ match: /^GET .*rrset/, reply: none }]
+  await world.resync()
+  t.fits(await world.records('validation-record'), [{ failure: { kind: 'conflict' } }], 'a record is never overwritten')
+
+  aws.faults = []
+  await world.resync()
+  const ChangeBatch = { Changes: [{ Action: 'DELETE', ResourceRecordSet }] }
+  await aws.route53.changeResourceRecordSets({ HostedZoneId: Id, ChangeBatch })
+  await aws.route53.deleteHostedZone({ Id })
+  await world.resync()
+  t.fits(await messages('web', 'ValidationRequired'), [/^The zone example.com is gone/])
+  t.strictSame((await world.counting(() => world.resync())).writes, [])
+  await world.delete(MCRT, 'web')
+  t.strictSame([await aws.arns(), await world.records('validation-record')], [[], []])
+})
+
 t.test('crashes while requesting and validating', async (t) => {
   const end = await crashTest(t, {
     async arrange(scope) {

@@ -30,7 +30,7 @@ async function launch() {
 class Aws {
   /** `{operation, input}` of every call. Route 53's operations are `METHOD path`. */
   calls = []
-  /** `{match, times}`, with `error` (its name) or `loseReply`. */
+  /** `{match, times}`, with `error` (its name), `reply` (the text of a 200) or `loseReply`. */
   faults = []
   /** Fields laid over a certificate, by ARN. One without an entry is pending. */
   states = new Map()
@@ -87,6 +87,7 @@ class Aws {
     this.calls.push({ operation, input: target ? JSON.parse(body) : body })
     const fault = this.faults.find(({ match, times = 1 }) => times > 0 && match.test(operation))
     if (fault?.times) fault.times--
+    if (fault?.reply !== undefined) return response.writeHead(200).end(fault.reply)
     if (fault?.error) {
       const { error, message = 'injected' } = fault
       const xml = `<ErrorResponse><Error><Code>${error}</Code><Message>${message}</Message></Error></ErrorResponse>`

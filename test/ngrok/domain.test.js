@@ -1,7 +1,7 @@
 import { HOUR, MINUTE } from '../../lib/support/time.ts'
 import { namespace } from '../support/manifests.js'
 import t, { containing } from '../support/tap.js'
-import { agent, AGENT, cloud, CLOUD, domain, DOMAIN, FINALIZER, ngrokWorld, OURS } from './setup.js'
+import { agent, AGENT, cloud, CLOUD, DENY, domain, DOMAIN, FINALIZER, ngrokWorld, OURS } from './setup.js'
 
 const HOST = 'shop.ngrok.app'
 const AT_ONCE = { config: { softDeleteGrace: '0s' } }
@@ -34,7 +34,7 @@ t.test('a Domain is reserved, updated, and released after the grace period', asy
   t.fits([reserved(), await world.records()], [[HOST], [{ state: 'soft-deleted' }]])
   t.strictSame(
     [...new Set(await reasons('shop'))],
-    ['Created', 'Creating', 'Deleted', 'Deleting', 'Updated', 'Updating'],
+    ['Created', 'Creating', 'Deleted', 'Deleting', 'RegionIgnored', 'Updated', 'Updating'],
   )
   await world.advance(25 * HOUR)
   t.strictSame([reserved(), await world.records()], [[], []])
@@ -58,10 +58,7 @@ t.test('a reservation that we only adopted is never released', async (t) => {
   t.equal((await status(DOMAIN, 'shop')).id, id, 'found beyond the first page')
   await world.delete(DOMAIN, 'shop')
   t.ok(reserved().includes(HOST))
-  t.strictSame(
-    ngrok.writes.map(({ method }) => method),
-    ['PATCH'],
-  )
+  t.strictSame(ngrok.writes, [])
 })
 
 t.test('nor is one that someone else made again after ours was deleted', async (t) => {
@@ -223,7 +220,11 @@ t.test('names that cannot be reserved', async (t) => {
 t.test('a release waits for the cloud endpoint that still uses the name', async (t) => {
   const { world, ngrok, reserved, reasons } = await ngrokWorld(t, AT_ONCE)
   await world.apply(domain('shop', HOST))
-  const endpoint = ngrok.endpoints.create({ type: 'cloud', url: `https://${HOST}`, traffic_policy: '{}' })
+  const endpoint = ngrok.endpoints.create({
+    type: 'cloud',
+    url: `https://${HOST}`,
+    traffic_policy: JSON.stringify(DENY),
+  })
   await world.delete(DOMAIN, 'shop')
   t.ok((await reasons('shop')).includes('DeleteError'))
   ngrok.endpoints.delete(endpoint)

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs'
 import { manifestsIn } from '../../infra/sandbox/kubectl.ts'
 import { until } from '../../infra/sandbox/processes.ts'
+import { crds } from '../../lib/controllers/ngrok/crds.ts'
 import { readOnlyContext } from '../../lib/engine/index.ts'
 import { pathOf } from '../../lib/kube/api.ts'
 import { CRD } from '../../lib/kube/kinds.ts'
@@ -186,6 +187,27 @@ t.test('migration() seeds the ids in status, and lists what would not carry over
 })
 
 const skip = !existsSync(UPSTREAM) && "the operator's CRDs are not at ../shared/upstream"
+
+t.test("every field of the operator's CRDs is known to ours", { skip }, async (t) => {
+  const fieldsIn = ({ properties = {}, items }, path) => [
+    ...Object.entries(properties).flatMap(([name, inner]) => [
+      `${path}.${name}`,
+      ...fieldsIn(inner, `${path}.${name}`),
+    ]),
+    ...(items ? fieldsIn(items, path) : []),
+  ]
+  const fieldsOf = ({ spec }) => fieldsIn(spec.versions[0].schema.openAPIV3Schema.properties.spec, spec.names.kind)
+  const ours = crds({ defaultDomainReclaimPolicy: 'Delete' }).flatMap(fieldsOf)
+  const theirs = readdirSync(UPSTREAM)
+    .filter((file) => file.includes('ngrok'))
+    .flatMap((file) => manifestsIn(readFileSync(new URL(file, UPSTREAM), 'utf8')))
+    .flatMap(fieldsOf)
+  t.ok(theirs.includes('AgentEndpoint.tlsTermination.mutualTLS.mode'))
+  t.strictSame(
+    theirs.filter((field) => !ours.includes(field)),
+    [],
+  )
+})
 
 t.test("everything works on the operator's own CRDs", { skip }, async (t) => {
   const { world, status, condition } = await ngrokWorld(t)

@@ -18,6 +18,9 @@ export const DOMAIN = {
     .regex(new RegExp(String.raw`^(\*\.)?${LABELS}$`)),
 }
 
+/** Its fields alone. The provider's rules for a domain are checked apart. */
+export const certificateSpec = z.object({ domains: z.array(z.string()) })
+
 const status = z.object({
   certificateName: z.string().optional(),
   certificateStatus: z.string().optional(),

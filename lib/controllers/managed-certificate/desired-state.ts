@@ -2,6 +2,7 @@ import {
   Failure,
   isTerminating,
   kept,
+  placeOf,
   type DesiredState,
   type ResourceRecord,
   type View,
@@ -13,7 +14,7 @@ import { clusterIdOf, searchForAdoptable } from './adoption.ts'
 import { attachmentFor } from './attachment.ts'
 import type { ManagedCertificate } from './crd.ts'
 import { adopting, frozen, living, orphaned, undecided, type CertificateHistory, type Situation } from './history.ts'
-import { readConsumers } from './ingresses.ts'
+import { readIngresses } from './ingresses.ts'
 import { providerOf, type Setup } from './providers.ts'
 import { attachedIn, attachmentsIn, certificatesIn } from './records.ts'
 import { reporter } from './report.ts'
@@ -64,33 +65,43 @@ async function purgeable(view: View): Promise<ResourceRecord[]> {
 export async function desiredState(namespace: string, view: View, setup: Setup): Promise<DesiredState> {
   const { kube, records, now } = view
   const kind = certificateKind(setup.settings.apiGroup)
-  const [listed, consumers] = await all([
+  const [listed, readings] = await all([
     kube.list<ManagedCertificate>(kind, { namespace }),
-    readConsumers(view, namespace, setup),
+    readIngresses(view, namespace, setup),
   ])
   const objects = listed.filter((object) => !isTerminating(object))
+  const consumers = readings.flatMap(({ consumer }) => consumer ?? [])
   const named = new Set(consumers.flatMap(({ names }) => names))
   const histories = await readHistories(view, objects, named, setup)
-  const attachments = consumers.map((consumer) => attachmentFor(consumer, histories, records))
+  const attachments = new Map(
+    consumers.map((consumer) => [consumer.ingress, attachmentFor(consumer, histories, records)]),
+  )
+  const unclear = new Set(readings.filter(({ unclear }) => unclear).map(({ ingress }) => placeOf(ingress.metadata)))
 
-  // Taking a provider out of the configuration deletes nothing.
+  // Taking a provider out of the configuration deletes nothing, and nor does a slip in an annotation's key.
   const drivers = new Set(
     Object.values(setup.providers).flatMap((provider) => provider.drivers.map(({ type }) => type)),
   )
-  const stranded = [...certificatesIn(records), ...attachmentsIn(records)].filter(({ type }) => !drivers.has(type))
+  const stranded = [...certificatesIn(records), ...attachmentsIn(records)].filter(
+    ({ type, name }) => !drivers.has(type) || unclear.has(name),
+  )
 
   const ofCertificates = reporter([...histories.values()], { kind, now, purgeable: await purgeable(view) })
   return {
     resources: [
       ...[...histories.values()].flatMap(({ resources }) => resources),
-      ...attachments.map(({ resource }) => resource),
+      ...[...attachments.values()].map(({ resource }) => resource),
       ...stranded.map(kept),
     ],
     subjects: listed.filter(isTerminating).map((object) => ({ kind, object, managed: false })),
     dueAt: earliest([...histories.values()].map(({ dueAt }) => dueAt)),
     report: (after, _steps, before) => [
       ...ofCertificates(after, before),
-      ...attachments.map(({ ingress, problems }) => ({ kind: INGRESS, object: ingress, problems })),
+      ...readings.map(({ ingress, problems }) => ({
+        kind: INGRESS,
+        object: ingress,
+        problems: [...problems, ...(attachments.get(ingress)?.problems ?? [])],
+      })),
     ],
   }
 }

@@ -22,6 +22,7 @@ import { crd } from './crd.ts'
 import { desiredState } from './desired-state.ts'
 import { namesIn } from './ingresses.ts'
 import { migration } from './migration.ts'
+import { ignoredOnIngress } from './misspelt.ts'
 import { providersFor } from './providers.ts'
 import { validate } from './request.ts'
 import { certificateKind, NAME, routing } from './routing.ts'
@@ -45,7 +46,9 @@ function installation(settings: Settings): Installation {
 
 async function namespacesInUse(kube: Reader, { apiGroup }: Settings): Promise<string[]> {
   const [certificates, ingresses] = await all([kube.list(certificateKind(apiGroup)), kube.list<Ingress>(INGRESS)])
-  const naming = ingresses.filter((ingress) => namesIn(ingress, apiGroup).length > 0)
+  const naming = ingresses.filter(
+    (ingress) => namesIn(ingress, apiGroup).length + ignoredOnIngress(ingress, apiGroup).length > 0,
+  )
   return unique([...certificates, ...naming].flatMap(({ metadata }) => metadata.namespace ?? []))
 }
 

@@ -1,8 +1,10 @@
-import { idOf, placeOf, type View } from '../../contract/index.ts'
+import { idOf, placeOf, type Problem, type View } from '../../contract/index.ts'
 import { INGRESS, INGRESS_CLASS } from '../../kube/kinds.ts'
 import type { Ingress, IngressClass } from '../../kube/objects.ts'
 import { all } from '../../support/batches.ts'
 import { listIn } from './annotations.ts'
+import { ignoredOnIngress, misspeltNames, namesAnnotation } from './misspelt.ts'
+import { certificateProblem } from './problems.ts'
 import type { Provider, Providers, Setup } from './providers.ts'
 
 const ALB_CONTROLLER = 'ingress.k8s.aws/alb'
@@ -16,8 +18,7 @@ export interface Consumer {
   provider: Provider
 }
 
-export const namesIn = (ingress: Ingress, apiGroup: string): string[] =>
-  listIn(ingress, `${apiGroup}/managed-certificates`)
+export const namesIn = (ingress: Ingress, apiGroup: string): string[] => listIn(ingress, namesAnnotation(apiGroup))
 
 /** Where the class does not say, an Ingress stays with the provider that it has: a guess would strip its certificates. */
 export async function providerFor({ kube, records }: Sources, ingress: Ingress, { gcp, acm }: Providers) {
@@ -33,14 +34,32 @@ export async function providerFor({ kube, records }: Sources, ingress: Ingress, 
   return isAlb ? acm : undefined
 }
 
-export async function readConsumers(view: Sources, namespace: string, setup: Setup): Promise<Consumer[]> {
+export function classNotServed(ingress: Ingress): Problem {
+  const message = 'Its class is not among the ingressClasses of a provider, so no certificate is attached to it'
+  return certificateProblem('IngressClassNotServed', ingress, message)
+}
+
+/** What one Ingress has to do with certificates. */
+export interface Reading {
+  ingress: Ingress
+  consumer?: Consumer
+  /** It names none, but seems to have meant to. What is attached to it stays. */
+  unclear: boolean
+  problems: Problem[]
+}
+
+export async function readIngresses(view: Sources, namespace: string, setup: Setup): Promise<Reading[]> {
+  const { apiGroup } = setup.settings
   const ingresses = await view.kube.list<Ingress>(INGRESS, { namespace })
-  const consumers = await all(
-    ingresses.map(async (ingress) => {
-      const names = namesIn(ingress, setup.settings.apiGroup)
-      const provider = names.length > 0 ? await providerFor(view, ingress, setup.providers) : undefined
-      return provider ? [{ ingress, names, provider }] : []
+  const readings = await all(
+    ingresses.map(async (ingress): Promise<Reading> => {
+      const names = namesIn(ingress, apiGroup)
+      const problems = ignoredOnIngress(ingress, apiGroup)
+      if (names.length === 0) return { ingress, problems, unclear: misspeltNames(ingress, apiGroup).length > 0 }
+      const provider = await providerFor(view, ingress, setup.providers)
+      if (!provider) return { ingress, problems: [...problems, classNotServed(ingress)], unclear: false }
+      return { ingress, consumer: { ingress, names, provider }, problems, unclear: false }
     }),
   )
-  return consumers.flat()
+  return readings.filter(({ consumer, problems }) => consumer !== undefined || problems.length > 0)
 }

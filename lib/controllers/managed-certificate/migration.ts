@@ -16,7 +16,7 @@ import { all } from '../../support/batches.ts'
 import { formerState, listAdoptable, STATE_CONFIG_MAP, type AdoptedCertificate } from './adoption.ts'
 import { CERTIFICATE_ARN, listIn, PRE_SHARED_CERT } from './annotations.ts'
 import type { ManagedCertificate } from './crd.ts'
-import { namesIn, providerFor } from './ingresses.ts'
+import { classNotServed, namesIn, providerFor } from './ingresses.ts'
 import { certificateProblem } from './problems.ts'
 import type { Setup } from './providers.ts'
 import type { Notes } from './records.ts'
@@ -90,7 +90,7 @@ export async function migration(context: Context, setup: Setup): Promise<Migrati
     const message = `Entry ${key} of the ConfigMap ${STATE_CONFIG_MAP} cannot be read`
     findings.push(unsupported(certificateProblem('LegacyStateUnreadable', undefined, message)))
   }
-  findings.push(...objects.flatMap((object) => validate(object, settings)).map(unsupported))
+  findings.push(...[...objects, ...ingresses].flatMap((object) => validate(object, settings)).map(unsupported))
   // An Ingress that names no certificate got its entries from someone else, and keeps them.
   for (const ingress of ingresses) {
     const names = namesIn(ingress, settings.apiGroup)
@@ -98,11 +98,7 @@ export async function migration(context: Context, setup: Setup): Promise<Migrati
     if (await providerFor({ kube, records: NO_RECORDS }, ingress, providers)) {
       seeds.push(...attachmentSeeds(ingress, byReference))
       findings.push(...staleEntries(ingress, names, byReference))
-    } else {
-      const message =
-        'Its class is not among the ingressClasses of a provider, so its certificates are left as they are'
-      findings.push(changeOfMeaning(certificateProblem('IngressClassNotServed', ingress, message)))
-    }
+    } else findings.push(changeOfMeaning(classNotServed(ingress)))
   }
   return { findings, seeds, patches: [] }
 }

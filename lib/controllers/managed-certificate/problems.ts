@@ -6,6 +6,8 @@ import type { ManagedCertificate } from './crd.ts'
 export const CERTIFICATE_PROBLEMS = {
   InvalidProvider: { severity: 'error' },
   InvalidDomains: { severity: 'error' },
+  InvalidField: { severity: 'error' },
+  AnnotationIgnored: { severity: 'warning' },
   BackendError: { severity: 'error' },
   CertificateQuota: { severity: 'error', reason: 'TooManyCertificates' },
   ValidationRecordFailed: { severity: 'error', reason: 'BackendError' },
@@ -16,13 +18,13 @@ export const CERTIFICATE_PROBLEMS = {
   MissingCertificate: { severity: 'error', fix: 'Apply the ManagedCertificate, or take it out of the annotation' },
   WrongProvider: { severity: 'error' },
   LoadBalancerFull: { severity: 'error', reason: 'TooManyCertificates' },
+  IngressClassNotServed: { severity: 'warning' },
   NoCertificate: { severity: 'warning' },
 
   // Only `import` looks for these.
   CertificateAbandoned: { severity: 'warning' },
   CertificateBorrowed: { severity: 'info' },
   AttachmentStale: { severity: 'warning' },
-  IngressClassNotServed: { severity: 'warning' },
   LegacyStateUnreadable: { severity: 'warning' },
 } satisfies Record<string, ProblemType>
 

@@ -17,6 +17,7 @@ import { counted } from '../../support/text.ts'
 import { timestamp } from '../../support/time.ts'
 import type { CertificateHistory } from './history.ts'
 import { isBackendError, measure } from './metrics.ts'
+import { ignoredOnCertificate } from './misspelt.ts'
 import { certificateProblem } from './problems.ts'
 import { isCertificate } from './providers.ts'
 import { notesOf, referenceOf } from './records.ts'
@@ -51,6 +52,11 @@ function validationProblems({ object, current }: CertificateHistory, records: Re
     const advice = `Create the DNS record ${name}. CNAME ${value}. and keep it, since renewals need it too`
     const fault = faultOf(record)
     if (fault) return [certificateProblem('ValidationRecordFailed', object, `${fault.message}. ${advice}`)]
+    const lost = record?.outputs.lostZone
+    if (lost)
+      return [
+        certificateProblem('ValidationRequired', object, `The zone ${lost} is gone, or may not be listed. ${advice}`),
+      ]
     return record?.outputs.host === MANUAL && status === 'Provisioning'
       ? [certificateProblem('ValidationRequired', object, advice)]
       : []
@@ -107,6 +113,7 @@ export function reporter(
       const ids = new Set([...former.keys(), ...own.map(idOf)])
       const problems = [
         ...(refusal ? [refusal] : []),
+        ...ignoredOnCertificate(object),
         ...own.flatMap((record) => failureProblems(object, record, about.purgeable)),
         ...successionProblems(history),
         ...validationProblems(history, records),

@@ -1,11 +1,13 @@
 import { isLive, isOfKind, type KubeObject, type Problem, type ResourceRecord } from '../../contract/index.ts'
-import { DOMAIN, type ManagedCertificate } from './crd.ts'
+import { INGRESS } from '../../kube/kinds.ts'
+import { misfits } from '../../support/misfits.ts'
+import { canonicalHost } from '../../support/names.ts'
+import { certificateSpec, DOMAIN, type ManagedCertificate } from './crd.ts'
+import { ignoredOnCertificate, ignoredOnIngress, PROVIDER_ANNOTATION } from './misspelt.ts'
 import { certificateProblem } from './problems.ts'
 import { providerOf, type ProviderName } from './providers.ts'
 import { certificateKind } from './routing.ts'
 import type { Settings } from './settings.ts'
-
-const PROVIDER_ANNOTATION = 'gatehouse.dev/certificate-provider'
 
 /** The certificate that an object asks for. */
 export interface Request {
@@ -27,12 +29,16 @@ function domainProblem({ provider, domains }: Request): string | undefined {
   if (repeated) return `spec.domains has a duplicate: ${repeated} is listed more than once`
   const bad = domains.find((domain) => !DOMAIN[provider].safeParse(domain).success)
   if (bad === undefined) return undefined
+  const respelt = canonicalHost(bad)
+  if (DOMAIN[provider].safeParse(respelt).success) return `${bad} must be written as ${respelt}`
   if (provider === 'acm') return `${bad} is not a domain name`
   return `Google Cloud does not issue certificates for ${bad}: it takes no wildcard, and at most 63 characters`
 }
 
 /** What the object asks for, or why it cannot have it. */
 export function requestOf(object: ManagedCertificate, own: ResourceRecord[], settings: Settings): Request | Problem {
+  const [misfit] = misfits(certificateSpec, object.spec, 'spec')
+  if (misfit) return certificateProblem('InvalidField', object, misfit.message, { field: misfit.field, hosts: [] })
   const provider = chosenProvider(object, own, settings)
   const invalid = (message: string) =>
     certificateProblem('InvalidProvider', object, message, { field: `metadata.annotations["${PROVIDER_ANNOTATION}"]` })
@@ -46,11 +52,14 @@ export function requestOf(object: ManagedCertificate, own: ResourceRecord[], set
 
 /** An object that names no provider is judged by the default one, since only its records show which it has had. */
 export function validate(object: KubeObject, settings: Settings): Problem[] {
+  if (isOfKind(object, INGRESS)) return ignoredOnIngress(object, settings.apiGroup)
   if (!isOfKind(object, certificateKind(settings.apiGroup))) return []
   const request = requestOf(object as ManagedCertificate, [], settings)
-  return 'code' in request ? [request] : []
+  return [...('code' in request ? [request] : []), ...ignoredOnCertificate(object)]
 }
 
 /** Whether any provider would take it. Without its records, the one that it has had is not known. */
 export const suitsAProvider = (object: ManagedCertificate, settings: Settings): boolean =>
-  (['gcp', 'acm'] as const).some((defaultProvider) => validate(object, { ...settings, defaultProvider }).length === 0)
+  (['gcp', 'acm'] as const).some(
+    (defaultProvider) => !('code' in requestOf(object, [], { ...settings, defaultProvider })),
+  )

@@ -23,7 +23,7 @@ export async function secondLook(context: Context, providers: Providers, records
     Object.values(providers).map(async ({ name: provider, certificates }) => {
       const own = records.filter(({ type }) => type === TYPES[provider])
       const items = own.map((record) => ({ name: record.name, record, changed: false }))
-      for (const [i, seen] of (await certificates.driver.observe(items, context)).entries()) {
+      for (const [i, seen] of (await certificates.inspect(items, context)).entries()) {
         const name = own[i]?.name ?? ''
         if ('absent' in seen) found.vanished.add(name)
         if (seen instanceof Failure || 'absent' in seen || !isServing(seen.outputs)) found.doubted.add(name)

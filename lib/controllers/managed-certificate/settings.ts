@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { googleAuth } from '../../config/google.ts'
-import { duration, section, text, url } from '../../config/values.ts'
+import { duration, objectName, section, text, url } from '../../config/values.ts'
 
 export const GKE_GROUP = 'networking.gke.io'
 export const GKE_LEASE = 'managed-certificate-controller'
@@ -12,7 +12,7 @@ const gcp = z
     baseUrl: url.default('https://compute.googleapis.com/compute/v1'),
     callsPerMinute: z.int().min(10).default(1200),
     /** An Ingress with no class counts as well. */
-    ingressClasses: z.array(text).default(['gce']),
+    ingressClasses: z.array(objectName).default(['gce']),
   })
   .refine(({ accessToken, key, federation }) => [accessToken, key, federation].filter(Boolean).length === 1, {
     error: 'expected one way to sign in: accessToken, key or federation',
@@ -26,7 +26,7 @@ const acm = z.strictObject({
   /** Where validation records go. `auto` takes the closest zone in Route 53 or the cluster's Cloudflare account. */
   validation: z.enum(['auto', 'route53', 'cloudflare', 'manual']).default('auto'),
   /** An IngressClass whose controller is `ingress.k8s.aws/alb` counts as well. */
-  ingressClasses: z.array(text).default(['alb']),
+  ingressClasses: z.array(objectName).default(['alb']),
   /** The load balancer's quota, with the default certificate. */
   certificatesPerIngress: z.int().min(1).default(26),
 })

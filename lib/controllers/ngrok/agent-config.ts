@@ -1,7 +1,15 @@
 import { stringify } from 'yaml'
 import type { Problem } from '../../contract/index.ts'
-import { originOf, parseOrigin, type Origin } from '../../providers/ngrok/url.ts'
+import {
+  acceptedSpelling,
+  originOf,
+  parseOrigin,
+  withHost,
+  writtenHost,
+  type Origin,
+} from '../../providers/ngrok/url.ts'
 import { digest } from '../../support/hash.ts'
+import { isLoopback } from '../../support/loopback.ts'
 import type { Certificates } from './certificates.ts'
 import { metadataText, type AgentEndpoint, type AgentSpec } from './crds.ts'
 import { Misconfigured, ngrokProblem } from './problems.ts'
@@ -19,6 +27,8 @@ export interface AgentInputs {
   certificates: Certificates
   authtoken: string
   pooling: boolean
+  /** The endpoint's namespace, unless the agent runs in it. */
+  serviceNamespace?: string
 }
 
 /** One version of an agent's configuration. */
@@ -31,15 +41,25 @@ export interface AgentConfig {
 }
 
 /** The agent would also serve `file://` upstreams, or its own API, and either would give away the authtoken. */
-function upstreamOf({ upstream: { url } }: AgentSpec): Origin {
+function upstreamOf({ upstream }: { upstream?: { url?: string } }): Origin {
   const refuse = (problem: string) => new Misconfigured('InvalidUpstream', 'spec.upstream.url', ` ${problem}`)
-  const origin = parseOrigin(url)
+  const origin = upstream?.url === undefined ? 'is missing' : parseOrigin(upstream.url)
   if (typeof origin === 'string') throw refuse(origin)
   if (!origin.host || origin.host.startsWith('*')) throw refuse('needs a host')
   if (origin.scheme === 'tcp' && !origin.port) throw refuse('is a tcp:// URL, which needs a port')
   if (origin.port === WEB_PORT || origin.port === SIDECAR_PORT)
     throw refuse(`has the port ${origin.port}, which the agent's pod keeps for itself`)
   return origin
+}
+
+/** A bare name means a Service beside the endpoint, but the agent's resolver would look beside the agent. */
+function completedUpstream({ spec, serviceNamespace }: AgentInputs): Origin & { url: string } {
+  const { url } = spec.upstream
+  const origin = upstreamOf(spec)
+  const isBare = /^[a-z0-9_-]+$/.test(origin.host) && !isLoopback(origin.host) && !writtenHost(url).endsWith('.')
+  if (!isBare || !serviceNamespace) return { ...origin, url }
+  const host = `${origin.host}.${serviceNamespace}`
+  return { ...origin, host, url: withHost(url, host) }
 }
 
 /** Not without a client certificate, nor when the upstream has no TLS handshake to present one in. */
@@ -76,18 +96,32 @@ export function checkAgentSpec(spec: AgentSpec | undefined): asserts spec is Age
     )
 }
 
-export function unusedCertificates(object: AgentEndpoint): Problem[] {
+function upstreamInOwnPod(object: AgentEndpoint): Problem[] {
+  if (!isLoopback(originOf(object.spec?.upstream.url ?? '')?.host ?? '')) return []
+  const field = 'spec.upstream.url'
+  const message = `${field} is an address in the agent's own pod, where no application runs: name a Service`
+  return [ngrokProblem('UpstreamInOwnPod', object, message, { field })]
+}
+
+function unusedCertificates(object: AgentEndpoint): Problem[] {
   if (!object.spec?.clientCertificateRefs?.length || needsSidecar(object.spec)) return []
   const field = 'spec.clientCertificateRefs'
   const message = `${field} has no effect, because spec.upstream.url is not https://`
   return [ngrokProblem('ClientCertificateUnused', object, message, { field })]
 }
 
-function sidecarFiles({ spec, certificates }: AgentInputs): Record<string, string> | undefined {
+/** For a spec that has passed `checkAgentSpec`. */
+export const agentWarnings = (object: AgentEndpoint): Problem[] => [
+  ...upstreamInOwnPod(object),
+  ...unusedCertificates(object),
+]
+
+function sidecarFiles(inputs: AgentInputs): Record<string, string> | undefined {
+  const { spec, certificates } = inputs
   const [client] = certificates.clients
   if (!client || !needsSidecar(spec)) return undefined
   const { config, cert, key } = SIDECAR_FILES
-  return { [config]: sidecarConfig(upstreamOf(spec)), [cert]: client.cert, [key]: client.key }
+  return { [config]: sidecarConfig(completedUpstream(inputs)), [cert]: client.cert, [key]: client.key }
 }
 
 function termination({ certificates: { server, authorities } }: AgentInputs): object | undefined {
@@ -102,7 +136,7 @@ function termination({ certificates: { server, authorities } }: AgentInputs): ob
 /** The spec must have passed `checkAgentSpec`. */
 export function agentConfig(inputs: AgentInputs): AgentConfig {
   const { uid, spec, policy, authtoken, pooling } = inputs
-  const { url, protocol, proxyProtocolVersion } = spec.upstream
+  const { protocol, proxyProtocolVersion } = spec.upstream
   const sidecar = sidecarFiles(inputs)
   const agent = {
     authtoken,
@@ -115,13 +149,13 @@ export function agentConfig(inputs: AgentInputs): AgentConfig {
     console_ui: false,
   }
   const endpoint = {
-    url: spec.url,
+    url: acceptedSpelling(spec.url),
     description: spec.description,
     metadata: metadataText(spec.metadata),
     bindings: spec.bindings?.length ? spec.bindings : undefined,
     pooling_enabled: pooling || undefined,
     upstream: {
-      url: sidecar ? `http://127.0.0.1:${SIDECAR_PORT}` : url,
+      url: sidecar ? `http://127.0.0.1:${SIDECAR_PORT}` : completedUpstream(inputs).url,
       protocol,
       proxy_protocol: proxyProtocolVersion && Number(proxyProtocolVersion),
     },

@@ -12,8 +12,8 @@ import {
 import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
 import { OBJECT, objectId } from '../../kube/object-driver.ts'
 import { AGENT_ENDPOINT, type AgentEndpointSpec } from '../../providers/ngrok/agent-endpoint-driver.ts'
+import { withoutEchoes } from '../../providers/failures.ts'
 import { pollInterval } from '../../support/backoff.ts'
-import { all } from '../../support/batches.ts'
 import { MINUTE } from '../../support/time.ts'
 import { agentConfig, checkAgentSpec, type AgentConfig } from './agent-config.ts'
 import { agentReporter, type Progress } from './agent-status.ts'
@@ -22,20 +22,27 @@ import { secretName, workloadName, workloadResources, type Workload } from './ag
 import { loadCertificates } from './certificates.ts'
 import type { AgentEndpoint } from './crds.ts'
 import { DOMAIN_OBJECT } from './domain-object-driver.ts'
-import { endpointDomain } from './endpoint-domain.ts'
-import { leavingEndpoint, mustWait, recordsOf, stillServing, type Inputs, type Setup } from './endpoint.ts'
+import {
+  inputsOf,
+  leavingEndpoint,
+  mustWait,
+  obstacleIn,
+  recordsOf,
+  stillServing,
+  type Inputs,
+  type Setup,
+} from './endpoint.ts'
 import { AGENT } from './kinds.ts'
-import { resolvePolicy } from './policy.ts'
 import { problemFrom } from './problems.ts'
 import type { Place } from './routing.ts'
 
 async function configure(
   { kube }: View,
   object: AgentEndpoint,
-  { domain, policy }: Inputs,
-  { settings, secrets }: Setup,
+  inputs: Inputs,
+  { settings, secrets, agentNamespace }: Setup,
 ): Promise<AgentConfig | Problem> {
-  const problem = domain.problem ?? policy.problem
+  const problem = obstacleIn(inputs)
   if (problem) return problem
   const {
     metadata: { uid, namespace = '' },
@@ -45,7 +52,12 @@ async function configure(
     checkAgentSpec(spec)
     const certificates = await loadCertificates(kube, namespace, spec, settings.sharedSecretNamespaces)
     const authtoken = await secrets.read(settings.authtoken)
-    return agentConfig({ uid, spec, policy: policy.rules, certificates, authtoken, pooling: settings.agent.pooling })
+    return agentConfig({
+      ...{ uid, spec, certificates, authtoken },
+      policy: inputs.policy.rules,
+      pooling: settings.agent.pooling,
+      serviceNamespace: namespace === agentNamespace ? undefined : namespace,
+    })
   } catch (error) {
     return problemFrom(object, error)
   }
@@ -57,7 +69,7 @@ async function run(
   object: AgentEndpoint,
   { domain }: Inputs,
   workload: Workload,
-  { secrets }: Setup,
+  { settings, secrets }: Setup,
 ): Promise<Pick<DesiredState, 'resources' | 'dueAt'> & { progress: Progress }> {
   const { namespace, name, config } = workload
   const placement = { owner: refTo(object), hosts: domain.origin?.host ? [domain.origin.host] : [] }
@@ -72,12 +84,14 @@ async function run(
     spec: since === undefined ? KEEP : { entry: config.entry, since },
     removal: 'delete',
   }
+  const authtoken = await secrets.read(settings.authtoken)
+  const redact = (text: string) => withoutEchoes(secrets.redact(text), authtoken)
   // A pod that keeps crashing changes nothing that we are told of.
   const configuredAt = records.get(objectId(SECRET, namespace, secretName(workload)))?.createdAt ?? now
   return {
     resources: [...workloadResources(workload, { ...placement, needs: domain.resources.map(idOf) }), online],
     dueAt: since === undefined ? now + pollInterval(configuredAt, now, MINUTE) : undefined,
-    progress: { workload, available: since !== undefined, trouble: await agentTrouble(kube, workload, secrets) },
+    progress: { workload, available: since !== undefined, trouble: await agentTrouble(kube, workload, redact) },
   }
 }
 
@@ -87,11 +101,8 @@ export async function agentEndpointState(view: View, place: Place, setup: Setup)
   if (!object) return { resources: [] }
   if (isTerminating(object)) return leavingEndpoint(AGENT, object, OBJECT)
 
-  const [domain, policy] = await all([
-    endpointDomain(view, object, setup.settings, setup.namespace),
-    resolvePolicy(kube, object),
-  ])
-  const inputs = { domain, policy }
+  const inputs = await inputsOf(view, object, setup)
+  const { domain } = inputs
   const subjects = [{ kind: AGENT, object, managed: true }]
   const config = await configure(view, object, inputs, setup)
   if ('code' in config || mustWait(domain, records.ofType(OBJECT))) {

@@ -3,7 +3,7 @@ import { DEPLOYMENT } from '../../kube/kinds.ts'
 import { addressFrom, OBJECT } from '../../kube/object-driver.ts'
 import { faultOf } from '../../providers/failures.ts'
 import { AGENT_ENDPOINT } from '../../providers/ngrok/agent-endpoint-driver.ts'
-import { unusedCertificates } from './agent-config.ts'
+import { agentWarnings } from './agent-config.ts'
 import type { Trouble } from './agent-trouble.ts'
 import type { Workload } from './agent-workload.ts'
 import { bad, good, progressEvents, unmet, type ConditionValue } from './conditions.ts'
@@ -70,8 +70,8 @@ export function agentReporter(object: AgentEndpoint, inputs: Inputs, progress: P
         status: { ...status, trafficPolicy: inputs.policy.source, assignedURL: entry && (url ?? null) },
         problems: [
           ...problems,
-          ...(progress.workload ? unusedCertificates(object) : []),
-          ...(problem ? [problem] : []),
+          ...(progress.workload ? agentWarnings(object) : []),
+          ...(problem && !problems.includes(problem) ? [problem] : []),
         ],
         events: progressEvents(rollouts(steps), AGENT.kind),
       },

@@ -1,5 +1,5 @@
 import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node'
-import type { Reader, Secrets } from '../../contract/index.ts'
+import type { Reader } from '../../contract/index.ts'
 import { DEPLOYMENT, POD } from '../../kube/kinds.ts'
 import type { Deployment, Stored } from '../../kube/objects.ts'
 import { errorText } from '../../providers/ngrok/errors.ts'
@@ -49,7 +49,7 @@ function saidBy({ name, ready, state, lastState }: V1ContainerStatus): string[] 
 export async function agentTrouble(
   kube: Reader,
   { namespace, name, config }: Workload,
-  secrets: Secrets,
+  redact: (text: string) => string,
 ): Promise<Trouble | undefined> {
   const [deployment, pods] = await all([
     kube.get<Deployment>(DEPLOYMENT, namespace, name),
@@ -68,6 +68,6 @@ export async function agentTrouble(
   const troubles = [
     ...current.flatMap(({ status }) => status?.containerStatuses?.flatMap(saidBy) ?? []),
     ...[...unscheduled, ...stalled].flatMap(({ message }) => message ?? []),
-  ].map((said) => troubleIn(secrets.redact(said)))
+  ].map((said) => troubleIn(redact(said)))
   return troubles.find(({ code }) => code) ?? troubles.find(({ message }) => message)
 }

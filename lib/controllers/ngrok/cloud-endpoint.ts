@@ -17,18 +17,18 @@ import {
 } from '../../providers/ngrok/cloud-endpoint-driver.ts'
 import { isUrlTaken } from '../../providers/ngrok/errors.ts'
 import { originOf, portOf } from '../../providers/ngrok/url.ts'
-import { all } from '../../support/batches.ts'
 import { warning } from '../../support/conditions.ts'
 import { digest } from '../../support/hash.ts'
 import { bad, good, progressEvents, unmet, type ConditionValue } from './conditions.ts'
 import { metadataText, type CloudEndpoint } from './crds.ts'
 import { DOMAIN_OBJECT } from './domain-object-driver.ts'
-import { endpointDomain } from './endpoint-domain.ts'
 import {
   cloudEndpointAt,
   endpointReport,
+  inputsOf,
   leavingEndpoint,
   mustWait,
+  obstacleIn,
   stillServing,
   withheld,
   type Inputs,
@@ -36,7 +36,6 @@ import {
 } from './endpoint.ts'
 import { inheritedEndpoint } from './inheritance.ts'
 import { CLOUD } from './kinds.ts'
-import { resolvePolicy } from './policy.ts'
 import { failureProblem, failureProblems } from './problems.ts'
 import type { Place } from './routing.ts'
 
@@ -46,17 +45,22 @@ const FAILED = 'CloudEndpointCreationFailed'
 
 function resourceFor(object: CloudEndpoint, { domain, policy }: Inputs): Resource {
   const { url = '', description = '', metadata, bindings = [], poolingEnabled: pooling = false } = object.spec ?? {}
+  const explicit = [
+    ...(object.spec?.bindings?.length === 0 ? ['bindings'] : []),
+    ...(object.spec?.poolingEnabled === false ? ['pooling'] : []),
+  ]
   const spec: CloudEndpointSpec = {
     ...{ url, description, bindings, pooling },
     metadata: metadataText(metadata),
     policy: policy.rules ?? {},
+    explicit: explicit.length > 0 ? explicit : undefined,
   }
   return { ...cloudEndpointAt(object, url), spec, needs: domain.resources.map(idOf) }
 }
 
 function hostAndPort(url: string | undefined): string | undefined {
   const origin = originOf(url ?? '')
-  return origin && `${origin.host}:${portOf(origin) ?? ''}`
+  return origin && `${origin.host}:${portOf({ ...origin, scheme: origin.scheme ?? 'https' }) ?? ''}`
 }
 
 /** What is being replaced serves until its successor exists, unless it holds the very port that the successor needs. */
@@ -89,7 +93,7 @@ function reporter(object: CloudEndpoint, inputs: Inputs, resource: Resource | un
   return (records: Records, allSteps: Step[], before: ResourceRecord[]): Report[] => {
     const known = records.ofType(CLOUD_ENDPOINT)
     const record = resource && records.get(idOf(resource))
-    const problem = inputs.domain.problem ?? inputs.policy.problem
+    const problem = obstacleIn(inputs)
     const unsent = problem ? bad(FAILED, withheld(problem)) : bad('Pending', 'Waiting for the Domain to be reserved')
     const finding = resource ? outcomeOf(object, resource, record) : unsent
     const code = record?.failure?.reason
@@ -120,19 +124,17 @@ export async function cloudEndpointState(view: View, { namespace, name }: Place,
   const subjects = [{ kind: CLOUD, object, managed: true }]
   if (inherited.length > 0) return { resources: inherited, subjects }
 
-  const [domain, policy] = await all([
-    endpointDomain(view, object, setup.settings, setup.namespace),
-    resolvePolicy(kube, object),
-  ])
+  const inputs = await inputsOf(view, object, setup)
+  const { domain } = inputs
   const known = records.ofType(CLOUD_ENDPOINT)
-  const held = !!(domain.problem ?? policy.problem) || mustWait(domain, known)
-  const resource = held ? undefined : resourceFor(object, { domain, policy })
+  const held = !!obstacleIn(inputs) || mustWait(domain, known)
+  const resource = held ? undefined : resourceFor(object, inputs)
   const own = resource
     ? [resource, ...stillServing(predecessors(object, resource, known))]
     : stillServing([...known, ...records.ofType(DOMAIN_OBJECT)])
   return {
     resources: [...domain.resources, ...own],
     subjects,
-    report: reporter(object, { domain, policy }, resource, now),
+    report: reporter(object, inputs, resource, now),
   }
 }

@@ -8,8 +8,16 @@ import type { Settings } from './settings.ts'
 
 // These take what either ngrok-operator 0.21 or 0.22 takes. Rules that span fields are the controller's to report.
 
+/**
+ * For many clients the API server drops an unknown field and stores the rest, which would publish an endpoint without
+ * its misspelt policy. These objects keep such a field, so that the controller sees it.
+ */
+const keeping = <Shape extends z.ZodRawShape>(shape: Shape) =>
+  z.object(shape).meta({ 'x-kubernetes-preserve-unknown-fields': true })
+
 const text = z.string().optional()
 const named = z.object({ name: z.string() })
+const reference = keeping(named.shape)
 const policy = z.looseObject({}).optional()
 const metadata = z.unknown().default('{"owned-by":"ngrok-operator"}')
 const targets = z.array(z.object({ value: z.string() })).optional()
@@ -25,31 +33,29 @@ const endpoint = {
     .optional(),
 }
 
-const agentSpec = z.object({
+export const agentSpec = keeping({
   ...endpoint,
-  upstream: z.object({
+  upstream: keeping({
     url: z.string(),
     protocol: z.enum(['http1', 'http2']).optional(),
     proxyProtocolVersion: z.enum(['1', '2']).optional(),
   }),
-  trafficPolicy: z.object({ inline: policy, targetRef: named.optional() }).optional(),
-  clientCertificateRefs: z.array(named.extend({ namespace: text })).optional(),
-  tlsTermination: z
-    .object({
-      serverCertificateRef: named,
-      mutualTLS: z.object({ clientCAsRef: named, mode: z.enum(['require', 'request']).default('require') }).optional(),
-    })
-    .optional(),
+  trafficPolicy: keeping({ inline: policy, targetRef: reference.optional() }).optional(),
+  clientCertificateRefs: z.array(keeping({ ...named.shape, namespace: text })).optional(),
+  tlsTermination: keeping({
+    serverCertificateRef: reference,
+    mutualTLS: keeping({ clientCAsRef: reference, mode: z.enum(['require', 'request']).default('require') }).optional(),
+  }).optional(),
 })
 
-const cloudSpec = z.object({
+export const cloudSpec = keeping({
   ...endpoint,
   poolingEnabled: z.boolean().optional(),
-  trafficPolicy: z.object({ inline: policy, targetRef: named.optional(), policy }).optional(),
+  trafficPolicy: keeping({ inline: policy, targetRef: reference.optional(), policy }).optional(),
   trafficPolicyName: text,
 })
 
-const domainSpec = z.object({
+export const domainSpec = keeping({
   domain: z.string(),
   description: z.string().default('Created by ngrok-operator'),
   metadata,
@@ -59,7 +65,7 @@ const domainSpec = z.object({
   reclaimPolicy: reclaimPolicy.optional(),
 })
 
-const policySpec = z.object({ policy })
+export const policySpec = z.object({ policy })
 
 const condition = z.object({
   type: z.string(),
@@ -130,7 +136,7 @@ export function crds({ defaultDomainReclaimPolicy }: Settings): object[] {
   return [
     crdFor(DOMAIN, {
       fields: fields(
-        domainSpec.extend({ reclaimPolicy: reclaimPolicy.default(defaultDomainReclaimPolicy) }),
+        keeping({ ...domainSpec.shape, reclaimPolicy: reclaimPolicy.default(defaultDomainReclaimPolicy) }),
         domainStatus,
       ),
       columns: [

@@ -68,9 +68,10 @@ export function domainStatus(object: Domain, { record, edited }: Reservation, no
   if (outputs.certificateManagementPolicy === undefined) return undefined
   const findings = findingsOn(outputs)
   // A call that merely failed says nothing about a domain that works.
-  if (problem && failure?.kind === 'invalid') findings.Ready = unmet('DomainCreationFailed', problem)
+  if (problem && (failure?.kind === 'invalid' || failure?.kind === 'quota'))
+    findings.Ready = unmet('DomainCreationFailed', problem)
   if (edited) findings.Ready = unmet('DomainInvalid', edited)
-  const { missing, replaced, waitingSince, ...facts } = outputs
+  const { missing, replaced, waitingSince, asked, ...facts } = outputs
   // Version 0.21 of the CRD spells this field differently, and each version drops the other's.
   return { ...facts, acmeChallengeCnameTarget: facts.acmeChallengeCNAMETarget, ...statusWith(object, findings, now) }
 }

@@ -18,6 +18,7 @@ import { domainStatus, failedStatus } from './domain-status.ts'
 import { DOMAIN } from './kinds.ts'
 import { failureProblems, ngrokProblem, type NgrokProblemCode } from './problems.ts'
 import type { Place } from './routing.ts'
+import { misspellsReclaimPolicy, unreadInDomain } from './unread.ts'
 
 /** The host that this very object has had reserved, by us or by the operator. */
 function reservedHost({ metadata, status }: Domain, records: Records): string | undefined {
@@ -28,15 +29,20 @@ function reservedHost({ metadata, status }: Domain, records: Records): string | 
 }
 
 export function reservationOf(domain: Domain, host: string): Omit<Resource, 'spec'> {
-  const removal = domain.spec?.reclaimPolicy === 'Retain' ? 'retain' : 'soft'
+  // A released name may be lost for good, so a misspelt policy counts as Retain.
+  const removal = domain.spec?.reclaimPolicy === 'Retain' || misspellsReclaimPolicy(domain) ? 'retain' : 'soft'
   return { type: RESERVATION, name: host, owner: refTo(domain), hosts: [host], removal, sharing: 'shared' }
 }
 
-const specOf = ({ spec }: Domain): ReservationSpec => ({
-  description: spec?.description ?? '',
-  metadata: metadataText(spec?.metadata),
-  resolves_to: (spec?.resolvesTo?.length ? spec.resolvesTo : spec?.resolves_to) ?? [],
-})
+function specOf({ spec }: Domain): ReservationSpec {
+  const targets = spec?.resolvesTo?.length ? spec.resolvesTo : (spec?.resolves_to ?? spec?.resolvesTo)
+  return {
+    description: spec?.description ?? '',
+    metadata: metadataText(spec?.metadata),
+    resolves_to: targets ?? [],
+    explicit: targets?.length === 0 ? ['resolves_to'] : undefined,
+  }
+}
 
 function happenings(object: Domain, records: Records, steps: Step[]): Report {
   const own = records.ofType(RESERVATION).filter(({ owner }) => owner?.uid === object.metadata.uid)
@@ -79,7 +85,7 @@ function unreservable(object: Domain, problem: Problem, now: number): DesiredSta
   return {
     resources: [],
     subjects: [{ kind: DOMAIN, object, managed: false }],
-    report: () => [{ kind: DOMAIN, object, status, problems: [problem] }],
+    report: () => [{ kind: DOMAIN, object, status, problems: [problem, ...unreadInDomain(object)] }],
   }
 }
 
@@ -99,7 +105,7 @@ export async function domainState({ kube, records, now }: View, { namespace, nam
     report(final, steps) {
       const record = final.get(idOf({ type: RESERVATION, name: host }))
       const report = happenings(object, final, steps)
-      const problems = [...(report.problems ?? []), ...(edited ? [edited] : [])]
+      const problems = [...(report.problems ?? []), ...(edited ? [edited] : []), ...unreadInDomain(object)]
       return [{ ...report, problems, status: domainStatus(object, { record, edited }, now) }]
     },
   }

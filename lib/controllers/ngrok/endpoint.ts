@@ -11,17 +11,20 @@ import {
   type ResourceRecord,
   type Secrets,
   type Step,
+  type View,
 } from '../../contract/index.ts'
 import type { NgrokApi } from '../../providers/ngrok/api.ts'
 import { CLOUD_ENDPOINT } from '../../providers/ngrok/cloud-endpoint-driver.ts'
 import { blamesPolicy } from '../../providers/ngrok/errors.ts'
 import { originOf } from '../../providers/ngrok/url.ts'
+import { all } from '../../support/batches.ts'
 import { bad, good, progressEvents, statusWith, unmet, type ConditionValue } from './conditions.ts'
 import type { CloudEndpoint } from './crds.ts'
-import type { Endpoint, EndpointDomain } from './endpoint-domain.ts'
-import type { ResolvedPolicy } from './policy.ts'
+import { endpointDomain, type Endpoint, type EndpointDomain } from './endpoint-domain.ts'
+import { resolvePolicy, type ResolvedPolicy } from './policy.ts'
 import { failureProblems } from './problems.ts'
 import type { Settings } from './settings.ts'
+import { unreadInEndpoint } from './unread.ts'
 
 /** How the controller is installed. */
 export interface Setup {
@@ -36,7 +39,28 @@ export interface Setup {
 export interface Inputs {
   domain: EndpointDomain
   policy: ResolvedPolicy
+  unread: Problem[]
 }
+
+export async function inputsOf(view: View, object: Endpoint, { settings, namespace }: Setup): Promise<Inputs> {
+  const [domain, policy] = await all([
+    endpointDomain(view, object, settings, namespace),
+    resolvePolicy(view.kube, object),
+  ])
+  const unread = unreadInEndpoint(object)
+  if (!errorIn(unread)) return { domain, policy, unread }
+  // A misspelt binding must not reserve a public name either.
+  const finding = domain.unasked
+    ? bad('Pending', 'No Domain is made for a version that is not published')
+    : domain.finding
+  return { domain: { ...domain, finding, resources: [], ref: undefined }, policy, unread }
+}
+
+const errorIn = (problems: Problem[]): Problem | undefined => problems.find(({ severity }) => severity === 'error')
+
+/** Why this version must not be published. An unknown field comes first, since it often causes the others. */
+export const obstacleIn = ({ domain, policy, unread }: Inputs): Problem | undefined =>
+  errorIn(unread) ?? domain.problem ?? policy.problem
 
 /** ngrok cannot change an endpoint's scheme, so another scheme is another resource. */
 export function cloudEndpointAt(object: CloudEndpoint, url: string): Omit<Resource, 'spec'> {
@@ -94,21 +118,27 @@ function policyFinding({ problem, rules }: ResolvedPolicy, { finding, code }: Pu
   return good('TrafficPolicyApplied', "The traffic policy is part of the endpoint's configuration")
 }
 
-/** The part of a report that both kinds share. Ready repeats the first condition that is false. */
-export function endpointReport(object: Endpoint, { domain, policy }: Inputs, publication: Publication, now: number) {
+/** The part of a report that both kinds share. Ready repeats the first condition that is false, unless a field is unknown. */
+export function endpointReport(
+  object: Endpoint,
+  { domain, policy, unread }: Inputs,
+  publication: Publication,
+  now: number,
+) {
   const findings = {
     DomainReady: domain.finding,
     TrafficPolicyApplied: policyFinding(policy, publication),
     [publication.condition]: publication.finding,
   }
   const Ready =
+    (errorIn(unread) && publication.finding) ??
     Object.values(findings).find((finding) => finding?.ok === false) ??
     good(publication.active, 'The endpoint is online')
   const problems = [domain.problem, policy.problem].filter((problem) => problem !== undefined)
   return {
     object,
     status: { domainRef: domain.ref, ...statusWith(object, { ...findings, Ready }, now) },
-    problems: [...policy.warnings, ...problems],
+    problems: [...unread, ...policy.warnings, ...problems],
   }
 }
 

@@ -29,6 +29,7 @@ import { migration, SURVEYED } from './migration.ts'
 import { policyState } from './policy.ts'
 import { keyFor, objectOf, routing } from './routing.ts'
 import { settingsSchema, type Settings } from './settings.ts'
+import { signsOfLife } from './signs-of-life.ts'
 import { validate } from './validate.ts'
 
 function installation(settings: Settings, namespace: string): Installation {
@@ -83,6 +84,7 @@ function create(settings: Settings, { namespace, secrets }: Site): Controller {
     legacyLeases: settings.legacyLeases,
     keys: (kube) => keys(kube, setup),
     desiredState: (key, view) => desiredState(key, view, setup),
+    signsOfLife: (records, context) => signsOfLife(records, context, api),
     migration: (records, context) => migration(records, context, api, settings),
   }
 }

@@ -29,6 +29,7 @@ import { resolvePolicy } from './policy.ts'
 import { ngrokProblem, problemFrom, type NgrokProblemCode } from './problems.ts'
 import { keyFor } from './routing.ts'
 import type { Settings } from './settings.ts'
+import { unreadInDomain, unreadInEndpoint } from './unread.ts'
 
 const IP_POLICY = kindOf('ingress.k8s.ngrok.com/v1alpha1', 'IPPolicy', 'ippolicies')
 const BOUND_ENDPOINT = kindOf('bindings.k8s.ngrok.com/v1alpha1', 'BoundEndpoint', 'boundendpoints')
@@ -82,7 +83,11 @@ async function otherFeatures(kube: Reader): Promise<Finding[]> {
 async function obstacles(kube: Reader, object: Endpoint, settings: Settings): Promise<Finding[]> {
   const { spec, metadata } = object
   const origin = endpointOrigin(object)
-  const problems = ['code' in origin ? origin : undefined, (await resolvePolicy(kube, object)).problem]
+  const problems = [
+    ...unreadInEndpoint(object),
+    'code' in origin ? origin : undefined,
+    (await resolvePolicy(kube, object)).problem,
+  ]
   const agent = spec && 'upstream' in spec ? spec : undefined
   try {
     if (agent) checkAgentSpec(agent)
@@ -142,14 +147,11 @@ export async function migration(
     kube.list<AgentEndpoint>(AGENT),
     otherFeatures(kube),
   ])
-  const regional = domains.filter(({ spec }) => spec?.region)
   const releasable = domains.filter(({ spec, status }) => status?.id && spec?.reclaimPolicy !== 'Retain')
   const findings = [
     ...features,
     ...(await inParallel([...clouds, ...agents], (object) => obstacles(kube, object, settings))).flat(),
-    ...onEach(regional, 'RegionIgnored', 'spec.region is ignored, as it is by the operator since 0.22').map(
-      unsupported,
-    ),
+    ...domains.flatMap(unreadInDomain).map(unsupported),
     ...onEach(
       releasable,
       'ReservationAdopted',

@@ -1,12 +1,19 @@
+import { z } from 'zod'
 import type { DesiredState, KubeObject, Problem, Reader, View } from '../../contract/index.ts'
+import { same } from '../../support/hash.ts'
+import { misfits } from '../../support/misfits.ts'
 import { good, statusWith } from './conditions.ts'
-import type { CloudEndpoint, TrafficPolicy } from './crds.ts'
-import { POLICY } from './kinds.ts'
+import { policySpec, type CloudEndpoint, type TrafficPolicy } from './crds.ts'
+import { CLOUD, POLICY } from './kinds.ts'
 import { ngrokProblem, type NgrokProblemCode } from './problems.ts'
 import type { Place } from './routing.ts'
 
 const LEGACY_PHASES = ['inbound', 'outbound']
 const PHASES = ['on_tcp_connect', 'on_http_request', 'on_http_response', ...LEGACY_PHASES]
+
+const action = z.object({ type: z.string(), config: z.unknown() })
+const rule = z.object({ name: z.unknown(), expressions: z.array(z.unknown()), actions: z.array(action) })
+const outline = z.object({ ...Object.fromEntries(PHASES.map((phase) => [phase, z.array(rule)])), enabled: z.unknown() })
 
 type Rules = Record<string, unknown>
 type WithPolicy = KubeObject & {
@@ -28,6 +35,8 @@ function check(object: KubeObject, rules: Rules | undefined, field: string): Pro
   if (!rules) return problem('TrafficPolicyParseFailed', `${field} is missing`)
   const broken = PHASES.find((phase) => !Array.isArray(rules[phase] ?? []))
   if (broken) return problem('TrafficPolicyParseFailed', `${field}.${broken} must be a list of rules`)
+  const [misfit] = misfits(outline, rules, field)
+  if (misfit) return ngrokProblem('TrafficPolicyParseFailed', object, misfit.message, { field: misfit.field })
   if (LEGACY_PHASES.some((phase) => phase in rules))
     return problem(
       'LegacyPolicyFormat',
@@ -36,8 +45,11 @@ function check(object: KubeObject, rules: Rules | undefined, field: string): Pro
   return 'enabled' in rules ? problem('EnabledFieldDeprecated', `${field}.enabled is deprecated: remove it`) : undefined
 }
 
-export const policyProblem = (object: TrafficPolicy): Problem | undefined =>
-  check(object, object.spec?.policy, 'spec.policy')
+export function policyProblem(object: TrafficPolicy): Problem | undefined {
+  const [misfit] = misfits(policySpec, object.spec, 'spec')
+  if (misfit) return ngrokProblem('TrafficPolicyParseFailed', object, misfit.message, { field: misfit.field })
+  return check(object, object.spec?.policy, 'spec.policy')
+}
 
 export async function policyState({ kube, now }: View, { namespace, name }: Place): Promise<DesiredState> {
   const object = await kube.get<TrafficPolicy>(POLICY, namespace, name)
@@ -77,7 +89,22 @@ function firstPolicyOf(object: WithPolicy): ParsedPolicy {
   if (name) return { source: name, referredBy: 'spec.trafficPolicyName', warnings: [] }
   // What is left of a policy whose field was misspelt, and pruned.
   if (trafficPolicy) return ambiguous('none', 'has neither inline nor targetRef, and needs one')
-  return { source: 'none', warnings: [] }
+  if (object.kind !== CLOUD.kind) return { source: 'none', warnings: [] }
+  const field = 'spec.trafficPolicy'
+  const message = `${field} is missing: ngrok requires a cloud endpoint to have a traffic policy that ends in an action such as forward-internal or custom-response`
+  return { source: 'none', problem: ngrokProblem('TrafficPolicyRequired', object, message, { field }), warnings: [] }
+}
+
+/** The deprecated fields give way to the others, as they do with the operator. */
+function overruled(object: WithPolicy): Problem[] {
+  const { inline, targetRef, policy } = object.spec?.trafficPolicy ?? {}
+  const name = object.spec?.trafficPolicyName
+  const used = inline ?? targetRef?.name ?? policy ?? name
+  return Object.entries({ 'spec.trafficPolicy.policy': policy, 'spec.trafficPolicyName': name })
+    .filter(([, written]) => written && !same(written, used))
+    .map(([field]) =>
+      ngrokProblem('FieldIgnored', object, `${field} is ignored, because another field names a policy`, { field }),
+    )
 }
 
 /** All that an endpoint says about its policy by itself. */
@@ -87,6 +114,7 @@ export function parsePolicy(object: WithPolicy): ParsedPolicy {
     used ? [ngrokProblem('DeprecatedField', object, `${field} is deprecated: use ${successor}`, { field })] : []
   const warnings = [
     ...parsed.warnings,
+    ...overruled(object),
     ...deprecated(object.spec?.trafficPolicy?.policy, 'spec.trafficPolicy.policy', 'spec.trafficPolicy.inline'),
     ...deprecated(object.spec?.trafficPolicyName, 'spec.trafficPolicyName', 'spec.trafficPolicy.targetRef'),
   ]

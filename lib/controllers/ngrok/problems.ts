@@ -13,8 +13,12 @@ export const NGROK_PROBLEMS = {
   InvalidDomain: { severity: 'error', reason: 'ConfigError' },
   InternalDomain: { severity: 'error', reason: 'ConfigError' },
   DomainEdited: { severity: 'error', reason: 'ConfigError' },
+  InvalidField: { severity: 'error', reason: 'ConfigError' },
+  FieldIgnored: { severity: 'warning' },
+  RegionIgnored: { severity: 'warning' },
   InvalidEndpoint: { severity: 'error', reason: 'ConfigError' },
   InvalidUpstream: { severity: 'error', reason: 'ConfigError' },
+  UpstreamInOwnPod: { severity: 'warning' },
   UnsupportedTLSSetting: { severity: 'error', reason: 'ConfigError' },
   UnusableSecret: { severity: 'error', reason: 'ConfigError' },
   SecretNotShared: { severity: 'error', reason: 'ConfigError' },
@@ -24,6 +28,7 @@ export const NGROK_PROBLEMS = {
 
   AmbiguousTrafficPolicy: { severity: 'error', reason: 'ConfigError' },
   TrafficPolicyParseFailed: { severity: 'error' },
+  TrafficPolicyRequired: { severity: 'error', reason: 'ConfigError' },
   TrafficPolicyNotFound: { severity: 'error' },
   LegacyPolicyFormat: { severity: 'warning', reason: 'PolicyDeprecation' },
   EnabledFieldDeprecated: { severity: 'warning', reason: 'PolicyDeprecation' },
@@ -37,7 +42,6 @@ export const NGROK_PROBLEMS = {
   NotTranslated: { severity: 'error' },
   DrainPolicyDeletes: { severity: 'warning' },
   ProxyProtocolSent: { severity: 'warning' },
-  RegionIgnored: { severity: 'warning' },
   ReservationAdopted: { severity: 'info' },
 } satisfies Record<string, ProblemType>
 

@@ -1,7 +1,11 @@
 import { z } from 'zod'
-import { dnsLabel, fragment, secret, section, text, url } from '../../config/values.ts'
+import { dnsLabel, fragment, labelKey, labels, objectName, secret, section, text, url } from '../../config/values.ts'
 
-const labels = z.record(z.string(), z.string())
+/** An annotation's key follows the rules of a label's, in any case. */
+const annotationKeys = z.refine<Record<string, string>>(
+  (annotations) => Object.keys(annotations).every((key) => labelKey.safeParse(key.toLowerCase()).success),
+  "expected annotations' keys, such as example.com/name",
+)
 
 const agent = z.strictObject({
   namespace: dnsLabel.optional(),
@@ -14,12 +18,12 @@ const agent = z.strictObject({
   resources: fragment.optional(),
   securityContext: fragment.optional(),
   podLabels: labels.optional(),
-  podAnnotations: labels.optional(),
-  imagePullSecrets: z.array(fragment).optional(),
+  podAnnotations: z.record(z.string(), z.string()).check(annotationKeys).optional(),
+  imagePullSecrets: z.array(z.looseObject({ name: objectName })).optional(),
   nodeSelector: labels.optional(),
   tolerations: z.array(fragment).optional(),
   affinity: fragment.optional(),
-  priorityClassName: text.optional(),
+  priorityClassName: objectName.optional(),
 })
 
 export const settingsSchema = section(

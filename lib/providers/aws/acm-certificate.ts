@@ -1,7 +1,8 @@
-import type { CertificateDetail, DomainValidation, RequestCertificateRequest, Tag } from '@aws-sdk/client-acm'
+import type { RequestCertificateRequest } from '@aws-sdk/client-acm'
 import { compareText } from '../../support/collections.ts'
 import { timestamp } from '../../support/time.ts'
 import type { CertificateOutputs, CertificateSpec, OwnerTag, ValidationRecord } from '../certificate.ts'
+import type { CertificateDetail, DomainValidation, Tag } from './replies.ts'
 
 const TAG = 'gatehouse.dev/'
 /** The limit of a certificate's common name. */
@@ -35,7 +36,7 @@ export const domainsOf = ({ DomainName, SubjectAlternativeNames = [] }: Certific
 
 function statusOf({ Status, RenewalSummary }: CertificateDetail): string {
   if (Status === 'ISSUED') return RenewalSummary?.RenewalStatus === 'FAILED' ? 'RenewalFailed' : 'Active'
-  const dead = ['FAILED', 'VALIDATION_TIMED_OUT', 'REVOKED', 'EXPIRED', 'INACTIVE'].includes(Status ?? '')
+  const dead = ['FAILED', 'VALIDATION_TIMED_OUT', 'REVOKED', 'EXPIRED', 'INACTIVE'].includes(Status)
   return dead ? 'ProvisioningFailedPermanently' : 'Provisioning'
 }
 
@@ -45,12 +46,10 @@ function domainStatusOf({ Status, FailureReason }: CertificateDetail, option: Do
   return FailureReason === 'CAA_ERROR' ? 'FailedCaaForbidden' : 'FailedNotVisible'
 }
 
-export const bare = (name: string): string => name.toLowerCase().replace(/\.$/, '')
-
 /** A domain and its wildcard share one record. */
 function validationOf(options: DomainValidation[]): ValidationRecord[] {
   const values = new Map(
-    options.flatMap(({ ResourceRecord: { Name, Value } = {} }) => (Name && Value ? [[bare(Name), bare(Value)]] : [])),
+    options.flatMap(({ ResourceRecord: { Name, Value } = {} }) => (Name && Value ? [[Name, Value]] : [])),
   )
   return [...values].map(([name, value]) => ({ name, value })).sort((a, b) => compareText(a.name, b.name))
 }

@@ -24,7 +24,8 @@ import {
   type Listed,
 } from '../certificate.ts'
 import { domainsOf, outputsFrom, ownerTagIn, requestFor } from './acm-certificate.ts'
-import type { Acm, Summary } from './acm.ts'
+import type { Acm } from './acm.ts'
+import type { Summary } from './replies.ts'
 
 export const ACM_CERTIFICATE: Typed<CertificateOutputs> = 'acm-certificate'
 export const acmCertificateType = cloudType(ACM_CERTIFICATE, 'certificate')
@@ -108,11 +109,14 @@ async function list(acm: Acm, context: Context, known?: Set<string | undefined>)
 
 /** Public ACM certificates, validated by DNS. ACM chooses the ARN, so our name for each is in its tags. */
 export function acmCertificates(acm: Acm): CertificateService {
+  const inspect: CertificateService['inspect'] = (items, context) =>
+    eachAlone(items, (item) => observe(acm, item, context), CONCURRENCY)
   return {
+    inspect,
     driver: {
       ...acmCertificateType,
       account: acm.account,
-      observe: (items, context) => eachAlone(items, (item) => observe(acm, item, context), CONCURRENCY),
+      observe: inspect,
       apply: (writes, context) => eachAlone(writes, (write) => apply(acm, write, context), CONCURRENCY),
     },
     list: (context, known) => list(acm, context, known),

@@ -1,19 +1,28 @@
-import type { ListResourceRecordSetsRequest, ResourceRecordSet, Route53 } from '@aws-sdk/client-route-53'
-import type { Context } from '../../contract/index.ts'
-import type { DnsHost, DnsZone } from '../validation-driver.ts'
-import { bare } from './acm-certificate.ts'
+import type { ListResourceRecordSetsRequest, Route53 } from '@aws-sdk/client-route-53'
+import type { z } from 'zod'
+import { Failure, type Context } from '../../contract/index.ts'
+import { canonicalHost } from '../../support/names.ts'
 import { ignoring } from '../failures.ts'
-import { callAws, clientOptions, type AwsAccess } from './sdk.ts'
+import type { DnsHost, DnsZone } from '../validation-driver.ts'
+import { callChecked } from './call.ts'
+import { changed, recordPage, zonePage, type RecordSet } from './replies.ts'
+import { clientOptions, type AwsAccess } from './sdk.ts'
 
 const ACCOUNT = { id: 'route53' }
 const TTL = 300
 
-type Send<T> = (client: Route53, options: { abortSignal: AbortSignal }) => Promise<T>
+type Send = (client: Route53, options: { abortSignal: AbortSignal }) => Promise<unknown>
 
-function targetsIn(sets: ResourceRecordSet[] = []): [string, string][] {
+function targetsIn(sets: RecordSet[]): [string, string][] {
   return sets
     .filter(({ Type }) => Type === 'CNAME')
-    .map(({ Name = '', ResourceRecords = [] }) => [bare(Name), bare(ResourceRecords[0]?.Value ?? '')])
+    .map(({ Name, ResourceRecords = [] }) => [Name, canonicalHost(ResourceRecords[0]?.Value ?? '')])
+}
+
+/** A change that is refused has met a record at that name, which is no fault of the spec. */
+function asConflict(error: unknown): never {
+  if (!(error instanceof Failure) || error.reason !== 'InvalidChangeBatch') throw error
+  throw new Failure('conflict', error.message, { reason: error.reason })
 }
 
 /** Validation records in the account's public hosted zones. */
@@ -34,7 +43,8 @@ export class Route53Host implements DnsHost {
   }
 
   async target(context: Context, { id }: DnsZone, name: string): Promise<string | undefined> {
-    if (context.sweeping) return (await context.once(`route53/${id}`, () => this.#targets(context, id))).get(name)
+    const listing = context.sweeping ? await context.once(`route53/${id}`, () => this.#targets(context, id)) : undefined
+    if (listing?.has(name)) return listing.get(name)
     const input = { HostedZoneId: id, StartRecordName: `${name}.`, StartRecordType: 'CNAME', MaxItems: 1 } as const
     return new Map(targetsIn((await this.#records(context, input)).ResourceRecordSets)).get(name)
   }
@@ -48,9 +58,11 @@ export class Route53Host implements DnsHost {
     }
     const input = {
       HostedZoneId: zone.id,
-      ChangeBatch: { Changes: [{ Action: 'UPSERT' as const, ResourceRecordSet }] },
+      // Unlike an upsert, this cannot overwrite a record that the read before it missed.
+      ChangeBatch: { Changes: [{ Action: 'CREATE' as const, ResourceRecordSet }] },
     }
-    await this.#call(context, 'ChangeResourceRecordSets', (dns, how) => dns.changeResourceRecordSets(input, how))
+    const send: Send = (dns, how) => dns.changeResourceRecordSets(input, how)
+    await this.#call(context, 'ChangeResourceRecordSets', send, changed).catch(asConflict)
   }
 
   /** The longest name first. */
@@ -59,9 +71,8 @@ export class Route53Host implements DnsHost {
     let Marker: string | undefined
     do {
       const input = { Marker }
-      const page = await this.#call(context, 'ListHostedZones', (dns, how) => dns.listHostedZones(input, how))
-      for (const { Id = '', Name = '', Config } of page.HostedZones ?? [])
-        if (!Config?.PrivateZone) zones.push({ id: Id, name: bare(Name) })
+      const page = await this.#call(context, 'ListHostedZones', (dns, how) => dns.listHostedZones(input, how), zonePage)
+      for (const { Id, Name, Config } of page.HostedZones) if (!Config?.PrivateZone) zones.push({ id: Id, name: Name })
       Marker = page.IsTruncated ? page.NextMarker : undefined
     } while (Marker)
     return zones.sort((a, b) => b.name.length - a.name.length)
@@ -84,13 +95,18 @@ export class Route53Host implements DnsHost {
   }
 
   #records(context: Context, input: ListResourceRecordSetsRequest) {
-    return this.#call(context, 'ListResourceRecordSets', (dns, how) => dns.listResourceRecordSets(input, how))
+    return this.#call(
+      context,
+      'ListResourceRecordSets',
+      (dns, how) => dns.listResourceRecordSets(input, how),
+      recordPage,
+    )
   }
 
-  async #call<T>(context: Context, name: string, send: Send<T>): Promise<T> {
+  async #call<T>(context: Context, name: string, send: Send, schema: z.ZodType<T>): Promise<T> {
     const sdk = await import('@aws-sdk/client-route-53')
     const client = (this.#client ??= new sdk.Route53(clientOptions(this.access)))
     const call = { service: 'Route 53', account: ACCOUNT, name, write: name.startsWith('Change') }
-    return callAws(context, call, (options) => send(client, options))
+    return callChecked(context, call, (options) => send(client, options), schema)
   }
 }

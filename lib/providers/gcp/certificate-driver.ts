@@ -27,9 +27,10 @@ import {
   type Listed,
   type Provenance,
 } from '../certificate.ts'
-import { NOT_FOUND } from '../failures.ts'
-import type { Compute, SslCertificate } from './compute.ts'
-import { ALREADY_EXISTS, operationFailure, type ComputeOperation } from './errors.ts'
+import { ignoring, NOT_FOUND } from '../failures.ts'
+import type { Compute } from './compute.ts'
+import { ALREADY_EXISTS, operationFailure } from './errors.ts'
+import type { ComputeOperation, SslCertificate } from './replies.ts'
 import { descriptionFor, listed } from './ssl-certificate.ts'
 
 export const COMPUTE_CERTIFICATE: Typed<CertificateOutputs> = 'compute-certificate'
@@ -86,24 +87,37 @@ function judge(item: Certificate, live: SslCertificate | undefined, now: number)
   return { absent: true, outputs: { requestedAt: now, refusals: outputs.refusals } }
 }
 
+/**
+ * A certificate on record is absent only when the listing and a read by name agree. A listing can be short, and a read
+ * gets the same 404 when the whole project cannot be found.
+ */
+async function read(compute: Compute, { name, record }: Certificate, context: Context, listFirst: boolean) {
+  const inListing = async () => (await compute.list(context)).get(name)
+  if (listFirst) return (await inListing()) ?? (record?.origin ? compute.get(context, name) : undefined)
+  return (await compute.get(context, name)) ?? (outputsOf(record).reference ? inListing() : undefined)
+}
+
 async function observe(
   compute: Compute,
   items: Certificate[],
   context: Context,
+  isLeaving: (item: Certificate) => boolean,
 ): Promise<Observation<CertificateOutputs>[]> {
   const answers = await eachAlone(items, (item) => follow(compute, item, context))
   const many = context.sweeping || answers.filter((answer) => !answer).length > MOST_LOOKUPS
-  const read = async (name: string) => (many ? (await compute.list(context)).get(name) : compute.get(context, name))
+  // What is to be deleted has gone with its project.
+  const find = (item: Certificate) =>
+    read(compute, item, context, many).catch(ignoring(...(isLeaving(item) ? [NOT_FOUND] : [])))
   return eachAlone(
     [...items.entries()],
-    async ([i, item]) => answers[i] ?? judge(item, await read(item.name), context.now()),
+    async ([i, item]) => answers[i] ?? judge(item, await find(item), context.now()),
   )
 }
 
 function start(compute: Compute, write: Operation<CertificateSpec>, context: Context) {
   if (write.action === 'delete') return compute.delete(context, write.name, randomUUID())
   const { domains, mark } = write.spec
-  const certificate = { name: write.name, description: descriptionFor(mark), managed: { domains } }
+  const certificate = { name: write.name, description: descriptionFor(mark), domains }
   return compute.insert(context, certificate, write.record.token)
 }
 
@@ -128,9 +142,10 @@ export function computeCertificates(compute: Compute): CertificateService {
     driver: {
       ...computeCertificateType,
       account: compute.account,
-      observe: (items, context) => observe(compute, items, context),
+      observe: (items, context) => observe(compute, items, context, ({ spec }) => !spec),
       apply: (writes, context) => eachAlone(writes, (write) => apply(compute, write, context)),
     },
+    inspect: (items, context) => observe(compute, items, context, () => false),
     list: async (context) => [...(await compute.list(context)).values()].map(listed),
   }
 }

@@ -1,9 +1,21 @@
+import type { compute_v1 } from '@googleapis/compute/build/v1.js'
+import type { z } from 'zod'
 import type { Account, Context, Secrets } from '../../contract/index.ts'
 import { MINUTE } from '../../support/time.ts'
-import { ignoring, NOT_FOUND } from '../failures.ts'
+import { failedRead, ignoring, NOT_FOUND } from '../failures.ts'
 import { callJson, type JsonApi, type JsonRequest } from '../http.ts'
+import { understood } from '../schemas.ts'
 import { accessTokens, type GoogleAuth } from './auth.ts'
-import { replyFailure, type ComputeOperation } from './errors.ts'
+import { replyFailure } from './errors.ts'
+import {
+  certificateNamed,
+  certificatePage,
+  operationNamed,
+  operationOn,
+  sslCertificate,
+  type ComputeOperation,
+  type SslCertificate,
+} from './replies.ts'
 
 export interface ComputeAccess extends GoogleAuth {
   project: string
@@ -11,12 +23,10 @@ export interface ComputeAccess extends GoogleAuth {
   callsPerMinute: number
 }
 
-export interface SslCertificate {
+interface NewCertificate {
   name: string
-  description?: string
-  expireTime?: string
-  /** Absent for a self-managed certificate. */
-  managed?: { domains?: string[]; status?: string; domainStatus?: Record<string, string> }
+  description: string
+  domains: string[]
 }
 
 const CERTIFICATES = '/sslCertificates'
@@ -31,13 +41,17 @@ export class Compute {
 
   constructor(access: ComputeAccess, secrets: Secrets) {
     const token = accessTokens(access, secrets)
+    let sent = ''
     this.account = { id: `gcp/${access.project}`, limit: { calls: access.callsPerMinute, perMs: MINUTE } }
     this.#http = {
       title: 'Compute Engine',
       account: this.account,
       baseUrl: `${access.baseUrl}/projects/${encodeURIComponent(access.project)}/global`,
-      headers: async () => ({ authorization: `Bearer ${await token()}` }),
-      failure: replyFailure,
+      headers: async () => {
+        sent = await token()
+        return { authorization: `Bearer ${sent}` }
+      },
+      failure: (reply) => replyFailure(reply, sent),
     }
   }
 
@@ -48,8 +62,8 @@ export class Compute {
       let pageToken: string | undefined
       do {
         const request = { path: CERTIFICATES, query: { maxResults: PAGE_SIZE, pageToken } }
-        const page = await callJson<{ items?: SslCertificate[]; nextPageToken?: string }>(this.#http, context, request)
-        for (const certificate of page.items ?? []) certificates.set(certificate.name, certificate)
+        const page = await this.#read(context, request, certificatePage)
+        for (const one of understood(page.items ?? [], sslCertificate)) certificates.set(one.name, one)
         pageToken = page.nextPageToken
       } while (pageToken)
       return certificates
@@ -57,25 +71,27 @@ export class Compute {
   }
 
   get(context: Context, name: string): Promise<SslCertificate | undefined> {
-    return context.once(this.#memo(pathOf(name)), () => this.#unlessAbsent(context, { path: pathOf(name) }))
+    return this.#readOne(context, pathOf(name), certificateNamed(name))
   }
 
   /** `undefined` once Google has forgotten it. */
   operation(context: Context, name: string): Promise<ComputeOperation | undefined> {
-    const path = `/operations/${encodeURIComponent(name)}`
-    return context.once(this.#memo(path), () => this.#unlessAbsent(context, { path }))
+    return this.#readOne(context, `/operations/${encodeURIComponent(name)}`, operationNamed(name))
   }
 
-  insert(context: Context, certificate: SslCertificate, requestId: string): Promise<ComputeOperation> {
+  insert(context: Context, certificate: NewCertificate, requestId: string): Promise<ComputeOperation> {
     this.forget(context, certificate.name)
-    const body = { ...certificate, type: 'MANAGED' }
-    return callJson(this.#http, context, { method: 'POST', path: CERTIFICATES, query: { requestId }, body })
+    const { name, description, domains } = certificate
+    const body = { name, description, type: 'MANAGED', managed: { domains } } satisfies compute_v1.Schema$SslCertificate
+    const request = { method: 'POST', path: CERTIFICATES, query: { requestId }, body } as const
+    return callJson(this.#http, context, request, operationOn(name))
   }
 
   /** `undefined` when it is gone already. */
   delete(context: Context, name: string, requestId: string): Promise<ComputeOperation | undefined> {
     this.forget(context, name)
-    return this.#unlessAbsent(context, { method: 'DELETE', path: pathOf(name), query: { requestId } })
+    const request = { method: 'DELETE', path: pathOf(name), query: { requestId } } as const
+    return callJson(this.#http, context, request, operationOn(name)).catch(ignoring(NOT_FOUND))
   }
 
   forget(context: Context, name: string): void {
@@ -87,7 +103,11 @@ export class Compute {
     return `${this.account.id}${path}`
   }
 
-  #unlessAbsent<T>(context: Context, request: JsonRequest): Promise<T | undefined> {
-    return callJson<T>(this.#http, context, request).catch(ignoring(NOT_FOUND))
+  #read<T>(context: Context, request: JsonRequest, schema: z.ZodType<T>): Promise<T> {
+    return callJson(this.#http, context, request, schema).catch(failedRead)
+  }
+
+  #readOne<T>(context: Context, path: string, schema: z.ZodType<T>): Promise<T | undefined> {
+    return context.once(this.#memo(path), () => this.#read(context, { path }, schema).catch(ignoring(NOT_FOUND)))
   }
 }

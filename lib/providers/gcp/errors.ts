@@ -1,8 +1,9 @@
 import { Failure, type FailureKind } from '../../contract/index.ts'
 import { SECOND } from '../../support/time.ts'
 import { IN_USE } from '../certificate.ts'
-import { NOT_FOUND } from '../failures.ts'
+import { NOT_FOUND, withoutEchoes } from '../failures.ts'
 import type { JsonReply } from '../http.ts'
+import { errorReply, type ComputeOperation } from './replies.ts'
 
 export const ALREADY_EXISTS = 'AlreadyExists'
 
@@ -10,14 +11,6 @@ interface Problem {
   reason?: string
   code?: string
   message?: string
-}
-
-export interface ComputeOperation {
-  name: string
-  operationType?: 'insert' | 'delete'
-  status: 'PENDING' | 'RUNNING' | 'DONE'
-  httpErrorStatusCode?: number
-  error?: { errors?: Problem[] }
 }
 
 /** By an error's reason, or an operation's code, in lower case and without underscores. The status says too little. */
@@ -35,20 +28,26 @@ const MEANINGS: Record<string, { kind: FailureKind; reason: string } | undefined
   invalidfieldvalue: { kind: 'invalid', reason: 'Invalid' },
 }
 
+/** The credential or the project is at fault, whatever the status. */
+const NO_ACCESS = /auth|credential|permission|forbidden|access|billing|account|project|disabled|^key|^expired/i
+
 function classify(problems: Problem[], status = 500): { kind: FailureKind; reason: string } {
   const codes = problems.flatMap(({ reason, code }) => reason ?? code ?? [])
   const known = codes.map((code) => MEANINGS[code.replaceAll('_', '').toLowerCase()]).find((meaning) => meaning)
-  const kind = status === 429 ? 'throttled' : status === 400 ? 'invalid' : 'retry'
-  return known ?? { kind, reason: codes[0] ?? String(status) }
+  const reason = codes[0] ?? String(status)
+  const fallback = status === 429 ? 'throttled' : status === 400 && codes.length > 0 ? 'invalid' : 'retry'
+  const meaning = known ?? { kind: fallback, reason }
+  const isShutOut = status === 401 || status === 403 || codes.some((code) => NO_ACCESS.test(code))
+  return meaning.kind === 'invalid' && isShutOut ? { kind: 'retry', reason } : meaning
 }
 
 const PAUSE = 10 * SECOND
 
-export function replyFailure({ status, body, retryIn }: JsonReply): Failure | undefined {
+export function replyFailure({ status, body, retryIn }: JsonReply, token: string): Failure | undefined {
   if (status < 300 && body) return undefined
-  const { error } = (body ?? {}) as { error?: { message?: string; errors?: Problem[] } }
+  const { error } = errorReply.parse(body)
   const { kind, reason } = classify(error?.errors ?? [], status)
-  const message = `Compute Engine answered ${status}: ${error?.message ?? 'no explanation'}`
+  const message = `Compute Engine answered ${status}: ${withoutEchoes(error?.message ?? 'no explanation', token)}`
   if (kind === 'throttled') return new Failure(kind, message, { reason, status, retryIn: retryIn ?? PAUSE })
   // After "already exists" there is a certificate, and after a 5xx there may be one.
   const rejected = kind !== 'retry' || reason === IN_USE

@@ -1,6 +1,7 @@
 import { compareText } from '../../support/collections.ts'
+import { canonicalHost } from '../../support/names.ts'
 import type { Listed, OwnerTag } from '../certificate.ts'
-import type { SslCertificate } from './compute.ts'
+import type { SslCertificate } from './replies.ts'
 
 const MARK = /^Managed by Gatehouse for ([^/\s]+)\/(\S+) in cluster (\S+)$/
 
@@ -19,14 +20,14 @@ function spelt(status: string | undefined): string | undefined {
   return status.toLowerCase().replace(/(?:^|_)(.)/g, (_, letter: string) => letter.toUpperCase())
 }
 
-export function listed({ name, description, expireTime, managed = {} }: SslCertificate): Listed {
-  const domainStatus = Object.entries(managed.domainStatus ?? {})
-    .map(([domain, status]) => ({ domain, status: spelt(status) ?? 'Unknown' }))
+export function listed({ name, description, expireTime, managed }: SslCertificate): Listed {
+  const domainStatus = Object.entries(managed?.domainStatus ?? {})
+    .map(([domain, status]) => ({ domain: canonicalHost(domain), status: spelt(status) ?? 'Unknown' }))
     .sort((a, b) => compareText(a.domain, b.domain))
   return {
     name,
-    domains: managed.domains ?? [],
+    domains: managed?.domains.map(canonicalHost) ?? [],
     ownerTag: ownerTagIn(description),
-    outputs: { reference: name, status: spelt(managed.status), domainStatus, expireTime: expireTime || undefined },
+    outputs: { reference: name, status: spelt(managed?.status), domainStatus, expireTime: expireTime || undefined },
   }
 }

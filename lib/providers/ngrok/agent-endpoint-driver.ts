@@ -11,8 +11,9 @@ import {
 import { pollInterval } from '../../support/backoff.ts'
 import { eachAlone } from '../../support/batches.ts'
 import { MINUTE } from '../../support/time.ts'
-import type { Endpoint, NgrokApi } from './api.ts'
+import type { NgrokApi } from './api.ts'
 import { WHILE_WAITING } from './collection.ts'
+import type { Endpoint } from './replies.ts'
 
 export const AGENT_ENDPOINT: Typed<AgentEndpointOutputs> = 'ngrok-agent-endpoint'
 export const agentEndpointType = cloudType(AGENT_ENDPOINT, 'route')
@@ -32,20 +33,23 @@ export function agentEndpointDriver({ account, endpoints }: NgrokApi): Driver<Ag
     { entry, since }: AgentEndpointSpec,
     context: Context,
     staleFor: number,
+    id?: string,
   ): Promise<Observed<AgentEndpointOutputs>> {
     const matches = ({ name, type }: Endpoint) => name === entry && type !== 'cloud'
-    const [live] = await endpoints.search(context, { matches, narrow: ['name', entry], single: true, staleFor })
+    const [listed] = await endpoints.search(context, { matches, narrow: ['name', entry], single: true, staleFor })
+    const live = listed ?? (id ? await endpoints.get(context, id, matches) : undefined)
     if (live) return { outputs: { entry, id: live.id, url: live.url } }
     return { outputs: { entry }, ready: false, recheckIn: pollInterval(since, context.now(), MINUTE) }
   }
 
   async function observe(
-    { spec, record, changed }: Item<AgentEndpointSpec>,
+    { spec, record, changed }: Item<AgentEndpointSpec, AgentEndpointOutputs>,
     context: Context,
   ): Promise<Observation<AgentEndpointOutputs>> {
     if (!spec || !record?.outputs.entry) return ABSENT
     const doubted = record.readyAt !== undefined && !changed
-    return { ...(await look(spec, context, doubted ? 0 : WHILE_WAITING)), ownership: 'ours', matches: true }
+    const id = record.outputs.entry === spec.entry ? record.outputs.id : undefined
+    return { ...(await look(spec, context, doubted ? 0 : WHILE_WAITING, id)), ownership: 'ours', matches: true }
   }
 
   return {

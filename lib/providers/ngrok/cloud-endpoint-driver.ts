@@ -12,14 +12,16 @@ import {
 } from '../../contract/index.ts'
 import { eachAlone } from '../../support/batches.ts'
 import { canonical, digest, same } from '../../support/hash.ts'
-import type { Endpoint, NgrokApi } from './api.ts'
+import type { NgrokApi } from './api.ts'
 import { BEFORE_CREATING } from './collection.ts'
-import { isInternal, originOf, portOf, satisfies } from './url.ts'
+import { askedBy, compare, type Asked, type Explicit } from './fields.ts'
+import type { Endpoint } from './replies.ts'
+import { acceptedSpelling, isInternal, originOf, portOf, satisfies } from './url.ts'
 
 export const CLOUD_ENDPOINT: Typed<CloudEndpointOutputs> = 'ngrok-cloud-endpoint'
 export const cloudEndpointType = cloudType(CLOUD_ENDPOINT, 'route')
 
-export interface CloudEndpointSpec {
+export interface CloudEndpointSpec extends Explicit {
   url: string
   description: string
   metadata: string
@@ -42,7 +44,7 @@ type Write = Operation<CloudEndpointSpec, CloudEndpointOutputs, Endpoint>
  */
 type Intent = { url: string; content: string; lookAlikes: string[] }
 
-export type CloudEndpointOutputs = { id?: string; url?: string; intent?: Intent }
+export type CloudEndpointOutputs = Asked & { id?: string; url?: string; intent?: Intent }
 
 /** ngrok keeps a policy as the text that it was given, which the dashboard writes as YAML. */
 function policyOf({ traffic_policy: text = '' }: Endpoint): unknown {
@@ -55,23 +57,34 @@ function policyOf({ traffic_policy: text = '' }: Endpoint): unknown {
 
 const contentOf = (description = '', metadata = '', policy: unknown): string => digest([description, metadata, policy])
 
+const impliedBindings = (url: string): string[] => [isInternal(originOf(url)?.host ?? '') ? 'internal' : 'public']
+
 /** ngrok reports a binding even where none was asked for. */
-function bindingsFor({ url, bindings }: CloudEndpointSpec, live: Endpoint): string[] | undefined {
-  const has = live.bindings?.length ? live.bindings : ['public']
-  if (bindings.length > 0) return same(has, bindings) ? undefined : bindings
-  const implied = [isInternal(originOf(url)?.host ?? '') ? 'internal' : 'public']
-  return same(has, implied) || same(has, ['public']) ? undefined : implied
+function bindingsOf({ bindings }: Endpoint, spec: CloudEndpointSpec): string[] {
+  const has = bindings?.length ? bindings : ['public']
+  return spec.bindings.length === 0 && (same(has, impliedBindings(spec.url)) || same(has, ['public'])) ? [] : has
 }
 
-function changesTo(live: Endpoint, spec: CloudEndpointSpec): object {
-  const bindings = bindingsFor(spec, live)
+function comparison(live: Endpoint, spec: CloudEndpointSpec, record?: ResourceRecord<CloudEndpointOutputs>) {
+  const has = {
+    description: live.description ?? '',
+    metadata: live.metadata ?? '',
+    bindings: bindingsOf(live, spec),
+    pooling: live.pooling_enabled ?? false,
+  }
+  // A record from before `asked` was kept still knows the last spec by its hash.
+  const isLastSpec = record?.specHash === digest({ ...has, url: spec.url, policy: policyOf(live) })
+  const { changes, asked } = compare(has, spec, record?.outputs.asked ?? (isLastSpec ? askedBy(has) : undefined))
+  const { bindings, pooling, ...texts } = changes
   return {
-    ...(!satisfies(live.url, spec.url) && { url: spec.url }),
-    ...((live.description ?? '') !== spec.description && { description: spec.description }),
-    ...((live.metadata ?? '') !== spec.metadata && { metadata: spec.metadata }),
-    ...((live.pooling_enabled ?? false) !== spec.pooling && { pooling_enabled: spec.pooling }),
-    ...(!same(policyOf(live), spec.policy) && { traffic_policy: canonical(spec.policy) }),
-    ...(bindings && { bindings }),
+    asked,
+    changes: {
+      ...(!satisfies(live.url, spec.url) && { url: acceptedSpelling(spec.url) }),
+      ...texts,
+      ...(pooling !== undefined && { pooling_enabled: pooling }),
+      ...(!same(policyOf(live), spec.policy) && { traffic_policy: canonical(spec.policy) }),
+      ...(bindings && { bindings: bindings.length > 0 ? bindings : impliedBindings(spec.url) }),
+    },
   }
 }
 
@@ -83,7 +96,7 @@ function narrowing(url: string): [string, string] {
   return ['url', `${scheme}://${host}${port && port !== portOf({ scheme, host }) ? `:${port}` : ''}`]
 }
 
-const outputsOf = ({ id, url }: Endpoint): CloudEndpointOutputs => ({ id, url })
+const outputsOf = ({ id, url }: Endpoint, asked?: string[]): CloudEndpointOutputs => ({ id, url, asked })
 
 /** `idsOfOthers` returns the endpoints that are known to belong to other objects. */
 export function cloudEndpointDriver(
@@ -103,7 +116,7 @@ export function cloudEndpointDriver(
     context: Context,
   ): Promise<Endpoint | undefined> {
     const { id, intent } = record?.outputs ?? {}
-    if (id) return endpoints.get(context, id)
+    if (id) return endpoints.get(context, id, ({ type }) => type === 'cloud')
     if (!intent || !record?.origin) return undefined
     const alike = await lookAlikes(context, intent.url, intent.content)
     const recent = alike.filter((live) => !intent.lookAlikes.includes(live.id))
@@ -118,31 +131,42 @@ export function cloudEndpointDriver(
     if (spec && 'adopt' in spec) return { ownership: 'adoptable', matches: true, outputs: spec.adopt }
     const live = await find(record, context)
     if (live) {
-      const differing = Object.keys(spec ? changesTo(live, spec) : {})
+      const { changes = {}, asked } = spec ? comparison(live, spec, record) : { asked: record?.outputs.asked }
+      const differing = Object.keys(changes)
       const detail = differing.length > 0 ? `it differs in ${differing.join(', ')}` : undefined
-      return { ownership: 'ours', matches: !detail, detail, outputs: outputsOf(live), live }
+      return { ownership: 'ours', matches: !detail, detail, outputs: outputsOf(live, asked), live }
     }
     if (!spec) return { absent: true }
     const content = contentOf(spec.description, spec.metadata, spec.policy)
     const alike = await lookAlikes(context, spec.url, content, record?.origin ? 0 : BEFORE_CREATING)
-    return { absent: true, outputs: { intent: { url: spec.url, content, lookAlikes: alike.map(({ id }) => id) } } }
+    const intent = { url: spec.url, content, lookAlikes: alike.map(({ id }) => id) }
+    return { absent: true, outputs: { intent, asked: askedBy(spec) } }
   }
 
   async function apply(operation: Write, context: Context): Promise<Outcome<CloudEndpointOutputs>> {
     if (operation.action === 'create') {
       const { url, description, metadata, bindings, pooling, policy } = operation.spec
       const optional = { ...(bindings.length > 0 && { bindings }), ...(pooling && { pooling_enabled: true }) }
-      const body = { type: 'cloud', url, description, metadata, traffic_policy: canonical(policy), ...optional }
-      return { outputs: outputsOf(await endpoints.create(context, body)) }
+      const body = {
+        type: 'cloud',
+        url: acceptedSpelling(url),
+        description,
+        metadata,
+        traffic_policy: canonical(policy),
+        ...optional,
+      }
+      const created = await endpoints.create(context, body, (live) => live.type === 'cloud' && satisfies(live.url, url))
+      return { outputs: outputsOf(created, askedBy(operation.spec)) }
     }
     const live = operation.found.live as Endpoint
     if (operation.action === 'delete') {
       await endpoints.delete(context, live.id)
       return 'gone'
     }
+    const { spec, record } = operation
     // The policy goes with every write, so that none can publish the endpoint without it.
-    const body = { ...changesTo(live, operation.spec), traffic_policy: canonical(operation.spec.policy) }
-    return { outputs: outputsOf(await endpoints.update(context, live.id, body)) }
+    const body = { ...comparison(live, spec, record).changes, traffic_policy: canonical(spec.policy) }
+    return { outputs: outputsOf(await endpoints.update(context, live.id, body), askedBy(spec)) }
   }
 
   return {

@@ -1,7 +1,10 @@
-import { Failure, type Context } from '../../contract/index.ts'
+import { z } from 'zod'
+import type { Context } from '../../contract/index.ts'
 import { SECOND } from '../../support/time.ts'
-import { ignoring, NOT_FOUND } from '../failures.ts'
+import { failedRead, ignoring, NOT_FOUND } from '../failures.ts'
 import { callJson, type JsonApi, type JsonRequest } from '../http.ts'
+import { ANOTHER_OBJECT, understood } from '../schemas.ts'
+import { PAGES, type ListName } from './replies.ts'
 
 const PAGE_SIZE = 100
 /** More searches than this within the window are a burst, and share a listing. */
@@ -37,7 +40,8 @@ export class Collection<T extends { id: string }> {
 
   constructor(
     private readonly http: JsonApi,
-    private readonly name: string,
+    private readonly name: ListName,
+    private readonly schema: z.ZodType<T>,
   ) {}
 
   /** Every page, or a rejection: never a part. */
@@ -45,9 +49,11 @@ export class Collection<T extends { id: string }> {
     return context.once(`ngrok/${this.name}`, async () => (await this.#list(context, Infinity)).items)
   }
 
-  async get(context: Context, id: string): Promise<T | undefined> {
-    if (context.sweeping) return (await this.all(context)).find((item) => item.id === id)
-    return this.#call<T>(context, { path: this.#pathOf(id) }).catch(ignoring(NOT_FOUND))
+  /** `isIt` holds the reply to what else is known of the item. Only ngrok's own 404 means that it is gone. */
+  async get(context: Context, id: string, isIt: (item: T) => boolean = () => true): Promise<T | undefined> {
+    const matches = (item: T) => item.id === id && isIt(item)
+    const listed = context.sweeping ? (await this.all(context)).find(matches) : undefined
+    return listed ?? this.#call(context, { path: this.#pathOf(id) }, this.#one(matches)).catch(ignoring(NOT_FOUND))
   }
 
   async search(context: Context, { matches, narrow, single, staleFor = 0 }: Search<T>): Promise<T[]> {
@@ -59,21 +65,26 @@ export class Collection<T extends { id: string }> {
     return (await this.#list(context, Infinity, filter)).items.filter(matches)
   }
 
-  async create(context: Context, body: object): Promise<T> {
-    const item = await this.#call<T>(context, { method: 'POST', path: `/${this.name}`, body })
+  async create(context: Context, body: object, isIt: (item: T) => boolean): Promise<T> {
+    const item = await this.#call(context, { method: 'POST', path: `/${this.name}`, body }, this.#one(isIt))
     this.#wrote(item.id, item)
     return item
   }
 
   async update(context: Context, id: string, body: object): Promise<T> {
-    const item = await this.#call<T>(context, { method: 'PATCH', path: this.#pathOf(id), body })
+    const schema = this.#one((item) => item.id === id)
+    const item = await this.#call(context, { method: 'PATCH', path: this.#pathOf(id), body }, schema)
     this.#wrote(id, item)
     return item
   }
 
   async delete(context: Context, id: string): Promise<void> {
-    await this.#call(context, { method: 'DELETE', path: this.#pathOf(id) }).catch(ignoring(NOT_FOUND))
+    await this.#call(context, { method: 'DELETE', path: this.#pathOf(id) }, z.undefined()).catch(ignoring(NOT_FOUND))
     this.#wrote(id)
+  }
+
+  #one(isIt: (item: T) => boolean): z.ZodType<T> {
+    return this.schema.refine(isIt, ANOTHER_OBJECT)
   }
 
   #sharedListing(context: Context, staleFor: number): Promise<Listing<T>> | undefined {
@@ -99,24 +110,23 @@ export class Collection<T extends { id: string }> {
     let before: string | undefined
     for (let pages = 0; pages < mostPages; pages++) {
       const query = { limit: PAGE_SIZE, before_id: before, filter }
-      const reply = await this.#call<Record<string, unknown>>(context, { path: `/${this.name}`, query })
-      const page = reply[this.name]
-      if (!Array.isArray(page)) throw new Failure('retry', `ngrok's answer has no list of ${this.name}`)
-      items.push(...(page as T[]))
-      if (typeof reply.next_page_uri !== 'string' || !reply.next_page_uri) return { items, complete: true }
+      const page = await this.#call(context, { path: `/${this.name}`, query }, PAGES[this.name])
+      items.push(...understood(page.items, this.schema))
+      if (!page.next) return { items, complete: true }
       // Only the cursor is taken from the link: the API key goes to the configured address and no other.
-      before = new URL(reply.next_page_uri, this.http.baseUrl).searchParams.get('before_id') ?? items.at(-1)?.id
+      before = new URL(page.next, this.http.baseUrl).searchParams.get('before_id') ?? page.items.at(-1)?.id
     }
     return { items, complete: false }
   }
 
-  async #call<R>(context: Context, request: JsonRequest): Promise<R> {
+  async #call<R>(context: Context, request: JsonRequest, schema: z.ZodType<R>): Promise<R> {
     try {
-      return await callJson<R>(this.http, context, request)
+      return await callJson(this.http, context, request, schema)
     } catch (error) {
       // The listing may be the one that failed, or may have been proved wrong.
       this.#shared = undefined
-      throw error
+      if (request.method) throw error
+      return failedRead(error)
     }
   }
 

@@ -7,15 +7,18 @@ import {
   type Observed,
   type Operation,
   type Outcome,
+  type ResourceRecord,
   type Typed,
 } from '../../contract/index.ts'
 import { pollInterval } from '../../support/backoff.ts'
 import { eachAlone } from '../../support/batches.ts'
-import { same } from '../../support/hash.ts'
+import { digest } from '../../support/hash.ts'
 import { MINUTE } from '../../support/time.ts'
 import { faultOf } from '../failures.ts'
-import type { NgrokApi, ReservedDomain } from './api.ts'
+import type { NgrokApi } from './api.ts'
 import { BEFORE_CREATING, WHILE_WAITING } from './collection.ts'
+import { askedBy, compare, type Asked, type Explicit } from './fields.ts'
+import type { ReservedDomain } from './replies.ts'
 
 /** A reserved domain, named by its host. */
 export const RESERVATION: Typed<ReservationOutputs> = 'ngrok-domain'
@@ -28,15 +31,16 @@ interface Fields {
 }
 
 /** `null` asks for nothing and makes no call. It lets a Domain on its way out still change its reclaim policy. */
-export type ReservationSpec = Fields | null
+export type ReservationSpec = (Fields & Explicit) | null
 
-export type ReservationOutputs = Partial<ReturnType<typeof factsOf>> & {
-  /** ngrok was asked, and has no such reservation. */
-  missing?: boolean
-  /** It is not the one that this record made or first saw. The claims tell whether another Domain made it. */
-  replaced?: boolean
-  waitingSince?: number
-}
+export type ReservationOutputs = Partial<ReturnType<typeof factsOf>> &
+  Asked & {
+    /** ngrok was asked, and has no such reservation. */
+    missing?: boolean
+    /** It is not the one that this record made or first saw. The claims tell whether another Domain made it. */
+    replaced?: boolean
+    waitingSince?: number
+  }
 
 function factsOf(live: ReservedDomain) {
   const { certificate_management_policy: policy, certificate_management_status: management } = live
@@ -71,7 +75,7 @@ const isAnother = (live: ReservedDomain, { id = live.id }: ReservationOutputs): 
 
 function describe(live: ReservedDomain, known: ReservationOutputs, now: number): Observed<ReservationOutputs> {
   const replaced = known.replaced || isAnother(live, known)
-  const outputs = { ...factsOf(live), ...(replaced && { replaced }) }
+  const outputs = { ...factsOf(live), asked: known.asked, ...(replaced && { replaced }) }
   if (!live.certificate_management_policy || live.certificate) return { outputs }
   const waitingSince = known.waitingSince ?? now
   return {
@@ -81,13 +85,14 @@ function describe(live: ReservedDomain, known: ReservationOutputs, now: number):
   }
 }
 
-function changesTo(live: ReservedDomain, spec: Fields): Partial<Fields> {
+function comparison(live: ReservedDomain, spec: Fields & Explicit, record?: ResourceRecord<ReservationOutputs>) {
   const has: Fields = {
     description: live.description ?? '',
     metadata: live.metadata ?? '',
     resolves_to: factsOf(live).resolvesTo ?? [],
   }
-  return Object.fromEntries(Object.entries(spec).filter(([field, value]) => !same(value, has[field as keyof Fields])))
+  // A record from before `asked` was kept still knows the last spec by its hash.
+  return compare(has, spec, record?.outputs.asked ?? (record?.specHash === digest(has) ? askedBy(has) : undefined))
 }
 
 /** Anything but a first look and a wait for the certificate needs a fresh answer. */
@@ -107,11 +112,11 @@ export function reservationDriver({
   ): Promise<ReservedDomain | undefined> {
     const id = item.record?.outputs.id
     const staleFor = staleness(item)
-    const known = id && staleFor === 0 ? await domains.get(context, id) : undefined
+    const matches = ({ domain }: ReservedDomain) => domain === item.name
+    const known = id && staleFor === 0 ? await domains.get(context, id, matches) : undefined
     if (known) return known
-    const matches = ({ domain }: ReservedDomain) => domain.toLowerCase() === item.name
     const [found] = await domains.search(context, { matches, narrow: ['domain', item.name], single: true, staleFor })
-    return found ?? (id && staleFor > 0 ? domains.get(context, id) : undefined)
+    return found ?? (id && staleFor > 0 ? domains.get(context, id, matches) : undefined)
   }
 
   async function observe(
@@ -121,11 +126,12 @@ export function reservationDriver({
     const { spec, record } = item
     if (spec === null) return { ownership: 'adoptable', matches: true, outputs: record?.outputs ?? {} }
     const live = await find(item, context)
-    if (!live) return { absent: true, outputs: { missing: true } }
-    const differing = Object.keys(spec ? changesTo(live, spec) : {})
+    if (!live) return { absent: true, outputs: { missing: true, asked: spec && askedBy(spec) } }
     const known = record?.outputs ?? {}
+    const { changes = {}, asked } = spec ? comparison(live, spec, record) : { asked: known.asked }
+    const differing = Object.keys(changes)
     return {
-      ...describe(live, known, context.now()),
+      ...describe(live, { ...known, asked }, context.now()),
       // A reservation has no room for an owner tag: its description and metadata are the user's. The claims tell who made
       // the one on record, so no other is released.
       ownership: !spec && isAnother(live, known) ? 'foreign' : 'adoptable',
@@ -141,17 +147,19 @@ export function reservationDriver({
   ): Promise<Outcome<ReservationOutputs>> {
     const { name, record } = operation
     if (operation.action === 'create') {
-      const { resolves_to: targets = [], ...fields } = operation.spec ?? {}
-      const body = { domain: name, ...fields, ...(targets.length > 0 && { resolves_to: targets }) }
-      return describe(await domains.create(context, body), {}, context.now())
+      const { description, metadata, resolves_to: targets = [] } = operation.spec ?? {}
+      const body = { domain: name, description, metadata, ...(targets.length > 0 && { resolves_to: targets }) }
+      const created = await domains.create(context, body, ({ domain }) => domain === name)
+      return describe(created, { asked: record.outputs.asked }, context.now())
     }
     const live = operation.found.live as ReservedDomain
     if (operation.action === 'delete') {
       await domains.delete(context, live.id)
       return 'gone'
     }
-    const updated = await domains.update(context, live.id, changesTo(live, operation.spec as Fields))
-    return describe(updated, record.outputs, context.now())
+    const spec = operation.spec as Fields
+    const updated = await domains.update(context, live.id, comparison(live, spec, record).changes)
+    return describe(updated, { ...record.outputs, asked: comparison(updated, spec, record).asked }, context.now())
   }
 
   return {

@@ -41,6 +41,19 @@ export function parseOrigin(text: string): Origin | string {
   return { scheme, host, port }
 }
 
+/** The host as the text spells it. */
+export const writtenHost = (text: string): string => ORIGIN.exec(text)?.[2] ?? ''
+
+/** The same text with another host. */
+export const withHost = (text: string, host: string): string =>
+  text.replace(/^((?:[^:]+:\/\/)?)[^:/]*/, (_, scheme: string) => scheme + host)
+
+/** ngrok takes a host in any case, but only in Punycode and with no final dot. */
+export function acceptedSpelling(text: string): string {
+  const host = hostName(writtenHost(text))
+  return /^\d+$/.test(text) || !host || host === writtenHost(text).toLowerCase() ? text : withHost(text, host)
+}
+
 export const portOf = ({ scheme = 'http', port }: Origin): number | undefined => port ?? DEFAULT_PORTS.get(scheme)
 
 export function originOf(text: string): Origin | undefined {

@@ -1,8 +1,9 @@
+import type { compute_v1 } from '@googleapis/compute/build/v1.js'
 import type { FastifyInstance, FastifyRequest } from 'fastify'
 import { randomUUID } from 'node:crypto'
 import { compareText } from '../../../../lib/support/collections.ts'
 import { Simulator } from '../simulator.ts'
-import { operationError, refusal, type Problem } from './problems.ts'
+import { LOCKOUTS, operationError, refusal, type Problem } from './problems.ts'
 import { Project, type Insert } from './project.ts'
 
 type Values = Record<string, string | undefined>
@@ -38,6 +39,10 @@ export class ComputeSimulator extends Simulator {
   problems: Problem[] = []
   /** How long an operation runs before it takes effect. */
   operationTime = 500
+  /** How long a delete runs, where that is longer. */
+  deleteTime?: number
+  /** While set, every call is refused: the token has expired, its rights are revoked, or the project is gone. */
+  lockout?: keyof typeof LOCKOUTS
 
   /** The `certificates.gcp` section of a configuration that uses this project. */
   settings(): object {
@@ -57,8 +62,8 @@ export class ComputeSimulator extends Simulator {
   protected routes(app: FastifyInstance): void {
     const { project } = this
     app.addHook('preHandler', async ({ headers, params }: Request) => {
-      if (headers.authorization !== `Bearer ${this.accessToken}`)
-        throw refusal({ reason: 'authError', message: 'Request had invalid authentication credentials.' })
+      if (headers.authorization !== `Bearer ${this.accessToken}`) throw refusal(LOCKOUTS.expired)
+      if (this.lockout) throw refusal(LOCKOUTS[this.lockout])
       if (params.project !== project.id)
         throw refusal({ reason: 'forbidden', message: `Required permission for 'projects/${params.project ?? ''}'` })
       this.catchUp()
@@ -95,7 +100,7 @@ export class ComputeSimulator extends Simulator {
     })
   }
 
-  #page({ maxResults = String(LARGEST_PAGE), pageToken = '' }: Values): object {
+  #page({ maxResults = String(LARGEST_PAGE), pageToken = '' }: Values): compute_v1.Schema$SslCertificateList {
     const size = Number(maxResults)
     if (!(size >= 1 && size <= LARGEST_PAGE))
       throw refusal({ reason: 'invalid', message: `Invalid value for field 'maxResults': '${maxResults}'` })
@@ -110,7 +115,7 @@ export class ComputeSimulator extends Simulator {
     }
   }
 
-  #start(requestId: string | undefined, write: Write): object {
+  #start(requestId: string | undefined, write: Write): compute_v1.Schema$Operation {
     if (requestId !== undefined && !UUID.test(requestId))
       throw refusal({ reason: 'invalid', message: `Invalid value for field 'requestId': '${requestId}'` })
     // A repeat gets the first operation back, even one that failed.
@@ -122,13 +127,14 @@ export class ComputeSimulator extends Simulator {
     const immediate = this.delivery === 'immediate' ? problem() : undefined
     if (immediate) throw refusal(immediate)
     const name = `operation-${this.clock.now()}-${randomUUID()}`
-    const operation = { name, requestId, write: { ...write, problem }, dueAt: this.clock.now() + this.operationTime }
+    const time = write.type === 'delete' ? (this.deleteTime ?? this.operationTime) : this.operationTime
+    const operation = { name, requestId, write: { ...write, problem }, dueAt: this.clock.now() + time }
     this.operations.set(name, operation)
     this.catchUp()
     return this.#render(operation)
   }
 
-  #render({ name, write, requestId, ended }: Operation): object {
+  #render({ name, write, requestId, ended }: Operation): compute_v1.Schema$Operation {
     return {
       kind: 'compute#operation',
       name,

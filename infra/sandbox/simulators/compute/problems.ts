@@ -1,3 +1,4 @@
+import type { compute_v1 } from '@googleapis/compute/build/v1.js'
 import { Refusal } from '../simulator.ts'
 
 /** Each failure as an immediate error, and as an operation's. */
@@ -18,13 +19,19 @@ export interface Problem {
   message: string
 }
 
+export const LOCKOUTS = {
+  expired: { reason: 'authError', message: 'Request had invalid authentication credentials.' },
+  revoked: { reason: 'forbidden', message: "Required 'compute.sslCertificates' permissions for the project" },
+  projectDeleted: { reason: 'notFound', message: "The resource 'projects/sandbox-project' was not found" },
+} satisfies Record<string, Problem>
+
 export function refusal({ reason, message }: Problem): Refusal {
   const { status } = FORMS[reason]
   return new Refusal(status, { error: { code: status, message, errors: [{ message, domain: 'global', reason }] } })
 }
 
 /** The fields that a failed operation gains. */
-export function operationError({ reason, message }: Problem): object {
+export function operationError({ reason, message }: Problem): compute_v1.Schema$Operation {
   const { status, code } = FORMS[reason]
   return { httpErrorStatusCode: status, httpErrorMessage: code, error: { errors: [{ code, message }] } }
 }

@@ -1,3 +1,4 @@
+import type { compute_v1 } from '@googleapis/compute/build/v1.js'
 import type { Clock } from '../../../../lib/contract/index.ts'
 import { DAY } from '../../../../lib/support/time.ts'
 import type { Problem } from './problems.ts'
@@ -93,7 +94,14 @@ export class Project {
     return { reason: 'resourceInUseByAnotherResource', message }
   }
 
-  render({ name, description, domains, status, domainStatus, createdAt }: SimulatedCertificate): object {
+  render({
+    name,
+    description,
+    domains,
+    status,
+    domainStatus,
+    createdAt,
+  }: SimulatedCertificate): compute_v1.Schema$SslCertificate {
     const issued = status === 'ACTIVE' || status === 'RENEWAL_FAILED'
     const each = issued ? 'ACTIVE' : status === 'PROVISIONING' ? status : 'FAILED_NOT_VISIBLE'
     const expireTime = new Date(createdAt + 90 * DAY).toISOString().replace('Z', '-07:00')

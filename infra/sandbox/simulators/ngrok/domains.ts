@@ -27,6 +27,8 @@ export class Domains {
   items: Reservation[] = []
   /** Names that other accounts have reserved. */
   readonly foreign = new Set<string>()
+  /** Names whose reservation takes no change, as a free account's does not. */
+  readonly fixed = new Set<string>()
   quota = Infinity
 
   constructor(
@@ -74,6 +76,7 @@ export class Domains {
   }
 
   update(reservation: Reservation, body: unknown): Reservation {
+    if (this.fixed.has(reservation.domain)) throw new NgrokError(454, `${reservation.domain} cannot be changed`)
     return Object.assign(reservation, parsed(changes, body))
   }
 

@@ -46,7 +46,7 @@ const CODES = {
 function normalised(url: string): string {
   const [, scheme = 'https', host, port] =
     /^(?:(https?|tcp|tls):\/\/)?([^:/]*)(?::(\d+))?\/?$/i.exec(url.toLowerCase()) ?? []
-  if (host === undefined) throw new NgrokError(undefined, 'The URL is not valid')
+  if (host === undefined || /[^\w.*-]|\.$/.test(host)) throw new NgrokError(undefined, 'The URL is not valid')
   if (!host) return scheme === 'tcp' ? 'tcp://1.tcp.ngrok.io:20001' : `${scheme}://${newId('r').slice(-12)}.ngrok.app`
   return `${scheme}://${host}${!port || port === (scheme === 'http' ? '80' : '443') ? '' : `:${port}`}`
 }
@@ -82,6 +82,7 @@ export class Endpoints {
 
   create(body: unknown): Endpoint {
     const fields = parsed(cloudFields.extend({ type: z.literal('cloud') }), body)
+    if (fields.traffic_policy.trim() === '{}') throw new NgrokError(2206, 'The policy has no action')
     const { cloudEndpoints } = this.plan
     if (this.ofType('cloud').length >= cloudEndpoints)
       throw new NgrokError(18021, `This account may have ${cloudEndpoints} cloud endpoints.\nUpgrade to have more.`)

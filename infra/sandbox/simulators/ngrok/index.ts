@@ -9,6 +9,12 @@ import { newId, NgrokError, parsed } from './errors.ts'
 const CALLS_A_MINUTE = 120
 const LARGEST_PAGE = 100
 
+const LOCKOUTS = {
+  204: 'This account may not use the API',
+  205: 'This account is suspended',
+  220: 'This address is outside the IP policy of the account',
+}
+
 const paging = z.strictObject({
   limit: z.coerce.number().int().min(1).default(LARGEST_PAGE),
   before_id: z.string().optional(),
@@ -40,6 +46,8 @@ export class NgrokSimulator extends Simulator {
   readonly endpoints: Endpoints = new Endpoints(this.clock, this.domains)
   /** When each call of the last minute came. Add to it to play another client of the account. */
   recentCalls: number[] = []
+  /** While set, a valid key is refused with this code. */
+  lockout?: keyof typeof LOCKOUTS
 
   /** The `ngrok` section of a configuration. */
   settings(): object {
@@ -56,10 +64,14 @@ export class NgrokSimulator extends Simulator {
   }
 
   #admit({ headers }: FastifyRequest): void {
-    const key = /^Bearer (.+)$/.exec(headers.authorization ?? '')?.[1]
-    if (!key) throw new NgrokError(200, 'The API needs an Authorization header', 401)
+    const { authorization } = headers
+    if (!authorization) throw new NgrokError(200, 'The API needs an Authorization header', 401)
+    const key = /^Bearer (\S+)$/.exec(authorization)?.[1]
+    if (!key) throw new NgrokError(201, `The header '${authorization}' cannot be parsed`)
+    if (key.startsWith('ak_')) throw new NgrokError(208, `'${key}' is the id of an API key, not the key`)
     if (key === this.authtoken) throw new NgrokError(206, `'${key}' is an authtoken, not an API key`, 403)
     if (key !== this.apiKey) throw new NgrokError(203, `The API key '${key}' is not valid`, 403)
+    if (this.lockout) throw new NgrokError(this.lockout, LOCKOUTS[this.lockout])
     if (headers['ngrok-version'] !== '2') throw new NgrokError(218, 'The header Ngrok-Version must be 2')
     const now = this.clock.now()
     this.recentCalls = this.recentCalls.filter((at) => now - at < MINUTE)

@@ -1,0 +1,43 @@
+import { distance } from 'fastest-levenshtein'
+import type { KubeObject, Problem } from '../../contract/index.ts'
+import { certificateProblem } from './problems.ts'
+import { GKE_GROUP } from './settings.ts'
+
+export const PROVIDER_ANNOTATION = 'gatehouse.dev/certificate-provider'
+
+export const namesAnnotation = (apiGroup: string): string => `${apiGroup}/managed-certificates`
+
+/** Other controllers share these prefixes, so only what is this close counts as a slip. */
+const MOST_SLIPS = 3
+
+const keysOf = ({ metadata }: KubeObject): string[] => Object.keys(metadata.annotations ?? {})
+
+const slipsFor = (object: KubeObject, known: string): string[] =>
+  keysOf(object).filter(
+    (key) => key !== known && (distance(key.toLowerCase(), known) <= MOST_SLIPS || known.endsWith(`/${key}`)),
+  )
+
+const ignored = (object: KubeObject, key: string, advice: string): Problem =>
+  certificateProblem('AnnotationIgnored', object, `The annotation ${key} is ignored: ${advice}`, {
+    field: `metadata.annotations["${key}"]`,
+  })
+
+/** The annotations that were probably meant to name an Ingress's certificates. GKE's own is always left to GKE. */
+export const misspeltNames = (ingress: KubeObject, apiGroup: string): string[] =>
+  slipsFor(ingress, namesAnnotation(apiGroup)).filter((key) => key !== namesAnnotation(GKE_GROUP))
+
+export const ignoredOnIngress = (ingress: KubeObject, apiGroup: string): Problem[] => [
+  ...misspeltNames(ingress, apiGroup).map((key) =>
+    ignored(ingress, key, `did you mean "${namesAnnotation(apiGroup)}"?`),
+  ),
+  ...keysOf(ingress)
+    .filter((key) => key === PROVIDER_ANNOTATION)
+    .map((key) => ignored(ingress, key, 'it belongs on the ManagedCertificate')),
+]
+
+export function ignoredOnCertificate(object: KubeObject): Problem[] {
+  const slips = slipsFor(object, PROVIDER_ANNOTATION)
+  return keysOf(object)
+    .filter((key) => slips.includes(key) || (key.startsWith('gatehouse.dev/') && key !== PROVIDER_ANNOTATION))
+    .map((key) => ignored(object, key, `did you mean "${PROVIDER_ANNOTATION}"?`))
+}
