@@ -102,9 +102,9 @@ t.test('connectors on a recorded tunnel are a sign of life', async (t) => {
   t.strictSame(await signs(), [])
   cloudflare.connect('prod', 2)
   t.strictSame(await signs(), ['2 connectors are on its tunnel prod'])
-  const lost = [{ id: 'id', conns: [{ is_pending_reconnect: true }] }]
+  const lost = [{ id: 'id', conns: [] }]
   cloudflare.faults = [{ times: 1, status: 200, body: { success: true, result: lost } }]
-  t.strictSame(await signs(), [], 'a connection that is lost')
+  t.strictSame(await signs(), [], 'a connector without connections')
   cloudflare.faults = [{ times: 1 }]
   await t.rejects(signs(), /500/, 'a failed read is not silence')
   tunnel.deleted = true

@@ -32,7 +32,6 @@ export const tunnelSchema = z.object({
   id,
   name: z.string(),
   config_src: z.string().nullish(),
-  remote_config: z.boolean().nullish(),
   deleted_at: z.string().nullish(),
 } satisfies FieldsOf<CloudflareTunnel>)
 
@@ -56,7 +55,7 @@ export const tokenOf = (tunnelId: string) =>
 export const connectorSchema = z.object({
   id,
   config_version: z.number().nullish(),
-  conns: z.array(z.object({ is_pending_reconnect: z.boolean().nullish() } satisfies FieldsOf<Client.Conn>)).nullish(),
+  conns: z.array(z.unknown()).nullish(),
 } satisfies FieldsOf<Client>)
 
 export type Connector = z.output<typeof connectorSchema>

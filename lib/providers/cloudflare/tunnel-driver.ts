@@ -29,9 +29,8 @@ export const unlessMissing = ignoring('1002', '1003', '1055')
 
 export const tunnelHost = (tunnelId: string): string => `${tunnelId}.cfargotunnel.com`
 
-/** Its connectors take their rules from a file of their own. `remote_config` is the older way to say so. */
-export const isLocal = (tunnel: Tunnel): boolean =>
-  tunnel.config_src ? tunnel.config_src === 'local' : tunnel.remote_config === false
+/** Its connectors take their rules from a file of their own. */
+export const isLocal = (tunnel: Tunnel): boolean => tunnel.config_src === 'local'
 
 export const localTunnel = (name: string): string =>
   `The tunnel ${name} is managed locally (config_src: local), so its rules are not ours to write. ` +
@@ -87,8 +86,7 @@ export class Tunnels {
   async connectors(context: Context, id: string): Promise<Connector[]> {
     const request = { path: `${this.pathOf(id)}/connections` }
     const listed = await this.api.call(context, request, z.array(connectorSchema)).catch(unlessMissing)
-    // Cloudflare goes on listing a lost connection for some minutes.
-    return (listed ?? []).filter(({ conns }) => conns?.some((connection) => !connection.is_pending_reconnect) ?? true)
+    return (listed ?? []).filter(({ conns }) => conns?.length !== 0)
   }
 
   async create(context: Context, name: string): Promise<string> {

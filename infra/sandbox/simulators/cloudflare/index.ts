@@ -181,7 +181,7 @@ export class CloudflareSimulator extends Simulator {
         id,
         version: '2026.7.3',
         config_version: version,
-        conns: [{ id: randomUUID(), client_id: id, colo_name: 'ams01', is_pending_reconnect: false }],
+        conns: [{ id: randomUUID(), client_id: id, colo_name: 'ams01' }],
       })
       return success(connectors.map(connector))
     })
