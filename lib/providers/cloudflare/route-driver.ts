@@ -64,7 +64,7 @@ function contradicts(live: Configuration, tunnelId: string, record?: ResourceRec
 }
 
 function rulesFor(hostname: string, { rules }: RouteSpec, live: LiveRule[] = []): LiveRule[] {
-  return rules.flatMap((rule) =>
+  return rules.flatMap<LiveRule>((rule) =>
     'keep' in rule ? (live.find(({ path }) => rule.keep.includes(path ?? '')) ?? []) : [{ hostname, ...rule }],
   )
 }

@@ -5,6 +5,7 @@ import type { ConfigurationGetResponse } from 'cloudflare/resources/zero-trust/t
 import type { Client } from 'cloudflare/resources/zero-trust/tunnels/cloudflared/connections'
 import type { Zone as OfficialZone } from 'cloudflare/resources/zones/zones'
 import { z } from 'zod'
+import { isPlainObject } from '../../support/hash.ts'
 import { canonicalHost } from '../../support/names.ts'
 
 /** An enum may gain values, and an object's own fields are held where its schema is. */
@@ -65,7 +66,7 @@ const ruleSchema = z.looseObject({
   hostname: z.string().nullish(),
   path: z.string().nullish(),
   service: z.string(),
-  originRequest: z.record(z.string(), z.unknown()).nullish(),
+  originRequest: z.custom<object>(isPlainObject).nullish(),
 } satisfies FieldsOf<ConfigurationGetResponse.Config.Ingress>)
 
 const configSchema = z.looseObject({
