@@ -5,9 +5,19 @@ import { gatewayRender } from './gateway-render.ts'
 import { burst, latency } from './publishing.ts'
 import { formatted, type Row } from './row.ts'
 import { scale } from './scale.ts'
+import { crowd, trouble } from './stress.ts'
 import { auditBatch, coldStart } from './webhook.ts'
 
-const GROUPS: Record<string, () => Promise<Row[]>> = { latency, burst, auditBatch, coldStart, scale, gatewayRender }
+const GROUPS: Record<string, () => Promise<Row[]>> = {
+  latency,
+  burst,
+  auditBatch,
+  coldStart,
+  scale,
+  crowd,
+  trouble,
+  gatewayRender,
+}
 
 goOffline()
 const asked = process.argv.slice(2)

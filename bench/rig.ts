@@ -23,6 +23,15 @@ export const WEBHOOK_TOKEN = randomToken()
 /** `kept-alive` is the baseline operator with a pool of connections for its writes. */
 type Contender = 'gatehouse' | 'baseline' | 'kept-alive'
 
+/** Further settings of the cluster `bench`, and further clusters. */
+export interface Extras {
+  sections?: object
+  clusters?: object
+}
+
+/** Makes a process say, as it ends, the most memory that it ever had. */
+const REPORT_PEAK = `--import=data:text/javascript,process.on('exit',()=>console.log('peak KiB',process.resourceUsage().maxRSS))`
+
 export const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN
 
 /** Compiles a script of this folder, so that no loader is part of what is measured. */
@@ -50,6 +59,7 @@ export class Rig {
   /** How many Ingresses have been created. */
   count = 0
   config = ''
+  url = ''
   #child?: Child
 
   private constructor(
@@ -57,11 +67,11 @@ export class Rig {
     readonly cloudflare: CloudflareSimulator,
   ) {}
 
-  static async with<T>(contender: Contender, use: (rig: Rig) => Promise<T>): Promise<T> {
+  static async with<T>(contender: Contender, use: (rig: Rig) => Promise<T>, extras: Extras = {}): Promise<T> {
     const plane = await ControlPlane.prepare(await mkdtemp(join(tmpdir(), 'gatehouse-bench-')))
     const rig = new Rig(plane, await new CloudflareSimulator().start())
     try {
-      await rig.#start(contender)
+      await rig.#start(contender, extras)
       return await use(rig)
     } finally {
       await Promise.all([rig.stopContender(), plane.stop(), rig.cloudflare.close()])
@@ -69,20 +79,24 @@ export class Rig {
     }
   }
 
-  async #start(contender: Contender): Promise<void> {
+  async #start(contender: Contender, { sections, clusters }: Extras): Promise<void> {
     const { plane, cloudflare } = this
     cloudflare.addZone('example.com')
     cloudflare.latency = PROVIDER_LATENCY
     const port = await freePort()
+    this.url = `https://127.0.0.1:${port}`
     const section = cloudflare.settings(TUNNEL)
     this.config = await plane.write('gatehouse.yaml', {
       listen: { port, tls: { certFile: 'tls.crt', keyFile: 'tls.key' } },
       resyncInterval: '24h',
-      clusters: { bench: { kubeconfig: 'gatehouse.kubeconfig', webhookToken: WEBHOOK_TOKEN, cloudflare: section } },
+      clusters: {
+        bench: { kubeconfig: 'gatehouse.kubeconfig', webhookToken: WEBHOOK_TOKEN, cloudflare: section, ...sections },
+        ...clusters,
+      },
     })
     const modules = modulesFor((await loadConfig(this.config)).clusters.bench as ClusterSettings)
     const audit = {
-      url: `https://127.0.0.1:${port}/hooks/bench/audit`,
+      url: `${this.url}/hooks/bench/audit`,
       token: WEBHOOK_TOKEN,
       watched: modules.flatMap(({ routing }) => routing.watches),
     }
@@ -99,7 +113,12 @@ export class Rig {
         : [await compiled('baseline-operator'), JSON.stringify(section), contender]
     const profiling = process.env.BENCH_PROFILE ? ['--cpu-prof', `--cpu-prof-dir=${process.env.BENCH_PROFILE}`] : []
     const options = { env: { ...process.env, KUBECONFIG: kubeconfig }, stopWith: 'TERM' } as const
-    this.#child = startChild(process.execPath, [...profiling, ...args], plane.path('contender.log'), options)
+    this.#child = startChild(
+      process.execPath,
+      [REPORT_PEAK, ...profiling, ...args],
+      plane.path('contender.log'),
+      options,
+    )
     await until('the tunnel', () => (this.#child?.assertRunning(), cloudflare.tunnel(TUNNEL)))
     await this.grow(1)
   }
@@ -147,6 +166,12 @@ export class Rig {
 
   log(): Promise<string> {
     return readFile(this.plane.path('contender.log'), 'utf8')
+  }
+
+  /** Stops the contender, and returns its peak resident memory in megabytes. */
+  async peakMemory(): Promise<number> {
+    await this.stopContender()
+    return Number(/^peak KiB (\d+)$/m.exec(await this.log())?.[1]) / 1024
   }
 
   async stopContender(): Promise<void> {

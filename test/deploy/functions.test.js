@@ -12,6 +12,7 @@ import { stateIn } from '../../lib/state/index.ts'
 import { Table } from '../../lib/state/table.ts'
 import { HOUR, MINUTE } from '../../lib/support/time.ts'
 import { EmbeddedFormatMeter } from '../../lib/telemetry/embedded-format.ts'
+import { gate } from '../engine/widgets.js'
 import t from '../support/tap.js'
 
 const keyOf = (cluster, name = 'tunnel') => ({ cluster, controller: 'cloudflare', name })
@@ -139,6 +140,22 @@ t.test('a cluster that hangs gets half of the workers', async (t) => {
   await Promise.all(stuck)
   await worker(batchOf(third))
   t.equal(await passes(third.key), 1)
+})
+
+t.test('a cluster that is known to be unreachable holds one worker, and the others return at once', async (t) => {
+  const fleet = await startFleet(t, { workers: 10 })
+  const { worker, due, passes } = fleet
+  await worker(batchOf(await due(keyOf('one', 'first'))))
+  const silence = gate((call) => call.system === 'cluster')
+  let requests = 0
+  fleet.intercept = (call, send) => ((requests += Number(call.system === 'cluster')), silence.intercept(call, send))
+  const keys = Array.from({ length: 24 }, (_, i) => keyOf('one', `k${i}`))
+  const probing = worker(batchOf(await due(keys[0])))
+  await silence.reached
+  for (const key of keys.slice(1)) await worker(batchOf(await due(key)))
+  t.strictSame([requests, await passes(keys[23])], [1, 1])
+  silence.release()
+  await probing
 })
 
 t.test('the schedule fans out by cluster and controller', async (t) => {

@@ -82,7 +82,7 @@ t.test('from the first plan to decommission, with nothing else running', async (
 })
 
 t.test('beside a running serve, and through its URL', async (t) => {
-  const { world, env, run, json, dns } = await start(t, { deletionHold: { objects: 1 } })
+  const { world, env, configure, run, json, dns } = await start(t, { deletionHold: { objects: 1 } })
   const serve = background(t, `serve -c ${env.GATEHOUSE_CONFIG}`)
   const [, url] = await serve.printed(/"url":"([^"]+)"/)
   const remote = `--url ${url} --token ${ADMIN_TOKEN}`
@@ -100,6 +100,13 @@ t.test('beside a running serve, and through its URL', async (t) => {
   t.fits(await run(`plan ${remote}`), { code: 2, stdout: /4 removals held/ })
   t.fits(await json(`approve --yes --wait ${remote}`), { plan: { counts: { delete: 4 } }, result: { finished: true } })
   t.strictSame(dns(), [])
+
+  await configure({ server: await deadServer(t) })
+  t.fits(
+    await run('decommission test --yes'),
+    { code: 1, stderr: /Another process has just resynced test/ },
+    'a machine with no route to the cluster asks serve before it believes the silence',
+  )
 
   t.match((await serve.stop()).stdout, /"call":"\/admin\/api\/approve".*"msg":"admin call"/)
 })

@@ -134,7 +134,8 @@ t.test('decommission', async (t) => {
     await destroyCluster(t, world)
     let plan
     t.strictSame(await writesOf(world, async () => (plan = await admin.get('decommission', { cluster }))), [])
-    t.strictSame([plan.counts, cloudflare.calls], [{ forget: 4, delete: 4 }, []], 'its plan comes from the table alone')
+    t.strictSame(plan.counts, { forget: 4, delete: 4 })
+    t.fits(cloudflare.calls, [{ url: /\/connections$/ }], 'its plan comes from the table; it only looks for life')
 
     t.fits(await admin.post('decommission', { cluster, hash: plan.hash }), { finished: true, done: 8 })
     t.strictSame([dns(), hosts(), !!cloudflare.tunnel('prod')], [[], [], true])
@@ -241,6 +242,19 @@ t.test('decommission', async (t) => {
     }
     t.fits(await admin.agree('decommission', { assumeGone: true }), { finished: true })
     t.strictSame(dns(), [])
+  })
+
+  await t.test('does not take a silent cluster for a dead one while its tunnel has connectors', async (t) => {
+    const { world, admin, cloudflare, dns } = await published(t)
+    cloudflare.connect('prod', 2)
+    await destroyCluster(t, world)
+    await t.rejects(admin.agree('decommission'), { status: 409, message: /does not answer .* But 2 connectors .*--assume-gone/ })
+    cloudflare.disconnect('prod')
+    cloudflare.faults.push({ match: /connections/, status: 502, times: 1 })
+    await t.rejects(admin.agree('decommission'), { status: 409, message: /cannot say whether it still serves/ })
+    t.equal(dns().length, 4)
+    cloudflare.connect('prod')
+    t.fits(await admin.agree('decommission', { assumeGone: true }), { finished: true })
   })
 
   await t.test('without the section it changes nothing, and says what it needs', async (t) => {

@@ -23,7 +23,7 @@ import { proposePurge, purgeQuery } from '../../operations/steer/purge.ts'
 import { rebind } from '../../operations/steer/rebind.ts'
 import { endpoint, guarded, planning } from './endpoint.ts'
 
-const approving = guarded('remove what the mass-deletion hold keeps', oneCluster, approve)
+const approving = guarded('remove what the deletion hold keeps', oneCluster, approve)
 const purging = guarded('delete a soft-deleted resource now', purgeQuery, proposePurge)
 const importing = guarded('take over from the controllers that ran before', importQuery, importCluster)
 const draining = guarded('stop work for a cluster and remove our finalizers', drainQuery, drain)
