@@ -6,7 +6,6 @@ import { Domains } from './domains.ts'
 import { Endpoints, hostOf } from './endpoints.ts'
 import { newId, NgrokError, parsed } from './errors.ts'
 
-const CALLS_A_MINUTE = 120
 const LARGEST_PAGE = 100
 
 const LOCKOUTS = {
@@ -45,6 +44,7 @@ export class NgrokSimulator extends Simulator {
   )
   readonly endpoints: Endpoints = new Endpoints(this.clock, this.domains)
   /** When each call of the last minute came. Add to it to play another client of the account. */
+  callsPerMinute = 120
   recentCalls: number[] = []
   /** While set, a valid key is refused with this code. */
   lockout?: keyof typeof LOCKOUTS
@@ -75,7 +75,7 @@ export class NgrokSimulator extends Simulator {
     if (headers['ngrok-version'] !== '2') throw new NgrokError(218, 'The header Ngrok-Version must be 2')
     const now = this.clock.now()
     this.recentCalls = this.recentCalls.filter((at) => now - at < MINUTE)
-    if (this.recentCalls.length >= CALLS_A_MINUTE) throw new NgrokError(226, 'This account is rate limited', 429)
+    if (this.recentCalls.length >= this.callsPerMinute) throw new NgrokError(226, 'This account is rate limited', 429)
     this.recentCalls.push(now)
   }
 
