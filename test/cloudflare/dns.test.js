@@ -205,6 +205,8 @@ t.test('a new tunnel name moves the hosts, and a long one fits the comment', asy
   const tunnelName = 'n'.repeat(80)
   await world.reconfigure({ sections: { cloudflare: { ...section, tunnelName } } })
   await world.resync()
+  cloudflare.connect(tunnelName)
+  await world.advance(2000)
   const tunnel = cloudflare.tunnel(tunnelName)
   t.fits(cloudflare.records, [cname('shop.example.com', tunnel), txt('shop.example.com', mark(tunnelName))])
   t.equal(cloudflare.records[0].comment.length, 100)

@@ -1,4 +1,12 @@
-import type { Context, KubeObject, Resource, ResourceRecord, View } from '../../contract/index.ts'
+import {
+  asFailure,
+  Failure,
+  type Context,
+  type KubeObject,
+  type Resource,
+  type ResourceRecord,
+  type View,
+} from '../../contract/index.ts'
 import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
 import { keptObject, objectId, objectResource, type Manifest } from '../../kube/object-driver.ts'
 import { isRolledOut, restrictedTo, secretData, secretValue, type Secret } from '../../kube/objects.ts'
@@ -7,6 +15,7 @@ import { all } from '../../support/batches.ts'
 import { digest } from '../../support/hash.ts'
 import { counted } from '../../support/text.ts'
 import type { Settings } from './settings.ts'
+import { UNKNOWN } from './switchover.ts'
 
 export const CONNECTOR = 'controlled-cloudflared-connector'
 export const TOKEN_SECRET = 'controlled-cloudflared-token'
@@ -73,31 +82,28 @@ export interface Connecting {
 }
 
 /** The table holds only the token's hash. While the Secret matches it, Cloudflare need not be asked. */
-async function currentToken(
-  { kube, context }: View,
-  { tunnels, tunnel, namespace }: Connecting,
-): Promise<string | undefined> {
-  if (!tunnel.id) return undefined
+async function currentToken({ kube, context }: View, { tunnels, tunnel, namespace }: Connecting): Promise<string> {
+  if (!tunnel.id) return UNKNOWN
   const stored = secretValue(await kube.get<Secret>(SECRET, namespace, TOKEN_SECRET), TOKEN_KEY)
-  return digest(stored) === tunnel.tokenHash ? stored : tunnels.token(context, tunnel.id)
+  return stored && digest(stored) === tunnel.tokenHash ? stored : tunnels.token(context, tunnel.id)
 }
 
-/** The cloudflared Deployment and its token. `incomplete` when the token could not be had, and both stay as they are. */
+/** The cloudflared Deployment and its token. If the token cannot be had, both stay as they are and `incomplete` says why. */
 export async function connectorResources(
   view: View,
   connecting: Connecting,
-): Promise<{ resources: Resource[]; incomplete?: boolean }> {
+): Promise<{ resources: Resource[]; incomplete?: string }> {
   const { tunnel, namespace, options } = connecting
   if (!options.enabled) return { resources: [] }
   const secret = { needs: [tunnel.resourceId] }
   const workload = { needs: [tunnel.resourceId, objectId(SECRET, namespace, TOKEN_SECRET)] }
-  const token = await currentToken(view, connecting).catch(() => undefined)
-  if (!token) {
+  const token = await currentToken(view, connecting).catch(asFailure)
+  if (token instanceof Failure) {
     const resources = [
       keptObject({ kind: SECRET, namespace, name: TOKEN_SECRET }, secret),
       keptObject({ kind: DEPLOYMENT, namespace, name: CONNECTOR }, workload),
     ]
-    return { resources, incomplete: tunnel.id !== undefined }
+    return { resources, incomplete: `The tunnel's token cannot be read: ${token.message}` }
   }
   const manifest = {
     metadata: { namespace, name: TOKEN_SECRET, labels: LABELS },

@@ -5,16 +5,14 @@ import { TUNNEL, type Tunnels } from '../../providers/cloudflare/tunnel-driver.t
 import { readIngresses } from '../../routes/ingress.ts'
 import { hostsIn } from '../../routes/problems.ts'
 import { all } from '../../support/batches.ts'
-import { SECOND } from '../../support/time.ts'
 import { connectorResources } from './connector.ts'
 import { publishHosts, routeId } from './hosts.ts'
 import type { Settings } from './settings.ts'
 import { reporter } from './status.ts'
+import { staged, UNKNOWN } from './switchover.ts'
 import { translate } from './translate.ts'
 
 export const FINALIZER = 'strrl.dev/cloudflare-tunnel-ingress-controller-controlled'
-
-const RETRY_UNKNOWN = 10 * SECOND
 
 export async function desiredState(
   view: View,
@@ -22,7 +20,7 @@ export async function desiredState(
   site: Site,
   tunnels: Tunnels,
 ): Promise<DesiredState> {
-  const { kube, records, now } = view
+  const { kube, records } = view
   const { accountId, tunnelName, confineHosts, connector: options } = settings
   const tunnel: Resource = {
     type: TUNNEL,
@@ -46,20 +44,29 @@ export async function desiredState(
     settings,
   )
   const leaving = [
-    ...ours.filter(isTerminating),
-    ...others.filter(({ metadata }) => metadata.finalizers?.includes(FINALIZER)),
+    ...ours.filter(isTerminating).map((object) => ({ object, foreign: false })),
+    ...others
+      .filter(({ metadata }) => metadata.finalizers?.includes(FINALIZER))
+      .map((object) => ({ object, foreign: true })),
   ]
-  const spec = outputs.id ? { tunnelId: outputs.id, tunnelName } : undefined
+  const spec = { tunnelId: outputs.id ?? UNKNOWN, tunnelName }
   const hosts = publishHosts(sources, { records, confineHosts, tunnel: { resourceId, spec } })
-  await expectRoutes(view.context, hosts, records)
+  const wanted = { name: tunnelName, id: outputs.id, connector: connector.resources, hosts }
+  const { resources, switchover, incomplete, ...later } = await staged(view, tunnels, wanted)
+  await expectRoutes(view.context, resources, records)
 
   return {
-    resources: [tunnel, ...connector.resources, ...hosts],
+    ...later,
+    resources: [tunnel, ...resources],
     subjects: [
       ...sources.map(({ ingress }) => ({ kind: INGRESS, object: ingress, managed: true })),
-      ...leaving.map((object) => ({ kind: INGRESS, object, managed: false, waitsFor: hostsIn(object).map(routeId) })),
+      ...leaving.map((it) => ({ ...it, kind: INGRESS, managed: false, waitsFor: hostsIn(it.object).map(routeId) })),
     ],
-    dueAt: [connector, ...sources].some(({ incomplete }) => incomplete) ? now + RETRY_UNKNOWN : undefined,
-    report: reporter(sources, leaving, resourceId),
+    incomplete: incomplete ?? [connector, ...sources].find((part) => part.incomplete)?.incomplete,
+    report: reporter(
+      sources,
+      leaving.map(({ object }) => object),
+      { tunnelId: resourceId, switchover },
+    ),
   }
 }

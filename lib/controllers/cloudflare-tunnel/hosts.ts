@@ -28,7 +28,7 @@ export const dnsId = (host: string) => idOf({ type: DNS, name: host })
 export interface Publishing {
   records: Records
   confineHosts: boolean
-  tunnel: { resourceId: string; spec?: HostSpec }
+  tunnel: { resourceId: string; spec: HostSpec }
 }
 
 function lose({ from, host, field }: PathClaim, code: 'HostConfined' | 'PathTaken', message: string): void {
@@ -76,14 +76,14 @@ function resourcesFor(host: string, claims: PathClaim[], { records, tunnel }: Pu
   const serves = claims.some((claim) => claim.serves)
   // A host is first published when it can serve. After that it stays, and answers 503 while its backends are missing.
   const routed = serves || (rules.some((rule) => !('keep' in rule)) && records.get(routeId(host))?.origin !== undefined)
-  const spec = tunnel.spec && routed ? ({ tunnelId: tunnel.spec.tunnelId, rules } satisfies RouteSpec) : KEEP
+  const spec = routed ? ({ tunnelId: tunnel.spec.tunnelId, rules } satisfies RouteSpec) : KEEP
   const route = resource(ROUTE, spec, [tunnel.resourceId])
   // The prefetch sees one Ingress, and must know that it cannot judge this host by that.
   if (claims.some(({ from }) => from !== first.from)) route.notes = { shared: true }
 
   const managing = claims.filter(({ from }) => from.origin?.managesDns ?? true)
   if (managing.length === 0) return [route]
-  const target = tunnel.spec && managing.some((claim) => claim.serves) ? tunnel.spec : KEEP
+  const target = managing.some((claim) => claim.serves) ? tunnel.spec : KEEP
   return [route, resource(DNS, target, [tunnel.resourceId, routeId(host)])]
 }
 

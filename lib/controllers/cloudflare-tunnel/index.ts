@@ -59,6 +59,7 @@ function create(settings: Settings, site: Site): Controller {
     ],
     finalizers: [FINALIZER],
     legacyLeases: settings.legacyLeases,
+    selectedBy: [settings.ingressClass, settings.controllerClass, settings.connector.enabled, namespace],
     keys: () => Promise.resolve([KEY]),
     desiredState: (_key, view) => desiredState(view, settings, site, tunnels),
     prefetch: prefetchWith(settings, tunnels, dns),

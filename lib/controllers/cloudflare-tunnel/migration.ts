@@ -27,6 +27,7 @@ import { tunnelProblem } from './problems.ts'
 import { KEY } from './routing.ts'
 import type { Settings } from './settings.ts'
 import type { Source } from './source.ts'
+import { UNKNOWN } from './switchover.ts'
 import { translate } from './translate.ts'
 
 export interface Migrating {
@@ -107,7 +108,11 @@ export async function migration(
   const { tunnelName, confineHosts } = settings
   const { ours } = await readIngresses(context.kube, settings)
   const sources = await translate(context.kube, ours, settings)
-  const resources = publishHosts(sources, { records: NO_RECORDS, confineHosts, tunnel: { resourceId: '' } })
+  const resources = publishHosts(sources, {
+    records: NO_RECORDS,
+    confineHosts,
+    tunnel: { resourceId: '', spec: { tunnelId: UNKNOWN, tunnelName } },
+  })
   const owners = new Map(resources.map(({ name, owner }) => [name, owner]))
 
   const tunnel = await tunnels.named(context, tunnelName)

@@ -21,6 +21,8 @@ export const TUNNEL_PROBLEMS = {
   PathTaken: { severity: 'error', reason: 'RuleSkipped' },
   HostConfined: { severity: 'error', reason: 'RuleSkipped' },
   CloudflareSyncFailed: { severity: 'error' },
+  AwaitingConnector: { severity: 'info' },
+  SwitchoverBlocked: { severity: 'warning', fix: 'Mend what else is reported about this Ingress' },
   ZoneInactive: { severity: 'warning', fix: "Activate or resume the zone in Cloudflare's dashboard" },
   HostTooDeep: { severity: 'warning', fix: 'Order an advanced certificate, or use a host directly below the zone' },
 

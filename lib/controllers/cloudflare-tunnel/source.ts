@@ -37,8 +37,8 @@ export interface Source {
   origin?: Origin
   claims: PathClaim[]
   problems: Problem[]
-  /** A Service could not be read, so the translation must be tried again. */
-  incomplete?: boolean
+  /** Why a Service could not be read, so that the translation must be tried again. */
+  incomplete?: string
 }
 
 const hasPaths = (origin: Origin | undefined): boolean => !origin || ['http', 'https'].includes(origin.scheme)

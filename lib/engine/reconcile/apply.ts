@@ -168,16 +168,9 @@ export class Applier {
     const { pass } = this
     const records: ResourceRecord[] = []
     for (const desired of this.desired.values()) {
-      const { id, hash, resource } = desired
-      const record = pass.records.get(id)
-      if (record && !isDescribed(record, desired) && !pass.records.isAssumed(id))
+      const record = pass.records.get(desired.id)
+      if (record && !isDescribed(record, desired) && !pass.records.isAssumed(desired.id))
         records.push(described(record, desired))
-      // A resource whose spec rests on a planned create has no spec yet, but belongs in the plan all the same.
-      const awaited = record || hash !== undefined ? undefined : resource.needs?.find((it) => this.#planned.has(it))
-      if (awaited && !this.#planned.has(id)) {
-        pass.step('create', resource, `once ${awaited} exists`)
-        this.#planned.add(id)
-      }
     }
     await pass.records.save(records)
   }

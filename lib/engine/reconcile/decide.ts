@@ -73,7 +73,7 @@ function toCreate(desired: DesiredResource, known: ResourceRecord, { outputs = {
     purgeAt: undefined,
   }
   const operation = { action: 'create', name: record.name, spec: desired.resource.spec, record } as const
-  const why = existed ? 'it has disappeared' : 'it does not exist'
+  const why = known.specHash === desired.hash ? 'it has disappeared' : 'it does not exist'
   return { desired, record, verdict: 'write', operation, action: 'create', why }
 }
 

@@ -1,5 +1,5 @@
 import { Failure } from '../../contract/index.ts'
-import { identityOf, renewedLease } from '../../kube/cluster-info.ts'
+import { identityOf, IF_UNRELATED, renewedLease } from '../../kube/cluster-info.ts'
 import type { ClusterState } from '../../state/clusters.ts'
 import { all } from '../../support/batches.ts'
 import type { Runtime, Target } from '../runtime.ts'
@@ -37,5 +37,5 @@ export function modeFor(
     throw new Failure('conflict', message, { reason: 'ClusterChanged' })
   }
   if (target.mode === 'observe') return { observing: 'its mode is "observe"' }
-  return lease ? { observing: `the controller that it replaces still renews the Lease ${lease}` } : {}
+  return lease ? { observing: `the controller that it replaces still renews the Lease ${lease}; ${IF_UNRELATED}` } : {}
 }

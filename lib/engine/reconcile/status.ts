@@ -61,7 +61,9 @@ function emittedFor({ records }: Pass, object: KubeObject): Emitted {
 function withOutageToldOnce(pass: Pass, reports: Report[]): Report[] {
   const affected = reports.flatMap((report) => {
     const problem = report.problems?.find(({ transient }) => transient)
-    const earlier = problem && emittedFor(pass, report.object).notices?.find(({ transient }) => transient)
+    const earlier =
+      problem &&
+      emittedFor(pass, report.object).notices?.find(({ transient, code }) => transient && code === problem.code)
     return problem ? [{ report, problem, earlier }] : []
   })
   if (affected.length === 0) return reports
