@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import { once } from 'node:events'
+import { setFlagsFromString } from 'node:v8'
 import { messageOf } from '../contract/index.ts'
 import { limitShutdown, stopRequested } from './signals.ts'
 
@@ -10,6 +11,8 @@ async function logLost(): Promise<never> {
 }
 
 async function serve({ config: file, cluster: only }: { config: string; cluster?: string[] }): Promise<void> {
+  // On a large machine V8 lets garbage grow to four times what is in use, and never hands the memory back.
+  setFlagsFromString('--heap-growing-percent=50')
   const [{ loadConfig }, { startService }, { leaseLength }] = await Promise.all([
     import('../config/load.ts'),
     import('../app/service.ts'),
