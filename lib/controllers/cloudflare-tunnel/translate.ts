@@ -44,7 +44,7 @@ function route(claim: PathClaim, address: Address, { scheme, originRequest }: Or
   const details = { field: backendField(claim), hosts: [host], reason: 'TransformFailed' }
   if (address instanceof Failure) {
     const message = `${host}${claim.path}: its Service cannot be read, so its rule stays as it is: ${address.message}`
-    from.problems.push(tunnelProblem('BackendUnreadable', from.ingress, message, details))
+    from.problems.push(tunnelProblem('BackendUnreadable', from.ingress, message, { ...details, transient: true }))
     from.incomplete = message
   } else {
     from.problems.push(routeProblem(address.code, from.ingress, `${host}${claim.path}: ${address.message}`, details))
