@@ -1,4 +1,5 @@
-import { kept, type Address, type Resource, type View } from '../contract/index.ts'
+import { idOf, KEEP, kept, type Address, type Records, type Resource, type Step, type View } from '../contract/index.ts'
+import { unique } from '../support/collections.ts'
 import { DAEMON_SET, DEPLOYMENT } from './kinds.ts'
 import { objectId } from './object-driver.ts'
 import type { Workload } from './objects.ts'
@@ -17,4 +18,19 @@ export async function predecessor(
   // One that no workload controller has ever seen has no pods to keep.
   const live = await kube.get<Workload>(formerKind, namespace, name)
   return live?.status?.observedGeneration ? [kept(former)] : []
+}
+
+/** What is deleted once the workloads among these resources are ready: their predecessors, and what only old pods use. */
+export function afterRollout(resources: Resource[], records: Records): Step[] {
+  const [staying, leaving] = [new Set<string>(), new Set<string>()]
+  for (const resource of resources) (resource.spec === KEEP ? leaving : staying).add(idOf(resource))
+  const usedBy = (id: string, list: 'needs' | 'formerNeeds') => records.get(id)?.[list] ?? []
+  const ids = [
+    ...[...leaving].flatMap((id) => [id, ...usedBy(id, 'needs'), ...usedBy(id, 'formerNeeds')]),
+    ...[...staying].flatMap((id) => usedBy(id, 'formerNeeds')),
+  ]
+  return unique(ids)
+    .flatMap((id) => (staying.has(id) ? [] : (records.get(id) ?? [])))
+    .filter(({ origin, removal }) => origin && removal === 'delete')
+    .map(({ type, name, owner }) => ({ action: 'delete', type, name, owner, why: 'once the new pods are ready' }))
 }

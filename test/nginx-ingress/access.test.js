@@ -10,6 +10,7 @@ import {
   SERVICE,
   SERVICE_ACCOUNT,
 } from '../../lib/kube/kinds.ts'
+import { approve, planned } from '../gateway/operator.js'
 import { configMap, metadata, service } from '../support/manifests.js'
 import {
   account,
@@ -17,6 +18,7 @@ import {
   anyCrd,
   binding,
   controller,
+  FINALIZER,
   image,
   ingressWorld,
   MAIN,
@@ -114,7 +116,7 @@ t.test('20 resources created and deleted at once leave exactly the right subject
 })
 
 t.test('only the listed namespaces are honoured', async (t) => {
-  const { world, said, children, subjects } = await ingressWorld(t)
+  const { world, said, children, subjects, idleWrites } = await ingressWorld(t)
   await world.apply(controller('default/outside'))
   await world.resync()
   t.fits(await said('NamespaceNotAllowed', 'outside'), [/nginxIngress\.namespaces/])
@@ -124,10 +126,25 @@ t.test('only the listed namespaces are honoured', async (t) => {
 
   await world.apply(controller(), controller('inner/main'))
   await world.reconfigure({ sections: sections({ namespaces: ['edge'] }) })
+  t.strictSame(await planned(world), ['delete permit inner/main:nginx-ingress-role (held)'])
   await world.resync()
-  t.strictSame([await subjects(), await children('inner/main')], [[MAIN], ALL_CHILDREN], 'unlisting takes the rights')
+  await world.resync()
+  t.strictSame(await subjects(), [MAIN, 'inner/main'], 'unlisting takes no rights by itself')
+  t.fits(await said('WithdrawalHeld'), [/until an operator approves/])
+  t.strictSame(await idleWrites(), [])
+  await approve(world)
+  t.strictSame([await subjects(), await children('inner/main')], [[MAIN], ALL_CHILDREN], 'approving does')
   await world.delete(NIC, 'inner/main')
   t.notOk(await world.get(NIC, 'inner/main'))
+
+  await world.apply(controller('default/theirs', {}, { finalizers: [FINALIZER] }))
+  await world.delete(NIC, 'default/theirs')
+  await world.resync()
+  t.strictSame(
+    (await world.get(NIC, 'default/theirs')).metadata.finalizers,
+    [FINALIZER],
+    "another installation's stays",
+  )
 })
 
 t.test('only the listed repositories are run', async (t) => {
@@ -147,7 +164,10 @@ t.test('only the listed repositories are run', async (t) => {
   t.equal((await container()).image, 'registry.example.com/nic:5.5.4')
   await world.reconfigure({ sections: sections() })
   await world.resync()
-  t.strictSame([await subjects(), await deployed()], [[], false], 'an image that is no longer allowed loses its rights')
+  t.strictSame([await subjects(), await deployed()], [[MAIN], true], 'an image that is taken off the list runs on')
+  t.strictSame(await planned(world), ['delete permit edge/main:nginx-ingress-role (held)'])
+  await approve(world)
+  t.strictSame([await subjects(), await deployed()], [[], false], 'and loses its rights once that is approved')
   await world.delete(NIC, MAIN)
   t.strictSame([await children(), await world.get(NIC, MAIN)], [[], undefined])
 })

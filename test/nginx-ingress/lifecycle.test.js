@@ -131,7 +131,7 @@ t.test('the CRDs that the image waits for keep every field, and follow its featu
   await world.patch(CRD, name, { spec: { names: { shortNames: ['mine'] } } })
   await world.apply(controller(MAIN, { nginxPlus: true, appProtect: { enable: true }, image: image('3.7.2') }))
   t.ok(await world.get(CRD, 'appolicies.appprotect.f5.com'))
-  t.strictSame((await world.get(CRD, name)).spec.names.shortNames, ['mine'], 'not even our own is overwritten')
+  t.strictSame((await world.get(CRD, name)).spec.names.shortNames, ['mine'], 'an edit of our own stays')
 })
 
 t.test("edits apply and drift is repaired, while others' fields stay", async (t) => {

@@ -1,23 +1,36 @@
 import { isIP } from 'node:net'
-import { placeOf, type KubeObject, type Problem } from '../../contract/index.ts'
+import { placeOf, type KubeObject, type Problem, type Resource } from '../../contract/index.ts'
 import { OBJECT } from '../../kube/object-driver.ts'
+import { readTlsPolicies } from '../../routes/gateway-api/backend-tls.ts'
 import {
   gatewaySpec,
   type Gateway,
   type GatewayClass,
   type GatewaySpec,
 } from '../../routes/gateway-api/gateway-schema.ts'
-import { isAccepted, isValid, readListeners, type Listener } from '../../routes/gateway-api/listeners.ts'
+import {
+  isAboutTls,
+  isAccepted,
+  isInListener,
+  isValid,
+  readListeners,
+  type Listener,
+} from '../../routes/gateway-api/listeners.ts'
+import { unknownFields } from '../../routes/gateway-api/problems.ts'
 import type { HttpRoute } from '../../routes/gateway-api/route-schema.ts'
 import { wasServed } from '../../routes/gateway-api/route-status.ts'
 import { readSpec } from '../../routes/gateway-api/spec.ts'
 import { unsupportedFields } from '../../routes/problems.ts'
+import { all } from '../../support/batches.ts'
+import type { Misfit } from '../../support/misfits.ts'
 import { withinCapacity } from './capacity.ts'
 import { TooLarge } from './children/configuration.ts'
 import { Family, type Facts } from './children/family.ts'
 import { childrenOf, type Children } from './children/index.ts'
+import { runningInstance, terminatingChild } from './children/live.ts'
 import { InvalidParameters } from './children/patches.ts'
 import { readParameters, type Parameters } from './parameters.ts'
+import { permitsFor, withPermits } from './permits.ts'
 import { gatewayProblem } from './problems.ts'
 import { readinessOf } from './proxy-schema.ts'
 import { readRoutes, serversFor, type Route } from './routes.ts'
@@ -31,6 +44,12 @@ export interface Assessment {
   parameters?: Parameters
   /** The Gateway's own fields that are set and have no effect. */
   ignored: string[]
+  /** What the settings allow of all that its own NginxProxy uses. */
+  permits?: Resource[]
+  /** Edits of the settings that are not applied to it, since they would take down what it serves. */
+  withheld?: Problem[]
+  /** Says which child is being deleted, if one is. */
+  terminating?: string
   /** Absent when it has no listener to serve, or when one of the two below is set. */
   children?: Children
   /** Why it is not accepted. What it has keeps running as it is. */
@@ -41,10 +60,22 @@ export interface Assessment {
 
 type Outcome = Partial<Pick<Assessment, 'routes' | 'children' | 'rejection' | 'obstacle'>>
 
-export function parseGateway(gateway: Gateway): { spec: GatewaySpec; ignored: string[] } | { rejection: Problem } {
+interface ParsedGateway {
+  spec: GatewaySpec
+  ignored: string[]
+  unknown: Misfit[]
+  /** For the unknown fields that belong to no listener. One may have been meant to keep the Service private. */
+  misspelt?: Problem
+}
+
+export function parseGateway(gateway: Gateway): ParsedGateway | { rejection: Problem } {
   const reading = readSpec(gatewaySpec, gateway)
-  if (reading.error === undefined) return reading
-  return { rejection: gatewayProblem('InvalidGateway', gateway, reading.error, { field: reading.field }) }
+  if (reading.error !== undefined)
+    return { rejection: gatewayProblem('InvalidGateway', gateway, reading.error, { field: reading.field }) }
+  const closesSome = reading.spec.listeners.some(({ protocol }) => protocol === 'HTTPS')
+  const general = reading.unknown.filter((misfit) => !isInListener(misfit) && !(closesSome && isAboutTls(misfit)))
+  const misspelt = unknownFields(gateway, general)
+  return { ...reading, misspelt: misspelt && { ...misspelt, reason: 'Invalid' } }
 }
 
 /** An address without a value asks for any, which is what a Gateway gets anyway. */
@@ -87,6 +118,7 @@ export function unhonouredIn(assessment: Assessment): Problem[] {
   const { gateway, ignored, parameters } = assessment
   return [
     ...refusalsIn(assessment, gateway),
+    ...(assessment.withheld ?? []),
     ...unsupportedFields(gateway, [...ignored, ...(parameters?.ignored ?? [])]),
   ]
 }
@@ -94,6 +126,16 @@ export function unhonouredIn(assessment: Assessment): Problem[] {
 /** A Gateway that is running keeps its Service, and so its address, while a certificate is missing. */
 const deservesChildren = ({ records }: Facts, listeners: Listener[]): boolean =>
   listeners.some(isValid) || (listeners.some(isAccepted) && records.ofType(OBJECT).length > 0)
+
+/** With another instance, the Service would select none of the running pods, and their workload could not follow. */
+async function familyOf(view: Facts, gateway: Gateway, { infrastructure }: GatewaySpec, settings: Settings) {
+  const configured = new Family(gateway, infrastructure, settings)
+  const instance = (await runningInstance(view, configured)) ?? settings.instance
+  if (instance === settings.instance) return { family: configured, kept: [] }
+  const message = `The setting nginxGateway.instance is ${settings.instance}, but the Gateway keeps ${instance}, because the selector of its workload cannot change`
+  const family = new Family(gateway, infrastructure, { ...settings, instance })
+  return { family, kept: [gatewayProblem('InstanceKept', gateway, message)] }
+}
 
 export async function assess(
   view: Facts,
@@ -108,17 +150,23 @@ export async function assess(
   if ('rejection' in parsed)
     return { ...parsed, gateway, listeners: [], routes: await readRoutes(kube, key, httpRoutes, []), ignored: [] }
 
-  const { spec, ignored } = parsed
-  const family = new Family(gateway, spec.infrastructure, settings)
+  const { spec, ignored, unknown, misspelt } = parsed
+  const allowed = withPermits(settings, view.records)
   const source = { gateway, ref: spec.infrastructure?.parametersRef }
-  const parameters = await readParameters(kube, gatewayClass, source, settings)
+  const [parameters, policies, { family, kept }] = await all([
+    readParameters(kube, gatewayClass, source, allowed),
+    readTlsPolicies(kube),
+    familyOf(view, gateway, spec, settings),
+  ])
   const listeners = await readListeners(
     kube,
     gateway,
     spec,
     readinessOf('proxy' in parameters ? parameters.proxy : {}).port,
+    unknown,
   )
-  const routes = await readRoutes(kube, key, httpRoutes, listeners)
+  const routes = await readRoutes(kube, key, httpRoutes, listeners, policies)
+  if (misspelt) return { gateway, listeners, routes, ignored, rejection: misspelt }
   if ('code' in parameters) return { gateway, listeners, routes, ignored, rejection: parameters }
 
   const known = { gateway, listeners, routes, ignored, parameters }
@@ -127,7 +175,11 @@ export async function assess(
   if (!deservesChildren(view, listeners)) return known
   const certificates = listeners.filter(isAccepted).flatMap((listener) => listener.certificates)
   const blueprint = { family, parameters, certificates, externalIPs }
-  const make = (served: Route[]) => childrenOf(view, { ...blueprint, servers: serversFor(listeners, served) }, settings)
+  const make = (served: Route[]) => childrenOf(view, { ...blueprint, servers: serversFor(listeners, served) }, allowed)
   const isServing = ({ object }: Route) => wasServed(key, settings.controllerName, object, view.records)
-  return { ...known, ...(await outcomeOf(gateway, withinCapacity(routes, isServing, make))) }
+  const outcome = await outcomeOf(gateway, withinCapacity(routes, isServing, make))
+  if (!outcome.children) return { ...known, ...outcome }
+  const { permits, lapsed } = permitsFor(gateway, parameters, outcome.children, settings)
+  const terminating = await terminatingChild(view, outcome.children.resources)
+  return { ...known, ...outcome, permits, withheld: [...lapsed, ...kept], terminating }
 }

@@ -1,5 +1,7 @@
 import { isTerminating, kept, type DesiredState, type Reader, type View } from '../../contract/index.ts'
+import { afterRollout } from '../../kube/handover.ts'
 import { OBJECT } from '../../kube/object-driver.ts'
+import { permitType } from '../../kube/permits.ts'
 import type { Gateway, GatewayClass } from '../../routes/gateway-api/gateway-schema.ts'
 import { GATEWAY, GATEWAY_CLASS, HTTP_ROUTE } from '../../routes/gateway-api/kinds.ts'
 import type { HttpRoute } from '../../routes/gateway-api/route-schema.ts'
@@ -33,12 +35,14 @@ export async function gatewayState(key: string, view: View, settings: Settings):
 
   const httpRoutes = await kube.list<HttpRoute>(HTTP_ROUTE)
   const assessment = await assess(view, gateway, gatewayClass, httpRoutes, settings)
-  const { children, rejection, obstacle, routes } = assessment
-  const unchanged = (rejection ?? obstacle) ? records.ofType(OBJECT).map(kept) : []
+  const { children, rejection, obstacle, routes, permits = [] } = assessment
+  const unchanged =
+    (rejection ?? obstacle) ? [...records.ofType(OBJECT), ...records.ofType(permitType.type)].map(kept) : []
   const present = new Set(routes.map(({ object }) => object))
   return {
     resources: [
       ...(children?.resources ?? unchanged),
+      ...permits,
       ...routes.map((route) => routeStatus(route, { gateway, controllerName, configuring: !!children, records, now })),
       ...staleStatus(
         key,
@@ -46,6 +50,7 @@ export async function gatewayState(key: string, view: View, settings: Settings):
         httpRoutes.filter((route) => !present.has(route)),
       ),
     ],
+    upcoming: children && afterRollout(children.resources, records),
     report: (latest) => reportGateway(assessment, latest, now),
   }
 }

@@ -1,3 +1,4 @@
+import { digest } from '../../support/hash.ts'
 import { isAllowedRepository } from '../../support/images.ts'
 import { workloadOf, type ProxySpec } from './proxy-schema.ts'
 import type { Settings } from './settings.ts'
@@ -18,6 +19,20 @@ function privileged(proxy: ProxySpec): [holder: Record<string, unknown> | undefi
 
 const isSet = (value: unknown): boolean => Object.keys(value ?? {}).length > 0
 
+/** Stands for the privileged fields that are set, with their values. */
+export function trustIn(proxy: ProxySpec): string | undefined {
+  const set = privileged(proxy).filter(([holder, , field]) => isSet(holder?.[field]))
+  return set.length > 0
+    ? digest(
+        set.map(([holder, path, field]) => [path, field, holder?.[field]]),
+        16,
+      )
+    : undefined
+}
+
+/** `trusted` holds what `trustIn` gave for fields that may stay as they are, whatever the namespace. */
+export type Allowed = Settings & { trusted?: string[] }
+
 /** Why a Gateway's owner may not run this repository. `vetted` are those that an administrator chose. */
 export function imageRefusal(repository: string, vetted: string[], settings: Settings): string | undefined {
   if (isAllowedRepository(repository, [...settings.imageRepositories, settings.image.repository, ...vetted]))
@@ -26,7 +41,7 @@ export function imageRefusal(repository: string, vetted: string[], settings: Set
 }
 
 /** A Gateway's own NginxProxy without what its namespace may not ask for. The class's is an administrator's. */
-export function guarded(own: ProxySpec, ofClass: ProxySpec, namespace: string, settings: Settings) {
+export function guarded(own: ProxySpec, ofClass: ProxySpec, namespace: string, settings: Allowed) {
   const proxy = structuredClone(own)
   const refusals: string[] = []
   const { container } = workloadOf(proxy)
@@ -37,7 +52,8 @@ export function guarded(own: ProxySpec, ofClass: ProxySpec, namespace: string, s
     refusals.push(refusal)
     container.image = undefined
   }
-  if (settings.trustedNamespaces.includes(namespace)) return { proxy, refusals }
+  if (settings.trustedNamespaces.includes(namespace) || settings.trusted?.includes(trustIn(proxy) ?? ''))
+    return { proxy, refusals }
   for (const [holder, path, field] of privileged(proxy)) {
     if (!holder || !isSet(holder[field])) continue
     refusals.push(`spec.kubernetes.${path}.${field} needs ${namespace} in the setting nginxGateway.trustedNamespaces`)

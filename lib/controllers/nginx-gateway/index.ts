@@ -1,6 +1,7 @@
 import { placeOf, type ControllerDefinition } from '../../contract/index.ts'
 import { sparingOrphans } from '../../kube/children.ts'
 import { objectDriver, objectType } from '../../kube/object-driver.ts'
+import { permitDriver, permitType } from '../../kube/permits.ts'
 import { GATEWAY } from '../../routes/gateway-api/kinds.ts'
 import { routeStatusDriver, routeStatusType } from '../../routes/gateway-api/route-status.ts'
 import { gatewayState, ourGateways } from './desired-state.ts'
@@ -15,13 +16,13 @@ import { validate } from './validate.ts'
 export const nginxGateway: ControllerDefinition<typeof routing.name, Settings> = {
   name: routing.name,
   settings: settingsSchema,
-  resourceTypes: [objectType, routeStatusType],
+  resourceTypes: [objectType, routeStatusType, permitType],
   configure: (settings) => ({
     routing,
     installation: () => installation(settings),
     validate: (object) => validate(object, settings),
     create: () => ({
-      drivers: [sparingOrphans(objectDriver, GATEWAY), routeStatusDriver(settings.controllerName)],
+      drivers: [sparingOrphans(objectDriver, GATEWAY), routeStatusDriver(settings.controllerName), permitDriver],
       legacyLeases: settings.legacyLeases,
       selectedBy: selectedBy(settings),
       keys: async (kube) => [CLASSES, ...(await ourGateways(kube, settings)).map(({ metadata }) => placeOf(metadata))],

@@ -30,10 +30,13 @@ function pending(...types: string[]) {
   return z.looseObject({}).default({ conditions: types.map((type) => ({ type, ...waiting })) })
 }
 
+const PARAMETERS_SLIPS = { parametersRef: ['parameterRef', 'parametersRefs'] }
+
 const gatewayApi = (): object[] => [
   crdFor(GATEWAY_CLASS, {
     fields: { spec: classSpec, status: pending('Accepted') },
     columns: [column('Controller', '.spec.controllerName'), condition('Accepted'), AGE],
+    slips: PARAMETERS_SLIPS,
     ...{ shortNames: ['gc'], alsoServes: ['v1beta1'], annotations },
   }),
   crdFor(GATEWAY, {
@@ -44,24 +47,48 @@ const gatewayApi = (): object[] => [
       condition('Programmed'),
       AGE,
     ],
+    slips: {
+      ...PARAMETERS_SLIPS,
+      hostname: ['hostnames', 'hostName', 'host'],
+      allowedRoutes: ['allowedRoute', 'allowRoutes'],
+      matchLabels: ['matchLabel'],
+      matchExpressions: ['matchExpression'],
+    },
     ...{ shortNames: ['gtw'], alsoServes: ['v1beta1'], annotations },
   }),
   crdFor(HTTP_ROUTE, {
     fields: { spec: routeSpec, status: fragment.optional() },
     columns: [column('Hostnames', '.spec.hostnames'), AGE],
+    slips: {
+      hostnames: ['hostname', 'hostNames', 'hosts', 'host'],
+      sectionName: ['sectionname', 'section'],
+      matches: ['match'],
+      headers: ['header'],
+      queryParams: ['queryParam'],
+      method: ['methods'],
+      filters: ['filter'],
+    },
     ...{ alsoServes: ['v1beta1'], annotations },
   }),
   crdFor(REFERENCE_GRANT, {
     fields: { spec: grantSpec },
+    slips: { name: ['names'] },
     ...{ statusSubresource: false, shortNames: ['refgrant'], alsoServes: ['v1'], annotations },
   }),
 ]
+
+const nginxProxy = (): object =>
+  crdFor(NGINX_PROXY, {
+    fields: { spec: proxySpec },
+    slips: { loadBalancerSourceRanges: ['loadBalancerSourceRange'] },
+    statusSubresource: false,
+  })
 
 export function installation({ crds, gatewayClass, controllerName }: Settings): Installation {
   return {
     objects: [
       ...(crds.gatewayApi ? gatewayApi() : []),
-      ...(crds.nginxProxy ? [crdFor(NGINX_PROXY, { fields: { spec: proxySpec }, statusSubresource: false })] : []),
+      ...(crds.nginxProxy ? [nginxProxy()] : []),
       {
         apiVersion: apiVersionOf(GATEWAY_CLASS),
         kind: GATEWAY_CLASS.kind,

@@ -18,13 +18,13 @@ import { keptObject, KEY_ANNOTATION } from '../../kube/object-driver.ts'
 import type { Deployment } from '../../kube/objects.ts'
 import { refsTo } from '../../routes/gateway-api/attachment.ts'
 import type { Gateway } from '../../routes/gateway-api/gateway-schema.ts'
-import { HTTP_ROUTE } from '../../routes/gateway-api/kinds.ts'
+import { BACKEND_TLS_POLICY, HTTP_ROUTE } from '../../routes/gateway-api/kinds.ts'
 import type { HttpRoute } from '../../routes/gateway-api/route-schema.ts'
 import { fieldOf, type Unread } from '../../routes/gateway-api/spec.ts'
 import { all, inParallel } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
 import { assess, unhonouredIn, type Assessment } from './assess.ts'
-import { Family } from './children/family.ts'
+import { Family, INSTANCE } from './children/family.ts'
 import { imageOf } from './children/pod.ts'
 import { ourClass, ourGateways } from './desired-state.ts'
 import { UNSUPPORTED_KINDS } from './kinds.ts'
@@ -32,13 +32,13 @@ import { GATEWAY_PROBLEMS, gatewayProblem } from './problems.ts'
 import type { Settings } from './settings.ts'
 
 /** The problems of a route that come from our limits. The legacy controller reports the others just as we will. */
-const OUR_LIMITS = ['InvalidRoute', 'BackendNotAService', ...Object.keys(GATEWAY_PROBLEMS)]
+const OUR_LIMITS = ['InvalidRoute', 'UnknownField', 'BackendNotAService', ...Object.keys(GATEWAY_PROBLEMS)]
 const OLDER_VERSIONS = ['v1alpha3', 'v1alpha2']
 
 function findingsOn(assessment: Assessment, settings: Settings): Finding[] {
   const { gateway, listeners, routes, parameters, rejection, obstacle } = assessment
   const unserved = listeners.map(
-    ({ name, refusal }) =>
+    ({ name, misspelt, refusal = misspelt }) =>
       refusal && { ...refusal, message: `The listener ${name} will not be served: ${refusal.message}` },
   )
   const ofRoutes = routes.flatMap(({ attachments, dropped, unresolved, ignored }) => {
@@ -59,13 +59,12 @@ async function unsupportedObjects(kube: Reader, keys: string[]): Promise<Finding
     const versions = unique([newest.version, ...OLDER_VERSIONS]).map((version) => ({ ...newest, version }))
     const served = await all(versions.map((kind) => kube.serves(kind)))
     const kind = versions.find((_, i) => served[i])
+    const effect = newest === BACKEND_TLS_POLICY ? 'its backends will answer 500' : 'will have no effect'
     return (kind ? await kube.list<Unread>(kind) : [])
       .filter(
         (object) => !fieldOf(object, 'parentRefs') || keys.some((key) => refsTo(key, object as HttpRoute).length > 0),
       )
-      .map((object) =>
-        gatewayProblem('UnsupportedKind', object, `${newest.kind} is not supported, and will have no effect`),
-      )
+      .map((object) => gatewayProblem('UnsupportedKind', object, `${newest.kind} is not supported, and ${effect}`))
   })
   return findings.flat().map(unsupported)
 }
@@ -100,8 +99,7 @@ async function inheritance(kube: Reader, gateway: Gateway, settings: Settings): 
     const live = await kube.get<Deployment>(kind, namespace, name)
     if (!live) continue
     if (!family.mayAdopt(live) && !live.metadata.annotations?.[KEY_ANNOTATION]) {
-      const instance =
-        isControlledBy(live, gateway.metadata.uid) && live.metadata.labels?.['app.kubernetes.io/instance']
+      const instance = isControlledBy(live, gateway.metadata.uid) && live.metadata.labels?.[INSTANCE]
       const why = instance ? `set nginxGateway.instance to ${instance}` : 'the Gateway is not its owner'
       result.findings.push(
         unsupported(gatewayProblem('WorkloadNotAdopted', live, `This ${kind.kind} is not taken over: ${why}`)),

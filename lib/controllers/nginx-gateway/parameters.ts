@@ -1,12 +1,12 @@
 import { placeOf, type KubeObject, type Problem, type Reader } from '../../contract/index.ts'
 import { classSpec, type GatewayClass, type ParametersRef } from '../../routes/gateway-api/gateway-schema.ts'
+import { messageAbout, unknownFields } from '../../routes/gateway-api/problems.ts'
 import { fieldOf, readSpec, type Unread } from '../../routes/gateway-api/spec.ts'
 import { isPlainObject } from '../../support/hash.ts'
-import { guarded } from './guard.ts'
+import { guarded, type Allowed } from './guard.ts'
 import { NGINX_PROXY } from './kinds.ts'
 import { gatewayProblem } from './problems.ts'
 import { proxySpec, SERVER_TOKENS, type ProxySpec } from './proxy-schema.ts'
-import type { Settings } from './settings.ts'
 
 /** What one NginxProxy asks for. */
 export interface Layer {
@@ -22,27 +22,44 @@ export interface Parameters {
   proxy: ProxySpec
   ofClass: ProxySpec
   own?: Unread
+  /** What the guard left of the Gateway's own. */
+  granted: ProxySpec
   ignored: string[]
   refusals: string[]
 }
 
 const NOTHING: Layer = { proxy: {}, ignored: [] }
 
+/** An unknown field anywhere else may have been meant to keep the Service private. */
+const HARMLESS = /^spec\.(logging|kubernetes\.(deployment|daemonSet))\.(?!service$)/
+
 /** A problem is reported on `referrer`. */
 export function parseLayer(object: Unread, referrer: KubeObject): Layer | Problem {
   const which = `NginxProxy ${placeOf(object.metadata)}`
   const reading = readSpec(proxySpec, object)
-  if (reading.error !== undefined) {
-    const details = referrer === object ? { field: reading.field } : {}
-    return gatewayProblem('ParametersRefInvalid', referrer, `${which} is invalid: ${reading.error}`, details)
-  }
+  const invalid = (why: string, field: string) =>
+    gatewayProblem(
+      'ParametersRefInvalid',
+      referrer,
+      `${which} is invalid: ${why}`,
+      referrer === object ? { field } : {},
+    )
+  if (reading.error !== undefined) return invalid(reading.error, reading.field)
+  const grave = reading.unknown.find(({ field }) => !HARMLESS.test(field))
+  if (grave) return invalid(messageAbout(reading.unknown), grave.field)
+  // With unknown fields the reading is a guess, and only what was written may be applied.
+  const proxy = reading.unknown.length > 0 ? proxySpec.safeParse(object.spec).data : reading.spec
+  if (!proxy) return invalid(messageAbout(reading.unknown), 'spec')
 
   const logging = fieldOf(object, 'logging')
   // The official CRD fills this in by itself.
   const defaulted = isPlainObject(logging) && logging.agentLevel === 'info' ? 'spec.logging.agentLevel' : undefined
   const ignored = reading.ignored.filter((path) => path !== defaulted)
   if (!SERVER_TOKENS.includes(reading.spec.serverTokens ?? 'off')) ignored.push('spec.serverTokens')
-  return { object, proxy: reading.spec, ignored: ignored.map((path) => `${path} of ${which}`) }
+  const unknown = reading.unknown.map(
+    ({ field, meant }) => `${field} of ${which} (not a known field${meant ? `: did you mean "${meant}"?` : ''})`,
+  )
+  return { object, proxy, ignored: [...ignored.map((path) => `${path} of ${which}`), ...unknown] }
 }
 
 async function readLayer(kube: Reader, referrer: KubeObject, ref: ParametersRef | undefined): Promise<Layer | Problem> {
@@ -58,8 +75,9 @@ async function readLayer(kube: Reader, referrer: KubeObject, ref: ParametersRef 
 
 export async function classLayer(kube: Reader, gatewayClass: GatewayClass): Promise<Layer | Problem> {
   const reading = readSpec(classSpec, gatewayClass)
-  if (reading.error === undefined) return readLayer(kube, gatewayClass, reading.spec.parametersRef)
-  return gatewayProblem('ParametersRefInvalid', gatewayClass, reading.error, { field: reading.field })
+  if (reading.error !== undefined)
+    return gatewayProblem('ParametersRefInvalid', gatewayClass, reading.error, { field: reading.field })
+  return unknownFields(gatewayClass, reading.unknown) ?? readLayer(kube, gatewayClass, reading.spec.parametersRef)
 }
 
 /** Objects merge by key; other values replace. An empty list says nothing, except that no address is trusted. */
@@ -82,7 +100,7 @@ export async function readParameters(
   kube: Reader,
   gatewayClass: GatewayClass,
   { gateway, ref }: { gateway: KubeObject; ref?: ParametersRef },
-  settings: Settings,
+  settings: Allowed,
 ): Promise<Parameters | Problem> {
   const { namespace = '' } = gateway.metadata
   const ofClass = await classLayer(kube, gatewayClass)
@@ -93,5 +111,12 @@ export async function readParameters(
   const own = named.object?.metadata.uid === ofClass.object?.metadata.uid ? NOTHING : named
   const { proxy, refusals } = guarded(own.proxy, ofClass.proxy, namespace, settings)
   const ignored = [...ofClass.ignored, ...own.ignored]
-  return { proxy: mergeProxies(ofClass.proxy, proxy), ofClass: ofClass.proxy, own: own.object, ignored, refusals }
+  return {
+    proxy: mergeProxies(ofClass.proxy, proxy),
+    ofClass: ofClass.proxy,
+    own: own.object,
+    granted: proxy,
+    ignored,
+    refusals,
+  }
 }

@@ -9,6 +9,8 @@ export const GATEWAY_PROBLEMS = {
   ParametersRefInvalid: { severity: 'error' },
   ParametersRefNotFound: { severity: 'error', fix: 'Create the NginxProxy, or correct the parametersRef' },
   ParametersRefused: { severity: 'warning', reason: 'Refused' },
+  WithdrawalHeld: { severity: 'warning', fix: 'Undo the edit of the settings, or run gatehouse approve' },
+  InstanceKept: { severity: 'warning', fix: 'Undo the edit of nginxGateway.instance, or delete the workload' },
 
   InvalidGateway: { severity: 'error', reason: 'Invalid' },
   InvalidParameters: { severity: 'error' },
@@ -23,6 +25,7 @@ export const GATEWAY_PROBLEMS = {
   UnsupportedExtension: { severity: 'error', reason: 'InvalidKind' },
   ExternalNameBackend: { severity: 'error', reason: 'UnsupportedValue' },
   UnsupportedBackendProtocol: { severity: 'error', reason: 'UnsupportedProtocol' },
+  BackendNeedsTLS: { severity: 'error', reason: 'UnsupportedProtocol' },
 
   // Only `import` looks for these.
   UnsupportedKind: { severity: 'error' },

@@ -1,5 +1,6 @@
 import { placeOf, type Problem, type Reader } from '../../contract/index.ts'
 import { ipAddresses } from '../../routes/endpoints.ts'
+import { NO_POLICIES, type TlsPolicies } from '../../routes/gateway-api/backend-tls.ts'
 import { causeOf } from '../../routes/gateway-api/conditions.ts'
 import { readHttpRoutes, type GatewayRoute } from '../../routes/gateway-api/http-routes.ts'
 import { isAccepted, isValid, type Listener } from '../../routes/gateway-api/listeners.ts'
@@ -27,18 +28,21 @@ async function upstreamFor(
   kube: Reader,
   { source, field }: RouteRule,
   resolved: ServiceBackend | Unresolved,
+  policyFor: TlsPolicies,
 ): Promise<Backend & { problem?: Problem }> {
   const details = { field: `${field}.backendRefs` }
   if ('code' in resolved)
     return { status: 500, problem: routeProblem(resolved.code, source, resolved.message, details) }
   const { service, port } = resolved
-  const refuse = (code: 'ExternalNameBackend' | 'UnsupportedBackendProtocol', why: string) => {
+  const refuse = (code: 'ExternalNameBackend' | 'UnsupportedBackendProtocol' | 'BackendNeedsTLS', why: string) => {
     const message = `The Service ${placeOf(service.metadata)} ${why}, which is not supported`
     return { status: 500, problem: gatewayProblem(code, source, message, details) } as const
   }
   if (service.spec?.type === 'ExternalName') return refuse('ExternalNameBackend', 'is an ExternalName')
   if (port.appProtocol && OTHER_PROTOCOLS.includes(port.appProtocol))
     return refuse('UnsupportedBackendProtocol', `speaks ${port.appProtocol} on port ${port.port}`)
+  const policy = policyFor(resolved)
+  if (policy) return refuse('BackendNeedsTLS', `is to be reached over TLS by the BackendTLSPolicy ${policy}`)
   const servers = await ipAddresses(kube, resolved)
   const { namespace = '', name } = service.metadata
   return servers.length > 0 ? { name: `${namespace}_${name}_${port.port}`, servers } : { status: 503 }
@@ -70,18 +74,20 @@ export const isRefused = ({ attachments }: Route): boolean => attachments.every(
 
 async function compileRoute(
   kube: Reader,
-  { object, attachments, rules, backends, ignored }: GatewayRoute,
+  { object, attachments, rules, backends, misspelt, ignored }: GatewayRoute,
+  policies: TlsPolicies,
 ): Promise<Route> {
   const upstreams = await all(
     rules.flatMap((rule) =>
       rule.backends.map(
-        async (ref) => [ref, await upstreamFor(kube, rule, backends.get(ref) as ServiceBackend)] as const,
+        async (ref) => [ref, await upstreamFor(kube, rule, backends.get(ref) as ServiceBackend, policies)] as const,
       ),
     ),
   )
   const { choices, dropped, extensions } = compileRules(rules, new Map(upstreams))
   const unresolved = [...upstreams.flatMap(([, { problem }]) => problem ?? []), ...extensions]
   const route = { object, attachments, choices, unresolved, dropped, ignored }
+  if (misspelt) return refused(route, misspelt, choices)
   const [first] = dropped
   if (!first || dropped.length < rules.length) return route
   return refused({ ...route, dropped: [], ignored: [] }, { ...first, ...causeOf(dropped) }, choices)
@@ -93,8 +99,9 @@ export async function readRoutes(
   key: string,
   objects: HttpRoute[],
   listeners: Listener[],
+  policies = NO_POLICIES,
 ): Promise<Route[]> {
-  return all((await readHttpRoutes(kube, key, objects, listeners)).map((route) => compileRoute(kube, route)))
+  return all((await readHttpRoutes(kube, key, objects, listeners)).map((route) => compileRoute(kube, route, policies)))
 }
 
 export function attachedTo(listener: Listener, routes: Route[]): Attached[] {

@@ -10,7 +10,13 @@ import {
   SERVICE,
   SERVICE_ACCOUNT,
 } from '../../kube/kinds.ts'
-import { GATEWAY, GATEWAY_CLASS, HTTP_ROUTE, REFERENCE_GRANT } from '../../routes/gateway-api/kinds.ts'
+import {
+  BACKEND_TLS_POLICY,
+  GATEWAY,
+  GATEWAY_CLASS,
+  HTTP_ROUTE,
+  REFERENCE_GRANT,
+} from '../../routes/gateway-api/kinds.ts'
 import { NGINX_PROXY } from './kinds.ts'
 
 /** The key that reports on GatewayClasses. Every other key is a Gateway's `namespace/name`. */
@@ -21,7 +27,7 @@ export const CHILDREN = [SERVICE_ACCOUNT, CONFIG_MAP, SECRET, SERVICE, DEPLOYMEN
 
 export const routing = {
   name: 'nginxGateway',
-  watches: [...SOURCES, ...CHILDREN],
+  watches: [...SOURCES, ...CHILDREN, BACKEND_TLS_POLICY],
   keys: [
     { kind: GATEWAY_CLASS, key: CLASSES },
     { kind: GATEWAY_CLASS, key: DISCOVER },

@@ -1,7 +1,6 @@
 import { z } from 'zod'
-import { dnsLabel, section, text } from '../../config/values.ts'
-import { isAllowedRepository } from '../../support/images.ts'
-import { OBJECT_NAME } from '../../support/names.ts'
+import { controllerName, dnsLabel, objectName, section, text } from '../../config/values.ts'
+import { canonicalRepository, isAllowedRepository } from '../../support/images.ts'
 
 const STOCK_REPOSITORY = 'nginxinc/nginx-unprivileged'
 const OPEN_SOURCE = [STOCK_REPOSITORY, 'nginx', 'ghcr.io/nginx/*', 'public.ecr.aws/nginx/*', 'quay.io/nginx/*']
@@ -9,9 +8,7 @@ const NGINX_REPOSITORIES = [...OPEN_SOURCE, 'private-registry.nginx.com/*']
 
 /** Such an nginx does not start with a `mgmt` block. Any other repository may be someone's own build of NGINX Plus. */
 export const isOpenSource = (repository: string): boolean =>
-  isAllowedRepository(repository, OPEN_SOURCE) || repository.endsWith('/nginx-unprivileged')
-
-const objectName = z.string().regex(OBJECT_NAME, 'expected the name of a Kubernetes object')
+  isAllowedRepository(repository, OPEN_SOURCE) || canonicalRepository(repository).endsWith('/nginx-unprivileged')
 
 const plus = z.strictObject({
   licenseSecret: objectName.default('nplus-license'),
@@ -27,7 +24,7 @@ const plus = z.strictObject({
 export const settingsSchema = section(
   {
     gatewayClass: objectName.default('nginx'),
-    controllerName: text.default('gateway.nginx.org/nginx-gateway-controller'),
+    controllerName: controllerName.default('gateway.nginx.org/nginx-gateway-controller'),
     /** Part of every selector. To take over from NGINX Gateway Fabric, it is the name of that Helm release. */
     instance: dnsLabel.default('nginx-gateway'),
     /** Holds the registry and NGINX Plus Secrets that are copied to every Gateway. */
@@ -48,11 +45,10 @@ export const settingsSchema = section(
 
 export type Settings = z.output<typeof settingsSchema>
 
-/** The last three choose the Secrets that are copied to each Gateway, without which its next pod cannot start. */
-export const selectedBy = ({ gatewayClass, controllerName, namespace, registrySecrets, plus }: Settings): unknown => [
-  gatewayClass,
-  controllerName,
-  namespace,
-  registrySecrets,
-  plus,
+export const selectedBy = (settings: Settings): unknown => [
+  [settings.gatewayClass, settings.controllerName],
+  // These choose the Secrets that are copied to each Gateway, without which its next pod cannot start.
+  [settings.namespace, settings.registrySecrets, settings.plus],
+  // These give the permits.
+  [settings.imageRepositories, settings.trustedNamespaces],
 ]

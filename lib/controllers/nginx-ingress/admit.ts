@@ -1,4 +1,5 @@
 import { isOfKind, type KubeObject, type Problem } from '../../contract/index.ts'
+import { surveyFields } from '../../support/fields.ts'
 import { isAllowedRepository } from '../../support/images.ts'
 import { LABEL, LABELS, OBJECT_NAME } from '../../support/names.ts'
 import { classOf, MGMT_ANNOTATION, secretsOf, specSchema, type Instance, type NginxIngressController } from './crd.ts'
@@ -77,6 +78,9 @@ function mistakesIn(instance: Instance): Mistake[] {
 export function admit(object: NginxIngressController, settings: Settings): Instance | Problem[] {
   const invalid = ([field, message]: Mistake) =>
     message ? [instanceProblem('InvalidSpec', object, message, { field })] : []
+  // One may have been meant to narrow what is served, as `watchNamespace` does.
+  const { unknown } = surveyFields(specSchema, object.spec)
+  if (unknown.length > 0) return unknown.flatMap(({ field, message }) => invalid([field, message]))
   const parsed = specSchema.safeParse(object.spec)
   if (!parsed.success) {
     return parsed.error.issues.flatMap(({ path, message }) => {

@@ -1,6 +1,8 @@
 import {
+  asFailure,
   isControlledBy,
   isTerminating,
+  isTransient,
   messageOf,
   placeOf,
   type Kind,
@@ -97,7 +99,7 @@ async function checkSecrets({ view, settings }: Assessing, instance: Instance) {
   return { selfSigned, problems }
 }
 
-/** A CRD that is there is never changed. If it is too old, the image can still serve Ingresses without any. */
+/** Someone else's CRD is never changed. If it is too old, the image can still serve Ingresses without any. */
 async function checkDefinitions({ kube }: View, { object, spec }: Instance) {
   const outdated = await outdatedDefinitions(kube, spec)
   if (outdated.length === 0) return { spec, usable: true, problems: [] }
@@ -152,12 +154,15 @@ async function examine(assessing: Assessing, object: NginxIngressController): Pr
   }
 }
 
+/** A 403 lasts until the manifests are applied again, so every resource is told of it. */
+const isOutage = (error: unknown): boolean => isTransient(asFailure(error)) && asFailure(error).status !== 403
+
 /** Never rejects: a resource whose surroundings cannot be read keeps what it has, and holds up no other. */
 export async function assess(assessing: Assessing, object: NginxIngressController): Promise<Assessment> {
   try {
     return await examine(assessing, object)
   } catch (error) {
-    const problems = [instanceProblem('Unreadable', object, messageOf(error))]
+    const problems = [instanceProblem('Unreadable', object, messageOf(error), { transient: isOutage(error) })]
     return { object, own: new Map(), entitled: isBound(assessing.shared.binding, object), problems, incomplete: true }
   }
 }

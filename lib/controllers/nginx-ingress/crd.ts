@@ -68,6 +68,11 @@ export interface Instance {
 export const definition = (): object =>
   crdFor(NGINX_INGRESS_CONTROLLER, {
     fields: { spec: specSchema.optional(), status: z.object({ deployed: z.boolean() }).optional() },
+    slips: {
+      watchNamespace: ['watchNamespaces'],
+      ingressClass: ['ingressClassName'],
+      extraAnnotations: ['annotations'],
+    },
     columns: [
       { name: 'Type', type: 'string', jsonPath: '.spec.type' },
       { name: 'Tag', type: 'string', jsonPath: '.spec.image.tag' },

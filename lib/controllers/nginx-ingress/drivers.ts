@@ -10,6 +10,7 @@ import {
 import { sparingOrphans } from '../../kube/children.ts'
 import { NAMESPACE } from '../../kube/kinds.ts'
 import { addressFrom, objectDriver } from '../../kube/object-driver.ts'
+import { permitDriver } from '../../kube/permits.ts'
 import { eachAlone } from '../../support/batches.ts'
 import { certificateAddress, certificateDriver } from './certificate.ts'
 import { configKeysDriver } from './children.ts'
@@ -41,6 +42,7 @@ export const driversFor = (settings: Settings): Driver[] => [
   lettingGo(sparingOrphans(certificateDriver, NGINX_INGRESS_CONTROLLER), certificateAddress, settings),
   configKeysDriver,
   ingressClassDriver,
+  permitDriver,
   subjectsDriver(settings),
   usersDriver(settings),
 ]

@@ -2,6 +2,7 @@ import type { AccessRule, ControllerDefinition, Installation } from '../../contr
 import { allow, READ, WRITE } from '../../kube/access.ts'
 import { CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CRD, INGRESS_CLASS, NAMESPACE, SECRET } from '../../kube/kinds.ts'
 import { objectType } from '../../kube/object-driver.ts'
+import { permitType } from '../../kube/permits.ts'
 import { validate } from './admit.ts'
 import { defaultCertificateType } from './certificate.ts'
 import { CHILD_KINDS, configKeysType } from './children.ts'
@@ -55,7 +56,15 @@ function installation({ namespaces }: Settings): Installation {
 export const nginxIngress: ControllerDefinition<typeof routing.name, Settings> = {
   name: routing.name,
   settings: settingsSchema,
-  resourceTypes: [objectType, defaultCertificateType, configKeysType, ingressClassType, subjectsType, usersType],
+  resourceTypes: [
+    objectType,
+    defaultCertificateType,
+    configKeysType,
+    ingressClassType,
+    subjectsType,
+    usersType,
+    permitType,
+  ],
   configure: (settings) => ({
     routing,
     installation: () => installation(settings),
@@ -64,6 +73,7 @@ export const nginxIngress: ControllerDefinition<typeof routing.name, Settings> =
       drivers: driversFor(settings),
       finalizers: FINALIZERS,
       legacyLeases: settings.legacyLeases,
+      selectedBy: [settings.namespaces, settings.imageRepositories],
       keys: () => Promise.resolve([KEY]),
       desiredState: (_key, view) => desiredState(view, settings),
       migration: (_records, context) => migration(context, settings),

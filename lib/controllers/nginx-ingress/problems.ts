@@ -6,6 +6,7 @@ export const NGINX_INGRESS_PROBLEMS = {
     fix: 'Add the namespace to nginxIngress.namespaces, and apply the manifests again',
   },
   ImageNotAllowed: { severity: 'error', fix: 'Add the repository to nginxIngress.imageRepositories' },
+  WithdrawalHeld: { severity: 'warning', fix: 'Undo the edit of the settings, or run gatehouse approve' },
   InvalidSpec: { severity: 'error' },
   FieldIgnored: { severity: 'warning' },
   Conflict: { severity: 'error' },

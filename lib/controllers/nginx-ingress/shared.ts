@@ -1,7 +1,7 @@
 import { idOf, type Resource, type View } from '../../contract/index.ts'
 import { CLUSTER_ROLE, CLUSTER_ROLE_BINDING } from '../../kube/kinds.ts'
 import { all } from '../../support/batches.ts'
-import { classOf, type NginxIngressController, type Spec } from './crd.ts'
+import { classOf, type Spec } from './crd.ts'
 import { definitionResource, definitionsFor } from './image-crds.ts'
 import { ingressClassResource } from './ingress-class.ts'
 import { SCC } from './kinds.ts'
@@ -18,6 +18,7 @@ import {
   userName,
   usersResource,
   type Binding,
+  type Grantee,
 } from './subjects.ts'
 
 /** The objects that all resources use, as they are now. */
@@ -67,7 +68,7 @@ export function accessResources({ openShift }: Shared, settings: Settings): Reso
 }
 
 /** The whole of both lists is worked out on every pass, so no order of creations and deletions leaves an entry over. */
-export function grantResources(shared: Shared, entitled: NginxIngressController[], inUse: boolean): Resource[] {
+export function grantResources(shared: Shared, entitled: Grantee[], inUse: boolean): Resource[] {
   const { binding, foreignBinding, scc, foreignScc, openShift, conflicts } = shared
   const granted = conflicts.length > 0 ? entitled.filter((object) => isBound(binding, object)) : entitled
   const users = foreignScc ? granted.filter((object) => scc?.users?.includes(userName(subjectFor(object)))) : granted
@@ -78,9 +79,9 @@ export function grantResources(shared: Shared, entitled: NginxIngressController[
 }
 
 /** The IngressClass and the CRDs that an image waits for or exits without. */
-export const prerequisitesOf = (spec: Spec): Resource[] => [
+export const prerequisitesOf = async (view: View, spec: Spec): Promise<Resource[]> => [
   ingressClassResource(classOf(spec)),
-  ...definitionsFor(spec).map(definitionResource),
+  ...(await all(definitionsFor(spec).map((definition) => definitionResource(view, definition)))),
 ]
 
 /** Ids of everything shared that must be in place before a pod starts. */

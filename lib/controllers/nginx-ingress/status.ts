@@ -1,4 +1,5 @@
 import {
+  isTransient,
   placeOf,
   type KubeObject,
   type Problem,
@@ -17,9 +18,8 @@ import { instanceProblem } from './problems.ts'
 function failureProblem(object: KubeObject, { type, name, failure }: ResourceRecord): Problem[] {
   if (!failure) return []
   const what = type === OBJECT ? `${addressFrom(name).kind.kind} ${addressFrom(name).name}` : `${type} ${name}`
-  return [
-    instanceProblem(failure.kind === 'conflict' ? 'Conflict' : 'ApplyFailed', object, `${what}: ${failure.message}`),
-  ]
+  const code = failure.kind === 'conflict' ? 'Conflict' : 'ApplyFailed'
+  return [instanceProblem(code, object, `${what}: ${failure.message}`, { transient: isTransient(failure) })]
 }
 
 /** `ids` are the resources that this one has or depends on. */

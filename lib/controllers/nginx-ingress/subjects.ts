@@ -4,13 +4,17 @@ import { entriesDriver, entriesType, type EntriesOutputs, type EntriesSpec } fro
 import { CLUSTER_ROLE, CLUSTER_ROLE_BINDING, SERVICE_ACCOUNT } from '../../kube/kinds.ts'
 import { objectId, objectResource } from '../../kube/object-driver.ts'
 import type { Stored } from '../../kube/objects.ts'
-import type { NginxIngressController } from './crd.ts'
 import { SCC } from './kinds.ts'
 import { SHARED_SCC, type Constraints } from './openshift.ts'
 import { SHARED_ROLE } from './role.ts'
 import type { Settings } from './settings.ts'
 
 export type Binding = Stored<V1ClusterRoleBinding>
+
+/** A resource, or just its place. */
+export interface Grantee {
+  metadata: { namespace?: string; name: string }
+}
 
 export const subjectsType = entriesType('binding-subjects', 'workload', CLUSTER_ROLE_BINDING)
 export const usersType = entriesType('scc-users', 'workload', SCC)
@@ -24,7 +28,7 @@ export const GRANT_IDS = [idOf(SUBJECTS), idOf(USERS)]
 /** Stands in the list of users for `groups` and `priority`, with which an SCC captures unrelated pods. */
 const OVERREACH = 'groups and priority'
 
-export const subjectFor = ({ metadata: { namespace, name } }: NginxIngressController): RbacV1Subject => ({
+export const subjectFor = ({ metadata: { namespace, name } }: Grantee): RbacV1Subject => ({
   kind: SERVICE_ACCOUNT.kind,
   name,
   namespace,
@@ -33,7 +37,7 @@ export const subjectFor = ({ metadata: { namespace, name } }: NginxIngressContro
 export const userName = ({ kind, namespace = '', name }: RbacV1Subject): string =>
   kind === SERVICE_ACCOUNT.kind ? `system:serviceaccount:${namespace}:${name}` : `${kind} ${name}`
 
-export const isBound = (binding: Binding | undefined, object: NginxIngressController): boolean =>
+export const isBound = (binding: Binding | undefined, object: Grantee): boolean =>
   binding?.subjects?.some((subject) => userName(subject) === userName(subjectFor(object))) ?? false
 
 /** Every account of the honoured namespaces is ours to remove, even one that an earlier operator left behind. */
@@ -59,8 +63,8 @@ export const usersDriver = (settings: Settings): Driver<EntriesSpec<string>, Ent
   entriesDriver<string, Constraints>({
     of: usersType,
     read: (scc) => [...(scc.users ?? []), ...(overreaches(scc) ? [OVERREACH] : [])],
-    write: (users) =>
-      users.includes(OVERREACH)
+    write: (users, scc) =>
+      users.includes(OVERREACH) || !overreaches(scc)
         ? { users: users.filter((user) => user !== OVERREACH) }
         : { users, groups: null, priority: null },
     identify: (user) => user,
@@ -73,14 +77,14 @@ export function bindingResource(): Resource {
   return objectResource(CLUSTER_ROLE_BINDING, manifest, { createOnly: true, removal: 'retain' })
 }
 
-export const subjectsResource = (granted: NginxIngressController[], foreign: boolean): Resource => ({
+export const subjectsResource = (granted: Grantee[], foreign: boolean): Resource => ({
   ...SUBJECTS,
   spec: { entries: granted.map(subjectFor), ...(foreign && { foreign }) },
   needs: [objectId(CLUSTER_ROLE_BINDING, undefined, SHARED_ROLE)],
   removal: 'delete',
 })
 
-export const usersResource = (granted: NginxIngressController[], foreign: boolean): Resource => ({
+export const usersResource = (granted: Grantee[], foreign: boolean): Resource => ({
   ...USERS,
   spec: { entries: granted.map(subjectFor).map(userName), ...(foreign && { foreign }) },
   needs: [objectId(SCC, undefined, SHARED_SCC)],

@@ -2,13 +2,14 @@ import { placeOf, type KubeObject, type Problem, type Reader } from '../../contr
 import { NAMESPACE } from '../../kube/kinds.ts'
 import { hasLabels } from '../../kube/snapshot.ts'
 import { all } from '../../support/batches.ts'
+import { corrected } from '../../support/fields.ts'
 import { canonical } from '../../support/hash.ts'
 import { routeProblem, type RouteProblemCode } from '../problems.ts'
 import type { Selector } from './gateway-schema.ts'
 import { intersect } from './hostnames.ts'
 import { GATEWAY, GROUP } from './kinds.ts'
 import type { Listener } from './listeners.ts'
-import { MOST_PARENTS, parentRef, type HttpRoute, type ParentRef } from './route-schema.ts'
+import { MOST_PARENTS, parentRef, routeSpec, type HttpRoute, type ParentRef } from './route-schema.ts'
 import { fieldOf } from './spec.ts'
 
 /** What became of one of a route's `parentRefs`. */
@@ -24,9 +25,11 @@ export const pointsAt = (ref: ParentRef, key: string): boolean =>
 
 /** A route's distinct references to a Gateway, with their namespace spelt out. The rest of it may be invalid. */
 export function refsTo(key: string, route: HttpRoute): ParentRef[] {
-  const given = fieldOf(route, 'parentRefs')
+  // A route is refused for a misspelling, and the Gateway that it meant is the one to say so.
+  const given =
+    fieldOf(route, 'parentRefs') ?? fieldOf({ ...route, spec: corrected(routeSpec, route.spec) }, 'parentRefs')
   const refs = (Array.isArray(given) ? given : [])
-    .flatMap((ref) => parentRef.safeParse(ref).data ?? [])
+    .flatMap((ref) => parentRef.safeParse(corrected(parentRef, ref)).data ?? [])
     .map((ref) => ({ ...ref, namespace: ref.namespace ?? route.metadata.namespace }))
     .filter((ref) => pointsAt(ref, key))
   return [...new Map(refs.map((ref) => [canonical(ref), ref])).values()].slice(0, MOST_PARENTS)

@@ -8,6 +8,7 @@ import { routeProblem, unsupportedFields } from '../problems.ts'
 import { attach, refsTo, type Attachment } from './attachment.ts'
 import { unlessGranted } from './grants.ts'
 import type { Listener } from './listeners.ts'
+import { unknownFields } from './problems.ts'
 import { EMPTY_RULE, EVERY_REQUEST, routeSpec, type HttpRoute, type ParentRef } from './route-schema.ts'
 import { readSpec } from './spec.ts'
 
@@ -17,6 +18,8 @@ export interface ParsedRoute {
   rules: RouteRule[]
   /** Set, with no rules, when its spec cannot be read. */
   invalid?: Problem
+  /** Set when it has unknown fields. Its rules then only say which requests it was meant to take. */
+  misspelt?: Problem
   /** Fields that are set and have no effect. */
   ignored: Problem[]
 }
@@ -42,7 +45,8 @@ export function parseHttpRoute(object: HttpRoute): ParsedRoute {
     filters,
     backends: backendRefs,
   }))
-  return { object, rules, ignored: unsupportedFields(object, reading.ignored) }
+  const misspelt = unknownFields(object, reading.unknown, hosts)
+  return { object, rules, misspelt, ignored: unsupportedFields(object, reading.ignored) }
 }
 
 async function resolveBackend(kube: Reader, route: KubeObject, ref: BackendRef): Promise<ServiceBackend | Unresolved> {

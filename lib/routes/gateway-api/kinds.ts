@@ -7,3 +7,4 @@ export const GATEWAY = kindOf(`${GROUP}/v1`, 'Gateway', 'gateways')
 export const HTTP_ROUTE = kindOf(`${GROUP}/v1`, 'HTTPRoute', 'httproutes')
 /** Every release of the Gateway API serves this version; only recent ones serve `v1` too. */
 export const REFERENCE_GRANT = kindOf(`${GROUP}/v1beta1`, 'ReferenceGrant', 'referencegrants')
+export const BACKEND_TLS_POLICY = kindOf(`${GROUP}/v1`, 'BackendTLSPolicy', 'backendtlspolicies')

@@ -1,11 +1,13 @@
 import type { KubeObject, Problem, Reader } from '../../contract/index.ts'
 import { all } from '../../support/batches.ts'
+import type { Misfit } from '../../support/misfits.ts'
 import type { Unresolved } from '../model.ts'
 import { routeProblem } from '../problems.ts'
 import { resolveCertificate, type Certificate } from './certificates.ts'
 import type { GatewaySpec, ListenerSpec } from './gateway-schema.ts'
 import { ANY_HOST } from './hostnames.ts'
 import { GROUP, HTTP_ROUTE } from './kinds.ts'
+import { unknownFields } from './problems.ts'
 
 export interface Listener extends ListenerSpec {
   /** Such as `spec.listeners[0]`. */
@@ -16,6 +18,8 @@ export interface Listener extends ListenerSpec {
   certificates: Certificate[]
   /** Why it is not accepted. */
   refusal?: Problem
+  /** It has unknown fields. It takes no routes, but keeps its port and hostname from any wider listener. */
+  misspelt?: Problem
   conflict?: Problem
   unresolved?: Problem
 }
@@ -36,7 +40,7 @@ function refusalOf(listener: ListenerSpec, gateway: GatewaySpec, readinessPort?:
   if (protocol === 'HTTP') return tls && unsupported('An HTTP listener cannot have tls')
   if (tls && tls.mode !== 'Terminate') return unsupported('An HTTPS listener must terminate TLS')
   // Serving without the check would let in the very clients that it is meant to keep out.
-  return gateway.tls?.frontend && unsupported('Client certificates (spec.tls.frontend) are not supported')
+  return gateway.tls?.frontend ? unsupported('Client certificates (spec.tls.frontend) are not supported') : undefined
 }
 
 function conflictOf(listener: ListenerSpec, usable: ListenerSpec[]): Unresolved | undefined {
@@ -62,10 +66,28 @@ function problemOf(gateway: KubeObject, { field, hostname }: Pick<Listener, 'fie
   )
 }
 
+export const isInListener = ({ field }: Misfit): boolean => field.startsWith('spec.listeners[')
+
+/** What is under `spec.tls` may be a check of client certificates, which is for every HTTPS listener. */
+export const isAboutTls = (misfit: Misfit): boolean =>
+  misfit.field.startsWith('spec.tls.') || (misfit.meant === 'tls' && !isInListener(misfit))
+
 /** All that the Gateway says about its listeners by itself. They have no certificates yet. */
-export function parseListeners(gateway: KubeObject, spec: GatewaySpec, readinessPort?: number): Listener[] {
+export function parseListeners(
+  gateway: KubeObject,
+  read: GatewaySpec,
+  readinessPort?: number,
+  unknown: Misfit[] = [],
+): Listener[] {
+  // A mere guess at `spec.tls` closes the HTTPS listeners, but does not take their ports away.
+  const spec = unknown.some(isAboutTls) ? { ...read, tls: undefined } : read
   const usable = spec.listeners.filter((listener) => !refusalOf(listener, spec, readinessPort))
+  const unknownIn = ({ protocol }: ListenerSpec, i: number) =>
+    unknown.filter((it) => it.field.startsWith(`spec.listeners[${i}].`) || (protocol === 'HTTPS' && isAboutTls(it)))
+  // A guess at what a listener meant must not bring down one that is sound.
+  const sound = usable.filter((listener) => unknownIn(listener, spec.listeners.indexOf(listener)).length === 0)
   return spec.listeners.map((listener, i) => {
+    const misspelt = unknownFields(gateway, unknownIn(listener, i), listener.hostname ? [listener.hostname] : [])
     const place = { field: `spec.listeners[${i}]`, hostname: listener.hostname ?? ANY_HOST }
     const refusal = refusalOf(listener, spec, readinessPort)
     const { takesRoutes, others } = routeKinds(listener)
@@ -74,10 +96,11 @@ export function parseListeners(gateway: KubeObject, spec: GatewaySpec, readiness
     return {
       ...listener,
       ...place,
-      takesRoutes,
+      takesRoutes: takesRoutes && !misspelt,
+      misspelt,
       certificates: [],
       refusal: problemOf(gateway, place, refusal),
-      conflict: refusal ? undefined : problemOf(gateway, place, conflictOf(listener, usable)),
+      conflict: refusal ? undefined : problemOf(gateway, place, conflictOf(listener, misspelt ? usable : sound)),
       unresolved: problemOf(gateway, place, isBare ? bare : others),
     }
   })
@@ -88,9 +111,10 @@ export function readListeners(
   gateway: KubeObject,
   spec: GatewaySpec,
   readinessPort: number,
+  unknown: Misfit[] = [],
 ): Promise<Listener[]> {
   return all(
-    parseListeners(gateway, spec, readinessPort).map(async (listener) => {
+    parseListeners(gateway, spec, readinessPort, unknown).map(async (listener) => {
       const refs = listener.refusal ? [] : (listener.tls?.certificateRefs ?? [])
       const resolved = await all(refs.map((ref) => resolveCertificate(kube, gateway, ref)))
       const failed = resolved.find((result) => 'code' in result)

@@ -1,11 +1,11 @@
 import { z } from 'zod'
 import { fragment } from '../../config/values.ts'
 import type { Condition } from '../../support/conditions.ts'
-import { hostname, preciseHostname, reference } from './gateway-schema.ts'
+import { anyReference, hostname, preciseHostname, reference } from './gateway-schema.ts'
 import { GATEWAY, GROUP } from './kinds.ts'
-import { open, port, type Unread } from './spec.ts'
+import { opaque, optional, port, unsupported, type Unread } from './spec.ts'
 
-export const parentRef = open({
+export const parentRef = z.object({
   group: z.string().default(GROUP),
   kind: z.string().default(GATEWAY.kind),
   namespace: z.string().optional(),
@@ -14,30 +14,30 @@ export const parentRef = open({
   port: port.optional(),
 })
 
-const valueMatch = open({ type: z.string().default('Exact'), name: z.string(), value: z.string() })
+const valueMatch = z.object({ type: z.string().default('Exact'), name: z.string(), value: z.string() })
 
-const match = open({
-  path: open({ type: z.string().default('PathPrefix'), value: z.string().default('/') }).prefault({}),
+const match = z.object({
+  path: z.object({ type: z.string().default('PathPrefix'), value: z.string().default('/') }).prefault({}),
   method: z.string().optional(),
   headers: z.array(valueMatch).max(16).optional(),
   queryParams: z.array(valueMatch).max(16).optional(),
 })
 
-const headers = z.array(open({ name: z.string(), value: z.string() })).max(16)
+const headers = z.array(z.object({ name: z.string(), value: z.string() })).max(16)
 
-const headerChanges = open({
+const headerChanges = z.object({
   set: headers.optional(),
   add: headers.optional(),
   remove: z.array(z.string()).max(16).optional(),
 })
 
-const pathChange = open({
+const pathChange = z.object({
   type: z.string(),
   replaceFullPath: z.string().optional(),
   replacePrefixMatch: z.string().optional(),
 })
 
-const redirect = open({
+const redirect = z.object({
   scheme: z.enum(['http', 'https']).optional(),
   hostname: preciseHostname.optional(),
   port: port.optional(),
@@ -45,37 +45,60 @@ const redirect = open({
   statusCode: z.int().default(302),
 })
 
-const filter = open({
+const words = z.array(z.string())
+
+const cors = optional({
+  allowCredentials: z.boolean(),
+  allowHeaders: words,
+  allowMethods: words,
+  allowOrigins: words,
+  exposeHeaders: words,
+  maxAge: z.int(),
+})
+
+const mirror = optional({
+  backendRef: anyReference.extend({ port: port.optional() }),
+  fraction: optional({ numerator: z.int(), denominator: z.int() }),
+  percent: z.int(),
+})
+
+const filter = z.object({
   type: z.string(),
   requestHeaderModifier: headerChanges.optional(),
   responseHeaderModifier: headerChanges.optional(),
   requestRedirect: redirect.optional(),
-  urlRewrite: open({ hostname: preciseHostname.optional(), path: pathChange.optional() }).optional(),
-  extensionRef: fragment.optional(),
-  requestMirror: fragment.optional(),
-  cors: fragment.optional(),
+  urlRewrite: z.object({ hostname: preciseHostname.optional(), path: pathChange.optional() }).optional(),
+  extensionRef: opaque(anyReference.omit({ namespace: true })),
+  requestMirror: opaque(mirror),
+  cors: opaque(cors),
+  // Of the experimental channel, as are `retry`, `sessionPersistence` and `useDefaultGateways`.
+  externalAuth: opaque(fragment),
 })
 
-const backendRef = open({
+const backendRef = z.object({
   ...reference('Service'),
   port: port.optional(),
   weight: z.int().min(0).max(1_000_000).default(1),
   filters: z.array(filter).max(16).optional(),
 })
 
-const rule = open({
+const rule = z.object({
   name: z.string().optional(),
   matches: z.array(match).max(64).prefault([{}]),
   filters: z.array(filter).max(16).optional(),
   backendRefs: z.array(backendRef).max(16).optional(),
+  timeouts: unsupported(optional({ request: z.string(), backendRequest: z.string() })),
+  retry: unsupported(fragment),
+  sessionPersistence: unsupported(fragment),
 })
 
 export const MOST_PARENTS = 32
 
-export const routeSpec = open({
+export const routeSpec = z.object({
   parentRefs: z.array(parentRef).max(MOST_PARENTS).optional(),
   hostnames: z.array(hostname).max(16).optional(),
   rules: z.array(rule).max(16).prefault([{}]),
+  useDefaultGateways: unsupported(z.string()),
 })
 
 export type ParentRef = z.output<typeof parentRef>

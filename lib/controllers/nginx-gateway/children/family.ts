@@ -16,6 +16,7 @@ export type Facts = Pick<View, 'kube' | 'records'>
 
 const LONGEST_NAME = 63
 const GATEWAY_NAME = 'gateway.networking.k8s.io/gateway-name'
+export const INSTANCE = 'app.kubernetes.io/instance'
 const MANAGED_BY = 'app.kubernetes.io/managed-by'
 
 const cut = (text: string, length: number): string => text.slice(0, length).replace(/[-.]+$/, '')
@@ -49,7 +50,7 @@ export class Family {
     this.namespace = namespace
     this.selector = {
       'app.kubernetes.io/name': this.name,
-      'app.kubernetes.io/instance': instance,
+      [INSTANCE]: instance,
       [MANAGED_BY]: childName(instance, gatewayClass),
       ...(fitsALabel && named),
     }

@@ -33,6 +33,8 @@ export interface Children {
   workloadId: string
   /** The hash that the pods carry once they are up to date. */
   content: string
+  /** Those that the pods run. */
+  repositories: string[]
   refusals: string[]
   /** Configured Secrets that do not exist. */
   missing: string[]
@@ -110,6 +112,7 @@ export async function childrenOf(view: Facts, blueprint: Blueprint, settings: Se
     ],
     workloadId: idOf(running),
     content: parts.content,
+    repositories: repositoriesIn(manifest),
     refusals,
     missing: sourceNames(settings)
       .filter((name) => !sources.has(name))

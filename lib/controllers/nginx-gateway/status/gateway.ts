@@ -1,4 +1,11 @@
-import { idOf, type Problem, type Records, type Report, type ResourceRecord } from '../../../contract/index.ts'
+import {
+  idOf,
+  isTransient,
+  type Problem,
+  type Records,
+  type Report,
+  type ResourceRecord,
+} from '../../../contract/index.ts'
 import { addressFrom, OBJECT } from '../../../kube/object-driver.ts'
 import { besideOthers, unhonoured, verdict, type Cause } from '../../../routes/gateway-api/conditions.ts'
 import type { Gateway } from '../../../routes/gateway-api/gateway-schema.ts'
@@ -28,9 +35,7 @@ function childFailure(gateway: Gateway, { resources }: Children, records: Record
   if (!record?.failure) return undefined
   const { kind, name } = addressFrom(record.name)
   const message = `The ${kind.kind} ${name} cannot be written: ${record.failure.message}`
-  return record.failure.kind === 'retry'
-    ? { reason: 'Pending', message }
-    : gatewayProblem('ChildRefused', gateway, message)
+  return isTransient(record.failure) ? { reason: 'Pending', message } : gatewayProblem('ChildRefused', gateway, message)
 }
 
 const serving = (children?: Children): string => `The pods serve the configuration ${children?.content ?? ''}`
@@ -46,12 +51,13 @@ function isServed(gateway: Gateway, children: Children, workload: ResourceRecord
 
 /** Why the pods do not serve the present configuration. */
 function notServing(
-  { gateway, children, obstacle }: Assessment,
+  { gateway, children, obstacle, terminating }: Assessment,
   accepted: Verdict,
   records: Records,
 ): Cause | undefined {
   if (obstacle) return obstacle
   if (!children || !accepted.ok) return { reason: 'Invalid', message: accepted.message }
+  if (terminating) return { reason: 'Pending', message: terminating }
   const failure = childFailure(gateway, children, records)
   const workload = records.get(children.workloadId)
   if (failure || isServed(gateway, children, workload)) return failure
@@ -61,7 +67,7 @@ function notServing(
 }
 
 function listenerVerdicts(listener: Listener, waiting: Cause | undefined): Verdict[] {
-  const { refusal, conflict, unresolved } = listener
+  const { misspelt, refusal = misspelt, conflict, unresolved } = listener
   const invalid = { reason: 'Invalid', message: (refusal ?? conflict ?? unresolved)?.message ?? '' }
   const pending = waiting && { ...waiting, reason: waiting.reason === 'Invalid' ? 'Invalid' : 'Pending' }
   return [
@@ -111,6 +117,8 @@ export function reportGateway(assessment: Assessment, records: Records, now: num
     ...[rejection, obstacle, overflow(gateway, routes), failure].filter(
       (cause): cause is Problem => !!cause && 'code' in cause,
     ),
+    ...listeners.flatMap(({ misspelt }) => misspelt ?? []),
+    ...(assessment.withheld ?? []),
     ...refusalsIn(assessment, gateway),
     ...(children?.missing ?? []).map((secret) =>
       gatewayProblem('CopiedSecretNotFound', gateway, `The Secret ${secret} cannot be copied: it does not exist`),
