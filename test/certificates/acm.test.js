@@ -57,6 +57,20 @@ t.test('a wildcard certificate is validated in Route 53, and attached only once 
   t.strictSame([cloud.sort(), writes], [['ListCertificates', 'ListHostedZones', 'ListResourceRecordSets'], []])
 })
 
+t.test('after an edit of the region, the certificate serves until one from the new region does', async (t) => {
+  const { world, aws, serving, attached, status, jump } = await acmWorld(t)
+  const first = await serving()
+  await world.reconfigure({ sections: { certificates: { acm: { ...aws.settings, region: 'eu-west-1' } } } })
+  await world.resync()
+  const { certificateName: second } = await status()
+  t.fits([second, await attached()], [/:eu-west-1:/, [first]])
+  aws.states.set(second, { Status: 'ISSUED' })
+  await world.resync()
+  t.strictSame(await attached(), [first, second])
+  await jump(HOUR)
+  t.strictSame(await attached(), [second])
+})
+
 t.test("validation records go to the cluster's Cloudflare account, also without rights to Route 53", async (t) => {
   const clock = new TestClock()
   const cloudflare = await new CloudflareSimulator(clock).start()

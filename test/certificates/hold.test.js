@@ -1,5 +1,7 @@
 // ManagedCertificates carry no finalizer, so only an event can tell a deletion from a loss.
 import { INGRESS } from '../../lib/kube/kinds.ts'
+import { DAY } from '../../lib/support/time.ts'
+import { approve } from '../faults/approve.js'
 import { certificate, computeWorld, MCRT, naming } from './setup.js'
 import t from '../support/tap.js'
 
@@ -45,4 +47,38 @@ t.test('an announcement speaks for its own object alone', async (t) => {
   await world.delete(MCRT, 'a')
   t.strictSame(await softDeleted(), ['a'])
   t.fits(await world.state.work.list('test'), [{ held: { objects: 3 } }])
+})
+
+t.test('an edit of the settings detaches nothing until it is approved', async (t) => {
+  const { world, compute, serving, attached, names, jump } = await computeWorld(t)
+  const name = await serving()
+  await world.apply(naming('classed', 'web', { ingressClassName: 'gce' }))
+  async function use(settings) {
+    await world.reconfigure({ sections: { certificates: { gcp: compute.settings(), ...settings } } })
+    await world.resync()
+    await jump(2 * DAY)
+    await world.resync()
+    return [await attached(), await attached('classed'), names()]
+  }
+
+  t.strictSame(await use({ gcp: { ...compute.settings(), ingressClasses: ['other'] } }), [[name], [name], [name]])
+  await approve(world)
+  t.strictSame([await attached(), await attached('classed')], [[name], []])
+  t.strictSame(await use({}), [[name], [name], [name]])
+
+  t.strictSame(await use({ apiGroup: 'certificates.example.com' }), [[name], [name], [name]])
+  t.fits(await world.records('compute-certificate'), [{ state: 'active' }])
+  await approve(world)
+  t.strictSame([await attached(), await attached('classed')], [[], []])
+})
+
+t.test('nor when the Ingress already names another certificate in the new group', async (t) => {
+  const { world, compute, serving, attached } = await computeWorld(t)
+  const name = await serving()
+  const annotations = { 'certificates.example.com/managed-certificates': 'next' }
+  await world.patch(INGRESS, 'site', { metadata: { annotations } })
+  const certificates = { gcp: compute.settings(), apiGroup: 'certificates.example.com' }
+  await world.reconfigure({ sections: { certificates } })
+  await world.resync()
+  t.strictSame(await attached(), [name])
 })

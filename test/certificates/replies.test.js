@@ -1,5 +1,5 @@
 import { settingsSchema } from '../../lib/controllers/managed-certificate/settings.ts'
-import { INGRESS } from '../../lib/kube/kinds.ts'
+import { EVENT, INGRESS } from '../../lib/kube/kinds.ts'
 import { replyFailure } from '../../lib/providers/gcp/errors.ts'
 import { MINUTE } from '../../lib/support/time.ts'
 import t from '../support/tap.js'
@@ -50,15 +50,22 @@ t.test('nothing that Compute Engine answers in place of a serving certificate de
   t.strictSame(await attached(), [name], 'nor in its grace period')
 })
 
-t.test('a slow delete is waited for, and a certificate goes with its project', async (t) => {
+t.test('a slow delete is polled less and less and reported, and a certificate goes with its project', async (t) => {
   const { world, compute, names } = await computeWorld(t, AT_ONCE)
   await world.apply(certificate('slow', ['a.example.com']), certificate('lost', ['b.example.com']))
   compute.deleteTime = 30 * MINUTE
+  const error = async () => (await world.state.work.list('test'))[0].error
   await world.delete(MCRT, 'slow')
-  t.equal(names().length, 2)
-  world.clock.time += 31 * MINUTE
-  await world.settle()
-  t.strictSame([names().length, (await world.records()).length], [1, 1])
+  const { cloud } = await world.counting(async () => {
+    await world.advance(9 * MINUTE)
+    t.equal(await error(), undefined)
+    await world.advance(20 * MINUTE)
+  })
+  t.fits([names().length, await error()], [2, /The deletion of mcrt-\S+ began at .*, and has not finished/])
+  const polls = cloud.filter((name) => name.includes('/operations/')).length
+  t.ok(polls > 0 && polls < 45, `${polls} polls in half an hour`)
+  await world.advance(7 * MINUTE)
+  t.strictSame([names().length, (await world.records()).length, await error()], [1, 1, undefined])
 
   compute.lockout = 'revoked'
   await world.delete(MCRT, 'lost')
@@ -92,4 +99,31 @@ t.test('an annotation that is ignored is named, and a slip detaches nothing', as
 t.test('a class in the settings must be a Kubernetes name', async (t) => {
   const { error } = settingsSchema.safeParse({ acm: { region: 'us-east-1', ingressClasses: ['alb', 'Public.'] } })
   t.fits(error.issues, [{ path: ['acm', 'ingressClasses', 1], message: /Kubernetes name/ }])
+})
+
+t.test('an outage is told to a few of the objects that wait, and to none that is served', async (t) => {
+  const { world, compute, serving } = await computeWorld(t)
+  await serving()
+  const before = (await world.kubectl.list(EVENT)).length
+  compute.faults.push({ status: 502 })
+  await world.apply(...Array.from({ length: 12 }, (_, i) => certificate(`new-${i}`, [`${i}.example.com`])))
+  await world.resync()
+  compute.faults = [{ status: 503 }]
+  await world.advance(MINUTE)
+  t.equal((await world.kubectl.list(EVENT)).length - before, 5)
+  t.strictSame(await world.events('web', 'BackendError'), [])
+})
+
+t.test('a search for a certificate to take over is repeated less and less often', async (t) => {
+  const { world, compute, inserts } = await computeWorld(t)
+  compute.faults.push({ status: 502 })
+  await world.kubectl.apply(certificate('web', ['a.example.com']))
+  await world.patch(MCRT, 'web', { status: { certificateName: 'mcrt-former' } }, 'status')
+  world.clock.time += 30 * MINUTE
+  const { cloud } = await world.counting(() => world.advance(30 * MINUTE))
+  t.ok(cloud.length > 0 && cloud.length < 15, `${cloud.length} calls in the second half hour`)
+  t.equal((await world.events('web', 'BackendError')).length, 1)
+  compute.faults = []
+  await world.advance(6 * MINUTE)
+  t.equal(inserts().length, 1)
 })

@@ -126,7 +126,7 @@ t.test('while ngrok is down', async (t) => {
 
   await world.resync()
   t.fits(await verdicts(DOMAIN, 'shop'), { Ready: 'True DomainActive' }, 'a working Domain stays Ready')
-  t.ok((await reasons('shop')).includes('UpdateError'))
+  t.notOk((await reasons('shop')).includes('UpdateError'), 'and is not told, since it has no change waiting')
 
   await world.apply(domain('new', 'new.ngrok.app'), cloud('page'), agent('app'))
   t.fits(await verdicts(DOMAIN, 'new'), { Ready: 'False DomainCreationFailed' })

@@ -22,6 +22,22 @@ t.test('100 new endpoints, each on a domain of its own, converge inside the rate
   t.strictSame([calls.sort(), writes], [['GET /endpoints', 'GET /reserved_domains'], []], 'and resync in two calls')
 })
 
+t.test('a resync of 500 CloudEndpoints makes at most 50 table requests', soakOnly, async (t) => {
+  const { world, ngrok } = await ngrokWorld(t, { agents: false, settings: { callsPerMinute: 100_000 } })
+  ngrok.callsPerMinute = Infinity
+  world.workers = 8
+  await inParallel(
+    Array.from({ length: 500 }, (_, i) => cloud(`site-${i}`)),
+    (manifest) => world.kubectl.apply(manifest),
+  )
+  await world.advance(MINUTE)
+  await world.resync()
+  t.equal((await world.kubectl.list(CLOUD)).filter(isReady).length, 500)
+  const { table, writes } = await world.counting(() => world.resync())
+  t.ok(table.length <= 50, `${table.length} table requests`)
+  t.strictSame(writes, [])
+})
+
 t.test('a 429 pauses the account for a minute', async (t) => {
   const { world, ngrok, condition } = await ngrokWorld(t)
   ngrok.recentCalls = Array(120).fill(world.clock.now())

@@ -4,7 +4,7 @@ import { unique } from '../../support/collections.ts'
 import { timestamp } from '../../support/time.ts'
 import { HTTPS_ONLY, LISTEN_PORTS, listIn, type Entry } from './annotations.ts'
 import type { CertificateHistory, Offer } from './history.ts'
-import type { Consumer } from './ingresses.ts'
+import { namesInAnyGroup, type Consumer } from './ingresses.ts'
 import { certificateProblem } from './problems.ts'
 import { providerOf } from './providers.ts'
 import { referenceOf } from './records.ts'
@@ -19,14 +19,24 @@ interface Candidate extends Offer {
 export interface Attachment extends Consumer {
   resource: Resource<EntriesSpec<Entry>>
   problems: Problem[]
+  /** The references in the resource's spec. */
+  attached: string[]
+  /** The names of the objects whose certificates wait for a free place. */
+  waiting: string[]
 }
 
-function candidatesFor({ names, provider }: Consumer, histories: Map<string, CertificateHistory>): Candidate[] {
-  return names.flatMap((name) => {
+function candidatesFor(
+  { ingress, names, provider }: Consumer,
+  histories: Map<string, CertificateHistory>,
+): Candidate[] {
+  // An edit of `apiGroup` leaves certificates without an object, and named only in the former group's annotation.
+  const former = namesInAnyGroup(ingress).filter((name) => !names.includes(name) && !histories.get(name)?.object)
+  return [...names, ...former].flatMap((name) => {
     const { offers = [], records = [] } = histories.get(name) ?? {}
     const siblings = records.map(referenceOf)
     return offers
       .filter(({ record }) => providerOf(record) === provider.name)
+      .map((offer) => (former.includes(name) ? { ...offer, onlyIfAttached: true } : offer))
       .map((offer) => ({ ...offer, name, reference: referenceOf(offer.record), siblings }))
   })
 }
@@ -124,5 +134,6 @@ export function attachmentFor(
     spec: { entries },
     removal: 'delete',
   }
-  return { ...consumer, resource, problems }
+  const attached = admitted.map(({ reference }) => reference)
+  return { ...consumer, resource, problems, attached, waiting: waiting.map(({ name }) => name) }
 }

@@ -8,6 +8,7 @@ import {
   type View,
 } from '../../contract/index.ts'
 import { INGRESS } from '../../kube/kinds.ts'
+import { outputsOf } from '../../providers/certificate.ts'
 import { all } from '../../support/batches.ts'
 import { earliest, groupBy, unique } from '../../support/collections.ts'
 import { clusterIdOf, searchForAdoptable } from './adoption.ts'
@@ -21,6 +22,7 @@ import { reporter } from './report.ts'
 import { requestOf } from './request.ts'
 import { certificateKind } from './routing.ts'
 import { secondLook, worthALook } from './second-look.ts'
+import { upcoming } from './upcoming.ts'
 
 async function readHistories(view: View, objects: ManagedCertificate[], named: Set<string>, setup: Setup) {
   const { kube, records, context, now } = view
@@ -34,20 +36,22 @@ async function readHistories(view: View, objects: ManagedCertificate[], named: S
     attached: attachedIn(records),
     vanished: new Set(),
     doubted: new Set(),
-    isConfigured: (record) => providerOf(record) in providers,
+    isConfigured: (record) => providers[providerOf(record)]?.reaches(outputsOf(record)) ?? false,
   }
 
   function historyOf(name: string): CertificateHistory {
     const [object, own = [], found] = [byName.get(name), byOwner.get(name), adoptable.get(name)]
     if (!object) return orphaned(own, at)
-    if (found instanceof Failure) return undecided(object, found, at)
+    if (found instanceof Failure) return undecided(object, found)
     if (found) return adopting(object, found, at)
     const request = requestOf(object, own, settings)
     return 'code' in request ? frozen(object, request, own, at) : living(object, request, own, at)
   }
 
   const histories = new Map(unique([...byName.keys(), ...byOwner.keys()]).map((name) => [name, historyOf(name)]))
-  const asked = [...histories].flatMap(([name, history]) => worthALook(history, named.has(name)))
+  const asked = [...histories]
+    .flatMap(([name, history]) => worthALook(history, named.has(name)))
+    .filter(at.isConfigured)
   Object.assign(at, await secondLook(context, providers, asked))
   for (const { name, owner } of asked)
     if (owner && at.doubted.has(name)) histories.set(owner.name, historyOf(owner.name))
@@ -95,6 +99,8 @@ export async function desiredState(namespace: string, view: View, setup: Setup):
     ],
     subjects: listed.filter(isTerminating).map((object) => ({ kind, object, managed: false })),
     dueAt: earliest([...histories.values()].map(({ dueAt }) => dueAt)),
+    incomplete: [...histories.values()].find(({ incomplete }) => incomplete)?.incomplete,
+    upcoming: upcoming(histories, [...attachments.values()], records, setup.softDeleteGrace),
     report: (after, _steps, before) => [
       ...ofCertificates(after, before),
       ...readings.map(({ ingress, problems }) => ({

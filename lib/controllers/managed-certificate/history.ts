@@ -11,11 +11,12 @@ import {
 import { hasFailed, isServing, outputsOf, type CertificateSpec, type OwnerTag } from '../../providers/certificate.ts'
 import { faultOf } from '../../providers/failures.ts'
 import { VALIDATION, type ValidationSpec } from '../../providers/validation-driver.ts'
+import { pollInterval } from '../../support/backoff.ts'
 import { earliest } from '../../support/collections.ts'
 import { MINUTE } from '../../support/time.ts'
 import type { AdoptedCertificate } from './adoption.ts'
 import type { ManagedCertificate } from './crd.ts'
-import { certificateProblem } from './problems.ts'
+import { failureProblem } from './problems.ts'
 import { providerOf } from './providers.ts'
 import { referenceOf } from './records.ts'
 import type { Request } from './request.ts'
@@ -37,12 +38,13 @@ export interface CertificateHistory extends Partial<Succession> {
   /** Why the object cannot have what it asks for. */
   refusal?: Problem
   dueAt?: number
+  /** Why its certificates could not be looked for. */
+  incomplete?: string
 }
 
 export interface Situation extends Circumstances {
   clusterId: string
   softDeleteGrace: number
-  isConfigured(record: ResourceRecord): boolean
 }
 
 const ownerTagFor = (
@@ -104,6 +106,8 @@ export function living(
   const { current, predecessors, reissueAt } = succession
   const outputs = outputsOf(current.record)
   const retirements = predecessors.flatMap(({ notes }) => notes.retireAt ?? [])
+  // A retirement is put off for as long as the replacement cannot be seen to serve.
+  const overdue = (since: number) => pollInterval(since, at.now, 5 * MINUTE, 1 / 5)
   // Nothing is lost with a certificate that has never served, and the quota is small.
   const expendable = !isServing(outputs) && (predecessors.length > 0 || hasFailed(outputs))
   return {
@@ -119,7 +123,7 @@ export function living(
       ...[...predecessors, current].flatMap((generation) => validationFor(object, generation)),
     ] as Resource[],
     offers: [...predecessors.flatMap(({ record }) => offer(record, serves(current))), ...offer(current.record)],
-    dueAt: earliest([reissueAt, ...retirements.map((time) => (time > at.now ? time : at.now + MINUTE))]),
+    dueAt: earliest([reissueAt, ...retirements.map((time) => (time > at.now ? time : at.now + overdue(time)))]),
   }
 }
 
@@ -140,9 +144,9 @@ export function adopting(object: ManagedCertificate, found: AdoptedCertificate[]
 }
 
 /** It may have a certificate that could not be looked for. Requesting one now could replace what is serving. */
-export function undecided(object: ManagedCertificate, failure: Failure, { now }: Situation): CertificateHistory {
-  const refusal = faultOf({ failure }) && certificateProblem('BackendError', object, failure.message)
-  return { object, records: [], resources: [], offers: [], refusal, dueAt: now + (failure.retryIn ?? MINUTE) }
+export function undecided(object: ManagedCertificate, failure: Failure): CertificateHistory {
+  const refusal = faultOf({ failure }) && failureProblem('BackendError', object, failure)
+  return { object, records: [], resources: [], offers: [], refusal, incomplete: failure.message }
 }
 
 /** The object is gone. The certificates that it had last go on serving until their grace period is over. */

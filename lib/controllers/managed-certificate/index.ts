@@ -26,7 +26,7 @@ import { ignoredOnIngress } from './misspelt.ts'
 import { providersFor } from './providers.ts'
 import { validate } from './request.ts'
 import { certificateKind, NAME, routing } from './routing.ts'
-import { GKE_GROUP, GKE_LEASE, settingsSchema, type Settings } from './settings.ts'
+import { GKE_GROUP, GKE_LEASE, selectedBy, settingsSchema, type Settings } from './settings.ts'
 import { survey } from './survey.ts'
 
 function installation(settings: Settings): Installation {
@@ -58,6 +58,7 @@ function create(settings: Settings, { secrets, softDeleteGrace }: Site, cloudfla
     drivers: Object.values(setup.providers).flatMap(({ drivers }) => drivers),
     // In a group of its own it is meant to run beside GKE's controller.
     legacyLeases: settings.legacyLeases?.filter((lease) => lease !== GKE_LEASE || settings.apiGroup === GKE_GROUP),
+    selectedBy: selectedBy(settings),
     keys: (kube) => namespacesInUse(kube, settings),
     desiredState: (namespace, view) => desiredState(namespace, view, setup),
     survey: (records, context) => survey(records, context, setup),

@@ -2,6 +2,7 @@ import { idOf, placeOf, type Problem, type View } from '../../contract/index.ts'
 import { INGRESS, INGRESS_CLASS } from '../../kube/kinds.ts'
 import type { Ingress, IngressClass } from '../../kube/objects.ts'
 import { all } from '../../support/batches.ts'
+import { unique } from '../../support/collections.ts'
 import { listIn } from './annotations.ts'
 import { ignoredOnIngress, misspeltNames, namesAnnotation } from './misspelt.ts'
 import { certificateProblem } from './problems.ts'
@@ -19,6 +20,11 @@ export interface Consumer {
 }
 
 export const namesIn = (ingress: Ingress, apiGroup: string): string[] => listIn(ingress, namesAnnotation(apiGroup))
+
+export function namesInAnyGroup(ingress: Ingress): string[] {
+  const keys = Object.keys(ingress.metadata.annotations ?? {}).filter((key) => key.endsWith(namesAnnotation('')))
+  return unique(keys.flatMap((key) => listIn(ingress, key)))
+}
 
 /** Where the class does not say, an Ingress stays with the provider that it has: a guess would strip its certificates. */
 export async function providerFor({ kube, records }: Sources, ingress: Ingress, { gcp, acm }: Providers) {

@@ -1,4 +1,11 @@
-import { problemMaker, type KubeObject, type ProblemType } from '../../contract/index.ts'
+import {
+  isTransient,
+  problemMaker,
+  type FailureKind,
+  type KubeObject,
+  type Problem,
+  type ProblemType,
+} from '../../contract/index.ts'
 import { hostsIn } from '../../routes/problems.ts'
 import type { ManagedCertificate } from './crd.ts'
 
@@ -32,3 +39,10 @@ export const CERTIFICATE_PROBLEMS = {
 const hostsOf = (object: KubeObject): string[] => (object as ManagedCertificate).spec?.domains ?? hostsIn(object)
 
 export const certificateProblem = problemMaker(CERTIFICATE_PROBLEMS, hostsOf)
+
+export const failureProblem = (
+  code: keyof typeof CERTIFICATE_PROBLEMS,
+  object: KubeObject | undefined,
+  failure: { kind: FailureKind; message: string },
+  message = failure.message,
+): Problem => certificateProblem(code, object, message, { transient: isTransient(failure) })

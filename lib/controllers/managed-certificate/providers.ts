@@ -2,7 +2,7 @@ import type { Driver, Secrets } from '../../contract/index.ts'
 import { Acm } from '../../providers/aws/acm.ts'
 import { ACM_CERTIFICATE, acmCertificates } from '../../providers/aws/certificate-driver.ts'
 import { Route53Host } from '../../providers/aws/route53.ts'
-import type { CertificateService } from '../../providers/certificate.ts'
+import type { CertificateOutputs, CertificateService } from '../../providers/certificate.ts'
 import { CloudflareApi, type CloudflareAccess } from '../../providers/cloudflare/api.ts'
 import { CloudflareDns } from '../../providers/cloudflare/dns.ts'
 import { cloudflareHost } from '../../providers/cloudflare/validation-host.ts'
@@ -30,6 +30,8 @@ export interface Provider {
   /** How many certificates one load balancer holds. */
   limit: number
   drivers: Driver[]
+  /** False for a certificate that was issued in another region than the configured one. */
+  reaches(certificate: CertificateOutputs): boolean
 }
 
 export type Providers = Partial<Record<ProviderName, Provider>>
@@ -49,6 +51,7 @@ function google(settings: NonNullable<Settings['gcp']>, secrets: Secrets): Provi
     annotation: PRE_SHARED_CERT,
     ingressClasses: settings.ingressClasses,
     limit: 15,
+    reaches: () => true,
     drivers: [certificates.driver, attachmentDriver(PRE_SHARED_CERT)],
   }
 }
@@ -66,6 +69,7 @@ function amazon(settings: NonNullable<Settings['acm']>, secrets: Secrets, cloudf
     annotation: CERTIFICATE_ARN,
     ingressClasses: settings.ingressClasses,
     limit: settings.certificatesPerIngress,
+    reaches: ({ reference }) => !reference || reference.split(':')[3] === region,
     drivers: [certificates.driver, attachmentDriver(CERTIFICATE_ARN), validationDriver(acm.account, chosen)],
   }
 }

@@ -18,7 +18,7 @@ import { timestamp } from '../../support/time.ts'
 import type { CertificateHistory } from './history.ts'
 import { isBackendError, measure } from './metrics.ts'
 import { ignoredOnCertificate } from './misspelt.ts'
-import { certificateProblem } from './problems.ts'
+import { certificateProblem, failureProblem } from './problems.ts'
 import { isCertificate } from './providers.ts'
 import { notesOf, referenceOf } from './records.ts'
 
@@ -38,7 +38,7 @@ function statusOf({ current, predecessors = [] }: CertificateHistory): object | 
 
 function failureProblems(object: KubeObject, record: ResourceRecord, purgeable: ResourceRecord[]): Problem[] {
   const { failure, type } = record
-  if (failure && isBackendError(record)) return [certificateProblem('BackendError', object, failure.message)]
+  if (failure && isBackendError(record)) return [failureProblem('BackendError', object, failure)]
   if (failure?.kind !== 'quota') return []
   const count = purgeable.filter((other) => other.type === type).length
   const hint = `${counted(count, 'soft-deleted certificate')} could be purged${count > 0 ? ' with "gatehouse purge"' : ''}`
@@ -51,7 +51,7 @@ function validationProblems({ object, current }: CertificateHistory, records: Re
     const record = records.get(idOf({ type: VALIDATION, name }))
     const advice = `Create the DNS record ${name}. CNAME ${value}. and keep it, since renewals need it too`
     const fault = faultOf(record)
-    if (fault) return [certificateProblem('ValidationRecordFailed', object, `${fault.message}. ${advice}`)]
+    if (fault) return [failureProblem('ValidationRecordFailed', object, fault, `${fault.message}. ${advice}`)]
     const lost = record?.outputs.lostZone
     if (lost)
       return [
@@ -114,7 +114,7 @@ export function reporter(
       const problems = [
         ...(refusal ? [refusal] : []),
         ...ignoredOnCertificate(object),
-        ...own.flatMap((record) => failureProblems(object, record, about.purgeable)),
+        ...own.flatMap((record) => failureProblems(object, records.get(idOf(record)) ?? record, about.purgeable)),
         ...successionProblems(history),
         ...validationProblems(history, records),
       ]

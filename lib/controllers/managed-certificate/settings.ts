@@ -55,3 +55,9 @@ export const settingsSchema = section(
   })
 
 export type Settings = z.output<typeof settingsSchema>
+
+export const selectedBy = ({ apiGroup, gcp, acm }: Settings): unknown => [
+  apiGroup,
+  gcp && [gcp.project, gcp.ingressClasses.toSorted()],
+  acm && [acm.region, acm.ingressClasses.toSorted()],
+]

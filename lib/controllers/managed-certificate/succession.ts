@@ -36,6 +36,8 @@ export interface Circumstances extends Pick<Settings, 'overlap' | 'reissues'> {
   vanished: Set<string>
   /** The names of certificates that were looked at just now, and not seen to serve. */
   doubted: Set<string>
+  /** Whether the present settings reach the certificate. One that they do not can only be a predecessor. */
+  isConfigured: (record: ResourceRecord) => boolean
 }
 
 const generationOf = (record: ResourceRecord): Generation => ({
@@ -78,9 +80,10 @@ function updated(record: ResourceRecord, { now, attached }: Circumstances): Gene
 }
 
 function currentOf(request: Request, tag: OwnerTag, own: ResourceRecord[], at: Circumstances) {
-  const record = recordFor(request, own)
+  const record = recordFor(request, own.filter(at.isConfigured))
   if (!record) {
-    const name = nameFrom([tag, request.provider, request.domains.toSorted()])
+    let name = nameFrom([tag, request.provider, request.domains.toSorted()])
+    while (own.some((other) => other.name === name && !at.isConfigured(other))) name = nameFrom(name)
     const notes = { excludedFromSlo: own.length > 0 || undefined }
     return { current: { type: TYPES[request.provider], name, domains: request.domains, notes } }
   }

@@ -6,15 +6,19 @@ import {
   refTo,
   type DesiredState,
   type Problem,
+  type Records,
   type Resource,
+  type ResourceRecord,
+  type Step,
   type View,
 } from '../../contract/index.ts'
 import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
-import { OBJECT, objectId } from '../../kube/object-driver.ts'
+import { addressFrom, OBJECT, objectId } from '../../kube/object-driver.ts'
 import { AGENT_ENDPOINT, type AgentEndpointSpec } from '../../providers/ngrok/agent-endpoint-driver.ts'
 import { withoutEchoes } from '../../providers/failures.ts'
 import { pollInterval } from '../../support/backoff.ts'
 import { MINUTE } from '../../support/time.ts'
+import { later } from '../../support/upcoming.ts'
 import { agentConfig, checkAgentSpec, type AgentConfig } from './agent-config.ts'
 import { agentReporter, type Progress } from './agent-status.ts'
 import { agentTrouble } from './agent-trouble.ts'
@@ -35,6 +39,7 @@ import {
 import { AGENT } from './kinds.ts'
 import { problemFrom } from './problems.ts'
 import type { Place } from './routing.ts'
+import { domainSteps, leftBehind, onceReserved } from './upcoming.ts'
 
 async function configure(
   { kube }: View,
@@ -63,14 +68,17 @@ async function configure(
   }
 }
 
+const TYPES = [OBJECT, AGENT_ENDPOINT, DOMAIN_OBJECT]
+
+/** An agent in another namespace is another resource, so the one that serves is held when `agent.namespace` is edited. */
+function onlineName(records: Records, place: Place, deploymentId: string, agentNamespace: string): string {
+  const known = records.ofType(AGENT_ENDPOINT)
+  const own = known.find(({ needs }) => needs?.includes(deploymentId))
+  return own?.name ?? (known.length > 0 ? `${placeOf(place)}#${agentNamespace}` : placeOf(place))
+}
+
 /** The agent's Secret and Deployment and, once its pod is available, the endpoint that ngrok should list. */
-async function run(
-  { kube, records, now }: View,
-  object: AgentEndpoint,
-  { domain }: Inputs,
-  workload: Workload,
-  { settings, secrets }: Setup,
-): Promise<Pick<DesiredState, 'resources' | 'dueAt'> & { progress: Progress }> {
+function agentResources(records: Records, object: AgentEndpoint, place: Place, { domain }: Inputs, workload: Workload) {
   const { namespace, name, config } = workload
   const placement = { owner: refTo(object), hosts: domain.origin?.host ? [domain.origin.host] : [] }
   const deploymentId = objectId(DEPLOYMENT, namespace, name)
@@ -79,20 +87,35 @@ async function run(
   const online: Resource<AgentEndpointSpec> = {
     ...placement,
     type: AGENT_ENDPOINT,
-    name: placeOf(object.metadata),
+    name: onlineName(records, place, deploymentId, namespace),
     needs: [deploymentId],
     spec: since === undefined ? KEEP : { entry: config.entry, since },
     removal: 'delete',
   }
+  const objects = workloadResources(workload, { ...placement, needs: domain.resources.map(idOf) })
+  // The engine itself lists what waits for a Deployment that its plan creates.
+  const awaited = since === undefined && deployment?.state !== 'pending' && !records.get(idOf(online))?.origin
+  const upcoming = awaited ? [later('create', online, "once the agent's pod is available")] : []
+  return { objects, online, available: since !== undefined, upcoming }
+}
+
+/** A pod that keeps crashing changes nothing that we are told of. */
+function nextLook({ records, now }: View, workload: Workload): number | undefined {
+  const configuredAt = records.get(objectId(SECRET, workload.namespace, secretName(workload)))?.createdAt
+  return configuredAt && now + pollInterval(configuredAt, now, MINUTE)
+}
+
+async function troubleOf({ kube }: View, workload: Workload, { settings, secrets }: Setup) {
   const authtoken = await secrets.read(settings.authtoken)
-  const redact = (text: string) => withoutEchoes(secrets.redact(text), authtoken)
-  // A pod that keeps crashing changes nothing that we are told of.
-  const configuredAt = records.get(objectId(SECRET, namespace, secretName(workload)))?.createdAt ?? now
-  return {
-    resources: [...workloadResources(workload, { ...placement, needs: domain.resources.map(idOf) }), online],
-    dueAt: since === undefined ? now + pollInterval(configuredAt, now, MINUTE) : undefined,
-    progress: { workload, available: since !== undefined, trouble: await agentTrouble(kube, workload, redact) },
-  }
+  return agentTrouble(kube, workload, (text) => withoutEchoes(secrets.redact(text), authtoken))
+}
+
+/** What serves, apart from an agent in another namespace: keeping that would lift its hold. */
+function unchanged({ records }: View, { agentNamespace }: Setup): Resource[] {
+  const moved = records.ofType(OBJECT).filter(({ name }) => addressFrom(name).namespace !== agentNamespace)
+  const ids = new Set<string>(moved.map(idOf))
+  const hasMoved = (record: ResourceRecord) => ids.has(idOf(record)) || record.needs?.some((id) => ids.has(id))
+  return stillServing(recordsOf(records, TYPES).filter((record) => !hasMoved(record)))
 }
 
 export async function agentEndpointState(view: View, place: Place, setup: Setup): Promise<DesiredState> {
@@ -103,24 +126,25 @@ export async function agentEndpointState(view: View, place: Place, setup: Setup)
 
   const inputs = await inputsOf(view, object, setup)
   const { domain } = inputs
-  const subjects = [{ kind: AGENT, object, managed: true }]
+  const reserving = await domainSteps(view, domain, setup)
+  const stateOf = (own: Resource[], progress: Progress, upcoming: Step[] = []): DesiredState => ({
+    resources: [...domain.resources, ...own],
+    subjects: [{ kind: AGENT, object, managed: true }],
+    upcoming: [...reserving, ...upcoming],
+    report: agentReporter(object, inputs, progress, now),
+  })
   const config = await configure(view, object, inputs, setup)
-  if ('code' in config || mustWait(domain, records.ofType(OBJECT))) {
-    const serving = stillServing(recordsOf(records, [OBJECT, AGENT_ENDPOINT, DOMAIN_OBJECT]))
-    const progress = { problem: 'code' in config ? config : undefined }
-    return {
-      resources: [...domain.resources, ...serving],
-      subjects,
-      report: agentReporter(object, inputs, progress, now),
-    }
-  }
+  if ('code' in config) return stateOf(unchanged(view, setup), { problem: config })
 
   const workload = { namespace: setup.agentNamespace, name: workloadName(place), config, options: setup.settings.agent }
-  const { resources, dueAt, progress } = await run(view, object, inputs, workload, setup)
+  const { objects, online, available, upcoming } = agentResources(records, object, place, inputs, workload)
+  const afterwards = [...upcoming, ...leftBehind(view, TYPES, [...domain.resources, ...objects, online])]
+  if (mustWait(domain, records.ofType(OBJECT)))
+    return stateOf(unchanged(view, setup), {}, [...onceReserved(view, objects), ...afterwards])
+
+  const progress = { workload, available, trouble: await troubleOf(view, workload, setup) }
   return {
-    resources: [...domain.resources, ...resources],
-    subjects,
-    dueAt,
-    report: agentReporter(object, inputs, progress, now),
+    ...stateOf([...objects, online], progress, afterwards),
+    dueAt: available ? undefined : nextLook(view, workload),
   }
 }

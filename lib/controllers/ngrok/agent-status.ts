@@ -1,4 +1,4 @@
-import type { Problem, Records, Report, Step } from '../../contract/index.ts'
+import { isTransient, type Problem, type Records, type Report, type Step } from '../../contract/index.ts'
 import { DEPLOYMENT } from '../../kube/kinds.ts'
 import { addressFrom, OBJECT } from '../../kube/object-driver.ts'
 import { faultOf } from '../../providers/failures.ts'
@@ -20,6 +20,9 @@ export interface Progress {
   trouble?: Trouble
 }
 
+/** While the agent moves to another namespace, the former one's record is held. */
+const onlineIn = (records: Records) => records.ofType(AGENT_ENDPOINT).find(({ deselected }) => !deselected)
+
 /** The condition EndpointCreated, and the Problem that keeps it from being true if there is one. */
 function outcomeOf(
   object: AgentEndpoint,
@@ -28,8 +31,8 @@ function outcomeOf(
 ): { finding: ConditionValue; problem?: Problem } {
   const { problem, workload, available, trouble } = progress
   const pending = (message: string) => ({ finding: bad('Pending', message) })
-  function failed(reason: string, message: string) {
-    const failure = ngrokProblem('AgentFailed', object, message)
+  function failed(reason: string, message: string, transient?: boolean) {
+    const failure = ngrokProblem('AgentFailed', object, message, { transient })
     return { finding: unmet(reason, failure), problem: failure }
   }
 
@@ -37,9 +40,10 @@ function outcomeOf(
   if (!workload) return pending('Waiting for the Domain to be reserved')
   const agent = `the Deployment ${workload.namespace}/${workload.name}`
   const [unwritten] = records.ofType(OBJECT).flatMap((record) => (record.state !== 'purging' && faultOf(record)) || [])
-  if (unwritten) return failed('ConfigurationError', `The agent cannot be deployed: ${unwritten.message}`)
+  if (unwritten)
+    return failed('ConfigurationError', `The agent cannot be deployed: ${unwritten.message}`, isTransient(unwritten))
 
-  const [online] = records.ofType(AGENT_ENDPOINT)
+  const online = onlineIn(records)
   const { entry, url } = online?.outputs ?? {}
   if (available && url && entry === workload.config.entry)
     return { finding: good('EndpointCreated', `Served by ${agent}`) }
@@ -47,7 +51,9 @@ function outcomeOf(
     return failed('NgrokAPIError', trouble.code ? trouble.message : `The agent is not running: ${trouble.message}`)
   if (!available) return pending(`Waiting for the pod of ${agent}`)
   const fault = faultOf(online)
-  return fault ? failed('NgrokAPIError', fault.message) : pending('Waiting for ngrok to list the endpoint')
+  return fault
+    ? failed('NgrokAPIError', fault.message, isTransient(fault))
+    : pending('Waiting for ngrok to list the endpoint')
 }
 
 /** As with the operator, an AgentEndpoint is only ever said to be updated, and never to be created. */
@@ -62,7 +68,7 @@ export function agentReporter(object: AgentEndpoint, inputs: Inputs, progress: P
     const code = finding.ok ? undefined : progress.trouble?.code
     const publication = { condition: 'EndpointCreated', active: 'EndpointActive', finding, code } as const
     const { status, problems } = endpointReport(object, inputs, publication, now)
-    const { entry, url } = records.ofType(AGENT_ENDPOINT)[0]?.outputs ?? {}
+    const { entry, url } = onlineIn(records)?.outputs ?? {}
     return [
       {
         kind: AGENT,

@@ -38,6 +38,7 @@ import { inheritedEndpoint } from './inheritance.ts'
 import { CLOUD } from './kinds.ts'
 import { failureProblem, failureProblems } from './problems.ts'
 import type { Place } from './routing.ts'
+import { domainSteps, leftBehind, onceReserved } from './upcoming.ts'
 
 type EndpointRecord = ResourceRecord<CloudEndpointOutputs>
 
@@ -127,14 +128,19 @@ export async function cloudEndpointState(view: View, { namespace, name }: Place,
   const inputs = await inputsOf(view, object, setup)
   const { domain } = inputs
   const known = records.ofType(CLOUD_ENDPOINT)
-  const held = !!obstacleIn(inputs) || mustWait(domain, known)
-  const resource = held ? undefined : resourceFor(object, inputs)
+  const wanted = obstacleIn(inputs) ? undefined : resourceFor(object, inputs)
+  const resource = mustWait(domain, known) ? undefined : wanted
   const own = resource
     ? [resource, ...stillServing(predecessors(object, resource, known))]
     : stillServing([...known, ...records.ofType(DOMAIN_OBJECT)])
   return {
     resources: [...domain.resources, ...own],
     subjects,
+    upcoming: [
+      ...(await domainSteps(view, domain, setup)),
+      ...(wanted && !resource ? onceReserved(view, [wanted]) : []),
+      ...(wanted ? leftBehind(view, [CLOUD_ENDPOINT, DOMAIN_OBJECT], [...domain.resources, wanted]) : []),
+    ],
     report: reporter(object, inputs, resource, now),
   }
 }

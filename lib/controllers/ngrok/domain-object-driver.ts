@@ -42,13 +42,20 @@ export function domainAddress(resourceName: string): Address {
 const missingLabels = ({ metadata }: Domain, { labels }: DomainObjectSpec) =>
   Object.entries(labels).filter(([label]) => metadata.labels?.[label] === undefined)
 
+/** Of the endpoints in a plan that lack the same Domain, one will make it, and the others will find it there. */
+export async function willMake(context: Context, resourceName: string): Promise<boolean> {
+  const { key, sweeping } = context
+  return !sweeping || (await context.once(`${DOMAIN_OBJECT}/${resourceName}`, () => Promise.resolve(key))) === key
+}
+
 async function observe(
   { name, spec, record }: Item<DomainObjectSpec>,
-  { kube }: Context,
+  context: Context,
 ): Promise<Observation<Outputs, Domain>> {
   const at = domainAddress(name)
-  const live = await kube.get<Domain>(DOMAIN, at.namespace, at.name)
-  if (!live) return ABSENT
+  const live = await context.kube.get<Domain>(DOMAIN, at.namespace, at.name)
+  if (!live)
+    return !spec || (await willMake(context, name)) ? ABSENT : { ownership: 'adoptable', matches: true, outputs: {} }
   const host = spec?.host ?? record?.hosts?.[0]
   const ours = live.metadata.annotations?.[IMPLIED_ANNOTATION] === host && hostName(live.spec?.domain ?? '') === host
   // One that is being deleted is made again when it has gone, which wakes us.

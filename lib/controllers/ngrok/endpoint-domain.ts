@@ -33,6 +33,8 @@ export interface EndpointDomain {
   ref?: Place | null
   /** ngrok has not been asked for the name yet, and would only refuse an endpoint on it. */
   unasked?: boolean
+  /** The Domain has yet to be made, or to go and be made again. */
+  due?: 'absent' | 'terminating'
 }
 
 function parseEndpointUrl(url: string | undefined): Origin | string {
@@ -122,5 +124,6 @@ export async function endpointDomain(
     resources: [resource],
     ref: { name, namespace },
     unasked: finding.reason === DOMAIN_CREATING,
+    due: !live ? 'absent' : isTerminating(live) ? 'terminating' : undefined,
   }
 }

@@ -33,6 +33,7 @@ export interface Setup {
   api: NgrokApi
   namespace: string
   agentNamespace: string
+  softDeleteGrace: number
 }
 
 /** What both kinds of endpoint are made from. */

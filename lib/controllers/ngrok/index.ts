@@ -69,9 +69,10 @@ async function idsOfOthers({ kube, key }: Context): Promise<string[]> {
   return others.flatMap(({ status }) => status?.id ?? [])
 }
 
-function create(settings: Settings, { namespace, secrets }: Site): Controller {
+function create(settings: Settings, { namespace, secrets, softDeleteGrace }: Site): Controller {
   const api = ngrokApi(settings, secrets)
-  const setup = { settings, secrets, api, namespace, agentNamespace: settings.agent.namespace ?? namespace }
+  const agentNamespace = settings.agent.namespace ?? namespace
+  const setup = { settings, secrets, api, namespace, agentNamespace, softDeleteGrace }
   return {
     drivers: [
       reservationDriver(api),
@@ -82,6 +83,7 @@ function create(settings: Settings, { namespace, secrets }: Site): Controller {
     ],
     finalizers: FINALIZERS,
     legacyLeases: settings.legacyLeases,
+    selectedBy: [agentNamespace, settings.deleteUnusedDomains],
     keys: (kube) => keys(kube, setup),
     desiredState: (key, view) => desiredState(key, view, setup),
     signsOfLife: (records, context) => signsOfLife(records, context, api),

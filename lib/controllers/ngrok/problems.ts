@@ -1,4 +1,5 @@
 import {
+  isTransient,
   problemMaker,
   type KubeObject,
   type Problem,
@@ -75,7 +76,7 @@ export function problemFrom(object: KubeObject, error: unknown): Problem {
 export function failureProblem(object: KubeObject, record: ResourceRecord | undefined): Problem | undefined {
   const fault = faultOf(record)
   const code = record?.state === 'purging' ? 'DeleteError' : record?.outputs.id ? 'UpdateError' : 'CreateError'
-  return fault && ngrokProblem(code, object, fault.message)
+  return fault && ngrokProblem(code, object, fault.message, { transient: isTransient(fault) })
 }
 
 export const failureProblems = (object: KubeObject, records: ResourceRecord[]): Problem[] =>
