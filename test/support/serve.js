@@ -4,11 +4,11 @@ import { basename, join } from 'node:path'
 import { freePort, startChild, until } from '../../infra/sandbox/processes.ts'
 import { loadConfig } from '../../lib/config/load.ts'
 import { modulesFor } from '../../lib/controllers/index.ts'
+import { built } from './built.js'
 import { sharedCluster } from './cluster.js'
 import { ADMIN_TOKEN, WEBHOOK_TOKEN } from './world.js'
 
-/** The arguments that make node run the command line from source, under the loopback guard. */
-export const GATEHOUSE = ['--import=tsx', '--import=./test/support/loopback-only.js', 'lib/cli/main.ts']
+export const GATEHOUSE = built()
 
 /** `gatehouse serve` in a process of its own, in real time, on the embedded store and the job's cluster. */
 export async function startServe(t, sections, config = {}) {
