@@ -10,8 +10,18 @@ export const OFFLINE_ENV = {
   METADATA_SERVER_DETECTION: 'none',
 }
 
+const isProxy = (name: string): boolean => /_proxy$/i.test(name)
+
+/** The environment with the developer's proxy, for a program that installs tools. */
+export const installerEnv = (): NodeJS.ProcessEnv => ({
+  ...(JSON.parse(process.env.GATEHOUSE_INSTALLER_ENV ?? '{}') as NodeJS.ProcessEnv),
+  ...process.env,
+})
+
 export function goOffline(): void {
+  // They are put aside in a variable, since it may be a child process that installs.
+  const proxies = Object.entries(installerEnv()).filter(([name]) => isProxy(name))
   for (const name of Object.keys(process.env))
-    if (/^(AWS_|GOOGLE_|GCE_)/.test(name)) Reflect.deleteProperty(process.env, name)
-  Object.assign(process.env, OFFLINE_ENV)
+    if (/^(AWS_|GOOGLE_|GCE_)/.test(name) || isProxy(name)) Reflect.deleteProperty(process.env, name)
+  Object.assign(process.env, OFFLINE_ENV, { GATEHOUSE_INSTALLER_ENV: JSON.stringify(Object.fromEntries(proxies)) })
 }

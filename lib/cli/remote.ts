@@ -1,10 +1,10 @@
 import { readFile } from 'node:fs/promises'
 import type { Server } from 'node:http'
 // Node 20's own fetch never settles when its first connection is cut.
-import { fetch, type Response } from 'undici'
+import { fetch, getGlobalDispatcher, type Response } from 'undici'
 import { messageOf } from '../contract/index.ts'
-import { dispatcherFor } from '../support/dispatchers.ts'
-import { proxyFor, through } from '../support/proxy.ts'
+import { proxyFor, through } from '../support/agents.ts'
+import { tunnelThrough } from '../support/dispatchers.ts'
 import { isPlainObject } from '../support/hash.ts'
 import { decodeText } from '../support/text.ts'
 import { MINUTE } from '../support/time.ts'
@@ -63,7 +63,7 @@ export async function remoteClient(address: string, options: Options): Promise<C
   const authorise = await authoriser(base, options)
   const forwarder = proxyFor(base)
   // Left to itself, undici gives up on an answer after five minutes.
-  const dispatcher = dispatcherFor(forwarder).compose(
+  const dispatcher = (forwarder ? tunnelThrough(forwarder) : getGlobalDispatcher()).compose(
     (dispatch) => (request, handler) => dispatch({ ...request, headersTimeout: TIMEOUT }, handler),
   )
   let proxy: Server | undefined

@@ -5,9 +5,8 @@ import { get } from 'node:https'
 import { text } from 'node:stream/consumers'
 import type { ClusterSettings } from '../config/cluster.ts'
 import type { Clock } from '../contract/index.ts'
-import { agentFor } from '../support/agents.ts'
+import { agentFor, proxyFor } from '../support/agents.ts'
 import { memoised } from '../support/collections.ts'
-import { proxyFor } from '../support/proxy.ts'
 
 const ISSUERS = ['https://accounts.google.com', 'accounts.google.com']
 /** Faults in fetching the keys. They say nothing about the token, and the sender should try again. */

@@ -10,9 +10,9 @@ import {
   type Kind,
   type KubeObject,
 } from '../contract/index.ts'
+import { proxyFor, through } from '../support/agents.ts'
 import { tunnelThrough } from '../support/dispatchers.ts'
 import { digest } from '../support/hash.ts'
-import { proxyFor, through } from '../support/proxy.ts'
 import { SECOND } from '../support/time.ts'
 
 export interface Credentials {

@@ -2,7 +2,6 @@ import { isIPv6 } from 'node:net'
 import { messageOf, type Clock, type SecretRef, type Secrets } from '../contract/index.ts'
 import { HOUR, MINUTE, SECOND } from '../support/time.ts'
 import type { Connection, Credentials } from './api.ts'
-import { CredentialPlugins } from './credential-plugins.ts'
 import type { Eks } from './eks.ts'
 
 /** Where an API server is. */
@@ -44,9 +43,11 @@ export function byKubeconfig(
   context: string | undefined,
   secrets: Secrets,
   clock: Clock,
+  pluginTimeout = 30 * SECOND,
 ): Connection {
-  const plugins = new CredentialPlugins(clock)
-  return refreshed(async () => (await import('./sign-in.ts')).signIn(source, context, plugins, secrets), clock)
+  const open = async () => new (await import('./kubeconfig.ts')).Kubeconfig(source, context, secrets, pluginTimeout)
+  const load = refreshed(open, clock, Infinity)
+  return refreshed(async () => (await load()).credentials(), clock)
 }
 
 export async function certificateAuthority(ref: SecretRef | undefined, secrets: Secrets): Promise<string | undefined> {

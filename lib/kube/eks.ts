@@ -5,8 +5,7 @@ import { request } from 'undici'
 import { z } from 'zod'
 import { MANAGER, type Clock } from '../contract/index.ts'
 import { awsSignIn, awsTransport } from '../support/agents.ts'
-import { dispatcherFor } from '../support/dispatchers.ts'
-import { proxyFor } from '../support/proxy.ts'
+import { publicApis } from '../support/dispatchers.ts'
 import { SECOND } from '../support/time.ts'
 import { NoSuchCluster } from './api.ts'
 
@@ -69,8 +68,7 @@ export class EksCluster {
     const url = new URL(`${baseUrl}/clusters/${name}`)
     const { protocol, hostname, host, pathname: path } = url
     const { headers } = await this.#signer('eks').sign({ method: 'GET', protocol, hostname, path, headers: { host } })
-    const dispatcher = dispatcherFor(proxyFor(url))
-    const reply = await request(url, { headers, dispatcher, signal: AbortSignal.timeout(TIMEOUT) })
+    const reply = await request(url, { headers, dispatcher: publicApis(), signal: AbortSignal.timeout(TIMEOUT) })
     const body: unknown = await reply.body.json().catch(() => undefined)
     if (reply.statusCode !== 200) {
       const message = refusal.safeParse(body).data?.message

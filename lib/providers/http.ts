@@ -1,8 +1,7 @@
 import { request } from 'undici'
 import type { z } from 'zod'
 import { Failure, MANAGER, messageOf, type Account, type Context } from '../contract/index.ts'
-import { dispatcherFor } from '../support/dispatchers.ts'
-import { proxyFor, through } from '../support/proxy.ts'
+import { publicApis } from '../support/dispatchers.ts'
 import { SECOND } from '../support/time.ts'
 import { checked } from './replies.ts'
 
@@ -54,7 +53,6 @@ export async function callJson<T>(
     'user-agent': MANAGER,
     ...(body !== undefined && { 'content-type': 'application/json' }),
   }
-  const proxy = proxyFor(target)
   const name = `${method} ${path}`
   const answer = await context.call({ account: api.account, name, write: method !== 'GET' }, async (signal) => {
     let reply: JsonReply
@@ -63,7 +61,7 @@ export async function callJson<T>(
         method,
         headers,
         signal,
-        dispatcher: dispatcherFor(proxy),
+        dispatcher: publicApis(),
         body: body === undefined ? undefined : JSON.stringify(body),
       })
       const retryIn = Number(response.headers['retry-after']) * SECOND
@@ -73,7 +71,7 @@ export async function callJson<T>(
         retryIn: retryIn > 0 ? retryIn : undefined,
       }
     } catch (cause) {
-      throw new Failure('retry', `${api.title} did not answer${through(proxy)}: ${messageOf(cause)}`, {
+      throw new Failure('retry', `${api.title} did not answer: ${messageOf(cause)}`, {
         reason: 'Unreachable',
         cause,
       })

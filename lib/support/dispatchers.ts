@@ -1,21 +1,21 @@
-// How undici gets to a server.
+// How undici gets through a proxy.
 import type { ConnectionOptions } from 'node:tls'
-import { getGlobalDispatcher, Pool, ProxyAgent, type Dispatcher } from 'undici'
-import { memoised } from './collections.ts'
+import { EnvHttpProxyAgent, Pool, ProxyAgent, type Dispatcher } from 'undici'
+import { proxyOf } from './agents.ts'
 import { SECOND } from './time.ts'
 
 /** A request's signal has no effect until the tunnel is open, so opening it needs a limit of its own. */
-const TUNNEL_TIMEOUT = 10 * SECOND
+const clientFactory = (origin: URL, options: object) => new Pool(origin, { ...options, headersTimeout: 10 * SECOND })
 
 export const tunnelThrough = (proxy: URL, requestTls?: ConnectionOptions): Dispatcher =>
-  new ProxyAgent({
-    uri: proxy.href,
-    requestTls,
-    clientFactory: (origin, options) => new Pool(origin, { ...options, headersTimeout: TUNNEL_TIMEOUT }),
-  })
+  new ProxyAgent({ uri: proxy.href, requestTls, clientFactory })
 
-const tunnels = new Map<string, Dispatcher>()
+let shared: Dispatcher | undefined
 
-/** The connections that all calls to public APIs share. */
-export const dispatcherFor = (proxy: URL | undefined): Dispatcher =>
-  proxy ? memoised(tunnels, proxy.href, () => tunnelThrough(proxy)) : getGlobalDispatcher()
+/** The connections that all calls to public APIs share. undici decides what to proxy, but takes no bare `host:port`. */
+export const publicApis = (): Dispatcher =>
+  (shared ??= new EnvHttpProxyAgent({
+    httpProxy: proxyOf('http:')?.href,
+    httpsProxy: proxyOf('https:')?.href,
+    clientFactory,
+  }))

@@ -75,10 +75,7 @@ t.test('a kubeconfig, as a file or from SSM', async (t) => {
   clouds.parameter = await readFile(await plane.writeKubeconfig('own.kubeconfig', token), 'utf8')
   t.equal(await reach(t, { kubeconfig: 'own.kubeconfig' })(), identity)
   t.equal(await reach(t, { kubeconfig: { ssm: '/kubeconfig' } })(), identity)
-  await t.rejects(
-    reach(t, { kubeconfig: 'own.kubeconfig', context: 'other' })(),
-    /context: there is no context "other"/,
-  )
+  await t.rejects(reach(t, { kubeconfig: 'own.kubeconfig', context: 'other' })(), /there is no context "other"/)
 })
 
 t.test('a token from SSM is read again after its rotation', async (t) => {

@@ -2,7 +2,9 @@ import { once } from 'node:events'
 import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises'
 import { createServer } from 'node:https'
 import { tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { join, relative } from 'node:path'
+import { text } from 'node:stream/consumers'
+import { Agent, getGlobalDispatcher, setGlobalDispatcher } from 'undici'
 import { stringify } from 'yaml'
 import { directly } from '../../lib/app/dispatcher.ts'
 import { secretsFor } from '../../lib/app/secrets.ts'
@@ -56,9 +58,9 @@ const configWith = (user, cluster, context) => ({
   users: [{ name: 'u', user }],
 })
 
-function open(t, source, { clock = Date, env = {} } = {}) {
+function open(t, source, { clock = Date, env = {}, pluginTimeout } = {}) {
   const secrets = secretsFor({ baseDirectory: root, aws: {}, state: {} }, clock, env)
-  const api = new KubeApi(byKubeconfig(source, undefined, secrets, clock), directly)
+  const api = new KubeApi(byKubeconfig(source, undefined, secrets, clock, pluginTimeout), directly)
   t.teardown(() => api.close())
   return () => api.request({ path: '/version' })
 }
@@ -70,18 +72,26 @@ async function present(t, content) {
 
 const bearer = (token) => ({ authorization: `Bearer ${token}` })
 const printing = (status, more) => ({ exec: { command: './plugin', args: [JSON.stringify({ status })], ...more } })
-const jwt = (exp) => `e30.${Buffer.from(JSON.stringify({ exp })).toString('base64url')}.x`
+const encoded = (part) => Buffer.from(JSON.stringify(part)).toString('base64url')
+const jwt = (exp, claims) => `${encoded({ alg: 'RS256' })}.${encoded({ exp, ...claims })}.AA`
 const provider = (name, config) => ({ 'auth-provider': { name, config } })
 const NO_AUTHORITY = { 'certificate-authority-data': null }
 
 t.test('each way of signing in', async (t) => {
   const token = { token: 'plain' }
   const files = { 'client-certificate': 'alice.crt', 'client-key': 'alice.key' }
-  const gcloud = { 'cmd-path': join(directory, 'plugin'), 'cmd-args': '{"a":{"b":"c"}}', 'token-key': '{.a.b}' }
+  const gcloud = {
+    'cmd-path': join(directory, 'plugin'),
+    'cmd-args': `'{"a":{"b":"c"}}'`,
+    'token-key': '{.a.b}',
+    'expiry-key': '{.e}',
+  }
   for (const [user, expected, cluster] of [
     [{ tokenFile: 'token' }, bearer('from-a-file')],
     [{ token: 'stale', tokenFile: join(directory, 'token') }, bearer('from-a-file')],
     [{ ...token, tokenFile: 'missing' }, bearer('plain')],
+    [{ 'token-file': join(directory, 'token') }, bearer('from-a-file')],
+    [printing({ token: 'from-here' }, { command: relative('.', join(directory, 'plugin')) }), bearer('from-here')],
     [{ username: 'ann', password: 1234 }, { authorization: `Basic ${btoa('ann:1234')}` }],
     [files, { client: 'alice' }],
     [{ 'client-certificate-data': btoa(alice.cert), 'client-key-data': btoa(alice.key) }, { client: 'alice' }],
@@ -115,34 +125,34 @@ t.test('each way of signing in', async (t) => {
 t.test('what cannot sign in is named, and nothing is sent as nobody', async (t) => {
   const token = { token: 'plain' }
   for (const [content, message] of [
-    [configWith({}), /users\[u\]: expected token, tokenFile/],
-    [configWith({ token: '', tokenfile: 'token' }), /but it has tokenfile/],
-    [configWith(token, {}, { user: 'uu' }), /contexts\[here\]\.user: there is no user "uu"; did you mean "u"/],
+    [configWith({}), /users\[u\]: got neither a token/],
+    [configWith({ token: '', tokenfile: 'token' }), /users\[u\]: got neither/],
+    [configWith(token, {}, { user: 'uu' }), /there is no user "uu"/],
     [configWith(token, {}, { user: '' }), /the context names no user/],
-    [configWith(token, {}, { cluster: 'gone' }), /contexts\[here\]\.cluster: there is no cluster "gone"/],
+    [configWith(token, {}, { cluster: 'gone' }), /there is no cluster "gone"/],
     [{ ...configWith(token), 'current-context': '' }, /current-context is not set/],
-    [configWith({ tokenFile: 'missing' }), /users\[u\]\.tokenFile: ENOENT/],
-    [configWith({ tokenFile: 'empty' }), /tokenFile: the file is empty/],
-    [configWith({ tokenFile: 'ca.crt' }), /one line of ASCII/],
-    [configWith({ 'client-certificate': 'alice.crt' }), /client-key: expected one/],
-    [configWith({ 'client-certificate': 'ca.crt', 'client-key': 'alice.key' }), /client-key: .*mismatch/],
-    [configWith({ 'client-certificate-data': 'DATA+OMITTED' }), /client-certificate-data: expected PEM in base64/],
-    [configWith({ exec: { command: 'no-such-plugin', installHint: 'Get it' } }), /exec: .* is not installed. Get it/],
-    [configWith({ exec: { command: 'sh', args: ['-c', 'echo log in >&2; exit 3'] } }), /sh failed \(3\). log in/],
-    [configWith({ exec: { command: './plugin', args: ['canary'] } }), /did not print JSON$/],
-    [configWith({ exec: {} }), /users\[u\]\.exec\.command: expected text/],
-    [configWith(printing({})), /printed neither status.token/],
-    [configWith(printing(token, { interactiveMode: 'Always' })), /exec: interactiveMode/],
-    [configWith(provider('oidc', { 'id-token': jwt(1), 'refresh-token': 'r' })), /auth-provider: .* still valid/],
+    [configWith({ tokenFile: 'missing' }), /users\[u\]\.tokenFile: .* missing or empty/],
+    [configWith({ tokenFile: 'empty' }), /users\[u\]\.tokenFile: .* missing or empty/],
+    [configWith({ tokenFile: 'ca.crt' }), /users\[u\]: .* one line of ASCII$/],
+    [configWith({ 'client-certificate': 'alice.crt' }), /users\[u\]: .* with its client-key/],
+    [configWith({ 'client-certificate': 'gone', 'client-key': 'alice.key' }), /\.client-certificate: there is no file/],
+    [configWith({ 'client-certificate': 'ca.crt', 'client-key': 'alice.key' }), /users\[u\]: .*mismatch/],
+    [configWith({ exec: { command: 'no-such-plugin' } }), /users\[u\]\.exec: spawn no-such-plugin ENOENT/],
+    [configWith({ exec: { command: 'sh', args: ['-c', 'echo log in >&2; exit 3'] } }), /exec: sh failed. log in/],
+    [configWith({ exec: { command: './plugin', args: ['canary'] } }), /users\[u\]\.exec: expected JSON$/],
+    [configWith({ exec: { command: 'cat' } }), /users\[u\]\.exec: expected JSON$/],
+    [configWith({ exec: {} }), /users\[u\]\.exec: No command/],
+    [configWith(printing({})), /users\[u\]\.exec: got neither/],
+    [configWith(printing(undefined)), /users\[u\]\.exec: /],
+    [configWith(provider('oidc', { 'id-token': jwt(1) })), /users\[u\]\.auth-provider: got neither/],
     [configWith(provider('unheard-of')), /users\[u\]\.auth-provider: /],
     [configWith({ ...token, 'as-groups': ['a'] }), /users\[u\]\.as: expected one/],
     [configWith(token, { 'proxy-url': 'ftp://ann:canary@proxy.test' }), /proxy-url: expected the [^@]*$/],
     [configWith(token, { 'tls-server-name': 'other.test' }), /other\.test. is not in the cert's altnames/],
     [configWith(token, NO_AUTHORITY), /self.signed certificate/],
-    ['users:\n- user: {token: "canary\n', /line \d is not valid YAML \(missing char\)$/],
-    ['users:\n\t- name: u', /line 2 is not valid YAML \(tab as indent\)/],
-    ['', /it has no contexts/],
-    ['just words', /expected a mapping/],
+    ['users:\n- user: {token: "canary\n', /line \d is not valid YAML$/],
+    ['', /current-context is not set/],
+    ['just words', /current-context is not set/],
   ])
     await t.rejects(present(t, content), message)
 })
@@ -188,23 +198,55 @@ t.test('a plug-in is told of the cluster when it asks', async (t) => {
   t.strictSame((await told(true)).spec.cluster, cluster)
 })
 
+t.test('a plug-in that hangs is ended', async (t) => {
+  await write('config', stringify(configWith({ exec: { command: 'sleep', args: ['600'] } })))
+  await t.rejects(open(t, 'kube/config', { pluginTimeout: 50 })(), /users\[u\]\.exec: sleep did not finish in time/)
+})
+
+// The client goes by the real time, so what is to count as expired has expired already.
 t.test("a plug-in's token is kept until it expires or is refused", async (t) => {
   const clock = new TestClock()
   const offer = (token, lifetime) =>
-    write('offer', JSON.stringify({ status: { token, expirationTimestamp: new Date(clock.now() + lifetime) } }))
+    write('offer', JSON.stringify({ status: { token, expirationTimestamp: new Date(Date.now() + lifetime) } }))
   await write('config', stringify(configWith({ exec: { command: 'cat', args: [join(directory, 'offer')] } })))
   const ask = open(t, 'kube/config', { clock })
-  await offer('brief', 15_000)
+  await offer('brief', -MINUTE)
   t.strictSame(await ask(), bearer('brief'))
-  await offer('lasting', HOUR)
-  clock.time += 15_000
-  t.strictSame(await ask(), bearer('lasting'))
   await offer('revoked', DAY)
-  clock.time += 10 * MINUTE
-  t.strictSame(await ask(), bearer('lasting'))
-  clock.time += HOUR
+  clock.time += 2000
   await t.rejects(ask(), { status: 401 })
-  await offer('fresh', DAY)
+  await offer('lasting', HOUR)
   clock.time += MINUTE
-  t.strictSame(await ask(), bearer('fresh'))
+  t.strictSame(await ask(), bearer('lasting'))
+  await offer('unasked', DAY)
+  clock.time += MINUTE
+  t.strictSame(await ask(), bearer('lasting'))
+})
+
+t.test('an OIDC token is refreshed when it has expired, with the newest refresh token', async (t) => {
+  const [spent, lifetimes] = [[], [-5, 3600]]
+  let latest
+  const issuing = createServer(tls, async (request, response) => {
+    const answer = (body) => response.setHeader('content-type', 'application/json').end(JSON.stringify(body))
+    if (request.method === 'GET') return answer({ issuer, token_endpoint: `${issuer}/token` })
+    spent.push(new URLSearchParams(await text(request)).get('refresh_token'))
+    const iat = Math.floor(Date.now() / 1000)
+    latest = jwt(iat + lifetimes.shift(), { iss: issuer, aud: 'kube', sub: 'ann', iat })
+    answer({ token_type: 'Bearer', access_token: 'a', id_token: latest, refresh_token: `r${spent.length}` })
+  })
+  await once(issuing.listen(0, '127.0.0.1'), 'listening')
+  const issuer = `https://127.0.0.1:${issuing.address().port}`
+  const usual = getGlobalDispatcher()
+  setGlobalDispatcher(new Agent({ connect: { ca: tls.cert } }))
+  t.teardown(() => (setGlobalDispatcher(usual), issuing.close().closeAllConnections()))
+
+  const config = { 'idp-issuer-url': issuer, 'client-id': 'kube', 'id-token': jwt(1), 'refresh-token': 'r0' }
+  await write('config', stringify(configWith(provider('oidc', config))))
+  const clock = new TestClock()
+  const ask = open(t, 'kube/config', { clock })
+  for (const wait of [0, 2000, MINUTE]) {
+    clock.time += wait
+    t.strictSame(await ask(), bearer(latest))
+  }
+  t.strictSame(spent, ['r0', 'r1'])
 })

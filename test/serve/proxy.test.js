@@ -6,11 +6,12 @@ import { createServer, request } from 'node:http'
 import { createServer as createTlsServer } from 'node:https'
 import { createConnection } from 'node:net'
 import { pipeline } from 'node:stream'
+import { goOffline, installerEnv } from '../../infra/sandbox/offline.ts'
 import { until } from '../../infra/sandbox/processes.ts'
 import { CloudflareSimulator } from '../../infra/sandbox/simulators/cloudflare/index.ts'
 import { parseConfig } from '../../lib/config/load.ts'
 import { modulesFor } from '../../lib/controllers/index.ts'
-import { proxyFor } from '../../lib/support/proxy.ts'
+import { proxyFor } from '../../lib/support/agents.ts'
 import { DAY } from '../../lib/support/time.ts'
 import { selfSigned } from '../../lib/support/x509.ts'
 import { sharedCluster } from '../support/cluster.js'
@@ -46,6 +47,18 @@ t.test('which proxy a URL gets', async (t) => {
   }
 })
 
+t.test("a developer's proxy is for installers only", async (t) => {
+  const proxies = { HTTPS_PROXY: 'http://proxy.test', no_proxy: 'a.test', ALL_PROXY: 'socks5://proxy.test' }
+  Object.assign(process.env, proxies)
+  goOffline()
+  goOffline()
+  t.strictSame(
+    Object.keys(proxies).filter((name) => name in process.env),
+    [],
+  )
+  t.fits(installerEnv(), { ...proxies, PATH: process.env.PATH })
+})
+
 async function listen(t, server) {
   await once(server.listen(0, '127.0.0.1'), 'listening')
   t.teardown(() => server.close().closeAllConnections())
@@ -67,10 +80,10 @@ async function startProxy(t, portOf) {
   return { tunnels, url: `http://ann:p%40ss@127.0.0.1:${await listen(t, server)}` }
 }
 
-/** The loopback guard clears AWS's variables as it loads, so a module that is loaded after it sets them. */
+/** The loopback guard clears AWS's and the proxy's variables as it loads, so a module that is loaded after it sets them. */
 const setting = (variables) => `Object.assign(process.env, ${JSON.stringify(variables)})`
 
-t.test('every call goes through the proxy, and loopback does not', async (t) => {
+t.test('every call goes through the proxy, but none to the store, an API server or --url on loopback', async (t) => {
   const cluster = await sharedCluster()
   const { plane, kubectl } = cluster
   const cloudflare = await new CloudflareSimulator().start()
@@ -104,7 +117,7 @@ t.test('every call goes through the proxy, and loopback does not', async (t) => 
 
   const audience = '//iam.googleapis.com/projects/1/locations/global/workloadIdentityPools/aws/providers/lambda'
   const baseUrl = account.baseUrl.replace(cloudflare.origin, 'https://cloudflare.test')
-  const unused = (tunnelName) => ({ mode: 'observe', cloudflare: { ...account, tunnelName } })
+  const unused = (tunnelName) => ({ mode: 'observe', cloudflare: { ...account, baseUrl, tunnelName } })
   const clusters = {
     prod: {
       kubeconfig: 'proxied.kubeconfig',
@@ -112,6 +125,7 @@ t.test('every call goes through the proxy, and loopback does not', async (t) => 
       pubsub: { serviceAccount: 'a', audience: 'a', keysUrl: 'https://keys.test' },
       cloudflare: { ...account, baseUrl, apiToken: { ssm: '/token' } },
     },
+    near: { kubeconfig: 'proxied.kubeconfig', context: 'near', ...unused('near') },
     own: { kubeconfig: 'proxied.kubeconfig', context: 'own', ...unused('own') },
     eks: { eks: { name: 'eks', region: 'us-east-1', baseUrl: 'https://eks.test' }, ...unused('eks') },
     gke: { server: plane.server, gke: { federation: { audience, tokenUrl: 'https://google.test' } }, ...unused('gke') },
@@ -122,17 +136,18 @@ t.test('every call goes through the proxy, and loopback does not', async (t) => 
   const trust = { 'certificate-authority': 'tls.crt', 'tls-server-name': 'localhost' }
   await plane.write('proxied.kubeconfig', {
     'current-context': 'kube',
-    contexts: ['kube', 'own'].map((name) => ({ name, context: { cluster: name, user: 'u' } })),
+    contexts: ['kube', 'own', 'near'].map((name) => ({ name, context: { cluster: name, user: 'u' } })),
     clusters: [
       { name: 'kube', cluster: { server: 'https://kube.test', ...trust } },
+      { name: 'near', cluster: { server: plane.server, ...trust } },
       { name: 'own', cluster: { server: 'https://own.test', 'proxy-url': ownProxy.url, ...trust } },
     ],
     users: [{ name: 'u', user: { token } }],
   })
 
-  const env = { HTTPS_PROXY: proxy.url, http_proxy: proxy.url, NO_PROXY: '', no_proxy: '' }
-  env.NODE_EXTRA_CA_CERTS = await plane.write('front.crt', tls.cert)
-  const preload = setting({ AWS_ENDPOINT_URL_SSM: 'https://ssm.test' })
+  const proxies = { HTTPS_PROXY: proxy.url.replace('http://', ''), http_proxy: proxy.url }
+  const env = { NODE_EXTRA_CA_CERTS: await plane.write('front.crt', tls.cert) }
+  const preload = setting({ ...proxies, AWS_ENDPOINT_URL_SSM: 'https://ssm.test' })
   const url = await gatehouse(t, ['serve', '-c', file], { env, preload }).listening()
   origins['admin.test'] = url
   await kubectl.apply(service('web'), ingress('web', [rule('web.example.com')]))
@@ -149,16 +164,18 @@ t.test('every call goes through the proxy, and loopback does not', async (t) => 
   const session = `.aws/sso/cache/${createHash('sha1').update(sso.start_url).digest('hex')}.json`
   await plane.write(session, { accessToken: 'a', expiresAt: '2099-01-01T00:00:00Z' })
   const bySso = setting({
-    ...{ HOME: plane.directory, AWS_CONFIG_FILE: await plane.write('.aws/config', profile) },
+    ...{ ...proxies, HOME: plane.directory, AWS_CONFIG_FILE: await plane.write('.aws/config', profile) },
     ...{ AWS_ACCESS_KEY_ID: '', AWS_ENDPOINT_URL_SSO: 'https://sso.test' },
   })
   const state = { table: 'fleet', region: 'us-east-1', endpoint: 'https://dynamodb.test' }
   const run = (...args) => gatehouse(t, args, { env: { ...env, GATEHOUSE_TOKEN: 'admin-token' }, preload: bySso }).ended
-  const [status, refused] = await Promise.all([
+  const [near, status, refused] = await Promise.all([
+    run('plan', 'near', '--json', '--url', url),
     run('status', '--url', 'https://admin.test'),
     run('status', '--url', 'https://forbidden.test'),
     run('status', '-c', await plane.write('shared.yaml', { state, clusters: {} })),
   ])
+  t.fits(JSON.parse(near.stdout), { errors: [] })
   t.fits(status, { code: 0, stdout: /prod/ })
   t.fits(refused, { code: 1, stderr: /cannot be reached through the proxy 127\.0\.0\.1:\d+: / })
 
@@ -167,4 +184,28 @@ t.test('every call goes through the proxy, and loopback does not', async (t) => 
   )
   await until('every call', () => expected.every((name) => called.has(name)) && ownProxy.tunnels.size > 0)
   t.strictSame([...proxy.tunnels].sort(), [...expected, 'kube.test'].sort())
+})
+
+t.test('a provider on loopback is proxied too, unless NO_PROXY lists it', async (t) => {
+  const cluster = await sharedCluster()
+  const { plane, kubectl } = cluster
+  const cloudflare = await new CloudflareSimulator().start()
+  t.teardown(() => Promise.all([cloudflare.close(), cluster.clean()]))
+  cloudflare.addZone('example.com')
+  await kubectl.apply(service('web'), ingress('web', [rule('web.example.com')]))
+  const proxy = await startProxy(t, (host) => host === '127.0.0.1' && Number(new URL(cloudflare.origin).port))
+  const prod = { kubeconfig: 'near.kubeconfig', cloudflare: cloudflare.settings('prod') }
+  const config = { state: { directory: 'near' }, clusters: { prod } }
+  const file = await plane.write('near.yaml', config)
+  const token = await cluster.prepareFor(modulesFor(parseConfig(JSON.stringify(config), file).clusters.prod))
+  await plane.writeKubeconfig('near.kubeconfig', token)
+  for (const [NO_PROXY, tunnels] of [
+    ['127.0.0.1', []],
+    ['', ['127.0.0.1']],
+  ]) {
+    const preload = setting({ HTTP_PROXY: proxy.url, HTTPS_PROXY: proxy.url, NO_PROXY })
+    const { stdout } = await gatehouse(t, ['plan', '--json', '-c', file], { preload }).ended
+    t.fits(JSON.parse(stdout), { errors: [] })
+    t.strictSame([...proxy.tunnels], tunnels)
+  }
 })

@@ -3,9 +3,9 @@ import { messageOf, type Clock, type Meter } from '../../contract/index.ts'
 import { connect } from '../../state/connect.ts'
 import { stateIn } from '../../state/index.ts'
 import { Table } from '../../state/table.ts'
+import { awsTransport } from '../../support/agents.ts'
 import { EmbeddedFormatMeter } from '../../telemetry/embedded-format.ts'
 import { createLog } from '../../telemetry/log.ts'
-import { AWS_TIMEOUTS } from '../aws.ts'
 import { directly } from '../dispatcher.ts'
 import type { RuntimeParts } from '../runtime.ts'
 import { secretsFor } from '../secrets.ts'
@@ -35,7 +35,7 @@ export function platformFor(config: BaseConfig, surroundings: Surroundings = {})
   const { region, metrics } = config.aws
   const secrets = secretsFor({ ...config, state: {} }, clock, env)
   const meter = new EmbeddedFormatMeter(stackName(config), clock, write)
-  const sqs = new SQSClient({ region, requestHandler: AWS_TIMEOUTS, useQueueUrlAsEndpoint: false })
+  const sqs = new SQSClient({ ...awsTransport(region), useQueueUrlAsEndpoint: false })
   return {
     parts: {
       state: stateIn(new Table(connect({ ...config.state, region }), config.state.table, directly)),

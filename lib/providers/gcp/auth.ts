@@ -2,8 +2,7 @@ import { request } from 'undici'
 import { z } from 'zod'
 import { Failure, MANAGER, messageOf, type Clock, type SecretRef, type Secrets } from '../../contract/index.ts'
 import { awsSignIn } from '../../support/agents.ts'
-import { dispatcherFor } from '../../support/dispatchers.ts'
-import { proxyFor } from '../../support/proxy.ts'
+import { publicApis } from '../../support/dispatchers.ts'
 import { MINUTE, SECOND } from '../../support/time.ts'
 import { checked } from '../replies.ts'
 
@@ -67,7 +66,7 @@ async function ask(
   const isForm = body instanceof URLSearchParams
   const response = await request(url, {
     method: 'POST',
-    dispatcher: dispatcherFor(proxyFor(new URL(url))),
+    dispatcher: publicApis(),
     signal: AbortSignal.timeout(TIMEOUT),
     body: isForm ? body.toString() : JSON.stringify(body),
     headers: {

@@ -1,1 +1,0 @@
-export { AWS_TIMEOUTS } from '../support/agents.ts'
