@@ -26,6 +26,9 @@ import { notTheStacksTable, openState, type Store } from './store.ts'
 import { TimerQueue } from './timer-queue.ts'
 import { runWatches } from './watches.ts'
 
+/** With Node's 511, a flood of deliveries that each open a connection has some of them reset. */
+const BACKLOG = 4096
+
 export interface Service {
   runtime: Runtime
   /** Serves every route at an address, and returns its URL. It may be called for several addresses. */
@@ -105,7 +108,7 @@ export async function startService(fleet: Config, { logTo, only }: ServiceOption
     }
     adminRoutes(app, { config, runtime, requestResync })
     metricsRoute(app, { config, runtime, meter })
-    return app.listen({ host, port }).catch((cause: unknown) => {
+    return app.listen({ host, port, backlog: BACKLOG }).catch((cause: unknown) => {
       throw new Error(`Cannot listen on ${host}, port ${port}: ${messageOf(cause)}`, { cause })
     })
   }

@@ -1,4 +1,5 @@
 import { DescribeTableCommand } from '@aws-sdk/client-dynamodb'
+import { AbstractValueIterator } from 'abstract-level'
 import dynalite from 'dynalite'
 import { Level } from 'level'
 import { randomUUID } from 'node:crypto'
@@ -12,6 +13,13 @@ import { connect, type TableLocation } from './connect.ts'
 import { createTable } from './create.ts'
 
 const TABLE = 'gatehouse'
+
+// dynalite ends a query's iterator by a method that it does not have. Left open, each would hold memory and files for good.
+Object.assign(AbstractValueIterator.prototype, {
+  return(this: AbstractValueIterator<unknown, unknown, unknown>) {
+    return this.close()
+  },
+})
 
 export interface EmbeddedStore {
   location: TableLocation
