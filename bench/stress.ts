@@ -69,7 +69,7 @@ export async function crowd(): Promise<Row[]> {
     await inParallel([...range(500, endpoint), ...range(1000, certificate)], (manifest) => kubectl.create(manifest))
     const exist = () => ngrok.endpoints.items.length === 500 && compute.project.certificates.size === 1000
     await until('every endpoint and certificate', exist, 20 * MINUTE)
-    await resyncs(rig, 3)
+    await resyncs(rig, 10)
     return rig.peakMemory()
   }
   try {
