@@ -93,8 +93,7 @@ function agentResources(records: Records, object: AgentEndpoint, place: Place, {
     removal: 'delete',
   }
   const objects = workloadResources(workload, { ...placement, needs: domain.resources.map(idOf) })
-  // The engine itself lists what waits for a Deployment that its plan creates.
-  const awaited = since === undefined && deployment?.state !== 'pending' && !records.get(idOf(online))?.origin
+  const awaited = since === undefined && !records.get(idOf(online))?.origin
   const upcoming = awaited ? [later('create', online, "once the agent's pod is available")] : []
   return { objects, online, available: since !== undefined, upcoming }
 }

@@ -37,8 +37,10 @@ export async function domainSteps(view: View, domain: EndpointDomain, setup: Set
 
 /** The removal of what an endpoint has on record, of these types, and will not need in the end. */
 export function leftBehind({ records }: View, types: string[], final: Pick<Resource, 'type' | 'name'>[]): Step[] {
-  const staying = new Set(final.map(idOf))
-  const going = recordsOf(records, types).filter((record) => !staying.has(idOf(record)))
+  const own = recordsOf(records, types)
+  const neededByHeld = own.flatMap(({ deselected, needs = [] }) => (deselected ? needs : []))
+  const staying = new Set([...final.map(idOf), ...neededByHeld])
+  const going = own.filter((record) => !staying.has(idOf(record)))
   return removalsOf(going, 0, 'once the new version of its endpoint serves')
 }
 

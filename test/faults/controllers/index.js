@@ -1,0 +1,7 @@
+import { acm, google } from './certificates.js'
+import { cloudflare } from './cloudflare.js'
+import { gateway } from './gateway.js'
+import { nginxIngress } from './nginx-ingress.js'
+import { ngrok } from './ngrok.js'
+
+export const CONTROLLERS = [cloudflare, google, acm, ngrok, gateway, nginxIngress]

@@ -1,0 +1,67 @@
+// A plan lists the steps that the passes then take: all of them, no others, and none more often than it is taken.
+// Left out are the removals that wait for approval, which a plan lists apart, and the purge that follows a soft delete
+// when its grace period ends, which that step announces.
+import fc from 'fast-check'
+import { plan } from '../../lib/engine/index.ts'
+import { VALIDATION } from '../../lib/providers/validation-driver.ts'
+import t from '../support/tap.js'
+import { CONTROLLERS } from './controllers/index.js'
+import { editsOf, forAll, isChosen, ripen, same, User } from './player.js'
+
+/** Only ACM's reply gives the first label of a validation record, and so shows whether the record exists already. */
+const lineOf = ({ action, type, name }) =>
+  type === VALIDATION
+    ? `${action.replace('adopt', 'create')} ${type} ${name.replace(/^[^.]+/, '_')}`
+    : `${action} ${type} ${name}`
+
+const sorted = (lines) => [...new Set(lines)].sort()
+const count = (lines, line) => lines.filter((other) => other === line).length
+
+async function compare(description, context, after = 'the first objects') {
+  const { world } = context
+  const plans = await plan(world.runtime, world.runtime.targets[0])
+  same(
+    plans.flatMap(({ error }) => error ?? []),
+    [],
+    'The errors of the plan',
+  )
+  const planned = plans.flatMap(({ steps }) => steps).map(lineOf)
+
+  world.logs = []
+  await world.resync()
+  await ripen(description, context)
+  const taken = world.logs.flatMap(({ step }) => (step && !step.error ? lineOf(step) : []))
+  const differences = {
+    unplanned: sorted(taken.filter((line) => !planned.includes(line))),
+    'not taken': sorted(planned.filter((line) => !taken.includes(line))),
+    repeated: sorted(planned.filter((line) => count(planned, line) > Math.max(1, count(taken, line)))),
+  }
+  same(differences, { unplanned: [], 'not taken': [], repeated: [] }, `The plan after ${after}`)
+}
+
+/** A few rounds of edits, and then one for each edit of the configuration. In those, no object vanishes unseen. */
+function roundsOf(description) {
+  const edits = (minLength, maxLength, removals) => fc.array(editsOf(description, removals), { minLength, maxLength })
+  const settings = Object.keys(description.settings).map((setting) =>
+    fc.tuple(edits(0, 2, ['politely']), fc.constant(setting)),
+  )
+  return fc.tuple(fc.array(fc.tuple(edits(2, 4)), { minLength: 2, maxLength: 4 }), fc.tuple(...settings))
+}
+
+for (const description of CONTROLLERS.filter(isChosen))
+  t.test(description.name, async (t) => {
+    await t.resolves(
+      forAll(roundsOf(description), async (scope, rounds) => {
+        const context = await description.start(scope)
+        const { world } = context
+        const user = new User(world, description)
+        await user.furnish()
+        await (description.firstPlanIsIncomplete ? world.resync() : compare(description, context))
+        for (const [edits, setting] of rounds.flat()) {
+          if (setting) await world.reconfigure({ sections: description.settings[setting](world.options.sections) })
+          for (const edit of edits) await user.edit(edit)
+          await compare(description, context, setting ?? JSON.stringify(edits))
+        }
+      }),
+    )
+  })
