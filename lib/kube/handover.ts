@@ -1,5 +1,6 @@
 import { idOf, KEEP, kept, type Address, type Records, type Resource, type Step, type View } from '../contract/index.ts'
 import { unique } from '../support/collections.ts'
+import { later } from '../support/upcoming.ts'
 import { DAEMON_SET, DEPLOYMENT } from './kinds.ts'
 import { objectId } from './object-driver.ts'
 import type { Workload } from './objects.ts'
@@ -32,5 +33,5 @@ export function afterRollout(resources: Resource[], records: Records): Step[] {
   return unique(ids)
     .flatMap((id) => (staying.has(id) ? [] : (records.get(id) ?? [])))
     .filter(({ origin, removal }) => origin && removal === 'delete')
-    .map(({ type, name, owner }) => ({ action: 'delete', type, name, owner, why: 'once the new pods are ready' }))
+    .map((record) => later('delete', record, 'once the new pods are ready'))
 }

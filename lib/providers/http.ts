@@ -43,7 +43,7 @@ export async function callJson<T>(
   api: JsonApi,
   context: Context,
   { method = 'GET', path, query = {}, body }: JsonRequest,
-  schema?: z.ZodType<T>,
+  schema: z.ZodType<T>,
 ): Promise<T> {
   const target = new URL(`${api.baseUrl}${path}`)
   for (const [name, value] of Object.entries(query))
@@ -80,5 +80,5 @@ export async function callJson<T>(
     if (failure) throw failure
     return reply.body
   })
-  return schema ? checked(schema, answer, `${api.title}: ${name}`) : (answer as T)
+  return checked(schema, answer, `${api.title}: ${name}`)
 }

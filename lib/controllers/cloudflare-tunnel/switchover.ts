@@ -19,6 +19,7 @@ import { pollInterval } from '../../support/backoff.ts'
 import { unique } from '../../support/collections.ts'
 import { digest } from '../../support/hash.ts'
 import { MINUTE } from '../../support/time.ts'
+import { later } from '../../support/upcoming.ts'
 import { routeId } from './hosts.ts'
 
 /** Stands for the id and the token of a tunnel that is yet to be made. What holds it is kept back from the drivers. */
@@ -47,10 +48,10 @@ const isElsewhere = (record: ResourceRecord | undefined, id: string | undefined)
 
 /** Returns the step that a resource still needs, if any. A route is made anew in another tunnel. */
 function stepFor(resource: Resource, records: Records, why: string): Step[] {
-  const { type, name, owner, spec } = resource
+  const { type, spec } = resource
   const record = records.get(idOf(resource))
   if (spec === KEEP || record?.specHash === digest(spec)) return []
-  return [{ action: record?.origin && type !== ROUTE ? 'update' : 'create', type, name, owner, why }]
+  return [later(record?.origin && type !== ROUTE ? 'update' : 'create', resource, why)]
 }
 
 const asItIs = (resource: Resource): Resource => ({ ...resource, spec: KEEP })
@@ -93,7 +94,7 @@ export async function staged({ records, context, now }: View, tunnels: Tunnels, 
   const waits = resources.map((resource) => ({ resource, why: waitOf(resource) }))
   const upcoming = [
     ...waits.flatMap(({ resource, why }) => (why ? stepFor(resource, records, why) : [])),
-    ...(switching ? former : []).map((it): Step => ({ action: 'forget', type: TUNNEL, name: it.name, why: connected })),
+    ...(switching ? former : []).map((record) => later('forget', record, connected)),
   ]
   return {
     resources: [

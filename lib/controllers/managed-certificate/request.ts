@@ -1,6 +1,6 @@
 import { isLive, isOfKind, type KubeObject, type Problem, type ResourceRecord } from '../../contract/index.ts'
 import { INGRESS } from '../../kube/kinds.ts'
-import { misfits } from '../../support/misfits.ts'
+import { misfits } from '../../support/fields.ts'
 import { canonicalHost } from '../../support/names.ts'
 import { certificateSpec, DOMAIN, type ManagedCertificate } from './crd.ts'
 import { ignoredOnCertificate, ignoredOnIngress, PROVIDER_ANNOTATION } from './misspelt.ts'

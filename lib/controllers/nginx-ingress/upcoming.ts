@@ -1,18 +1,11 @@
-import { idOf, type Action, type Records, type Resource, type Step } from '../../contract/index.ts'
+import { idOf, type Records, type Resource, type Step } from '../../contract/index.ts'
 import { CONFIG_MAP } from '../../kube/kinds.ts'
+import { later } from '../../support/upcoming.ts'
 import type { Assessment } from './assess.ts'
 import { configKeysType } from './children.ts'
 import { permitFor } from './permits.ts'
 import type { Shared } from './shared.ts'
 import { GRANT_IDS, isBound, usersType } from './subjects.ts'
-
-const step = (action: Action, { type, name, owner }: Resource, why: string): Step => ({
-  action,
-  type,
-  name,
-  owner,
-  why,
-})
 
 /** An account is bound only once it exists, and a list is written only once its object does. Pods wait for both. */
 export function afterAccounts(
@@ -32,14 +25,14 @@ export function afterAccounts(
     .filter((it) => it.type === configKeysType.type && isNew(it))
   const unbound = fresh.some(({ object }) => !isBound(binding, object))
   return [
-    ...[...unwritable, ...keys].map((list) => step('adopt', list, 'once its object exists')),
+    ...[...unwritable, ...keys].map((list) => later('adopt', list, 'once its object exists')),
     ...lists
       .filter((list) => unbound && !unwritable.includes(list))
-      .map((list) => step('update', list, 'once the ServiceAccount exists')),
+      .map((list) => later('update', list, 'once the ServiceAccount exists')),
     ...fresh
       .map(({ object }) => permitFor(object))
       .filter(isNew)
-      .map((it) => step('create', it, 'once the ServiceAccount exists')),
-    ...blocked.map((workload) => step('create', workload, 'once its pods have their rights')),
+      .map((it) => later('create', it, 'once the ServiceAccount exists')),
+    ...blocked.map((workload) => later('create', workload, 'once its pods have their rights')),
   ]
 }

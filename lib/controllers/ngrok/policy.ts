@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import type { DesiredState, KubeObject, Problem, Reader, View } from '../../contract/index.ts'
 import { same } from '../../support/hash.ts'
-import { misfits } from '../../support/misfits.ts'
+import { misfits } from '../../support/fields.ts'
 import { good, statusWith } from './conditions.ts'
 import { policySpec, type CloudEndpoint, type TrafficPolicy } from './crds.ts'
 import { CLOUD, POLICY } from './kinds.ts'

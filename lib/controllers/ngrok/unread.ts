@@ -1,6 +1,6 @@
 import type { Problem } from '../../contract/index.ts'
 import { same } from '../../support/hash.ts'
-import { misfits } from '../../support/misfits.ts'
+import { misfits } from '../../support/fields.ts'
 import { agentSpec, cloudSpec, domainSpec, type Domain } from './crds.ts'
 import type { Endpoint } from './endpoint-domain.ts'
 import { AGENT } from './kinds.ts'

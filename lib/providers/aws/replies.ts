@@ -2,7 +2,7 @@ import type * as acm from '@aws-sdk/client-acm'
 import type * as route53 from '@aws-sdk/client-route-53'
 import { z } from 'zod'
 import { canonicalHost } from '../../support/names.ts'
-import { ANOTHER_OBJECT } from '../schemas.ts'
+import { ANOTHER_OBJECT } from '../replies.ts'
 
 /** The compiler holds each schema to the SDK's field names. Enums are read as text, since AWS adds to them. */
 type FieldsOf<T> = { [Field in keyof T]?: z.ZodType }

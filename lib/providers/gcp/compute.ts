@@ -4,7 +4,7 @@ import type { Account, Context, Secrets } from '../../contract/index.ts'
 import { MINUTE } from '../../support/time.ts'
 import { failedRead, ignoring, NOT_FOUND } from '../failures.ts'
 import { callJson, type JsonApi, type JsonRequest } from '../http.ts'
-import { understood } from '../schemas.ts'
+import { understood } from '../replies.ts'
 import { accessTokens, type GoogleAuth } from './auth.ts'
 import { replyFailure } from './errors.ts'
 import {

@@ -1,6 +1,6 @@
 import type { compute_v1 } from '@googleapis/compute/build/v1.js'
 import { z } from 'zod'
-import { ANOTHER_OBJECT, optional } from '../schemas.ts'
+import { ANOTHER_OBJECT, optional } from '../replies.ts'
 
 /** The compiler holds each schema to the names and types in Google's own package. */
 type FieldsOf<T> = { [Field in keyof T]?: z.ZodType<unknown, T[Field] | null> }

@@ -3,7 +3,7 @@ import type { Context } from '../../contract/index.ts'
 import { SECOND } from '../../support/time.ts'
 import { failedRead, ignoring, NOT_FOUND } from '../failures.ts'
 import { callJson, type JsonApi, type JsonRequest } from '../http.ts'
-import { ANOTHER_OBJECT, understood } from '../schemas.ts'
+import { ANOTHER_OBJECT, understood } from '../replies.ts'
 import { PAGES, type ListName } from './replies.ts'
 
 const PAGE_SIZE = 100

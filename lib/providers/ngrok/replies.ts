@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { canonicalHost } from '../../support/names.ts'
-import { optional } from '../schemas.ts'
+import { optional } from '../replies.ts'
 
 // ngrok may leave out any field that is empty.
 

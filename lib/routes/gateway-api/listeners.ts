@@ -1,6 +1,6 @@
 import type { KubeObject, Problem, Reader } from '../../contract/index.ts'
 import { all } from '../../support/batches.ts'
-import type { Misfit } from '../../support/misfits.ts'
+import type { Misfit } from '../../support/fields.ts'
 import type { Unresolved } from '../model.ts'
 import { routeProblem } from '../problems.ts'
 import { resolveCertificate, type Certificate } from './certificates.ts'

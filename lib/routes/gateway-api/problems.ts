@@ -1,5 +1,5 @@
 import { problemMaker, type KubeObject, type Problem, type ProblemType } from '../../contract/index.ts'
-import type { Misfit } from '../../support/misfits.ts'
+import type { Misfit } from '../../support/fields.ts'
 import { hostsIn } from '../problems.ts'
 
 export const SPEC_PROBLEMS = {

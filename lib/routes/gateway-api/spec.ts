@@ -1,8 +1,7 @@
 import { z } from 'zod'
 import type { KubeObject } from '../../contract/index.ts'
-import { corrected, surveyFields } from '../../support/fields.ts'
+import { corrected, surveyFields, type Misfit } from '../../support/fields.ts'
 import { isPlainObject } from '../../support/hash.ts'
-import type { Misfit } from '../../support/misfits.ts'
 
 /** An object as it is stored. Any CRD may be installed, so its `spec` is unknown until it has been read. */
 export type Unread<Status = unknown> = KubeObject & { spec?: unknown; status?: Status }
