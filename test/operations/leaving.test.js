@@ -248,7 +248,10 @@ t.test('decommission', async (t) => {
     const { world, admin, cloudflare, dns } = await published(t)
     cloudflare.connect('prod', 2)
     await destroyCluster(t, world)
-    await t.rejects(admin.agree('decommission'), { status: 409, message: /does not answer .* But 2 connectors .*--assume-gone/ })
+    await t.rejects(admin.agree('decommission'), {
+      status: 409,
+      message: /does not answer .* But 2 connectors .*--assume-gone/,
+    })
     cloudflare.disconnect('prod')
     cloudflare.faults.push({ match: /connections/, status: 502, times: 1 })
     await t.rejects(admin.agree('decommission'), { status: 409, message: /cannot say whether it still serves/ })
