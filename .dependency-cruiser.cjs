@@ -6,14 +6,15 @@ const LAYERS = {
   kube: ['contract', 'support'],
   telemetry: ['contract', 'support'],
   triggers: ['contract', 'support', 'kube'],
-  engine: ['contract', 'support', 'state', 'kube'],
+  hosts: ['contract', 'support', 'state'],
+  engine: ['contract', 'support', 'state', 'kube', 'hosts'],
   manifests: ['contract', 'support', 'kube', 'triggers'],
   providers: ['contract', 'support'],
   routes: ['contract', 'support', 'kube', 'config/values'],
   controllers: ['contract', 'support', 'kube', 'routes', 'providers', 'manifests', 'config/values', 'config/google'],
   config: ['contract', 'support', 'controllers/index'],
-  operations: ['contract', 'support', 'state', 'kube', 'engine', 'manifests', 'config'],
-  http: ['contract', 'support', 'state', 'triggers', 'engine', 'operations', 'telemetry', 'config'],
+  operations: ['contract', 'support', 'state', 'kube', 'hosts', 'engine', 'manifests', 'config'],
+  http: ['contract', 'support', 'state', 'triggers', 'hosts', 'engine', 'operations', 'telemetry', 'config'],
 }
 
 module.exports = {

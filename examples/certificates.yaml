@@ -4,6 +4,15 @@ kind: Namespace
 metadata:
   name: billing
 ---
+apiVersion: v1
+kind: Service
+metadata:
+  name: billing
+  namespace: billing
+spec:
+  selector: { app: billing }
+  ports: [{ port: 80 }]
+---
 apiVersion: networking.gke.io/v1
 kind: ManagedCertificate
 metadata:

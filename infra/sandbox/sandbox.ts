@@ -13,6 +13,7 @@ import { modulesFor } from '../../lib/controllers/index.ts'
 import { ControlPlane, randomToken } from './control-plane.ts'
 import type { Demo } from './demos/demo.ts'
 import { DEMOS } from './demos/index.ts'
+import { giveEndpoints } from './endpoints.ts'
 import { install } from './install.ts'
 import { Kubelet } from './kubelet.ts'
 import { goOffline } from './offline.ts'
@@ -75,6 +76,7 @@ async function build(directory: string, defer: Defer): Promise<World> {
   defer(() => kubelet.close())
   print('Applying examples/ ...')
   for (const { example } of demos) await plane.kubectl.apply(await readFile(examplePath(example), 'utf8'))
+  await giveEndpoints(plane.kubectl)
   return { plane, demos, kubelet, admin: { url, token: adminToken } }
 }
 
@@ -83,7 +85,7 @@ function welcome({ plane, demos, admin }: World): void {
   print(`
 ${colors.bold('The sandbox is running.')}
   Real:       etcd, kube-apiserver and its audit webhook, ${controllerManager ? 'kube-controller-manager, ' : ''}Gatehouse
-  Simulated:  ${['DynamoDB (embedded)', 'the kubelet (no container runs)', ...demos.flatMap(({ simulated }) => simulated)].join('\n              ')}
+  Simulated:  ${['DynamoDB (embedded)', 'the kubelet and the endpoints of Services (no container runs)', ...demos.flatMap(({ simulated }) => simulated)].join('\n              ')}
 
   Admin URL:    ${admin.url}/admin/
   Admin token:  ${admin.token}
@@ -131,6 +133,7 @@ export async function runSandbox(stop: Promise<void>): Promise<void> {
     const report = reporter(world.demos)
     let welcomeAt = Date.now() + SETTLING_TIME
     while (!stopping.signal.aborted) {
+      await giveEndpoints(world.plane.kubectl)
       await world.kubelet.sync()
       if (((await report()) && welcomeAt < Infinity) || Date.now() > welcomeAt) {
         welcome(world)

@@ -1,5 +1,6 @@
 import { Option, type Command } from 'commander'
 import { messageOf } from '../contract/index.ts'
+import { HEALTHS, type Health } from '../hosts/host.ts'
 import type { RecordView } from '../operations/inspect/records.ts'
 import type { PlanPage } from '../operations/proposal.ts'
 import { everyPage, type Answer, type Client } from './client.ts'
@@ -7,8 +8,9 @@ import { clusterCommand, connect, EXIT, run, type ExitCode } from './command.ts'
 import type { Options } from './options.ts'
 import { show, withProgress } from './output.ts'
 import { explainView } from './views/explain.ts'
+import { hostsView } from './views/hosts.ts'
 import { hasSteps, planView } from './views/plan.ts'
-import { hostsView, recordsView } from './views/records.ts'
+import { recordsView } from './views/records.ts'
 import { doctorView, statusView } from './views/status.ts'
 
 const looking = (options: Options, action: (client: Client) => Promise<ExitCode>) =>
@@ -104,17 +106,19 @@ function addDoctor(program: Command): void {
 function addLists(program: Command): void {
   clusterCommand(program, 'hosts [search]', {
     summary: 'list the hosts, failing ones first',
-    examples: ['hosts', 'hosts example.com --cluster prod'],
-  }).action((search: string | undefined, options: Options) =>
-    looking(options, async (client) => {
-      const query = { cluster: options.cluster, search }
-      // The pages after the first are cut from the same reading of the table.
-      const read = (page: { next?: string }) =>
-        client.get('hosts', { ...query, ...page, maxAge: page.next ? 60_000 : 0 })
-      show(options, await everyPage(read, 1000), hostsView)
-      return EXIT.ok
-    }),
-  )
+    examples: ['hosts', 'hosts example.com --cluster prod', 'hosts --health failing'],
+  })
+    .addOption(new Option('--health <health>', 'only those in this health').choices(HEALTHS))
+    .action((search: string | undefined, options: Options & { health?: Health }) =>
+      looking(options, async (client) => {
+        const query = { cluster: options.cluster, search, health: options.health }
+        // The pages after the first are cut from the same reading of the table.
+        const read = (page: { next?: string }) =>
+          client.get('hosts', { ...query, ...page, maxAge: page.next ? 60_000 : 0 })
+        show(options, await everyPage(read, 1000), hostsView)
+        return EXIT.ok
+      }),
+    )
 
   clusterCommand(program, 'records [search]', {
     summary: 'list the resources on record',

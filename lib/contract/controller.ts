@@ -1,5 +1,6 @@
 import type { Change } from './change.ts'
 import type { Context, Driver } from './driver.ts'
+import type { Chain, Probe } from './host.ts'
 import type { Address, Kind, KubeObject, ObjectRef, Reader } from './kube.ts'
 import type { Problem } from './problem.ts'
 import type { KeyedRecord, Outputs, Records, Resource, ResourceRecord } from './resource.ts'
@@ -71,6 +72,8 @@ export interface DesiredState {
   upcoming?: Step[]
   /** Status and Events, given the records as the pass leaves them and as it found them. */
   report?(records: Records, steps: Step[], before: ResourceRecord[]): Report[]
+  /** A chain for each host that each object names, published or not, given the records as the pass leaves them. */
+  hosts?(records: Records): Chain[]
 }
 
 /** What a resync learns about a controller as a whole. */
@@ -105,6 +108,8 @@ export interface Migration {
 /** Turns a key into desired resources by reading the cluster. It writes nothing. */
 export interface Controller {
   drivers: Driver[]
+  /** Those that the links of its chains name. */
+  probes?: Probe[]
   /** The first is put on managed subjects; any of them is taken off the others. */
   finalizers?: string[]
   /** Names of the legacy controller's leader Leases. While one is renewed, this controller only observes. */

@@ -15,13 +15,18 @@ export interface Site {
   secrets: Secrets
 }
 
-/** What must be applied to a cluster before a controller can work there. */
-export interface Installation {
-  /** CRDs and classes. */
-  objects: object[]
+export interface Rights {
   clusterRules: AccessRule[]
   /** Rights needed in one namespace only, by namespace. */
   namespaceRules?: Record<string, AccessRule[]>
+}
+
+/** What must be applied to a cluster before a controller can work there. */
+export interface Installation extends Rights {
+  /** CRDs and classes. */
+  objects: object[]
+  /** Rights that an earlier release did not ask for. The controller works without them, but for this purpose. */
+  optional?: (Rights & { purpose: string })[]
 }
 
 /** A controller with its settings applied. */

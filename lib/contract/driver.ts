@@ -40,7 +40,7 @@ export interface Context {
 export type Role = 'route' | 'dns' | 'certificate' | 'workload'
 
 export interface Description {
-  /** What the resource is, in a word. */
+  /** What a user would call it, such as "Tunnel route". */
   label: string
   /** The Kubernetes object that it is, or is a part of. */
   object?: ObjectRef
@@ -60,12 +60,11 @@ export interface ResourceType<O extends Outputs = Outputs> {
 
 type Scoped<O extends Outputs, Scope> = ResourceType<O> & { scope: Scope }
 
-/** A resource in a cloud is called by the name of its type. */
-export const cloudType = <O extends Outputs>(type: Typed<O>, role: Role): Scoped<O, 'cloud'> => ({
+export const cloudType = <O extends Outputs>(type: Typed<O>, role: Role, label: string = type): Scoped<O, 'cloud'> => ({
   type,
   scope: 'cloud',
   role,
-  describe: () => ({ label: type }),
+  describe: () => ({ label }),
 })
 
 export const clusterType = <O extends Outputs>(

@@ -9,7 +9,7 @@ export { requeue, work } from './queue/worker.ts'
 export { listKeys, plan, type KeyPlan, type StoredKey } from './reconcile/plan.ts'
 export { legacyLease, runModeOf } from './reconcile/run-mode.ts'
 export { readOnlyContext } from './reconcile/scope.ts'
-export { emittedEvents, isResource, type EmittedEvent } from './records/emitted.ts'
+export { emittedEvents, isResource, type EmittedEvent } from '../state/emitted.ts'
 
 // What an operator can have done to a key outside a pass.
 export { finalizedObjects, releaseFinalizers } from './tasks/finalizers.ts'

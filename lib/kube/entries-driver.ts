@@ -32,8 +32,8 @@ function objectAt(resourceName: string): { namespace?: string; name: string } {
 }
 
 /** The type of our entries in a list that objects of this kind have. */
-export function entriesType(type: Typed<EntriesOutputs>, role: Role, kind: Kind): EntriesType {
-  const describe = (name: string) => ({ label: type, object: { kind: kind.kind, ...objectAt(name) } })
+export function entriesType(type: Typed<EntriesOutputs>, role: Role, kind: Kind, label: string = type): EntriesType {
+  const describe = (name: string) => ({ label, object: { kind: kind.kind, ...objectAt(name) } })
   return { ...clusterType(type, role, describe), kind }
 }
 

@@ -69,7 +69,7 @@ interface ObjectSpec extends ObjectOptions {
 type Placement = Partial<Pick<Resource, 'owner' | 'needs' | 'removal' | 'hosts' | 'notes'>>
 
 /** Holds everything needed to find the object again: `apps/v1/Deployment/deployments/<namespace>/<name>`. */
-const nameOf = ({ kind, namespace, name }: Address): string =>
+export const objectName = ({ kind, namespace, name }: Address): string =>
   [kind.group || 'core', kind.version, kind.kind, kind.resource, namespace ?? '', name].join('/')
 
 export function addressFrom(resourceName: string): Address {
@@ -79,7 +79,7 @@ export function addressFrom(resourceName: string): Address {
 }
 
 export const objectId = (kind: Kind, namespace: string | undefined, name: string): string =>
-  idOf({ type: OBJECT, name: nameOf({ kind, namespace, name }) })
+  idOf({ type: OBJECT, name: objectName({ kind, namespace, name }) })
 
 export type ResourceOptions = ObjectOptions & Placement
 
@@ -87,7 +87,7 @@ export type ResourceOptions = ObjectOptions & Placement
 export function objectResource(kind: Kind, manifest: Manifest, options: ResourceOptions = {}): Resource {
   const { owner, needs, removal = 'delete', hosts, notes, ...behaviour } = options
   const spec: ObjectSpec = { ...behaviour, manifest: { apiVersion: apiVersionOf(kind), kind: kind.kind, ...manifest } }
-  return { type: OBJECT, name: nameOf({ kind, ...manifest.metadata }), spec, owner, needs, removal, hosts, notes }
+  return { type: OBJECT, name: objectName({ kind, ...manifest.metadata }), spec, owner, needs, removal, hosts, notes }
 }
 
 /** Holds on to an object whose content cannot be worked out at the moment. */
@@ -95,7 +95,7 @@ export const keptObject = (at: Address, placement: Placement = {}): Resource => 
   removal: 'delete',
   ...placement,
   type: OBJECT,
-  name: nameOf(at),
+  name: objectName(at),
   spec: KEEP,
 })
 

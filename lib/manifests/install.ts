@@ -1,4 +1,4 @@
-import { apiVersionOf, type AccessRule, type ControllerModule, type Kind } from '../contract/index.ts'
+import { apiVersionOf, type AccessRule, type ControllerModule, type Kind, type Rights } from '../contract/index.ts'
 import { allow } from '../kube/access.ts'
 import {
   CLUSTER_ROLE,
@@ -38,12 +38,15 @@ function merged(rules: AccessRule[]): AccessRule[] {
   )
 }
 
-/** The rights that the enabled controllers need: everywhere, and by namespace. */
+/** The rights that the enabled controllers need, and with `optional` those that they can use: everywhere, and by namespace. */
 export function rightsFor(
   modules: ControllerModule[],
   namespace: string,
+  { optional = false } = {},
 ): { cluster: AccessRule[]; byNamespace: Map<string, AccessRule[]> } {
-  const installations = modules.map((module) => module.installation(namespace))
+  const installations = modules
+    .map((module) => module.installation(namespace))
+    .flatMap((installation): Rights[] => [installation, ...((optional && installation.optional) || [])])
   const scoped = groupBy(
     installations.flatMap(({ namespaceRules = {} }) => Object.entries(namespaceRules)),
     ([name]) => name,
@@ -56,7 +59,7 @@ export function rightsFor(
 
 /** What to apply to a cluster, in order. It holds no secret. */
 export function installManifests(modules: ControllerModule[], namespace: string, users: string[] = []): object[] {
-  const { cluster, byNamespace } = rightsFor(modules, namespace)
+  const { cluster, byNamespace } = rightsFor(modules, namespace, { optional: true })
   const subjects = [
     { kind: SERVICE_ACCOUNT.kind, name: ACCOUNT, namespace },
     { kind: 'Group', name: ACCOUNT, apiGroup: ROLE.group },

@@ -32,7 +32,7 @@ export type ValidationSpec = { value: string }
 type ValidationOutputs = { type: 'CNAME'; value: string; host: string; zone?: string; lostZone?: string }
 
 export const VALIDATION: Typed<ValidationOutputs> = 'validation-record'
-export const validationType = cloudType(VALIDATION, 'certificate')
+export const validationType = cloudType(VALIDATION, 'certificate', 'Validation record')
 
 export const MANUAL = 'manual'
 

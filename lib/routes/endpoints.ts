@@ -7,8 +7,10 @@ import type { Service, Stored } from '../kube/objects.ts'
 import { unique } from '../support/collections.ts'
 import type { ServiceBackend, Unresolved } from './model.ts'
 
+export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name'
+
 function slicesOf(kube: Reader, { metadata }: Service) {
-  const labels = { 'kubernetes.io/service-name': metadata.name }
+  const labels = { [SERVICE_NAME_LABEL]: metadata.name }
   return kube.list<Stored<Partial<V1EndpointSlice>>>(ENDPOINT_SLICE, { namespace: metadata.namespace, labels })
 }
 

@@ -21,12 +21,16 @@ export interface ClassSelector {
 export const namesClass = ({ metadata, spec }: Ingress, { ingressClass }: ClassSelector): boolean =>
   [metadata.annotations?.[CLASS_ANNOTATION], spec?.ingressClassName].includes(ingressClass)
 
+/** `unclassed` are those of the others that would be ours, if our IngressClass existed. */
 export async function readIngresses(kube: Reader, { ingressClass, controllerClass }: ClassSelector) {
   const [classes, ingresses] = await all([kube.list<IngressClass>(INGRESS_CLASS), kube.list<Ingress>(INGRESS)])
   const names = classes.filter(({ spec }) => spec?.controller === controllerClass).map(({ metadata }) => metadata.name)
   const isOurs = ({ metadata, spec }: Ingress) =>
     metadata.annotations?.[CLASS_ANNOTATION] === ingressClass || names.includes(spec?.ingressClassName ?? '')
-  return { ours: ingresses.filter(isOurs), others: ingresses.filter((ingress) => !isOurs(ingress)) }
+  const others = ingresses.filter((ingress) => !isOurs(ingress))
+  const isDefined = classes.some(({ metadata }) => metadata.name === ingressClass)
+  const unclassed = isDefined ? [] : others.filter(({ spec }) => spec?.ingressClassName === ingressClass)
+  return { ours: ingresses.filter(isOurs), others, unclassed }
 }
 
 function backendOf({ service, resource }: V1IngressBackend): BackendRef {

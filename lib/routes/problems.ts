@@ -11,6 +11,7 @@ export const ROUTE_PROBLEMS = {
     fix: 'Protect the hosts in another way, and then remove the annotation',
   },
   ForeignAnnotation: { severity: 'warning', fix: 'Remove the annotations' },
+  ParentNotFound: { severity: 'error', fix: 'Create the Gateway, or correct the name in spec.parentRefs' },
   NoMatchingParent: { severity: 'error', fix: "Give the parentRef one listener's sectionName and port, or neither" },
   NotAllowedByListeners: { severity: 'error', fix: "Admit the route's namespace in the listener's allowedRoutes" },
   NoMatchingListenerHostname: { severity: 'error', fix: 'Use a hostname that a listener covers' },
@@ -26,7 +27,7 @@ export const ROUTE_PROBLEMS = {
   PortUnavailable: { severity: 'error', fix: 'Move the listener, or the readiness probe, to another port' },
   ProtocolConflict: { severity: 'error' },
   HostnameConflict: { severity: 'error' },
-  InvalidCertificateRef: { severity: 'error' },
+  InvalidCertificateRef: { severity: 'error', fix: 'Create a TLS Secret with a valid key pair, or correct its name' },
   InvalidRouteKinds: { severity: 'error' },
 } satisfies Record<string, ProblemType>
 

@@ -2,6 +2,7 @@ import { Budgets } from './budgets.ts'
 import { Claims } from './claims.ts'
 import { Clusters } from './clusters.ts'
 import { Dependencies } from './dependencies.ts'
+import { HostStore } from './hosts.ts'
 import { RecordStore } from './records.ts'
 import type { Table } from './table.ts'
 import { WorkStore } from './work.ts'
@@ -13,6 +14,7 @@ export interface State {
   claims: Claims
   budgets: Budgets
   clusters: Clusters
+  hosts: HostStore
 }
 
 /** `soleSince`: since when this process has been the table's only user. Older leases then need not run out. */
@@ -24,5 +26,6 @@ export function stateIn(table: Table, soleSince = 0): State {
     claims: new Claims(table, soleSince),
     budgets: new Budgets(table),
     clusters: new Clusters(table),
+    hosts: new HostStore(table),
   }
 }

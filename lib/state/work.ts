@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { fullName, keyName, type Key } from '../contract/index.ts'
 import { earliest } from '../support/collections.ts'
+import type { Digests } from './hosts.ts'
 import type { Journal } from './records.ts'
 import type { ItemKey, Table } from './table.ts'
 
@@ -55,6 +56,8 @@ export interface Progress {
   history?: PassSummary[]
   /** The record store's journal, under the name that format 1 gave it. */
   stamps?: Journal
+  /** What the host store has for the key. Absent when that is not known. */
+  hosts?: Digests
 }
 
 export interface Work extends Progress {

@@ -12,3 +12,11 @@ export function canonicalHost(name: string): string {
   // Only for other scripts: the URL parser would also read "1.2" as an address.
   return /\P{ASCII}/u.test(plain) ? domainToASCII(plain).replace(/\.$/, '') || plain : plain
 }
+
+/** The wildcards that cover a hostname, from the narrowest to `*`. */
+export function widerThan(host: string): string[] {
+  if (host === '*') return []
+  const labels = host.replace(/^\*\./, '').split('.')
+  const wildcards = labels.map((_, i) => `*.${labels.slice(i).join('.')}`)
+  return [...wildcards.slice(1), '*']
+}

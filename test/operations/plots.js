@@ -1,3 +1,4 @@
+import { z } from 'zod'
 // A small controller with what Cloudflare's lacks: a key for each object, soft deletion, and shared resources.
 import { Refusal, Simulator } from '../../infra/sandbox/simulators/simulator.ts'
 import { ABSENT, cloudType, Failure, isTerminating, refTo } from '../../lib/contract/index.ts'
@@ -50,7 +51,7 @@ function driverFor({ origin }) {
     account,
     observe: (items, context) =>
       eachAlone(items, async ({ name }) => {
-        const { plot: found } = await callJson(api, context, { path: `/${name}` })
+        const { plot: found } = await callJson(api, context, { path: `/${name}` }, z.any())
         return found
           ? { ownership: found.ours ? 'ours' : 'adoptable', matches: true, outputs: {}, ...(found.going && going) }
           : ABSENT
@@ -58,7 +59,7 @@ function driverFor({ origin }) {
     apply: (operations, context) =>
       eachAlone(operations, async ({ action, name }) => {
         const method = action === 'delete' ? 'DELETE' : 'PUT'
-        const reply = await callJson(api, context, { method, path: `/${name}` })
+        const reply = await callJson(api, context, { method, path: `/${name}` }, z.any())
         return action === 'delete' ? (reply.plot ? going : 'gone') : { outputs: {} }
       }),
   }

@@ -1,3 +1,5 @@
+import { sliceFor } from '../../infra/sandbox/endpoints.ts'
+
 export const namespace = (name) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } })
 
 /** `where` is `namespace/name`, or a name in `default`. */
@@ -12,6 +14,9 @@ export const service = (where, spec = {}) => ({
   metadata: metadata(where),
   spec: { ports: [{ name: 'http', port: 80 }], ...spec },
 })
+
+/** The EndpointSlice of `service(where)`, with one pod. */
+export const endpoints = (where, ready = true) => sliceFor(service(where), ready)
 
 export const configMap = (where, data, more) => ({
   apiVersion: 'v1',

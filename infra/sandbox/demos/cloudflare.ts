@@ -1,5 +1,6 @@
 import { INGRESS } from '../../../lib/kube/kinds.ts'
 import type { Ingress } from '../../../lib/kube/objects.ts'
+import { ConnectorRunner } from '../simulators/cloudflare/connector.ts'
 import { CloudflareSimulator } from '../simulators/cloudflare/index.ts'
 import type { StartDemo } from './demo.ts'
 
@@ -12,6 +13,7 @@ export const cloudflareDemo: StartDemo = async ({ kubectl }) => {
     title: 'Cloudflare Tunnel',
     simulated: ["Cloudflare's API (with the zone example.com)"],
     sections: { cloudflare: cloudflare.settings(TUNNEL) },
+    runners: [new ConnectorRunner(cloudflare, kubectl)],
     example: 'cloudflare.yaml',
     async report() {
       const rules = cloudflare.rules(TUNNEL).filter(({ hostname }) => hostname)

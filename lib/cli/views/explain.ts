@@ -3,6 +3,7 @@ import type { WorkView } from '../../operations/inspect/work.ts'
 import { counted, oneLine } from '../../support/text.ts'
 import type { Answer } from '../client.ts'
 import { colors, relative, table } from '../output.ts'
+import { chainView } from './hosts.ts'
 import { outlookOf, resourceName, stateOf } from './records.ts'
 
 const { green, red, bold } = colors
@@ -39,7 +40,7 @@ function passLines({ key, history, pending, dueAt }: WorkView, now: number): str
 }
 
 function explanationView(explanation: Explanation, now: number): string[] {
-  const { cluster, subject, healthy, diagnosis, records, work } = explanation
+  const { cluster, subject, healthy, diagnosis, hosts, records, work } = explanation
   const rows = records.map((record) => [
     resourceName(record.type, record.name),
     stateOf(record),
@@ -48,6 +49,7 @@ function explanationView(explanation: Explanation, now: number): string[] {
   return [
     bold(`${subject} in ${cluster}`),
     ...diagnosis.map((sentence) => `${indent}${healthy ? green('✓') : red('✗')} ${sentence}`),
+    ...hosts.flatMap((host) => chainView(host, indent)),
     ...section('Object', objectLines(explanation)),
     ...section('Records', table(rows, { indent })),
     ...work.flatMap((one) => passLines(one, now)),

@@ -32,16 +32,3 @@ export function recordsView({ items }: Answer<'records'>): string[] {
   })
   return table(rows, { header: ['CLUSTER', 'TYPE', 'NAME', 'OWNER', 'STATE', ''] })
 }
-
-export function hostsView({ items }: Answer<'hosts'>): string[] {
-  if (items.length === 0) return ['No hosts.']
-  const rows = items.map(({ cluster, host, health, objects, links }) => {
-    const paint = health === 'ready' ? green : health === 'failing' ? red : yellow
-    const [problem = ''] = [
-      ...links.flatMap((link) => link.problem ?? []),
-      ...objects.flatMap(({ warnings }) => warnings),
-    ]
-    return [cluster, host, paint(health), objects.map(({ name }) => name).join(', '), problem]
-  })
-  return table(rows, { header: ['CLUSTER', 'HOST', 'HEALTH', 'OBJECTS', ''] })
-}

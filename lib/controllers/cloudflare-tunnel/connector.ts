@@ -10,6 +10,7 @@ import {
 import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
 import { keptObject, objectId, objectResource, type Manifest } from '../../kube/object-driver.ts'
 import { isRolledOut, restrictedTo, secretData, secretValue, type Secret } from '../../kube/objects.ts'
+import { availabilityOf } from '../../kube/workload-link.ts'
 import { TUNNEL, type TunnelOutputs, type Tunnels } from '../../providers/cloudflare/tunnel-driver.ts'
 import { all } from '../../support/batches.ts'
 import { digest } from '../../support/hash.ts'
@@ -119,6 +120,7 @@ export async function connectorResources(
       ...workload,
       adopt: isTheirs,
       ready: isRolledOut,
+      outputs: availabilityOf,
     }),
   ]
   return { resources }

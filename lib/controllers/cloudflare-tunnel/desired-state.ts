@@ -5,6 +5,7 @@ import { TUNNEL, type Tunnels } from '../../providers/cloudflare/tunnel-driver.t
 import { readIngresses } from '../../routes/ingress.ts'
 import { hostsIn } from '../../routes/problems.ts'
 import { all } from '../../support/batches.ts'
+import { chainsOf } from './chains.ts'
 import { connectorResources } from './connector.ts'
 import { publishHosts, routeId } from './hosts.ts'
 import type { Settings } from './settings.ts'
@@ -34,7 +35,7 @@ export async function desiredState(
   const outputs = record?.state === 'active' ? record.outputs : {}
 
   const namespace = options.namespace ?? site.namespace
-  const [{ ours, others }, connector] = await all([
+  const [{ ours, others, unclassed }, connector] = await all([
     readIngresses(kube, settings),
     connectorResources(view, { tunnels, tunnel: { ...outputs, resourceId }, namespace, options }),
   ])
@@ -68,5 +69,9 @@ export async function desiredState(
       leaving.map(({ object }) => object),
       { tunnelId: resourceId, switchover },
     ),
+    hosts: chainsOf(sources, unclassed, {
+      tunnel: { name: tunnelName, id: resourceId },
+      connectorNamespace: options.enabled ? namespace : undefined,
+    }),
   }
 }

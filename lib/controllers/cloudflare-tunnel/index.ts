@@ -13,6 +13,8 @@ import { CloudflareDns } from '../../providers/cloudflare/dns.ts'
 import { dnsType, hostDriver } from '../../providers/cloudflare/host-driver.ts'
 import { routeDriver, routeType } from '../../providers/cloudflare/route-driver.ts'
 import { tunnelDriver, Tunnels, tunnelType } from '../../providers/cloudflare/tunnel-driver.ts'
+import { tunnelProbe } from '../../providers/cloudflare/tunnel-probe.ts'
+import { backendProbe } from '../../routes/backend-probe.ts'
 import { CONNECTOR, signsOfLife, TOKEN_SECRET } from './connector.ts'
 import { desiredState, FINALIZER } from './desired-state.ts'
 import { validate } from './hosts.ts'
@@ -57,6 +59,7 @@ function create(settings: Settings, site: Site): Controller {
       hostDriver(dns, tunnels, settings),
       objectDriver,
     ],
+    probes: [tunnelProbe(tunnels), backendProbe],
     finalizers: [FINALIZER],
     legacyLeases: settings.legacyLeases,
     selectedBy: [settings.ingressClass, settings.controllerClass, settings.connector.enabled, namespace],

@@ -3,6 +3,7 @@ import { hostsIn } from '../../routes/problems.ts'
 
 /** The reasons are those of the legacy controller's Events, which people alert on. */
 export const TUNNEL_PROBLEMS = {
+  IngressClassNotFound: { severity: 'error', fix: 'Apply what "gatehouse manifests" prints' },
   InvalidAnnotation: { severity: 'error', reason: 'TransformFailed' },
   UnknownAnnotation: { severity: 'warning', fix: 'Remove the annotation, or correct its spelling' },
   AnnotationUnused: { severity: 'warning' },

@@ -27,6 +27,8 @@ export interface PathClaim {
   backend: BackendRef
   rule: RouteSpec['rules'][number]
   serves: boolean
+  /** Why requests for the path do not reach its backend. */
+  backendProblem?: Problem
   from: Source
 }
 

@@ -38,7 +38,7 @@ function switchoverProblem(ingress: Ingress, { to, stragglers }: Switchover): Pr
 }
 
 /** Why a host whose records are in place may still be out of reach. */
-function zoneProblems(ingress: Ingress, host: string, records: Records): Problem[] {
+export function zoneProblems(ingress: Ingress, host: string, records: Records): Problem[] {
   const { inactiveZone, deepIn } = records.get(dnsId(host))?.outputs ?? {}
   const problems: Problem[] = []
   if (inactiveZone) {

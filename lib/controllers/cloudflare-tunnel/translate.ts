@@ -38,18 +38,23 @@ function route(claim: PathClaim, address: Address, { scheme, originRequest }: Or
   if ('at' in address) {
     claim.rule = { path, service: `${scheme}://${address.at}`, originRequest }
     claim.serves = true
-    from.problems.push(...portProblems(claim, address, scheme))
+    const doubts = portProblems(claim, address, scheme)
+    // A cluster IP takes only the ports that its Service declares.
+    if (address.service.spec?.clusterIP !== 'None')
+      claim.backendProblem = doubts.find(({ code }) => code === 'BackendPortUndeclared')
+    from.problems.push(...doubts)
     return
   }
   const details = { field: backendField(claim), hosts: [host], reason: 'TransformFailed' }
   if (address instanceof Failure) {
     const message = `${host}${claim.path}: its Service cannot be read, so its rule stays as it is: ${address.message}`
-    from.problems.push(tunnelProblem('BackendUnreadable', from.ingress, message, { ...details, transient: true }))
+    claim.backendProblem = tunnelProblem('BackendUnreadable', from.ingress, message, { ...details, transient: true })
     from.incomplete = message
   } else {
-    from.problems.push(routeProblem(address.code, from.ingress, `${host}${claim.path}: ${address.message}`, details))
+    claim.backendProblem = routeProblem(address.code, from.ingress, `${host}${claim.path}: ${address.message}`, details)
     claim.rule = { path, service: UNAVAILABLE }
   }
+  from.problems.push(claim.backendProblem)
 }
 
 /** Reads each distinct backend once, and all of them together. */

@@ -18,7 +18,7 @@ export interface Annotation extends EntriesType {
 }
 
 export const PRE_SHARED_CERT: Annotation = {
-  ...entriesType('compute-attachment', 'certificate', INGRESS),
+  ...entriesType('compute-attachment', 'certificate', INGRESS, 'Attachment to the Ingress'),
   name: 'ingress.gcp.kubernetes.io/pre-shared-cert',
   emptied: () => ({ [PRE_SHARED_CERT.name]: '' }),
 }
@@ -27,7 +27,7 @@ export const LISTEN_PORTS = 'alb.ingress.kubernetes.io/listen-ports'
 export const HTTPS_ONLY = '[{"HTTPS":443}]'
 
 export const CERTIFICATE_ARN: Annotation = {
-  ...entriesType('acm-attachment', 'certificate', INGRESS),
+  ...entriesType('acm-attachment', 'certificate', INGRESS, 'Attachment to the Ingress'),
   name: 'alb.ingress.kubernetes.io/certificate-arn',
   // The default ports are HTTPS with an ARN and plain HTTP without one, so the same write spells them out.
   emptied: ({ metadata }) => ({

@@ -13,6 +13,7 @@ import { all } from '../../support/batches.ts'
 import { earliest, groupBy, unique } from '../../support/collections.ts'
 import { clusterIdOf, searchForAdoptable } from './adoption.ts'
 import { attachmentFor } from './attachment.ts'
+import { certificateChains, ingressChains } from './chains.ts'
 import type { ManagedCertificate } from './crd.ts'
 import { adopting, frozen, living, orphaned, undecided, type CertificateHistory, type Situation } from './history.ts'
 import { readIngresses } from './ingresses.ts'
@@ -101,6 +102,10 @@ export async function desiredState(namespace: string, view: View, setup: Setup):
     dueAt: earliest([...histories.values()].map(({ dueAt }) => dueAt)),
     incomplete: [...histories.values()].find(({ incomplete }) => incomplete)?.incomplete,
     upcoming: upcoming(histories, [...attachments.values()], records, setup.softDeleteGrace),
+    hosts: (after) => [
+      ...[...histories.values()].flatMap((history) => certificateChains(history, after)),
+      ...readings.flatMap((reading) => ingressChains(reading, attachments.get(reading.ingress), histories, after)),
+    ],
     report: (after, _steps, before) => [
       ...ofCertificates(after, before),
       ...readings.map(({ ingress, problems }) => ({

@@ -14,6 +14,7 @@ import { acmPermissions, route53Permissions } from '../../providers/aws/permissi
 import type { CloudflareAccess } from '../../providers/cloudflare/api.ts'
 import { computeCertificateType } from '../../providers/gcp/certificate-driver.ts'
 import { validationType } from '../../providers/validation-driver.ts'
+import { BACKEND_RIGHTS, backendProbe } from '../../routes/backend-probe.ts'
 import { all } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
 import { STATE_CONFIG_MAP, succeedsGke } from './adoption.ts'
@@ -40,6 +41,7 @@ function installation(settings: Settings): Installation {
       allow([...READ, 'patch'], INGRESS),
       allow(READ, INGRESS_CLASS),
     ],
+    optional: [BACKEND_RIGHTS],
     namespaceRules: succeedsGke(settings) ? formerState : undefined,
   }
 }
@@ -56,6 +58,7 @@ function create(settings: Settings, { secrets, softDeleteGrace }: Site, cloudfla
   const setup = { settings, softDeleteGrace, providers: providersFor(settings, secrets, cloudflare) }
   return {
     drivers: Object.values(setup.providers).flatMap(({ drivers }) => drivers),
+    probes: [backendProbe],
     // In a group of its own it is meant to run beside GKE's controller.
     legacyLeases: settings.legacyLeases?.filter((lease) => lease !== GKE_LEASE || settings.apiGroup === GKE_GROUP),
     selectedBy: selectedBy(settings),

@@ -1,5 +1,5 @@
 import { distance } from 'fastest-levenshtein'
-import type { KubeObject, Problem } from '../../contract/index.ts'
+import { HEALTH_ANNOTATION, type KubeObject, type Problem } from '../../contract/index.ts'
 import { certificateProblem } from './problems.ts'
 import { GKE_GROUP } from './settings.ts'
 
@@ -38,6 +38,10 @@ export const ignoredOnIngress = (ingress: KubeObject, apiGroup: string): Problem
 export function ignoredOnCertificate(object: KubeObject): Problem[] {
   const slips = slipsFor(object, PROVIDER_ANNOTATION)
   return keysOf(object)
-    .filter((key) => slips.includes(key) || (key.startsWith('gatehouse.dev/') && key !== PROVIDER_ANNOTATION))
+    .filter(
+      (key) =>
+        slips.includes(key) ||
+        (key.startsWith('gatehouse.dev/') && ![PROVIDER_ANNOTATION, HEALTH_ANNOTATION].includes(key)),
+    )
     .map((key) => ignored(object, key, `did you mean "${PROVIDER_ANNOTATION}"?`))
 }

@@ -45,7 +45,7 @@ function failureProblems(object: KubeObject, record: ResourceRecord, purgeable: 
   return [certificateProblem('CertificateQuota', object, `${failure.message} (${hint})`)]
 }
 
-function validationProblems({ object, current }: CertificateHistory, records: Records): Problem[] {
+export function validationProblems({ object, current }: CertificateHistory, records: Records): Problem[] {
   const { validation = [], status } = outputsOf(current?.record)
   return validation.flatMap(({ name, value }) => {
     const record = records.get(idOf({ type: VALIDATION, name }))
@@ -63,7 +63,7 @@ function validationProblems({ object, current }: CertificateHistory, records: Re
   })
 }
 
-function successionProblems({ object, current, predecessors = [], reissueAt }: CertificateHistory): Problem[] {
+export function successionProblems({ object, current, predecessors = [], reissueAt }: CertificateHistory): Problem[] {
   const problems = predecessors.map(({ name, record, notes: { retireAt } }) => {
     const until = retireAt ? timestamp(retireAt) : 'its replacement is active'
     return certificateProblem(

@@ -8,6 +8,7 @@ import type { HttpRoute } from '../../routes/gateway-api/route-schema.ts'
 import { routeStatus, staleStatus } from '../../routes/gateway-api/route-status.ts'
 import { fieldOf } from '../../routes/gateway-api/spec.ts'
 import { assess } from './assess.ts'
+import { gatewayChains } from './chains/gateway.ts'
 import type { Settings } from './settings.ts'
 import { namesUs } from './status/classes.ts'
 import { reportGateway } from './status/gateway.ts'
@@ -52,5 +53,6 @@ export async function gatewayState(key: string, view: View, settings: Settings):
     ],
     upcoming: children && afterRollout(children.resources, records),
     report: (latest) => reportGateway(assessment, latest, now),
+    hosts: (latest) => gatewayChains(assessment, latest),
   }
 }

@@ -2,6 +2,7 @@ import { placeOf, type ControllerDefinition } from '../../contract/index.ts'
 import { sparingOrphans } from '../../kube/children.ts'
 import { objectDriver, objectType } from '../../kube/object-driver.ts'
 import { permitDriver, permitType } from '../../kube/permits.ts'
+import { backendProbe } from '../../routes/backend-probe.ts'
 import { GATEWAY } from '../../routes/gateway-api/kinds.ts'
 import { routeStatusDriver, routeStatusType } from '../../routes/gateway-api/route-status.ts'
 import { gatewayState, ourGateways } from './desired-state.ts'
@@ -23,6 +24,7 @@ export const nginxGateway: ControllerDefinition<typeof routing.name, Settings> =
     validate: (object) => validate(object, settings),
     create: () => ({
       drivers: [sparingOrphans(objectDriver, GATEWAY), routeStatusDriver(settings.controllerName), permitDriver],
+      probes: [backendProbe],
       legacyLeases: settings.legacyLeases,
       selectedBy: selectedBy(settings),
       keys: async (kube) => [CLASSES, ...(await ourGateways(kube, settings)).map(({ metadata }) => placeOf(metadata))],

@@ -4,7 +4,10 @@ import { hostsIn } from '../../routes/problems.ts'
 /** What nginx, or its provisioning, cannot do. Problems that any Gateway would have are in `routes/problems.ts`. */
 export const GATEWAY_PROBLEMS = {
   GatewayClassConflict: { severity: 'error' },
-  GatewayClassNotFound: { severity: 'error', fix: 'Check nginxGateway.gatewayClass and nginxGateway.controllerName' },
+  GatewayClassNotFound: {
+    severity: 'error',
+    fix: 'Apply what "gatehouse manifests" prints, and check nginxGateway.gatewayClass and nginxGateway.controllerName',
+  },
   UnsupportedVersion: { severity: 'warning' },
   ParametersRefInvalid: { severity: 'error' },
   ParametersRefNotFound: { severity: 'error', fix: 'Create the NginxProxy, or correct the parametersRef' },

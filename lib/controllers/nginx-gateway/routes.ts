@@ -1,4 +1,4 @@
-import { placeOf, type Problem, type Reader } from '../../contract/index.ts'
+import { placeOf, type Link, type Problem, type Reader } from '../../contract/index.ts'
 import { ipAddresses } from '../../routes/endpoints.ts'
 import { NO_POLICIES, type TlsPolicies } from '../../routes/gateway-api/backend-tls.ts'
 import { causeOf } from '../../routes/gateway-api/conditions.ts'
@@ -10,6 +10,7 @@ import type { BackendRef, RouteRule, ServiceBackend, Unresolved } from '../../ro
 import { routeProblem } from '../../routes/problems.ts'
 import { all } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
+import { ruleLinks } from './chains/rules.ts'
 import { nameFor } from './nginx/blocks.ts'
 import type { Attached } from './nginx/dispatch.ts'
 import { compileRule, failing, type Backend, type Choice } from './nginx/rules.ts'
@@ -22,6 +23,8 @@ const OTHER_PROTOCOLS = ['kubernetes.io/h2c', 'kubernetes.io/wss', 'https']
 /** An HTTPRoute with the nginx configuration for its rules. */
 export interface Route extends ReportedRoute {
   choices: Choice[]
+  /** Its backends and extensions, for host health. */
+  links: Link[]
 }
 
 async function upstreamFor(
@@ -84,9 +87,11 @@ async function compileRoute(
       ),
     ),
   )
-  const { choices, dropped, extensions } = compileRules(rules, new Map(upstreams))
+  const byRef = new Map(upstreams)
+  const { choices, dropped, extensions } = compileRules(rules, byRef)
   const unresolved = [...upstreams.flatMap(([, { problem }]) => problem ?? []), ...extensions]
-  const route = { object, attachments, choices, unresolved, dropped, ignored }
+  const links = rules.flatMap((rule) => ruleLinks(rule, byRef, extensions))
+  const route = { object, attachments, choices, links, unresolved, dropped, ignored }
   if (misspelt) return refused(route, misspelt, choices)
   const [first] = dropped
   if (!first || dropped.length < rules.length) return route

@@ -19,7 +19,7 @@ import {
 } from '../../routes/gateway-api/kinds.ts'
 import { NGINX_PROXY } from './kinds.ts'
 
-/** The key that reports on GatewayClasses. Every other key is a Gateway's `namespace/name`. */
+/** The key that reports on GatewayClasses, and on routes without a Gateway. Every other key is a Gateway's `namespace/name`. */
 export const CLASSES = 'classes'
 
 export const SOURCES = [GATEWAY_CLASS, GATEWAY, HTTP_ROUTE, REFERENCE_GRANT, NGINX_PROXY, NAMESPACE, ENDPOINT_SLICE]

@@ -24,6 +24,7 @@ import { agentReporter, type Progress } from './agent-status.ts'
 import { agentTrouble } from './agent-trouble.ts'
 import { secretName, workloadName, workloadResources, type Workload } from './agent-workload.ts'
 import { loadCertificates } from './certificates.ts'
+import { agentEndpointChains } from './chains.ts'
 import type { AgentEndpoint } from './crds.ts'
 import { DOMAIN_OBJECT } from './domain-object-driver.ts'
 import {
@@ -131,6 +132,7 @@ export async function agentEndpointState(view: View, place: Place, setup: Setup)
     subjects: [{ kind: AGENT, object, managed: true }],
     upcoming: [...reserving, ...upcoming],
     report: agentReporter(object, inputs, progress, now),
+    hosts: agentEndpointChains(object, inputs, progress),
   })
   const config = await configure(view, object, inputs, setup)
   if ('code' in config) return stateOf(unchanged(view, setup), { problem: config })

@@ -21,7 +21,7 @@ export interface Progress {
 }
 
 /** While the agent moves to another namespace, the former one's record is held. */
-const onlineIn = (records: Records) => records.ofType(AGENT_ENDPOINT).find(({ deselected }) => !deselected)
+export const onlineIn = (records: Records) => records.ofType(AGENT_ENDPOINT).find(({ deselected }) => !deselected)
 
 /** The condition EndpointCreated, and the Problem that keeps it from being true if there is one. */
 function outcomeOf(

@@ -2,6 +2,7 @@ import { MANAGER, type KubeObject, type ObjectRef, type Resource } from '../../c
 import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
 import { objectId, objectResource, type Manifest } from '../../kube/object-driver.ts'
 import { isRolledOut, restrictedTo, secretData, type Deployment } from '../../kube/objects.ts'
+import { availabilityOf } from '../../kube/workload-link.ts'
 import { digest } from '../../support/hash.ts'
 import { AGENT_FILE, WEB_PORT, type AgentConfig } from './agent-config.ts'
 import type { Place } from './routing.ts'
@@ -103,7 +104,8 @@ function deployment(workload: Workload): Manifest {
   }
 }
 
-const entryOf = (live: KubeObject) => ({
+const outputsOf = (live: KubeObject) => ({
+  ...availabilityOf(live),
   entry: (live as Deployment).spec?.template.metadata?.annotations?.[ENTRY_ANNOTATION],
 })
 
@@ -120,7 +122,7 @@ export function workloadResources(
       hosts,
       needs: [...needs, objectId(SECRET, namespace, metadata.name)],
       ready: isRolledOut,
-      outputs: entryOf,
+      outputs: outputsOf,
     }),
   ]
 }

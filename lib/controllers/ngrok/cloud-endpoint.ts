@@ -19,6 +19,7 @@ import { isUrlTaken } from '../../providers/ngrok/errors.ts'
 import { originOf, portOf } from '../../providers/ngrok/url.ts'
 import { warning } from '../../support/conditions.ts'
 import { digest } from '../../support/hash.ts'
+import { cloudEndpointChains } from './chains.ts'
 import { bad, good, progressEvents, unmet, type ConditionValue } from './conditions.ts'
 import { metadataText, type CloudEndpoint } from './crds.ts'
 import { DOMAIN_OBJECT } from './domain-object-driver.ts'
@@ -142,5 +143,6 @@ export async function cloudEndpointState(view: View, { namespace, name }: Place,
       ...(wanted ? leftBehind(view, [CLOUD_ENDPOINT, DOMAIN_OBJECT], [...domain.resources, wanted]) : []),
     ],
     report: reporter(object, inputs, resource, now),
+    hosts: cloudEndpointChains(object, inputs, resource),
   }
 }

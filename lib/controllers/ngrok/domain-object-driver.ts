@@ -21,7 +21,7 @@ import { DOMAIN } from './kinds.ts'
 export const DOMAIN_OBJECT = 'ngrok-domain-object'
 
 export const domainObjectType = clusterType(DOMAIN_OBJECT, 'dns', (name) => ({
-  label: DOMAIN_OBJECT,
+  label: DOMAIN.kind,
   object: { ...domainAddress(name), kind: DOMAIN.kind },
 }))
 

@@ -30,7 +30,11 @@ export function failedStatus(object: Domain, finding: ConditionValue, now: numbe
   return { ...NOTHING_RESERVED, ...statusWith(object, findings, now) }
 }
 
-function awaitedCertificate({ domain, cnameTarget, certificateManagementStatus }: ReservationOutputs): ConditionValue {
+export function awaitedCertificate({
+  domain,
+  cnameTarget,
+  certificateManagementStatus,
+}: ReservationOutputs): ConditionValue {
   const job = certificateManagementStatus?.provisioningJob
   const sentences = [
     'The certificate has not been issued yet',

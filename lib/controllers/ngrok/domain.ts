@@ -12,6 +12,7 @@ import {
 } from '../../contract/index.ts'
 import { RESERVATION, type ReservationSpec } from '../../providers/ngrok/reservation-driver.ts'
 import { hostName, isInternal } from '../../providers/ngrok/url.ts'
+import { domainChain } from './chains.ts'
 import { progressEvents, unmet } from './conditions.ts'
 import { metadataText, type Domain } from './crds.ts'
 import { domainStatus, failedStatus } from './domain-status.ts'
@@ -108,5 +109,6 @@ export async function domainState({ kube, records, now }: View, { namespace, nam
       const problems = [...(report.problems ?? []), ...(edited ? [edited] : []), ...unreadInDomain(object)]
       return [{ ...report, problems, status: domainStatus(object, { record, edited }, now) }]
     },
+    hosts: (final) => [domainChain(object, host, final.get(idOf({ type: RESERVATION, name: host })), edited)],
   }
 }

@@ -15,6 +15,7 @@ import { agentEndpointDriver, agentEndpointType } from '../../providers/ngrok/ag
 import { ngrokApi } from '../../providers/ngrok/api.ts'
 import { cloudEndpointDriver, cloudEndpointType } from '../../providers/ngrok/cloud-endpoint-driver.ts'
 import { reservationDriver, reservationType } from '../../providers/ngrok/reservation-driver.ts'
+import { BACKEND_RIGHTS, backendProbe } from '../../routes/backend-probe.ts'
 import { all } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
 import { agentEndpointState } from './agent-endpoint.ts'
@@ -43,6 +44,7 @@ function installation(settings: Settings, namespace: string): Installation {
       allow(['get'], SECRET),
       ...SURVEYED.map((kind) => allow(['list'], kind)),
     ],
+    optional: [BACKEND_RIGHTS],
     namespaceRules: {
       [settings.agent.namespace ?? namespace]: [allow(WRITE, SECRET), allow(WRITE, DEPLOYMENT), allow(['list'], POD)],
     },
@@ -81,6 +83,7 @@ function create(settings: Settings, { namespace, secrets, softDeleteGrace }: Sit
       domainObjectDriver,
       { ...objectDriver, listTagged: (_records, context) => orphanedAgent(context, setup.agentNamespace) },
     ],
+    probes: [backendProbe],
     finalizers: FINALIZERS,
     legacyLeases: settings.legacyLeases,
     selectedBy: [agentNamespace, settings.deleteUnusedDomains],

@@ -3,10 +3,11 @@ import { oneLine } from '../../support/text.ts'
 import { OUTAGE } from '../reconcile/pass.ts'
 import { planAll, type KeyPlan } from '../reconcile/plan.ts'
 import { controllerContext, openScope } from '../reconcile/scope.ts'
-import { isResource } from '../records/emitted.ts'
+import { isResource } from '../../state/emitted.ts'
 import { printable, type Runtime, type Target } from '../runtime.ts'
 import { contact } from './contact.ts'
 import { markDirty } from './dispatch.ts'
+import { examineHosts } from './examine.ts'
 
 const MOST_FINDINGS = 50
 
@@ -16,11 +17,22 @@ function needsAPass({ differs, work, steps }: KeyPlan, observing: boolean): bool
   return differs || work?.failures !== undefined || work?.observing !== undefined
 }
 
-async function compare(runtime: Runtime, target: Target): Promise<Partial<Heartbeat> | undefined> {
-  const { stopped, observing } = await contact(runtime, target)
+/** Hosts are examined whatever else fails: a tunnel can go down while its cluster cannot be reached. */
+async function sweep(runtime: Runtime, target: Target) {
+  const unreachable = async (error: unknown) => {
+    await examineHosts(runtime, target, { unreachable: printable(runtime, error) })
+    throw error
+  }
+  const { stopped, observing } = await contact(runtime, target).catch(unreachable)
   if (stopped) return undefined
   const scope = openScope(runtime, target, { sweeping: true })
-  const { plans, records, items } = await planAll(scope)
+  return { scope, observing, ...(await planAll(scope).catch(unreachable)) }
+}
+
+async function compare(runtime: Runtime, target: Target): Promise<Partial<Heartbeat> | undefined> {
+  const swept = await sweep(runtime, target)
+  if (!swept) return undefined
+  const { scope, observing, plans, records, items } = swept
 
   // Their passes would only meet the same failure, one by one. It is the resync that fails, and is tried again.
   const unchecked = plans.flatMap((plan) => plan.unchecked ?? [])
@@ -29,6 +41,7 @@ async function compare(runtime: Runtime, target: Target): Promise<Partial<Heartb
     .filter((plan) => needsAPass(plan, !!observing) && !(outage && plan.unchecked))
     .map(({ key, onlyBookkeeping }) => ({ key, cause: 'resync', verify: !onlyBookkeeping }))
   await markDirty(runtime, stale)
+  await examineHosts(runtime, target, swept)
   const now = runtime.clock.now()
   const overdue = items.filter((item) => (runtime.state.work.nextAttempt(item) ?? Infinity) <= now)
   if (overdue.length > 0) await runtime.queue.enqueue(overdue.map(({ key }) => ({ key, at: now })))

@@ -1,4 +1,7 @@
 import { asFailure, DISCOVER, keyName, type Failure, type ResourceRecord, type Step } from '../../contract/index.ts'
+import { onlyObserved } from '../../hosts/chains.ts'
+import { indexHosts } from '../../hosts/indexing.ts'
+import type { Digests, StoredChain } from '../../state/hosts.ts'
 import type { Journal } from '../../state/records.ts'
 import type { Lease } from '../../state/work.ts'
 import { all } from '../../support/batches.ts'
@@ -7,6 +10,7 @@ import { Pass } from '../reconcile/pass.ts'
 import { reconcile, type Reconciled } from '../reconcile/reconcile.ts'
 import type { RunMode } from '../reconcile/run-mode.ts'
 import type { Scope } from '../reconcile/scope.ts'
+import { printable } from '../runtime.ts'
 import { contact } from './contact.ts'
 import { dispatch, markDirty } from './dispatch.ts'
 
@@ -23,8 +27,8 @@ interface Attempt {
   lateCreates: ResourceRecord[]
 }
 
-/** `reads` are the key's dependencies from now on. */
-type Completed = Reconciled & { reads: string[] }
+/** `reads` are the key's dependencies from now on, and `hosts` stand for its stored chains. */
+type Completed = Reconciled & { reads: string[]; hosts: Digests; hostsChanged: boolean }
 
 export type PassOutcome = Attempt &
   (
@@ -51,7 +55,7 @@ export async function runPass(scope: Scope, lease: Lease): Promise<PassOutcome> 
 
   const live = new LiveEffects(scope)
   const pass = new Pass(scope, key, records, { effects: mode.observing ? new DryRun() : live, verify })
-  const ended = await complete(pass, lease).catch(asFailure)
+  const ended = await complete(pass, lease, mode).catch(asFailure)
   const { errors, steps, blocked, unverified } = pass
   const failing = pass.records.resources().find(({ failure }) => failure)
   const attempt = { mode, verify, errors, failing, steps: mode.observing ? [] : steps, lateCreates: live.lateCreates }
@@ -74,12 +78,16 @@ export async function runPass(scope: Scope, lease: Lease): Promise<PassOutcome> 
   return { ...attempt, ...ended, result: 'reconciled', unverified, journal }
 }
 
-async function complete(pass: Pass, lease: Lease): Promise<Completed> {
+async function complete(pass: Pass, lease: Lease, { observing }: RunMode): Promise<Completed> {
   const reconciled = await (pass.key.name === DISCOVER ? discover(pass) : reconcile(pass, lease.before))
   const reads = reconciled.vacant ? [] : pass.context.kube.reads.entries()
-  const [readMore] = await all([storeReads(pass, lease, reads), dispatchWrites(pass)])
+  const [readMore, { digests: hosts, changed: hostsChanged }] = await all([
+    storeReads(pass, lease, reads),
+    storeChains(pass, lease, observing ? onlyObserved(reconciled.chains, observing) : reconciled.chains),
+    dispatchWrites(pass),
+  ])
   // A change between a read and the storing of its dependency enqueued nothing, so everything is read once more.
-  return { ...reconciled, ...(readMore && { dueAt: pass.now }), reads }
+  return { ...reconciled, ...(readMore && { dueAt: pass.now }), reads, hosts, hostsChanged }
 }
 
 /** Starts the keys that no dependency would enqueue. */
@@ -93,7 +101,7 @@ async function discover({ scope: { runtime, target }, context, key }: Pass): Pro
     .filter((name) => !listening.has(name))
     .map((name) => ({ key: { ...key, name }, cause: 'discovery' }))
   await markDirty(runtime, fresh)
-  return { vacant: true, spared: [] }
+  return { vacant: true, spared: [], chains: [] }
 }
 
 /** Returns whether a dependency was added. */
@@ -107,6 +115,20 @@ async function storeReads(pass: Pass, lease: Lease, reads: string[]): Promise<bo
   if (!(await work.noteReads(lease, [...reads, ...dropped]))) return false
   await dependencies.store(lease.key, added, dropped)
   return added.length > 0
+}
+
+function storeChains(
+  { scope: { runtime }, key, before: records, verify, now }: Pass,
+  { before }: Lease,
+  chains: StoredChain[],
+) {
+  const isNew = !before.history && records.length === 0
+  return indexHosts(runtime.state.hosts, {
+    ...{ key, chains, now },
+    known: verify && key.name !== DISCOVER ? undefined : isNew ? {} : before.hosts,
+    served: () => new Set(records.flatMap(({ readyAt, hosts = [] }) => (readyAt === undefined ? [] : hosts))),
+    printable: (text) => printable(runtime, text),
+  })
 }
 
 /** Triggers skip our own writes, so the other keys that they concern are marked dirty from here. */

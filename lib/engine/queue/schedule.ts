@@ -40,8 +40,9 @@ function ownDueTime({ target, startedAt }: Scope, outcome: PassOutcome): number 
 function handover({ target }: Scope, before: Work, outcome: PassOutcome): Partial<Work> {
   const verifyIf = (needed: boolean) => needed && { verify: true }
   if (outcome.result === 'skipped') return { stamps: undefined, ...verifyIf(outcome.verify) }
-  if (outcome.result === 'failed') return { stamps: undefined, ...verifyIf(outcome.verify || outcome.wrote) }
-  const completed = { reads: outcome.reads, readsInDoubt: undefined, held: outcome.held }
+  if (outcome.result === 'failed')
+    return { stamps: undefined, hosts: undefined, ...verifyIf(outcome.verify || outcome.wrote) }
+  const completed = { reads: outcome.reads, readsInDoubt: undefined, hosts: outcome.hosts, held: outcome.held }
   if (outcome.result === 'planned')
     return { ...completed, stamps: undefined, verify: true, observing: { why: outcome.why, steps: outcome.planned } }
   return {

@@ -8,7 +8,7 @@ import {
   type Subject,
 } from '../../contract/index.ts'
 import { inParallel } from '../../support/batches.ts'
-import { FINALIZED, isResource } from '../records/emitted.ts'
+import { FINALIZED, isResource } from '../../state/emitted.ts'
 import { newRecord, type DesiredResource } from '../records/record.ts'
 import type { Pass } from './pass.ts'
 

@@ -1,4 +1,5 @@
 import { DISCOVER, isRequeue, type Key, type ResourceRecord, type Step } from '../../contract/index.ts'
+import type { StoredChain } from '../../state/hosts.ts'
 import type { Hold, Work } from '../../state/work.ts'
 import { all, inParallel } from '../../support/batches.ts'
 import { groupBy, unique } from '../../support/collections.ts'
@@ -17,7 +18,7 @@ export interface StoredKey {
   work?: Work
 }
 
-export interface KeyPlan extends Omit<StoredKey, 'records'> {
+export interface KeyPlan extends StoredKey {
   steps: Step[]
   held?: Hold
   /** What the hold keeps from being removed. */
@@ -30,13 +31,15 @@ export interface KeyPlan extends Omit<StoredKey, 'records'> {
   unchecked?: string
   /** Why the plan is incomplete. */
   error?: string
+  /** Absent when the desired state could not be read. */
+  chains?: StoredChain[]
 }
 
 async function planKey(scope: Scope, { key, records, work }: StoredKey): Promise<KeyPlan> {
   const effects = new DryRun()
   const pass = new Pass(scope, key, records, { effects, verify: true })
   try {
-    const { held, spared, upcoming = [], vacant, dueAt = Infinity } = await reconcile(pass, work)
+    const { held, spared, upcoming = [], chains, vacant, dueAt = Infinity } = await reconcile(pass, work)
     const writes = effects.wouldWrite || pass.steps.length > 0
     const bookkeeping = vacant
       ? work !== undefined
@@ -50,9 +53,9 @@ async function planKey(scope: Scope, { key, records, work }: StoredKey): Promise
     const steps = [...pass.steps, ...pass.blocked, ...upcoming]
     const unchecked = pass.records.resources().find(({ failure }) => failure?.unchecked)?.failure?.message
     const error = fault && printable(scope.runtime, fault)
-    return { key, work, steps, held, spared, differs, onlyBookkeeping, unchecked, error }
+    return { key, records, work, steps, held, spared, differs, onlyBookkeeping, unchecked, error, chains }
   } catch (error) {
-    return { key, work, steps: [], spared: [], differs: true, error: printable(scope.runtime, error) }
+    return { key, records, work, steps: [], spared: [], differs: true, error: printable(scope.runtime, error) }
   }
 }
 

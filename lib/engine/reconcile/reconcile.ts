@@ -7,12 +7,14 @@ import {
   type Step,
   type Subject,
 } from '../../contract/index.ts'
+import { chainsAfter } from '../../hosts/chains.ts'
 import { Snapshot } from '../../kube/snapshot.ts'
+import type { StoredChain } from '../../state/hosts.ts'
 import { isBurst, type Hold, type Work } from '../../state/work.ts'
 import { all } from '../../support/batches.ts'
 import { earliest } from '../../support/collections.ts'
 import { SECOND } from '../../support/time.ts'
-import { FINALIZED } from '../records/emitted.ts'
+import { FINALIZED } from '../../state/emitted.ts'
 import { holdFor } from '../records/hold.ts'
 import { Applier } from './apply.ts'
 import { addFinalizers, ourSubjects, recordFinalizers, removeFinalizers } from './finalizers.ts'
@@ -27,6 +29,7 @@ export interface Reconciled {
   /** The records that the hold keeps from being removed. */
   spared: ResourceRecord[]
   upcoming?: Step[]
+  chains: StoredChain[]
   /** The key has nothing to look after, and can be forgotten. */
   vacant: boolean
 }
@@ -58,9 +61,15 @@ export async function reconcile(pass: Pass, work: Work | undefined): Promise<Rec
   await removeFinalizers(pass, subjects(), applier.desired)
   if (records.ofType(FINALIZED).length > 0) await recordFinalizers(pass, subjects(), applier.desired)
 
-  const concerns = resources.length + subjects().length + reports.length + records.stored().length
+  const chains = chainsAfter(pass.scope.runtime.resourceTypes, {
+    state: applier.state,
+    records,
+    resources: records.resources(),
+    spared: removal.spared,
+  })
+  const concerns = resources.length + subjects().length + reports.length + records.stored().length + chains.length
   const dueAt = earliest([changesAt && Math.max(changesAt, pass.now + SECOND / 4), ...dueTimes(pass)])
-  return { ...removal, upcoming, dueAt, vacant: concerns === 0 && dueAt === undefined }
+  return { ...removal, upcoming, chains, dueAt, vacant: concerns === 0 && dueAt === undefined }
 }
 
 /** A provider's outage is no news for an object whose resources were in place when they were last seen. */

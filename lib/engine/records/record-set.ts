@@ -2,7 +2,7 @@ import { idOf, type Key, type Outputs, type Records, type ResourceRecord, type T
 import { all, inParallel } from '../../support/batches.ts'
 import { same } from '../../support/hash.ts'
 import type { Effects } from '../reconcile/effects.ts'
-import { isResource } from './emitted.ts'
+import { isResource } from '../../state/emitted.ts'
 
 /** From this many records on, a write goes in batches. */
 const MANY = 25

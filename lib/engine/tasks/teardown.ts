@@ -14,7 +14,7 @@ import { logSteps, Pass } from '../reconcile/pass.ts'
 import type { StoredKey } from '../reconcile/plan.ts'
 import { removeAll, type Presumption } from '../reconcile/remove.ts'
 import { openScope, readOnlyScope, type Scope } from '../reconcile/scope.ts'
-import { isResource } from '../records/emitted.ts'
+import { isResource } from '../../state/emitted.ts'
 import type { Runtime, Target } from '../runtime.ts'
 import { underLease, unfinished, type TaskResult } from './lease.ts'
 
@@ -87,6 +87,13 @@ export function forgetKey(runtime: Runtime, key: Key): Promise<TaskResult> {
   return underLease(runtime, { key }, async ({ lease, records }) => {
     if (records.some(isResource)) return { errors: [`${fullName(key)} still has resources`] }
     await inParallel(records, (record) => state.records.delete(key, record))
+    const shards = await state.hosts.shardsOf(key)
+    if (shards.length > 0)
+      await state.hosts.write(
+        key,
+        [],
+        shards.map(({ bucket }) => bucket),
+      )
     await state.dependencies.store(key, [], lease.before.reads ?? [])
     return (await state.work.forget(lease)) ? {} : { waiting: [`${fullName(key)} has just changed`] }
   })

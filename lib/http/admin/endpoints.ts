@@ -54,7 +54,7 @@ export const QUERIES = {
     handle: ({ runtime }, query) => listRecords(runtime, query),
   }),
   hosts: endpoint({
-    summary: 'The hosts, each with its objects and the resources that serve it',
+    summary: 'The hosts, each with its health, the cause of it, and what it depends on',
     input: hostQuery,
     output: hostPage,
     handle: ({ runtime }, query) => listHosts(runtime, query),

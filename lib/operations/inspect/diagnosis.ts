@@ -1,4 +1,5 @@
 import type { KubeEvent } from '../../contract/index.ts'
+import type { Host } from '../../hosts/host.ts'
 import { unique } from '../../support/collections.ts'
 import { isPlainObject } from '../../support/hash.ts'
 import { timestamp } from '../../support/time.ts'
@@ -11,6 +12,7 @@ export interface Evidence {
   /** Why the object could not be read. */
   unreadable?: string
   object?: { exists: boolean; deletedAt?: string; finalizers?: string[]; status?: unknown }
+  hosts: Host[]
   notices: KubeEvent[]
   records: RecordView[]
   work: WorkView[]
@@ -38,6 +40,14 @@ function troubleWith({ type, name, state, ready, failure, purgeAt = 0 }: RecordV
   return ready ? [] : [`${what} is not ready yet`]
 }
 
+function troubleWithHost({ host, health, cause, outdated }: Host): string[] {
+  const why = cause ?? outdated
+  if (!why) return []
+  const standing = cause ? `is ${health}` : 'is served by an earlier version'
+  const fix = health === 'failing' || !cause ? `. Fix: ${why.fix}` : ''
+  return [`${host} ${standing} (${[why.object, why.code].filter(Boolean).join(', ')}): ${why.message}${fix}`]
+}
+
 function troubleWithWork({ cluster, key, observing, held, error, failures, pending }: WorkView): string[] {
   return [
     observing && `${key} changes nothing: ${observing}`,
@@ -50,20 +60,23 @@ function troubleWithWork({ cluster, key, observing, held, error, failures, pendi
 
 /** What stands in the way, from the widest cause to the narrowest. */
 export function diagnose(evidence: Evidence): { healthy: boolean; diagnosis: string[] } {
-  const { cluster, stopped, unreadable, object, notices, records, work } = evidence
+  const { cluster, stopped, unreadable, object, hosts, notices, records, work } = evidence
   const finalizers = object?.finalizers?.join(', ')
   const troubles = [
     ...(stopped ? [`${cluster} is ${stopped}: nothing is reconciled until "gatehouse resume ${cluster}"`] : []),
     ...(unreadable ? [`It cannot be read: ${unreadable}`] : []),
     ...(object?.exists === false ? ['It does not exist in the cluster'] : []),
     ...(object?.deletedAt ? [`It is being deleted${finalizers ? `, and waits for ${finalizers}` : ''}`] : []),
+    ...hosts.flatMap(troubleWithHost),
     ...work.flatMap(troubleWithWork),
     ...notices.filter(({ type }) => type === 'Warning').map(({ reason, message }) => `${reason}: ${message}`),
     ...unmetConditions(object?.status),
     ...records.flatMap(troubleWith),
   ]
   if (troubles.length > 0) return { healthy: false, diagnosis: unique(troubles) }
-  if (records.length > 0) return { healthy: true, diagnosis: ['Everything on record for it is in place and ready'] }
+  const unverified = hosts.find((host) => host.unverified)?.unverified
+  const well = `Everything on record for it is in place and ready${unverified ? `, as far as is known: ${unverified}` : ''}`
+  if (records.length + hosts.length > 0) return { healthy: true, diagnosis: [well] }
   const unclaimed = 'Nothing is on record for it. If something should be, check its class and run "gatehouse plan"'
   return { healthy: false, diagnosis: [unclaimed] }
 }

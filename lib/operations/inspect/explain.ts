@@ -10,8 +10,11 @@ import {
   type ObjectRef,
 } from '../../contract/index.ts'
 import { emittedEvents, isResource, printable, type Runtime } from '../../engine/index.ts'
+import { HEALTHS, hostShape, type Host } from '../../hosts/host.ts'
+import { readHosts } from '../../hosts/read.ts'
 import type { Work } from '../../state/work.ts'
 import { all, inParallel } from '../../support/batches.ts'
+import { widerThan } from '../../support/names.ts'
 import { clusterNames, targetsIn } from '../clusters.ts'
 import { Refusal } from '../context.ts'
 import { anyCluster, texts, time, word } from '../shapes.ts'
@@ -30,6 +33,7 @@ const explanation = z.object({
   subject: z.string(),
   healthy: z.boolean(),
   diagnosis: texts,
+  hosts: z.array(hostShape).describe(`Those that it names, the worst first; at most ${MOST_SUBJECTS}`),
   object: z
     .object({
       exists: z.boolean(),
@@ -55,6 +59,8 @@ interface Known {
   resources: KeyedRecord[]
   emitted: KeyedRecord[]
   items: Work[]
+  /** Every host, or only the one that answers the question. */
+  hosts: Host[]
 }
 
 /** Its owner, and the object that its resource is, or is a part of. */
@@ -62,24 +68,37 @@ function objectsOf({ resourceTypes }: Runtime, { type, name, owner }: KeyedRecor
   return [owner ?? [], resourceTypes.get(type)?.describe(name).object ?? []].flat()
 }
 
-const serves = ({ hosts = [] }: KeyedRecord, host: string): boolean =>
-  hosts.includes(host) || hosts.includes(host.replace(/^[^.]+/, '*'))
+const serves = ({ hosts = [] }: KeyedRecord, host: string): boolean => hosts.includes(host)
 
-/** A host that was never published has no record, but a Problem may name it. The first release kept only its message. */
+/** The host itself, or else the narrowest wildcard that does serve it. A listener or a Domain alone does not. */
+function answering(hosts: Host[], name: string): Host[] {
+  const named = (wanted: string) => hosts.filter(({ host }) => host === wanted)
+  const routes = ({ chain }: Host) => chain.some(({ stage }) => stage === 'route')
+  const certifies = ({ host, links }: Host) =>
+    host === name.replace(/^[^.]+/, '*') && links.some(({ stage }) => stage === 'certificate')
+  const wider = widerThan(name).flatMap(named)
+  return [...named(name), ...wider.filter((host) => routes(host) || certifies(host))].slice(0, 1)
+}
+
+/** The first release stored no chains, and kept only the message of a Problem with a host that it never published. */
 const mentions = (record: KeyedRecord, host: string): boolean =>
   emittedEvents(record).some(({ message, hosts = message.split(/[^\w*.-]+/) }) => hosts.includes(host))
 
-function subjectsOnRecord(runtime: Runtime, { resources, emitted }: Known, question: Question): ObjectRef[] {
+function refFrom(name: string): ObjectRef {
+  const [kind = '', ...place] = name.split('/')
+  return { kind, name: place.at(-1) ?? '', namespace: place.at(-2) }
+}
+
+function subjectsOnRecord(runtime: Runtime, { resources, emitted, hosts }: Known, question: Question): ObjectRef[] {
   const { host } = question
+  const naming = hosts.flatMap(({ objects }) => objects.map(({ name }) => refFrom(name)))
   if (host === undefined)
-    return [...resources, ...emitted]
-      .flatMap((record) => objectsOf(runtime, record))
-      .filter((ref) => isAbout(question, ref))
-  const records = [
-    ...resources.filter((record) => serves(record, host)),
-    ...emitted.filter((record) => mentions(record, host)),
-  ]
-  return records.flatMap(({ owner }) => owner ?? [])
+    return [...[...resources, ...emitted].flatMap((record) => objectsOf(runtime, record)), ...naming].filter((ref) =>
+      isAbout(question, ref),
+    )
+  if (hosts[0]?.host === host) return naming
+  const mentioning = emitted.filter((record) => mentions(record, host)).flatMap(({ owner }) => owner ?? [])
+  return mentioning.length > 0 ? mentioning : naming
 }
 
 /** Adds what the records need, and what their keys keep for everyone: a route is no use without its connector. */
@@ -123,7 +142,13 @@ function read(runtime: Runtime, cluster: string, ref: ObjectRef): Promise<Readin
 async function explainOne(runtime: Runtime, known: Known, ref: ObjectRef, { host }: Question): Promise<Explanation> {
   const { cluster, stopped, resources, items } = known
   const isOwn = (record: KeyedRecord) => objectsOf(runtime, record).some((other) => sameObject(other, ref))
-  const own = resources.filter((record) => isOwn(record) && (!host || !record.hosts?.length || serves(record, host)))
+  const subject = refName(ref)
+  const hosts = known.hosts
+    .filter(({ objects }) => objects.some(({ name }) => name === subject))
+    .sort((a, b) => HEALTHS.indexOf(a.health) - HEALTHS.indexOf(b.health))
+    .slice(0, MOST_SUBJECTS)
+  const asked = host && (hosts[0]?.host ?? host)
+  const own = resources.filter((record) => isOwn(record) && (!asked || !record.hosts?.length || serves(record, asked)))
   const emitted = known.emitted.filter(isOwn)
   const recorded = [...own, ...emitted].map(({ key }) => fullName(key))
   const [{ objects, unreadable }, keys] = await all([
@@ -132,6 +157,7 @@ async function explainOne(runtime: Runtime, known: Known, ref: ObjectRef, { host
   ])
   const evidence = {
     cluster,
+    hosts,
     object: objects && viewOfObject(objects[0]),
     notices: emitted.flatMap(emittedEvents).map(({ type, reason, message }) => ({ type, reason, message })),
     records: withFoundations(own, resources).map(viewOfRecord),
@@ -140,19 +166,22 @@ async function explainOne(runtime: Runtime, known: Known, ref: ObjectRef, { host
       .slice(0, MOST_SUBJECTS)
       .map((item) => viewOfWork(runtime, item)),
   }
-  return { ...evidence, subject: refName(ref), ...diagnose({ ...evidence, stopped, unreadable }) }
+  return { ...evidence, subject, ...diagnose({ ...evidence, stopped, unreadable }) }
 }
 
 async function explainIn(runtime: Runtime, cluster: string, question: Question) {
   const { state } = runtime
-  const [{ records }, items, { stopped }, reading] = await all([
+  const [{ records }, items, { stopped }, every, reading] = await all([
     state.records.list(cluster),
     state.work.list(cluster),
     state.clusters.get(cluster),
+    readHosts(runtime, cluster),
     question.host === undefined ? read(runtime, cluster, question) : Promise.resolve<Reading>({}),
   ])
   const resources = records.filter(isResource)
-  const known = { cluster, stopped, resources, emitted: records.filter((record) => !isResource(record)), items }
+  const emitted = records.filter((record) => !isResource(record))
+  const hosts = question.host === undefined ? every : answering(every, question.host)
+  const known = { cluster, stopped, resources, emitted, items, hosts }
   const refs = [...(reading.objects ?? []).map(refTo), ...subjectsOnRecord(runtime, known, question)]
   const subjects = [...new Map(refs.map((ref) => [refName(ref), ref])).values()].slice(0, MOST_SUBJECTS)
   return {
@@ -171,7 +200,7 @@ export async function explain(
   const items = found.flatMap((part) => part.items)
   if (items.length > 0) return { now: runtime.clock.now(), items }
   const nothing = question.host
-    ? `No record or warning names the host ${question.host}. Explain the object that should publish it`
+    ? `No object of ours names the host ${question.host}. Explain the object that should publish it`
     : `${refName(question as ObjectRef)} is neither on record nor among the objects that are watched`
   throw new Refusal('unknown', [nothing, ...found.flatMap(({ unreadable }) => unreadable)].join('. '))
 }

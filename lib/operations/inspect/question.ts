@@ -2,6 +2,7 @@ import { refName, type Kind, type KubeObject, type ObjectRef } from '../../contr
 import type { Target } from '../../engine/index.ts'
 import { SECRET } from '../../kube/kinds.ts'
 import { Snapshot } from '../../kube/snapshot.ts'
+import { canonicalHost } from '../../support/names.ts'
 import { Refusal } from '../context.ts'
 
 /** What an operator asks about: a host, or objects by kind and name, in any namespace unless one is given. */
@@ -26,9 +27,15 @@ function kindNamed(written: string, kinds: Kind[]): string {
   return known?.kind ?? SHORT_NAMES.get(word) ?? word
 }
 
+/** The host of a URL, with or without its scheme. */
+export const hostIn = (text: string): string | undefined =>
+  /^(?:[a-z]+:\/\/)?([\p{L}\d_*-]+(?:\.[\p{L}\d_-]+)+\.?)(?::\d+)?(?:[/?#]|$)/iu.exec(text)?.[1]
+
 export function parseQuestion(text: string, kinds: Kind[]): Question {
-  const host = /^https?:\/\//.test(text) && URL.canParse(text) ? new URL(text).hostname : text
-  if (/^[\w*-]+(\.[\w-]+)+\.?$/.test(host)) return { host: host.toLowerCase().replace(/\.$/, '') }
+  // `ingress.networking.k8s.io/shop` looks like a host with a path.
+  const isKind = text.includes('/') && kinds.some(({ group }) => group && text.split('/')[0]?.endsWith(`.${group}`))
+  const host = text === '*' ? text : isKind ? undefined : hostIn(text)
+  if (host) return { host: canonicalHost(host) }
   const [, kind, namespace, name] = /^([^/]+)\/(?:([^/]+)\/)?([^/]+)$/.exec(text) ?? []
   if (!kind || !name) throw new Refusal('invalid', `Expected KIND/NAME, KIND/NAMESPACE/NAME or a host, not "${text}"`)
   return { kind: kindNamed(kind, kinds), namespace, name }

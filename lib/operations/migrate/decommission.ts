@@ -108,6 +108,7 @@ export async function decommission(context: OperationContext, query: Query): Pro
       await clusters.update(cluster, { stopped: 'drained' })
       const parts = await inParallel(await remainsOf(runtime, cluster), (stored) => removeKey(runtime, stored))
       if (!parts.every(isFinished)) return parts
+      await runtime.state.hosts.remove(cluster)
       // A cluster that answers must stay stopped, or the next resync would make everything again.
       if (!alive) await clusters.remove(cluster)
       return [...parts, { done: 1 }]

@@ -28,7 +28,7 @@ import type { Acm } from './acm.ts'
 import type { Summary } from './replies.ts'
 
 export const ACM_CERTIFICATE: Typed<CertificateOutputs> = 'acm-certificate'
-export const acmCertificateType = cloudType(ACM_CERTIFICATE, 'certificate')
+export const acmCertificateType = cloudType(ACM_CERTIFICATE, 'certificate', 'Certificate')
 
 /** ACM takes five to ten calls a second. */
 const CONCURRENCY = 2

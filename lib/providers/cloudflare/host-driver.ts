@@ -31,7 +31,7 @@ export type HostOutputs = Placement & { tunnelId: string; tunnelName: string }
 type HostItem = Item<HostSpec, HostOutputs>
 
 export const DNS: Typed<HostOutputs> = 'cloudflare-dns'
-export const dnsType = cloudType(DNS, 'dns')
+export const dnsType = cloudType(DNS, 'dns', 'CNAME')
 
 /** What is in the zone for one host. */
 interface Live {

@@ -33,7 +33,7 @@ type RouteOutputs = { tunnelId: string; version?: number }
 type RouteItem = Item<RouteSpec, RouteOutputs>
 
 export const ROUTE: Typed<RouteOutputs> = 'cloudflare-route'
-export const routeType = cloudType(ROUTE, 'route')
+export const routeType = cloudType(ROUTE, 'route', 'Tunnel route')
 
 /** The rules of one host, in order. */
 export interface RouteSpec {

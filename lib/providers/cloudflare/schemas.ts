@@ -34,6 +34,8 @@ export const tunnelSchema = z.object({
   name: z.string(),
   config_src: z.string().nullish(),
   deleted_at: z.string().nullish(),
+  status: z.string().nullish(),
+  conns_inactive_at: z.string().nullish(),
 } satisfies FieldsOf<CloudflareTunnel>)
 
 export type Tunnel = z.output<typeof tunnelSchema>

@@ -22,7 +22,7 @@ import { withSecondLook } from './second-look.ts'
 export type TunnelOutputs = { id: string; tokenHash: string }
 
 export const TUNNEL: Typed<TunnelOutputs> = 'cloudflare-tunnel'
-export const tunnelType = cloudType(TUNNEL, 'workload')
+export const tunnelType = cloudType(TUNNEL, 'workload', 'Tunnel')
 
 /** For `catch`. These are the codes for a tunnel that Cloudflare does not know, and for one that was never configured. */
 export const unlessMissing = ignoring('1002', '1003', '1055')
@@ -51,18 +51,20 @@ export class Tunnels {
     return `${this.#path}/${encodeURIComponent(id)}`
   }
 
+  withId(context: Context, id: string): Promise<Tunnel | undefined> {
+    return this.api.call(context, { path: this.pathOf(id) }, tunnelWith('id', id)).catch(unlessMissing)
+  }
+
   /** A list that lacks the tunnel on record does not show that it is gone. Only the tunnel's own address does. */
   named(context: Context, name: string, recordedId?: string): Promise<Tunnel | undefined> {
     const request = { path: this.#path, query: { name, is_deleted: 'false' } }
     const list = () => this.api.list(context, request, tunnelSchema, 1000)
     const isIt = (tunnel?: Tunnel) => tunnel?.name === name && !tunnel.deleted_at
-    const byId = async (id: string) =>
-      this.api.call(context, { path: this.pathOf(id) }, tunnelWith('id', id)).catch(unlessMissing)
     return context.once(`${this.#path}?${name}`, async () => {
       const listed = await withSecondLook(await list(), (found) => found.length === 0 || found.some(isIt), list)
       const candidates = listed.filter(isIt)
       if (!recordedId) return candidates[0]
-      const recorded = candidates.find(({ id }) => id === recordedId) ?? (await byId(recordedId))
+      const recorded = candidates.find(({ id }) => id === recordedId) ?? (await this.withId(context, recordedId))
       return isIt(recorded) ? recorded : candidates.find(({ id }) => id !== recordedId)
     })
   }

@@ -34,7 +34,7 @@ import type { ComputeOperation, SslCertificate } from './replies.ts'
 import { descriptionFor, listed } from './ssl-certificate.ts'
 
 export const COMPUTE_CERTIFICATE: Typed<CertificateOutputs> = 'compute-certificate'
-export const computeCertificateType = cloudType(COMPUTE_CERTIFICATE, 'certificate')
+export const computeCertificateType = cloudType(COMPUTE_CERTIFICATE, 'certificate', 'Certificate')
 
 /** Up to this many certificates are read one by one; more are cheaper to list. */
 const MOST_LOOKUPS = 4

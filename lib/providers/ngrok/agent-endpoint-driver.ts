@@ -16,7 +16,7 @@ import { WHILE_WAITING } from './collection.ts'
 import type { Endpoint } from './replies.ts'
 
 export const AGENT_ENDPOINT: Typed<AgentEndpointOutputs> = 'ngrok-agent-endpoint'
-export const agentEndpointType = cloudType(AGENT_ENDPOINT, 'route')
+export const agentEndpointType = cloudType(AGENT_ENDPOINT, 'route', 'Agent endpoint')
 
 export interface AgentEndpointSpec {
   /** Its name in the agent's configuration. The URL would also match an earlier pod's member of the pool. */

@@ -19,7 +19,7 @@ import type { Endpoint } from './replies.ts'
 import { acceptedSpelling, isInternal, originOf, portOf, satisfies } from './url.ts'
 
 export const CLOUD_ENDPOINT: Typed<CloudEndpointOutputs> = 'ngrok-cloud-endpoint'
-export const cloudEndpointType = cloudType(CLOUD_ENDPOINT, 'route')
+export const cloudEndpointType = cloudType(CLOUD_ENDPOINT, 'route', 'Cloud endpoint')
 
 export interface CloudEndpointSpec extends Explicit {
   url: string

@@ -22,7 +22,7 @@ import type { ReservedDomain } from './replies.ts'
 
 /** A reserved domain, named by its host. */
 export const RESERVATION: Typed<ReservationOutputs> = 'ngrok-domain'
-export const reservationType = cloudType(RESERVATION, 'dns')
+export const reservationType = cloudType(RESERVATION, 'dns', 'Reserved domain')
 
 interface Fields {
   description: string

@@ -23,15 +23,19 @@ export interface Attachment {
 export const pointsAt = (ref: ParentRef, key: string): boolean =>
   ref.group === GROUP && ref.kind === GATEWAY.kind && placeOf(ref) === key
 
-/** A route's distinct references to a Gateway, with their namespace spelt out. The rest of it may be invalid. */
-export function refsTo(key: string, route: HttpRoute): ParentRef[] {
+/** A route's `parentRefs`, with their namespace spelt out. The rest of it may be invalid. */
+export function parentsOf(route: HttpRoute): ParentRef[] {
   // A route is refused for a misspelling, and the Gateway that it meant is the one to say so.
   const given =
     fieldOf(route, 'parentRefs') ?? fieldOf({ ...route, spec: corrected(routeSpec, route.spec) }, 'parentRefs')
-  const refs = (Array.isArray(given) ? given : [])
+  return (Array.isArray(given) ? given : [])
     .flatMap((ref) => parentRef.safeParse(corrected(parentRef, ref)).data ?? [])
     .map((ref) => ({ ...ref, namespace: ref.namespace ?? route.metadata.namespace }))
-    .filter((ref) => pointsAt(ref, key))
+}
+
+/** A route's distinct references to a Gateway. */
+export function refsTo(key: string, route: HttpRoute): ParentRef[] {
+  const refs = parentsOf(route).filter((ref) => pointsAt(ref, key))
   return [...new Map(refs.map((ref) => [canonical(ref), ref])).values()].slice(0, MOST_PARENTS)
 }
 

@@ -10,11 +10,3 @@ export function intersect(listener: string, route: string[]): string[] {
   if (route.length === 0) return [listener]
   return route.flatMap((host) => (covers(listener, host) ? host : covers(host, listener) ? listener : []))
 }
-
-/** The wildcards that cover a hostname, from the narrowest. */
-export function widerThan(host: string): string[] {
-  if (host === ANY_HOST) return []
-  const labels = host.replace(/^\*\./, '').split('.')
-  const wildcards = labels.map((_, i) => `*.${labels.slice(i).join('.')}`)
-  return [...wildcards.slice(1), ANY_HOST]
-}

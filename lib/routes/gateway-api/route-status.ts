@@ -20,7 +20,7 @@ import { HTTP_ROUTE } from './kinds.ts'
 import { parentRef, type HttpRoute, type ParentStatus } from './route-schema.ts'
 import { objectsIn } from './spec.ts'
 
-export const routeStatusType = entriesType('route-status', 'route', HTTP_ROUTE)
+export const routeStatusType = entriesType('route-status', 'route', HTTP_ROUTE, 'Gateway route')
 
 /** A route, and what a Gateway's proxy made of it. */
 export interface ReportedRoute extends Pick<GatewayRoute, 'object' | 'attachments' | 'ignored'> {

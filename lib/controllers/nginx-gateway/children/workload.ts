@@ -2,6 +2,7 @@ import type { Kind, KubeObject, Outputs, Records, Resource, ResourceRecord } fro
 import { DAEMON_SET, DEPLOYMENT } from '../../../kube/kinds.ts'
 import { objectId, type Manifest } from '../../../kube/object-driver.ts'
 import { isRolledOut, podCounts, type Deployment } from '../../../kube/objects.ts'
+import { availabilityOf } from '../../../kube/workload-link.ts'
 import { isPlainObject } from '../../../support/hash.ts'
 import { repositoryOf } from '../../../support/images.ts'
 import { workloadOf, type ProxySpec } from '../proxy-schema.ts'
@@ -46,12 +47,8 @@ function isServing(live: KubeObject): boolean {
 }
 
 function rolloutOf(live: KubeObject): Outputs {
-  const { spec, status } = live as Deployment
-  const stall = status?.conditions?.find(
-    ({ reason }) => reason === 'ProgressDeadlineExceeded' || reason === 'FailedCreate',
-  )
-  const content = spec?.template.metadata?.annotations?.[CONTENT_ANNOTATION]
-  return { content, available: podCounts(live).available > 0, stall: stall?.reason }
+  const content = (live as Deployment).spec?.template.metadata?.annotations?.[CONTENT_ANNOTATION]
+  return { content, ...availabilityOf(live) }
 }
 
 /** From a change of the pods' content until the first time that they all have it. Scaling does not start it again. */

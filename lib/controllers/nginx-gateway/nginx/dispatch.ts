@@ -1,5 +1,6 @@
-import { ANY_HOST, widerThan } from '../../../routes/gateway-api/hostnames.ts'
+import { ANY_HOST } from '../../../routes/gateway-api/hostnames.ts'
 import { groupBy } from '../../../support/collections.ts'
+import { widerThan } from '../../../support/names.ts'
 import { block, quote } from '../../../support/nginx.ts'
 import { byPrecedence, summaryOf } from './matches.ts'
 import type { Choice } from './rules.ts'

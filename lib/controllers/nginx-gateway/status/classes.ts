@@ -7,6 +7,7 @@ import { fieldOf } from '../../../routes/gateway-api/spec.ts'
 import { unsupportedFields } from '../../../routes/problems.ts'
 import { all } from '../../../support/batches.ts'
 import type { Verdict } from '../../../support/conditions.ts'
+import { orphanChains } from '../chains/orphans.ts'
 import { classLayer } from '../parameters.ts'
 import { gatewayProblem } from '../problems.ts'
 import type { Settings } from '../settings.ts'
@@ -69,7 +70,10 @@ async function reportClass({ kube, now }: View, object: GatewayClass, { gatewayC
 }
 
 export async function classesState(view: View, settings: Settings): Promise<DesiredState> {
-  const ours = (await view.kube.list<GatewayClass>(GATEWAY_CLASS)).filter((object) => namesUs(object, settings))
+  const classes = await view.kube.list<GatewayClass>(GATEWAY_CLASS)
+  const ours = classes.filter((object) => namesUs(object, settings))
+  const named = classes.find(({ metadata }) => metadata.name === settings.gatewayClass)
+  const orphans = named && !ours.includes(named) ? [] : await orphanChains(view.kube, settings, !!named)
   const reports = await all(ours.map((object) => reportClass(view, object, settings)))
-  return { resources: [], report: () => reports }
+  return { resources: [], report: () => reports, hosts: () => orphans }
 }

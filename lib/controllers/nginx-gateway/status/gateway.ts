@@ -41,7 +41,7 @@ function childFailure(gateway: Gateway, { resources }: Children, records: Record
 const serving = (children?: Children): string => `The pods serve the configuration ${children?.content ?? ''}`
 
 /** Scaling makes a Deployment's status outdated for a moment, which is no reason to take back what was seen before. */
-function isServed(gateway: Gateway, children: Children, workload: ResourceRecord | undefined): boolean {
+export function isServed(gateway: Gateway, children: Children, workload: ResourceRecord | undefined): boolean {
   if (workload?.outputs.content !== children.content) return false
   if (workload.readyAt !== undefined) return true
   const programmed = objectsIn(gateway.status?.conditions).find(({ type }) => type === 'Programmed')
@@ -83,11 +83,14 @@ function listenerVerdicts(listener: Listener, waiting: Cause | undefined): Verdi
   ]
 }
 
+export const addressesIn = (records: Records): GatewayAddress[] =>
+  records.ofType(OBJECT).flatMap(({ outputs }) => (outputs.addresses ?? []) as GatewayAddress[])
+
 export function reportGateway(assessment: Assessment, records: Records, now: number): Report[] {
   const { gateway, listeners, routes, parameters, children, rejection, obstacle } = assessment
   const accepted = acceptance(assessment)
   const waiting = notServing(assessment, accepted, records)
-  const addresses = records.ofType(OBJECT).flatMap(({ outputs }) => (outputs.addresses ?? []) as GatewayAddress[])
+  const addresses = addressesIn(records)
   const unassigned = {
     reason: 'AddressNotAssigned',
     message: `${serving(children)}, but the Service has no address yet`,

@@ -1,4 +1,4 @@
-import type { KubeEvent, Problem, ResourceRecord, Typed } from '../../contract/index.ts'
+import type { KubeEvent, Problem, ResourceRecord, Typed } from '../contract/index.ts'
 
 /** A record is one item of the table, which must stay small. */
 const MOST_HOSTS = 16

@@ -1,0 +1,118 @@
+// What a request to each host passes: the Ingress, its backends, the connector, the tunnel, the route and the CNAME.
+import {
+  causeFrom,
+  linkTo,
+  linkUnless,
+  objectLink,
+  type Chain,
+  type Link,
+  type Problem,
+  type Records,
+  type Typed,
+} from '../../contract/index.ts'
+import { DEPLOYMENT } from '../../kube/kinds.ts'
+import { objectId, objectName } from '../../kube/object-driver.ts'
+import type { Ingress } from '../../kube/objects.ts'
+import { workloadLink } from '../../kube/workload-link.ts'
+import { dnsType } from '../../providers/cloudflare/host-driver.ts'
+import { routeType } from '../../providers/cloudflare/route-driver.ts'
+import { TUNNEL, tunnelType, type TunnelOutputs } from '../../providers/cloudflare/tunnel-driver.ts'
+import { backendLink } from '../../routes/backend-probe.ts'
+import { hostsIn } from '../../routes/problems.ts'
+import { memoised } from '../../support/collections.ts'
+import { CONNECTOR } from './connector.ts'
+import { dnsId, routeId } from './hosts.ts'
+import { tunnelProblem } from './problems.ts'
+import type { PathClaim, Source } from './source.ts'
+import { zoneProblems } from './status.ts'
+
+/** A path that was skipped. One that was lost to another Ingress is still served, so it is only a warning. */
+const SKIPPED = ['InvalidPath', 'UnsupportedBackend']
+
+export interface Shared {
+  tunnel: { name: string; id: Typed<TunnelOutputs> }
+  /** Absent when the connector is not ours to run. */
+  connectorNamespace?: string
+}
+
+/** During a change of `tunnelName`, a host is on the tunnel that its CNAME names. */
+function sharedLinks(records: Records, { tunnel, connectorNamespace: namespace }: Shared, tunnelId?: string): Link[] {
+  const connector = namespace && records.get(objectId(DEPLOYMENT, namespace, CONNECTOR))
+  const record =
+    records.ofType(TUNNEL).find(({ outputs }) => tunnelId && outputs.id === tunnelId) ?? records.get(tunnel.id)
+  const link = linkTo(tunnelType, record?.name ?? tunnel.name, record, { stage: 'tunnel' })
+  const { id } = record?.outputs ?? {}
+  const probe = id ? { type: TUNNEL, name: id, after: connector ? connector.readyAt : undefined } : undefined
+  if (!namespace) return [{ ...link, probe }]
+  const name = objectName({ kind: DEPLOYMENT, namespace, name: CONNECTOR })
+  return [workloadLink('Connector', name, connector || undefined), { ...link, probe }]
+}
+
+function backendOf({ from, backend: { name, port = 0, portName }, backendProblem: problem }: PathClaim): Link {
+  const link = backendLink({ namespace: from.ingress.metadata.namespace ?? '', name, port: portName ?? port })
+  if (!problem) return link
+  return { ...link, probe: undefined, state: problem.transient ? 'updating' : 'failing', cause: causeFrom(problem) }
+}
+
+function published(ingress: Ingress, host: string, managesDns: boolean, records: Records) {
+  const route = linkTo(routeType, host, records.get(routeId(host)))
+  if (!managesDns) return { links: [route], doubts: [] }
+  const problems = zoneProblems(ingress, host, records)
+  const inactive = problems.find(({ code }) => code === 'ZoneInactive')
+  const dns = linkTo(dnsType, host, records.get(dnsId(host)))
+  const broken = inactive && ({ state: 'failing', cause: causeFrom(inactive) } as const)
+  return { links: [route, { ...dns, ...broken }], doubts: problems.filter((problem) => problem !== inactive) }
+}
+
+function chainOf(
+  { ingress, origin, ...source }: Source,
+  host: string,
+  records: Records,
+  shared: (host: string) => Link[],
+): Chain {
+  const problems = source.problems.filter(({ hosts }) => hosts.includes(host))
+  const claims = source.claims.filter((claim) => claim.host === host)
+  const invalid = problems.find(({ code }) => code === 'InvalidAnnotation')
+  const skipped = problems.find(({ code }) => SKIPPED.includes(code))
+  const own = linkUnless(objectLink(ingress), skipped ?? invalid, skipped ? 'failing' : 'refused')
+  const told = new Set<Problem | undefined>([skipped ?? invalid, ...claims.map((claim) => claim.backendProblem)])
+  const rest = problems.filter((problem) => !told.has(problem) && problem.severity !== 'info')
+  const chain = (links: Link[], doubts: Problem[] = []) => {
+    return {
+      host,
+      object: ingress,
+      links: [own, ...links],
+      warnings: [...rest, ...doubts].map(({ message }) => message),
+    }
+  }
+  if (claims.length === 0) {
+    const why = problems.find(({ severity }) => severity === 'error')
+    return { ...chain([]), unrouted: why && causeFrom(why) }
+  }
+  const { links, doubts } = published(ingress, host, origin?.managesDns ?? !!records.get(dnsId(host)), records)
+  return chain([...claims.map(backendOf), ...shared(host), ...links], doubts)
+}
+
+/** An Ingress that names our class while no IngressClass of that name exists is nobody's. */
+function classless(ingress: Ingress, records: Records): Chain[] {
+  const message = `The IngressClass ${ingress.spec?.ingressClassName ?? ''} does not exist`
+  const own = linkUnless(objectLink(ingress), tunnelProblem('IngressClassNotFound', ingress, message), 'refused')
+  return hostsIn(ingress).map((host) => ({
+    ...{ host, object: ingress },
+    links: [own, linkTo(routeType, host, records.get(routeId(host)))],
+  }))
+}
+
+export function chainsOf(sources: Source[], unclassed: Ingress[], on: Shared): (records: Records) => Chain[] {
+  return (records) => {
+    const byTunnel = new Map<string | undefined, Link[]>()
+    function shared(host: string): Link[] {
+      const tunnelId = (records.get(dnsId(host)) ?? records.get(routeId(host)))?.outputs.tunnelId
+      return memoised(byTunnel, tunnelId, () => sharedLinks(records, on, tunnelId))
+    }
+    return [
+      ...sources.flatMap((source) => hostsIn(source.ingress).map((host) => chainOf(source, host, records, shared))),
+      ...unclassed.flatMap((ingress) => classless(ingress, records)),
+    ]
+  }
+}

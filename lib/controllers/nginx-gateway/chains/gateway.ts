@@ -1,0 +1,191 @@
+// What a request to each host passes: the Gateway, its pods and address, a listener, the route and its backends.
+import { X509Certificate } from 'node:crypto'
+import {
+  causeFrom,
+  idOf,
+  linkTo,
+  linkUnless,
+  objectLink,
+  placeOf,
+  refName,
+  refTo,
+  type Chain,
+  type Link,
+  type Problem,
+  type Records,
+} from '../../../contract/index.ts'
+import { OBJECT, objectType } from '../../../kube/object-driver.ts'
+import { untilRolledOut, workloadLink } from '../../../kube/workload-link.ts'
+import type { Certificate } from '../../../routes/gateway-api/certificates.ts'
+import { ANY_HOST, intersect } from '../../../routes/gateway-api/hostnames.ts'
+import { isAccepted, isValid, type Listener } from '../../../routes/gateway-api/listeners.ts'
+import { routeStatusType } from '../../../routes/gateway-api/route-status.ts'
+import { fieldOf } from '../../../routes/gateway-api/spec.ts'
+import { hostsIn } from '../../../routes/problems.ts'
+import { memoised, unique } from '../../../support/collections.ts'
+import { widerThan } from '../../../support/names.ts'
+import { unhonouredIn, type Assessment } from '../assess.ts'
+import type { Route } from '../routes.ts'
+import { addressesIn, isServed } from '../status/gateway.ts'
+import { namedHosts } from './orphans.ts'
+
+/** The Gateway itself, and the objects that all of its hosts depend on. */
+function gatewayLinks({ gateway, children, rejection, obstacle, terminating }: Assessment, records: Records): Link[] {
+  const objects = records.ofType(OBJECT)
+  const running = children
+    ? objects.find((record) => idOf(record) === children.workloadId)
+    : objects.find(({ outputs }) => 'available' in outputs)
+  const name = children?.resources.find((resource) => idOf(resource) === children.workloadId)?.name ?? running?.name
+  const pods = name ? workloadLink('nginx', name, running) : undefined
+  const isCurrent = !children || isServed(gateway, children, running)
+  const unwritten = objects.filter((record) => record.failure && record !== running && record.state !== 'purging')
+  const addresses = addressesIn(records).map(({ value }) => value)
+  const unassigned = {
+    code: terminating ? 'ChildTerminating' : 'AddressNotAssigned',
+    message: terminating ?? `The Service of the Gateway ${placeOf(gateway.metadata)} has no address yet`,
+    fix: "Look at the Service's Events. Without a load balancer, choose another type of Service in an NginxProxy",
+  }
+  const address = { stage: 'workload', label: 'Address', name: addresses.join(', ') } as const
+  return [
+    linkUnless(objectLink(gateway), rejection ?? obstacle, 'refused'),
+    ...unwritten.map((record) => ({ ...linkTo(objectType, record.name, record), type: undefined })),
+    ...(pods
+      ? [
+          isCurrent ? pods : untilRolledOut(pods, running),
+          linkUnless(address, addresses.length > 0 && !terminating ? undefined : unassigned, 'waiting'),
+        ]
+      : []),
+  ]
+}
+
+function listenerLinks(listener: Listener, leafOf: (certificate: Certificate) => X509Certificate): Link[] {
+  const { name, protocol, port, misspelt, refusal, conflict, unresolved, certificates, tls } = listener
+  const own = { stage: 'object', label: `${protocol} listener`, name: `${name}:${port}` } as const
+  const problem = refusal ?? misspelt ?? conflict ?? (listener.takesRoutes ? undefined : unresolved)
+  if (problem || protocol !== 'HTTPS') return [linkUnless(own, problem)]
+  const certificate = { stage: 'certificate', label: 'Certificate' } as const
+  const secrets = tls?.certificateRefs?.map((ref) => ref.name).join(', ') ?? ''
+  if (!isValid(listener)) return [linkUnless(own), linkUnless({ ...certificate, name: secrets }, unresolved)]
+  const expiring = (one: Certificate): Link => {
+    return { ...certificate, name: one.secret, state: 'ready', expiresAt: Date.parse(leafOf(one).validTo) }
+  }
+  return [linkUnless(own), ...certificates.map(expiring)]
+}
+
+/** nginx gives a request to the listener with the narrowest hostname, whichever routes that one has. */
+function shadowing(host: string, attached: Listener[], listeners: Listener[]): Listener | undefined {
+  const narrowest = (port: number) =>
+    [host, ...widerThan(host)].flatMap((name) =>
+      listeners.filter((it) => isAccepted(it) && it.port === port && it.hostname === name),
+    )[0]
+  return attached.flatMap(({ port }) => narrowest(port) ?? []).find((winner) => !attached.includes(winner))
+}
+
+const shadowed = (host: string, { name }: Listener) => ({
+  code: 'ListenerShadowed',
+  message: `Requests for ${host} go to the listener ${name}, to which the route is not attached`,
+  fix: `Attach the route to the listener ${name}`,
+})
+
+/** Builds the chains of one Gateway, and works out what they share only once. */
+class Chains {
+  readonly #shared: Link[]
+  readonly #byListener = new Map<Listener, Link[]>()
+  readonly #leaves = new Map<string, X509Certificate>()
+
+  constructor(
+    private readonly assessment: Assessment,
+    private readonly records: Records,
+  ) {
+    this.#shared = this.#ofGateway(gatewayLinks(assessment, records))
+  }
+
+  /** The hostnames that the Gateway names itself. Nothing need be routed under a wildcard. */
+  ofListeners(): Chain[] {
+    const { gateway, listeners } = this.assessment
+    const warnings = unhonouredIn(this.assessment).map(({ message }) => message)
+    return hostsIn(gateway).map((host) => {
+      const own = listeners.filter(({ hostname }) => hostname === host)
+      const unrouted = {
+        code: 'NoRoute',
+        message: `No HTTPRoute for ${host} is attached to the Gateway ${placeOf(gateway.metadata)}`,
+        fix: 'Attach an HTTPRoute, or remove the listener',
+      }
+      const links = [...this.#shared, ...own.flatMap((listener) => this.#of(listener))]
+      return { host, object: gateway, links, warnings, unrouted: host.startsWith('*') ? undefined : unrouted }
+    })
+  }
+
+  ofRoute(route: Route): Chain[] {
+    const { gateway, rejection, obstacle } = this.assessment
+    const { object, attachments } = route
+    const placed = attachments.flatMap(({ to }) => to)
+    const attached = unique(placed.flatMap(({ hosts }) => hosts))
+    // While the Gateway keeps its last configuration, its listeners say nothing about the route.
+    const isFrozen = !!(rejection ?? obstacle)
+    const refusal = isFrozen ? undefined : attachments.find((it) => it.refusal)?.refusal
+    const unlistened = hostsIn(object).filter((host) => intersect(host, attached).length === 0 || attached.length === 0)
+    const parents = fieldOf(object, 'parentRefs')
+    const hasOtherParents = Array.isArray(parents) && parents.length > attachments.length
+    const stray = attached.length === 0 ? namedHosts(object, isFrozen ? hostsIn(gateway) : []) : []
+    return [
+      ...[...attached, ...stray].map((host) => {
+        const listeners = placed.filter(({ hosts }) => hosts.includes(host)).map(({ listener }) => listener)
+        return this.#through(route, host, unique(listeners), isFrozen ? undefined : (refusal ?? route.dropped[0]))
+      }),
+      ...(attached.length === 0 || hasOtherParents ? [] : unlistened).map((host): Chain => {
+        const message = `No listener of the Gateway ${placeOf(gateway.metadata)} that takes the route covers ${host}`
+        const unrouted = { code: 'NoMatchingListenerHostname', message, fix: 'Add a listener, or remove the hostname' }
+        return { host, object, links: [linkUnless(objectLink(object))], unrouted }
+      }),
+    ]
+  }
+
+  #through({ object, links, ignored }: Route, host: string, listeners: Listener[], problem?: Problem): Chain {
+    const name = placeOf(object.metadata)
+    const shadow = shadowing(host, listeners, this.assessment.listeners)
+    const { type, label } = linkTo(routeStatusType, name, this.records.get(idOf({ ...routeStatusType, name })))
+    // Its record is only the route's status. The rules are in the pods' configuration, which has a link of its own.
+    const routed = linkUnless({ stage: 'route', label, name }, shadow && shadowed(host, shadow))
+    const uncovered = listeners.filter(
+      ({ certificates }) => certificates.length > 0 && !certificates.some((one) => this.#covers(one, host)),
+    )
+    return {
+      ...{ host, object },
+      links: [
+        problem
+          ? { ...objectLink(object), state: 'failing', cause: causeFrom(problem) }
+          : linkUnless(objectLink(object)),
+        ...links,
+        ...this.#shared,
+        ...listeners.flatMap((listener) => this.#of(listener)),
+        ...(problem && listeners.length === 0 ? [] : [{ ...routed, type }]),
+      ],
+      warnings: [
+        ...ignored.map(({ message }) => message),
+        ...uncovered.map((listener) => `No certificate of the listener ${listener.name} is valid for ${host}`),
+      ],
+    }
+  }
+
+  #covers(certificate: Certificate, host: string): boolean {
+    return host.startsWith(ANY_HOST) || this.#leafOf(certificate).checkHost(host) !== undefined
+  }
+
+  #leafOf = ({ secret, cert }: Certificate): X509Certificate =>
+    memoised(this.#leaves, secret, () => new X509Certificate(cert))
+
+  #of(listener: Listener): Link[] {
+    return memoised(this.#byListener, listener, () => this.#ofGateway(listenerLinks(listener, this.#leafOf)))
+  }
+
+  #ofGateway(links: Link[]): Link[] {
+    const object = refName(refTo(this.assessment.gateway))
+    return links.map((link) => ({ ...link, object }))
+  }
+}
+
+export function gatewayChains(assessment: Assessment, records: Records): Chain[] {
+  const chains = new Chains(assessment, records)
+  return [...assessment.routes.flatMap((route) => chains.ofRoute(route)), ...chains.ofListeners()]
+}

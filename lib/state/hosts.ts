@@ -1,0 +1,131 @@
+import { randomUUID } from 'node:crypto'
+import { gunzipSync, gzipSync } from 'node:zlib'
+import { keyName, type Chain, type Key, type ProbeResult } from '../contract/index.ts'
+import { all, inParallel } from '../support/batches.ts'
+import { groupBy, memoised } from '../support/collections.ts'
+import { sha256 } from '../support/hash.ts'
+import type { ItemKey, Table } from './table.ts'
+
+export interface StoredChain extends Omit<Chain, 'object'> {
+  /** `KIND/NAMESPACE/NAME` */
+  object?: string
+  /** It has been in place, so an earlier version may be serving, and a wait is a relapse. */
+  served?: boolean
+  /** Since when the same link has held it up. */
+  since?: number
+  /** Its controller only observes. */
+  observed?: boolean
+}
+
+/** The chains of those of a key's hosts that fall into one bucket. */
+export interface Shard {
+  key: Key
+  bucket: string
+  digest: string
+  chains: StoredChain[]
+}
+
+/** The digest of each shard that a key has, by bucket. */
+export type Digests = Record<string, string>
+
+export interface Finding extends ProbeResult {
+  /** When it was first and last seen so. */
+  since: number
+  at: number
+}
+
+/** What the last resync of a controller found. */
+export interface Examination {
+  controller: string
+  /** By the probe's type and name. What is in order has no entry. */
+  findings: Record<string, Finding>
+  /** Why something could not be looked at, by the same. */
+  unknown: Record<string, string>
+  /** Every key has its shards, so the records need not be read for hosts. */
+  indexed: boolean
+}
+
+type Packed = ItemKey & { body: Uint8Array }
+/** A counter for each group. The epoch tells them from those of a cluster that had the same name. */
+type Revisions = { epoch?: string } & Record<`b${number}`, number>
+type Cached = Map<string, { revision: string; shards: Shard[] }>
+
+const BUCKETS = 64
+const REVISIONS = 'revisions'
+
+export const bucketOf = (text: string): string => `b${parseInt(sha256(text).slice(0, 2), 16) % BUCKETS}`
+
+const shardsIn = (cluster: string): string => `hosts#${cluster}`
+const healthOf = (cluster: string): string => `health#${cluster}`
+/** Keys fall into groups, and each group has a revision, so that a reader can tell what to read again. */
+const groupOf = (key: Key): string => bucketOf(keyName(key))
+const prefixOf = (key: Key): string => `${groupOf(key)}#${keyName(key)}#`
+const itemKey = (key: Key, bucket: string): ItemKey => ({ pk: shardsIn(key.cluster), sk: prefixOf(key) + bucket })
+
+// Chains are so alike that they shrink to a twentieth, and the table charges by size.
+const pack = (value: object): Uint8Array => gzipSync(JSON.stringify(value))
+const unpack = ({ body }: Packed): unknown => JSON.parse(gunzipSync(body).toString())
+
+/** The hosts of each cluster, kept apart from the records so that they are cheap to read. Passes can rebuild it all. */
+export class HostStore {
+  readonly #cache = new Map<string, Cached>()
+
+  constructor(private readonly table: Table) {}
+
+  /** A key's shards: all of them, or those of one bucket. */
+  async shardsOf(key: Key, bucket?: string): Promise<Shard[]> {
+    if (!bucket) return this.#query(key.cluster, prefixOf(key))
+    const item = await this.table.get<Packed>(itemKey(key, bucket))
+    return item ? [unpack(item) as Shard] : []
+  }
+
+  /** Only the holder of the key's lease may call this. */
+  async write(key: Key, shards: Shard[], emptied: string[]): Promise<void> {
+    await this.table.batch(
+      shards.map((shard) => ({ ...itemKey(key, shard.bucket), body: pack(shard) })),
+      emptied.map((bucket) => itemKey(key, bucket)),
+    )
+    await this.table.update(
+      { pk: healthOf(key.cluster), sk: REVISIONS },
+      { add: { [groupOf(key)]: 1 }, setIfAbsent: { epoch: randomUUID() } },
+    )
+  }
+
+  async examined(cluster: string, examination: Examination): Promise<void> {
+    const item: Packed = { pk: healthOf(cluster), sk: examination.controller, body: pack(examination) }
+    await this.table.put(item)
+  }
+
+  /** All of a cluster. It reads only the shards that may have changed since this process last asked. */
+  async read(cluster: string): Promise<{ shards: Shard[]; examinations: Examination[] }> {
+    const items = await this.table.query<Packed>(healthOf(cluster))
+    const stored = (items.find(({ sk }) => sk === REVISIONS) ?? {}) as Revisions
+    const revisions = Object.entries(stored).flatMap(([group, count]) =>
+      typeof count === 'number' ? [[group, `${stored.epoch ?? ''} ${count}`] as const] : [],
+    )
+    const cached = memoised(this.#cache, cluster, (): Cached => new Map())
+    const stale = revisions.filter(([group, revision]) => cached.get(group)?.revision !== revision)
+    const fresh =
+      stale.length > BUCKETS / 4
+        ? await this.#query(cluster)
+        : (await inParallel(stale, ([group]) => this.#query(cluster, `${group}#`))).flat()
+    const byGroup = groupBy(fresh, ({ key }) => groupOf(key))
+    for (const [group, revision] of stale) cached.set(group, { revision, shards: byGroup.get(group) ?? [] })
+    return {
+      shards: revisions.flatMap(([group]) => cached.get(group)?.shards ?? []),
+      examinations: items.filter(({ sk }) => sk !== REVISIONS).map((item) => unpack(item) as Examination),
+    }
+  }
+
+  async remove(cluster: string): Promise<void> {
+    const items = await all([shardsIn(cluster), healthOf(cluster)].map((pk) => this.table.query(pk)))
+    await this.table.batch(
+      [],
+      items.flat().map(({ pk, sk }) => ({ pk, sk })),
+    )
+  }
+
+  async #query(cluster: string, prefix?: string): Promise<Shard[]> {
+    return (await this.table.query<Packed>(shardsIn(cluster), { prefix })).map((item) => unpack(item) as Shard)
+  }
+}
