@@ -14,6 +14,14 @@ export interface ClusterState {
   /** Why its API server could not be reached, and when the next worker may try. */
   unreachable?: string
   probeAt?: number
+  /** Why its API server refused our credential. */
+  refused?: string
+  /** The UID of `kube-system` when another cluster last answered in its place. */
+  answeredAs?: string
+  /** The kinds that cannot be watched, and why the first cannot. */
+  brokenWatch?: { kinds: string[]; error: string }
+  /** When a resync last found changes that no event had announced, and to how many keys. */
+  missed?: { at: number; keys: number }
   /** When `decommission` asked whether any other process still reaches it. */
   doubtedAt?: number
 }

@@ -1,18 +1,22 @@
 import { z } from 'zod'
 import { keyName } from '../../contract/index.ts'
 import type { Runtime } from '../../engine/index.ts'
+import { healthShape, hostShape, type Host } from '../../hosts/host.ts'
+import { countHosts, readHosts } from '../../hosts/read.ts'
 import type { Heartbeat } from '../../state/clusters.ts'
 import type { Work } from '../../state/work.ts'
 import { all, inParallel } from '../../support/batches.ts'
 import { earliest, unique } from '../../support/collections.ts'
 import { counted } from '../../support/text.ts'
-import { MINUTE, timestamp } from '../../support/time.ts'
-import { clusterNames, inCharge, targetsIn } from '../clusters.ts'
-import type { OperationContext } from '../context.ts'
+import { clusterNames, targetsIn } from '../clusters.ts'
 import { keyShape, texts, time } from '../shapes.ts'
+import { cutsOff, troubleShape, troublesOf, type Observer } from './troubles.ts'
 import { tally } from './work.ts'
 
+export { isOverdue } from './troubles.ts'
+
 const MOST_FAILING = 100
+const MOST_FAILING_HOSTS = 10
 
 const counts = {
   keys: z.int(),
@@ -45,6 +49,12 @@ export const clusterStatus = z.object({
   failing: z
     .array(z.object({ key: keyShape, error: z.string(), dueAt: time.optional() }))
     .describe(`The first ${MOST_FAILING}; /work has them all`),
+  hosts: z.record(healthShape, z.int()).describe('How many hosts are in each health'),
+  outdatedHosts: z.int().describe('Hosts for which an earlier version serves in place of what is written'),
+  failingHosts: z
+    .array(z.object({ host: z.string(), cause: hostShape.shape.cause.unwrap() }))
+    .describe(`The first ${MOST_FAILING_HOSTS}; /hosts has them all`),
+  troubles: z.array(troubleShape).describe('What is wrong with the cluster itself'),
   attention: texts.describe('What an operator should look at. Empty when all is well'),
   controllers: z.array(controllerStatus),
 })
@@ -73,44 +83,55 @@ function controllersOf(runtime: Runtime, cluster: string, items: Work[], heartbe
   })
 }
 
-/** Three resyncs in a row have not happened. */
-export const isOverdue = ({ config, runtime }: OperationContext, succeededAt: number): boolean =>
-  runtime.clock.now() - succeededAt > Math.max(3 * config.resyncInterval, MINUTE)
+function summaryOf(hosts: Host[]): Pick<ClusterStatus, 'hosts' | 'outdatedHosts' | 'failingHosts'> {
+  const failing = hosts.flatMap(({ host, health, cause }) => (health === 'failing' && cause ? { host, cause } : []))
+  return {
+    hosts: countHosts(hosts),
+    outdatedHosts: hosts.filter(({ outdated }) => outdated).length,
+    failingHosts: failing.sort((a, b) => a.host.localeCompare(b.host)).slice(0, MOST_FAILING_HOSTS),
+  }
+}
 
-function attentionFor(context: OperationContext, status: Omit<ClusterStatus, 'attention'>): string[] {
-  const { name, stopped, held, failingKeys, controllers } = status
-  if (stopped) return [`It is ${stopped}: nothing is reconciled until "gatehouse resume ${name}"`]
+function attentionFor({ name, stopped, held, failingKeys, hosts, troubles }: Omit<ClusterStatus, 'attention'>) {
+  const total = hosts.failing + hosts.waiting + hosts.ready
   return [
-    held > 0 && `The removals for ${counted(held, 'object')} wait for "gatehouse approve ${name}"`,
-    failingKeys > 0 && `${counted(failingKeys, 'key')} failing`,
-    ...inCharge(controllers).flatMap(({ controller, error, succeededAt }) => [
-      error && `The last resync of ${controller} failed: ${error}`,
-      !error &&
-        succeededAt !== undefined &&
-        isOverdue(context, succeededAt) &&
-        `${controller} has not resynced since ${timestamp(succeededAt)}`,
-    ]),
+    stopped && `It is ${stopped}: nothing is reconciled until "gatehouse resume ${name}"`,
+    ...troubles.map(({ message }) => message),
+    hosts.failing > 0 && `${hosts.failing} of ${counted(total, 'host')} failing`,
+    !stopped && held > 0 && `The removals for ${counted(held, 'object')} wait for "gatehouse approve ${name}"`,
+    !stopped && failingKeys > 0 && !troubles.some(cutsOff) && `${counted(failingKeys, 'key')} failing`,
   ].filter((sentence) => typeof sentence === 'string')
 }
 
+/** An outbound cluster is in the configuration before it is in the table. */
+export async function fleetNames({ config, runtime }: Observer, only?: string): Promise<string[]> {
+  const outbound = Object.entries(config.clusters).flatMap(([name, settings]) => (settings.outbound ? name : []))
+  if (only !== undefined) return outbound.includes(only) ? [only] : clusterNames(runtime, only)
+  return unique([...outbound, ...(await clusterNames(runtime))]).sort()
+}
+
 /** Read from the table alone, so it works while clusters and providers are down. */
-export async function fleetStatus(context: OperationContext, only?: string): Promise<ClusterStatus[]> {
-  const { runtime } = context
+export async function fleetStatus(observer: Observer, only?: string): Promise<ClusterStatus[]> {
+  const { runtime } = observer
   const { state, clock } = runtime
-  return inParallel(await clusterNames(runtime, only), async (name) => {
-    const [{ identity, stopped, lastEventAt }, items, heartbeats] = await all([
+  return inParallel(await fleetNames(observer, only), async (name) => {
+    const [cluster, items, heartbeats, hosts] = await all([
       state.clusters.get(name),
       state.work.list(name),
       state.clusters.heartbeats(name),
+      readHosts(runtime, name),
     ])
+    const { identity, stopped, lastEventAt } = cluster
     const failing = items.flatMap(({ key, error, dueAt }) => (error ? [{ key: keyName(key), error, dueAt }] : []))
     const status = {
       ...{ name, identity, stopped, lastEventAt },
       lastResyncAt: earliest(heartbeats.map(({ succeededAt }) => succeededAt)),
       ...tally(items, clock.now()),
       failing: failing.slice(0, MOST_FAILING),
+      ...summaryOf(hosts),
+      troubles: troublesOf(observer, { cluster, heartbeats }),
       controllers: controllersOf(runtime, name, items, heartbeats),
     }
-    return { ...status, attention: attentionFor(context, status) }
+    return { ...status, attention: attentionFor(status) }
   })
 }
