@@ -3,7 +3,7 @@ import { gunzipSync, gzipSync } from 'node:zlib'
 import { keyName, type Chain, type Key, type ProbeResult } from '../contract/index.ts'
 import { all, inParallel } from '../support/batches.ts'
 import { groupBy, memoised } from '../support/collections.ts'
-import { sha256 } from '../support/hash.ts'
+import { same, sha256 } from '../support/hash.ts'
 import type { ItemKey, Table } from './table.ts'
 
 export interface StoredChain extends Omit<Chain, 'object'> {
@@ -92,8 +92,10 @@ export class HostStore {
   }
 
   async examined(cluster: string, examination: Examination): Promise<void> {
-    const item: Packed = { pk: healthOf(cluster), sk: examination.controller, body: pack(examination) }
-    await this.table.put(item)
+    const at = { pk: healthOf(cluster), sk: examination.controller }
+    const earlier = await this.table.get<Packed>(at)
+    const item: Packed = { ...at, body: pack(examination) }
+    if (!earlier || !same(examination, unpack(earlier))) await this.table.put(item)
   }
 
   /** All of a cluster. It reads only the shards that may have changed since this process last asked. */

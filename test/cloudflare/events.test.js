@@ -70,7 +70,7 @@ t.test('the calls that a resync, a new Ingress and an edit cost', async (t) => {
       await calls(() => world.apply(site('one'))),
       await calls(() => world.apply(edited)),
     ],
-    [5, 4, 2],
+    [6, 4, 2],
   )
 })
 

@@ -19,6 +19,8 @@ const count = (lines, line) => lines.filter((other) => other === line).length
 
 async function compare(description, context, after = 'the first objects') {
   const { world } = context
+  // A deletion that has not been announced yet would be planned as held.
+  await world.cluster.flush()
   const plans = await plan(world.runtime, world.runtime.targets[0])
   same(
     plans.flatMap(({ error }) => error ?? []),

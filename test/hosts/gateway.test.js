@@ -153,7 +153,7 @@ t.test('a Gateway whose pods are only marked', async (t) => {
     t.strictSame(await subjects(`${SHOP}:443/cart`), ['HTTPRoute/default/shop', 'Gateway/default/edge'])
     await t.rejects(subjects('other.example.com'), { status: 404 })
     await world.apply(httpRoute('rest', [to('web')], { hostnames: ['*.example.com'] }))
-    t.match(await subjects('a.b.example.com'), ['HTTPRoute/default/rest'])
+    t.equal((await subjects('a.b.example.com'))[0], 'HTTPRoute/default/rest')
     await world.delete(HTTP_ROUTE, 'rest')
     await world.apply(edge())
   })

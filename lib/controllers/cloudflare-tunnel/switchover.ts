@@ -94,7 +94,7 @@ export async function staged({ records, context, now }: View, tunnels: Tunnels, 
   const waits = resources.map((resource) => ({ resource, why: waitOf(resource) }))
   const upcoming = [
     ...waits.flatMap(({ resource, why }) => (why ? stepFor(resource, records, why) : [])),
-    ...(switching ? former : []).map((record) => later('forget', record, connected)),
+    ...former.map((record) => later('forget', record, connected)),
   ]
   return {
     resources: [

@@ -48,8 +48,6 @@ export async function reconcile(pass: Pass, work: Work | undefined): Promise<Rec
     await all([reading.then(() => applier.run(prepared)), prepared])
     await recordFinalizers(pass, subjects(), applier.desired)
     removal = await removeDropped(pass, applier, work)
-    // A removal can change the desired state: when something will be purged, or room for something that waited.
-    if (records.outdated) await applier.run()
   } finally {
     await pass.claims.unlock()
   }
@@ -99,16 +97,26 @@ async function prefetch(pass: Pass, work: Work | undefined): Promise<void> {
   await scope.target.controller.prefetch?.({ resource, namespace, name }, view).catch(() => undefined)
 }
 
-async function removeDropped(pass: Pass, { state, desired }: Applier, work: Work | undefined) {
-  if (pass.verify) await findOrphans(pass, desired)
-  const dropped = pass.records.resources().filter((record) => !desired.has(idOf(record)))
-  const hold = await holdFor(pass, dropped, state, work)
-  const spared = new Set(hold.spared.map(idOf))
-  await removeAll(
-    pass,
-    dropped.filter((record) => !spared.has(idOf(record))),
-  )
-  return hold
+async function removeDropped(pass: Pass, applier: Applier, work: Work | undefined) {
+  const { records } = pass
+  if (pass.verify) await findOrphans(pass, applier.desired)
+  const undesired = () => records.resources().filter((record) => !applier.desired.has(idOf(record)))
+  let dropped = undesired()
+  for (;;) {
+    const { state, desired } = applier
+    const hold = await holdFor(pass, dropped, state, work)
+    const spared = new Set(hold.spared.map(idOf))
+    await removeAll(
+      pass,
+      dropped.filter((record) => !spared.has(idOf(record))),
+    )
+    if (!records.outdated) return hold
+    // A removal can change the desired state: it makes room for something, or leaves nothing to keep another for.
+    await applier.run()
+    const freed = undesired().filter((record) => desired.has(idOf(record)))
+    if (freed.length === 0) return hold
+    dropped = [...hold.spared, ...freed]
+  }
 }
 
 /** A time that had come when the pass began was dealt with, or waits on something that has a time of its own. */
