@@ -26,33 +26,36 @@ t.test('a host gathers what every controller made for it, and is as well as the 
   t.fits(items, [{ cluster: 'prod', host: 'www.example.com', health: 'waiting' }])
   t.equal(items.length, 1)
   t.strictSame(items[0].objects, [
-    { name: 'Ingress/shop/www', warnings: ['a path is routed twice'] },
     { name: 'ManagedCertificate/shop/tls', warnings: [] },
+    { name: 'Ingress/shop/www', warnings: ['a path is routed twice'] },
   ])
   const stages = Object.fromEntries(items[0].links.map(({ stage, health }) => [stage, health]))
   t.strictSame(stages, { route: 'ready', dns: 'ready', certificate: 'waiting' })
 })
 
-t.test('failing hosts come first, a waiting one names what it waits for, and leftovers do not count', async (t) => {
-  const { fill, hosts, names } = await start(t)
-  const leftover = { state: 'soft-deleted', purgeAt: 5 }
-  await fill('prod', 'cloudflare', [
-    ...published('a.example.com'),
-    serving('certificate', 'a.example.com', leftover),
-    serving('certificate', 'b.example.com', leftover),
-    serving('tunnel', 'main', { hosts: undefined, failure: failure('out of tunnels') }),
-    serving('route', 'c.example.com', { state: 'pending', needs: ['tunnel:main'] }),
-    ...published('d.example.com', { failure: failure('an A record is in the way') }),
-  ])
-  const { items, counts } = await hosts()
-  t.strictSame(
-    items.map(({ host, health }) => `${host[0]} ${health}`),
-    ['d failing', 'c waiting', 'a ready', 'b leaving'],
-  )
-  t.strictSame(counts, { failing: 1, waiting: 1, ready: 1, leaving: 1 })
-  t.equal(items[1].links[0].problem, 'Waits for tunnel:main: out of tunnels')
-  t.strictSame(await names({ health: 'leaving' }), ['b.example.com'])
-})
+t.test(
+  'failing hosts come first, one that needs a failing tunnel has its cause, and leftovers do not count',
+  async (t) => {
+    const { fill, hosts, names } = await start(t)
+    const leftover = { state: 'soft-deleted', purgeAt: 5 }
+    await fill('prod', 'cloudflare', [
+      ...published('a.example.com'),
+      serving('certificate', 'a.example.com', leftover),
+      serving('certificate', 'b.example.com', leftover),
+      serving('tunnel', 'main', { hosts: undefined, failure: failure('out of tunnels') }),
+      serving('route', 'c.example.com', { state: 'pending', needs: ['tunnel:main'] }),
+      ...published('d.example.com', { failure: failure('an A record is in the way') }),
+    ])
+    const { items, counts } = await hosts()
+    t.strictSame(
+      items.map(({ host, health }) => `${host[0]} ${health}`),
+      ['c failing', 'd failing', 'a ready', 'b leaving'],
+    )
+    t.strictSame(counts, { failing: 2, waiting: 0, ready: 1, leaving: 1 })
+    t.equal(items[0].cause.message, 'out of tunnels')
+    t.strictSame(await names({ health: 'leaving' }), ['b.example.com'])
+  },
+)
 
 t.test('a route is not ready while its connector is not', async (t) => {
   const { fill, hosts } = await start(t)
@@ -60,7 +63,7 @@ t.test('a route is not ready while its connector is not', async (t) => {
   await fill('prod', 'cloudflare', [...published('a.example.com'), connector])
   await fill('prod', 'ngrok', [serving('endpoint', 'b.example.com')])
   t.fits((await hosts()).items, [
-    { health: 'waiting', links: [{ problem: 'Waits for object:connector' }, { stage: 'dns', health: 'ready' }] },
+    { host: 'a.example.com', health: 'failing', cause: { stage: 'workload' } },
     { host: 'b.example.com', health: 'ready' },
   ])
 })
@@ -76,6 +79,8 @@ t.test('a search finds hosts, objects, errors, pasted URLs and covering wildcard
   t.strictSame(await found('blog.apps.example.com'), ['*.apps.example.com'])
   t.strictSame(await found('w.*com'), [], 'it is text, not a pattern')
   t.strictSame(await names({ cluster: 'staging' }), ['api.example.org'])
+  t.strictSame(await names({ host: 'www.example.com' }), ['www.example.com'])
+  t.strictSame(await names({ host: 'example.com' }), [], '`host` is the whole name')
 })
 
 t.test('pages neither skip nor repeat when hosts arrive in between', async (t) => {

@@ -8,11 +8,14 @@ import { canonicalHost } from '../../support/names.ts'
 import { MINUTE } from '../../support/time.ts'
 import { clusterNames } from '../clusters.ts'
 import { pageOf, paging } from '../paging.ts'
+import { flag } from '../shapes.ts'
 import { hostIn } from './question.ts'
 
 export const hostQuery = z.strictObject({
   cluster: z.string().optional(),
   search: z.string().max(500).optional().describe('Words that must all occur in the host, its objects or its errors'),
+  host: z.string().optional().describe('Only the host of exactly this name'),
+  outdated: flag.describe('Only hosts that are out of date'),
   health: healthShape.optional(),
   next: paging.next,
   limit: z.coerce.number().int().min(1).max(1000).default(100),
@@ -93,7 +96,8 @@ export async function listHosts(runtime: Runtime, query: HostQuery): Promise<Hos
     times.push(reading.at)
     return reading.hosts
   })
-  const found = hosts.flat().filter(matcher(search))
+  const isAskedFor = ({ host, outdated }: Host) => host === (query.host ?? host) && (!query.outdated || !!outdated)
+  const found = hosts.flat().filter(isAskedFor).filter(matcher(search))
   const matched = found.filter(({ health }) => health === (query.health ?? health))
   return {
     ...pageOf(matched, positionOf, query),
