@@ -48,7 +48,7 @@ export interface Examination {
 type Packed = ItemKey & { body: Uint8Array }
 /** A counter for each group. The epoch tells them from those of a cluster that had the same name. */
 type Revisions = { epoch?: string } & Record<`b${number}`, number>
-type Cached = Map<string, { revision: string; shards: Shard[] }>
+type Cached = Map<string, { revision: string; shards: Promise<Shard[]> }>
 
 const BUCKETS = 64
 const REVISIONS = 'revisions'
@@ -94,8 +94,9 @@ export class HostStore {
   async examined(cluster: string, examination: Examination): Promise<void> {
     const at = { pk: healthOf(cluster), sk: examination.controller }
     const earlier = await this.table.get<Packed>(at)
-    const item: Packed = { ...at, body: pack(examination) }
-    if (!earlier || !same(examination, unpack(earlier))) await this.table.put(item)
+    // An update, since the resync function has no right to put items.
+    if (!earlier || !same(examination, unpack(earlier)))
+      await this.table.update(at, { set: { body: pack(examination) } })
   }
 
   /** All of a cluster. It reads only the shards that may have changed since this process last asked. */
@@ -107,14 +108,17 @@ export class HostStore {
     )
     const cached = memoised(this.#cache, cluster, (): Cached => new Map())
     const stale = revisions.filter(([group, revision]) => cached.get(group)?.revision !== revision)
-    const fresh =
-      stale.length > BUCKETS / 4
-        ? await this.#query(cluster)
-        : (await inParallel(stale, ([group]) => this.#query(cluster, `${group}#`))).flat()
-    const byGroup = groupBy(fresh, ({ key }) => groupOf(key))
-    for (const [group, revision] of stale) cached.set(group, { revision, shards: byGroup.get(group) ?? [] })
+    // Readers that come while this one waits share its read.
+    const fresh = this.#groups(
+      cluster,
+      stale.map(([group]) => group),
+    )
+    for (const [group, revision] of stale)
+      cached.set(group, { revision, shards: fresh.then((byGroup) => byGroup.get(group) ?? []) })
+    fresh.catch(() => stale.forEach(([group]) => cached.delete(group)))
+    const shards = await all(revisions.map(async ([group]) => cached.get(group)?.shards ?? []))
     return {
-      shards: revisions.flatMap(([group]) => cached.get(group)?.shards ?? []),
+      shards: shards.flat(),
       examinations: items.filter(({ sk }) => sk !== REVISIONS).map((item) => unpack(item) as Examination),
     }
   }
@@ -125,6 +129,14 @@ export class HostStore {
       [],
       items.flat().map(({ pk, sk }) => ({ pk, sk })),
     )
+  }
+
+  async #groups(cluster: string, groups: string[]): Promise<Map<string, Shard[]>> {
+    const shards =
+      groups.length > BUCKETS / 4
+        ? await this.#query(cluster)
+        : (await inParallel(groups, (group) => this.#query(cluster, `${group}#`))).flat()
+    return groupBy(shards, ({ key }) => groupOf(key))
   }
 
   async #query(cluster: string, prefix?: string): Promise<Shard[]> {

@@ -175,6 +175,7 @@ t.test('7: soft delete', async (t) => {
 t.test('8: converged means silent', async (t) => {
   const { world, cloud } = await widgetWorld(t)
   await world.apply(widget('red', { mounted: 'yes' }), widget('blue'), widget('green'))
+  await world.resync()
   const event = await world.counting(() => world.patch(CONFIG_MAP, 'red', { metadata: { annotations: { a: 'b' } } }))
   t.strictSame([event.cloud, event.writes], [[], []], 'an event trusts the records')
   const resync = await world.counting(() => world.resync())

@@ -221,6 +221,33 @@ t.test('while the old controller runs, hosts wait for as long as it takes', asyn
   t.fits(await toolsOf(world).host(BLOG), { health: 'waiting', cause: { code: 'Observing' } })
 })
 
+t.test('a search', async (t) => {
+  const { world, admin } = await published(t)
+  await world.apply(ingress('any', [rule('*.apps.example.com')]), ingress('books', [rule('xn--bcher-kva.example.com')]))
+  for (const [search, expected] of [
+    ['shop.example.com/api', [SHOP]],
+    ['shop.example.com:443', [SHOP]],
+    ['https://SHOP.example.com./cart?id=1', [SHOP]],
+    ['Ingress/shop', [SHOP]],
+    ['ingress/default/blog', [BLOG]],
+    ['default/store', [SHOP]],
+    ['one.apps.example.com', ['*.apps.example.com']],
+    ['bücher.example.com', ['xn--bcher-kva.example.com']],
+    ['shop blog', []],
+    ['.*', []],
+  ])
+    t.strictSame(
+      (await admin.get('hosts', { search })).items.map(({ host }) => host),
+      expected,
+      search,
+    )
+  t.fits(
+    await admin.get('hosts', { search: SHOP, health: 'failing' }),
+    { matched: 0, counts: { ready: 1 } },
+    'tells what the filter hides',
+  )
+})
+
 t.test('what it costs', async (t) => {
   const { world, list } = await published(t)
   await world.apply(...numbered(100, site))
@@ -239,4 +266,8 @@ t.test('what it costs', async (t) => {
   const again = await world.counting(list)
   t.strictSame(ofHosts(again), ['Query health'], 'a reader that is up to date reads no host')
   t.notMatch(again.table.join(), /record/)
+
+  await world.reconfigure()
+  const together = await world.counting(() => Promise.all([list(), list()]))
+  t.strictSame(ofHosts(together).sort(), ['Query health', 'Query health', 'Query hosts'], 'two readers share a read')
 })

@@ -171,7 +171,7 @@ t.test('a Gateway whose pods are only marked', async (t) => {
   })
 
   await t.test('fails when its certificate expires, with no pass', async (t) => {
-    t.match((await host(SHOP)).chain.at(-1).label, 'Certificate, expires within a day')
+    t.equal((await host(SHOP)).chain.at(-1).label, 'Certificate, expires within a day')
     world.clock.time += 2 * DAY
     await expectFailing(t, [SHOP], { code: 'CertificateExpired' })
   })

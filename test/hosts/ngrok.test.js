@@ -1,3 +1,4 @@
+import { until } from '../../infra/sandbox/processes.ts'
 import { DEPLOYMENT, SERVICE } from '../../lib/kube/kinds.ts'
 import { HOUR, MINUTE } from '../../lib/support/time.ts'
 import { AGENT, agent, cloud, CLOUD, DENY, domain, ngrokWorld, OURS, policy, POLICY, rules } from '../ngrok/setup.js'
@@ -138,6 +139,21 @@ t.test('an upstream is a backend only if it names a Service', async (t) => {
     await world.resync()
     t.equal((await host(APP)).health, health, url)
   }
+})
+
+t.test('without the right to read backends, hosts are published and marked as not verified', async (t) => {
+  const { world, host } = await online(t)
+  const withoutOptional = (module) => ({
+    ...module,
+    installation: (namespace) => ({ ...module.installation(namespace), optional: [] }),
+  })
+  await world.reconfigure({ modules: world.runtime.targets.map(({ module }) => withoutOptional(module)) })
+  await until('the narrower role', async () => (await world.resync(), (await host(APP)).unverified))
+  await world.apply(agent('other'))
+  await world.resync()
+  t.fits(await host('other.ngrok.app'), { health: 'ready', unverified: /cannot get resource "services"/ })
+  t.fits(await host(EDGE), { health: 'ready', unverified: undefined })
+  t.fits((await world.state.clusters.heartbeats(CLUSTER))[0], { error: undefined })
 })
 
 t.test('stored hosts that were lost, or left behind, are put right by a resync', async (t) => {
