@@ -6,10 +6,14 @@ import { secretsFor } from '../lib/app/secrets.ts'
 import { loadConfig } from '../lib/config/load.ts'
 import type { QueueItem } from '../lib/contract/index.ts'
 import { Receiver, resync, work, type Target } from '../lib/engine/index.ts'
+import { adminRoutes } from '../lib/http/admin/index.ts'
+import { metricsRoute } from '../lib/http/metrics.ts'
+import { createServer } from '../lib/http/server.ts'
 import { connect, type TableLocation } from '../lib/state/connect.ts'
 import { stateIn } from '../lib/state/index.ts'
 import { Table } from '../lib/state/table.ts'
 import { createLog } from '../lib/telemetry/log.ts'
+import { PrometheusMeter } from '../lib/telemetry/prometheus.ts'
 
 export interface Cost {
   milliseconds: number
@@ -18,7 +22,7 @@ export interface Cost {
   peakMegabytes: number
 }
 
-const [file = '', where = ''] = process.argv.slice(2)
+const [file = '', where = '', token = ''] = process.argv.slice(2)
 const config = await loadConfig(file)
 const location = JSON.parse(where) as TableLocation
 const client = connect(location)
@@ -46,28 +50,44 @@ const runtime = createRuntime(config, {
   ...{ clock: Date, log: createLog('error', secrets), secrets, around: directly },
 })
 
-/** A job is `resync`, or the name of an Ingress that has changed. */
-async function perform(job: string): Promise<void> {
-  if (job === 'resync') {
-    const heartbeat = await resync(runtime, runtime.targets[0] as Target)
-    if (heartbeat?.marked !== 0) throw new Error(`The cluster is not converged: ${JSON.stringify(heartbeat)}`)
-    return
-  }
+async function get(...urls: string[]): Promise<void> {
+  const app = createServer(runtime)
+  adminRoutes(app, { config, runtime, requestResync: () => Promise.resolve() })
+  metricsRoute(app, { config, runtime, meter: new PrometheusMeter() })
+  const headers = { authorization: `Bearer ${token}` }
+  for (const { statusCode, body } of await Promise.all(urls.map((url) => app.inject({ url, headers }))))
+    if (statusCode !== 200) throw new Error(body)
+}
+
+async function handleChange(): Promise<void> {
   const change = {
     cluster: 'bench',
     group: 'networking.k8s.io',
     resource: 'ingresses',
     namespace: 'default',
-    name: job,
+    name: 's0',
   }
   await new Receiver(runtime).receive('bench', 'audit', { changes: [change], skipped: 0 })
   for (let item = queued.shift(); item; item = queued.shift()) await work(runtime, item.key)
 }
 
-process.on('message', (job: string) => {
+const JOBS = {
+  change: handleChange,
+  async resync(): Promise<void> {
+    const heartbeat = await resync(runtime, runtime.targets[0] as Target)
+    if (heartbeat?.marked !== 0) throw new Error(`The cluster is not converged: ${JSON.stringify(heartbeat)}`)
+  },
+  records: () => runtime.state.records.list('bench'),
+  refresh: () => get('/admin/api/status', '/admin/api/hosts'),
+  scrape: () => get('/metrics'),
+}
+
+export type Job = keyof typeof JOBS
+
+process.on('message', (job: Job) => {
   Object.assign(spent, { readUnits: 0, writeUnits: 0 })
   const startedAt = performance.now()
-  void perform(job).then(() => {
+  void JOBS[job]().then(() => {
     const cost: Cost = {
       ...spent,
       milliseconds: performance.now() - startedAt,

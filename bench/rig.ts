@@ -4,21 +4,25 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as pause } from 'node:timers/promises'
 import { ControlPlane, randomToken } from '../infra/sandbox/control-plane.ts'
+import { sliceFor } from '../infra/sandbox/endpoints.ts'
 import { install } from '../infra/sandbox/install.ts'
 import type { Applied } from '../infra/sandbox/kubectl.ts'
+import { Kubelet } from '../infra/sandbox/kubelet.ts'
 import { freePort, startChild, until, type Child } from '../infra/sandbox/processes.ts'
+import { ConnectorRunner } from '../infra/sandbox/simulators/cloudflare/connector.ts'
 import { CloudflareSimulator } from '../infra/sandbox/simulators/cloudflare/index.ts'
 import type { SimulatedRule } from '../infra/sandbox/simulators/cloudflare/rules.ts'
 import type { ClusterSettings } from '../lib/config/cluster.ts'
 import { loadConfig } from '../lib/config/load.ts'
 import { modulesFor } from '../lib/controllers/index.ts'
-import { INGRESS } from '../lib/kube/kinds.ts'
-import type { Ingress } from '../lib/kube/objects.ts'
+import { INGRESS, SERVICE } from '../lib/kube/kinds.ts'
+import type { Ingress, Service } from '../lib/kube/objects.ts'
 import { inParallel } from '../lib/support/batches.ts'
 
 export const PROVIDER_LATENCY = 50
 export const TUNNEL = 'bench'
 export const WEBHOOK_TOKEN = randomToken()
+export const READER_TOKEN = randomToken()
 
 /** `kept-alive` is the baseline operator with a pool of connections for its writes. */
 type Contender = 'gatehouse' | 'baseline' | 'kept-alive'
@@ -89,6 +93,7 @@ export class Rig {
     this.config = await plane.write('gatehouse.yaml', {
       listen: { port, tls: { certFile: 'tls.crt', keyFile: 'tls.key' } },
       resyncInterval: '24h',
+      readOnlyToken: READER_TOKEN,
       clusters: {
         bench: { kubeconfig: 'gatehouse.kubeconfig', webhookToken: WEBHOOK_TOKEN, cloudflare: section, ...sections },
         ...clusters,
@@ -106,6 +111,7 @@ export class Rig {
       await install(plane.kubectl, modules, 'gatehouse-system'),
     )
     await plane.kubectl.apply('{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}]}}')
+    await plane.kubectl.apply(sliceFor((await plane.kubectl.get<Service>(SERVICE, 'web')) as Service))
 
     const args =
       contender === 'gatehouse'
@@ -120,6 +126,10 @@ export class Rig {
       options,
     )
     await until('the tunnel', () => (this.#child?.assertRunning(), cloudflare.tunnel(TUNNEL)))
+    if (contender === 'gatehouse') {
+      const kubelet = new Kubelet(plane.kubectl, [new ConnectorRunner(cloudflare, plane.kubectl)])
+      await until('the connector', () => kubelet.sync())
+    }
     await this.grow(1)
   }
 

@@ -12,7 +12,7 @@ const figure = (value: number, unit: string): string => `${Number(value.toPrecis
 
 export function formatted({ work, unit, ours, baseline, target }: Row): string {
   const result = baseline === undefined ? ours : ours / baseline
-  const ratio = baseline === undefined ? '' : `${result.toFixed(2)}×`
+  const ratio = baseline === undefined ? '' : `${result < 0.1 ? result.toPrecision(2) : result.toFixed(2)}×`
   const verdict =
     target === undefined
       ? ''

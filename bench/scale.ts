@@ -5,17 +5,26 @@ import { until } from '../infra/sandbox/processes.ts'
 import { openState } from '../lib/app/store.ts'
 import { loadConfig } from '../lib/config/load.ts'
 import type { TableLocation } from '../lib/state/connect.ts'
-import type { Cost } from './probe.ts'
-import { compiled, ingress, median, Rig } from './rig.ts'
+import type { Cost, Job } from './probe.ts'
+import { compiled, ingress, median, READER_TOKEN, Rig } from './rig.ts'
 import type { Row } from './row.ts'
 
-type Ask = (job: string) => Promise<Cost>
+type Ask = (job: Job) => Promise<Cost>
 
 interface Costs {
   resync: Cost
   coldResync: Cost
   warmChange: Cost
   coldChange: Cost
+  records: Cost
+  refresh: Reading
+  scrape: Reading
+}
+
+/** By a process that has read nothing yet, and by one that has missed a single change. */
+interface Reading {
+  cold: Cost
+  warm: Cost
 }
 
 /** us-east-1 list prices in dollars, with no free tier. */
@@ -34,7 +43,7 @@ const IDLE_POLLS = (2 * 5 * MONTH_SECONDS) / 20
 async function withProbe<T>(rig: Rig, location: TableLocation, use: (ask: Ask) => Promise<T>): Promise<T> {
   const profiling = process.env.BENCH_PROFILE ? ['--cpu-prof', `--cpu-prof-dir=${process.env.BENCH_PROFILE}`] : []
   // Lambda sizes the heap to the function's memory. Left alone, V8 would size it to this machine's.
-  const probe = fork(await compiled('probe'), [rig.config, JSON.stringify(location)], {
+  const probe = fork(await compiled('probe'), [rig.config, JSON.stringify(location), READER_TOKEN], {
     execArgv: ['--max-old-space-size=400', ...profiling],
   })
   const exited = once(probe, 'exit')
@@ -69,8 +78,14 @@ async function costsAt(rig: Rig, objects: number): Promise<Costs> {
   const store = await openState(config)
   const change = async (ask: Ask, port: number) => {
     await rig.plane.kubectl.apply(ingress(0, port))
-    return ask('s0')
+    return ask('change')
   }
+  const reading = (job: Job, port: number) =>
+    withProbe(rig, store.location, async (ask): Promise<Reading> => {
+      const cold = await ask(job)
+      await withProbe(rig, store.location, (other) => change(other, port))
+      return { cold, warm: await ask(job) }
+    })
   try {
     const [coldResync, resync] = await withProbe(rig, store.location, async (ask) => {
       const first = await ask('resync')
@@ -86,7 +101,9 @@ async function costsAt(rig: Rig, objects: number): Promise<Costs> {
       await withProbe(rig, store.location, (other) => change(other, 82))
       return [cold, await change(ask, 83)] as const
     })
-    return { resync, coldResync, coldChange, warmChange }
+    const records = await withProbe(rig, store.location, (ask) => ask('records'))
+    const [refresh, scrape] = [await reading('refresh', 84), await reading('scrape', 85)]
+    return { resync, coldResync, coldChange, warmChange, records, refresh, scrape }
   } finally {
     await store.close()
   }
@@ -104,6 +121,14 @@ export async function scale(): Promise<Row[]> {
   const [small, medium, large] = [await at(100), await at(1000), await at(10_000)]
   const units = ({ readUnits, writeUnits }: Cost) => readUnits + writeUnits
   const change = 'Capacity for one change, 10,000 against 100'
+  const againstRecords = (what: string, reading: Reading): Row[] =>
+    (['cold', 'warm'] as const).map((state) => ({
+      work: `Capacity for ${what} against a full read, 10,000 hosts, ${state}`,
+      unit: 'units',
+      ours: units(reading[state]),
+      baseline: units(large.records),
+      target: 0.05,
+    }))
   return [
     {
       work: 'Resync, 10,000 objects against 1,000',
@@ -126,6 +151,8 @@ export async function scale(): Promise<Row[]> {
       ours: units(large.coldChange),
       baseline: units(small.coldChange),
     },
+    ...againstRecords('a dashboard refresh', large.refresh),
+    ...againstRecords('a metrics scrape', large.scrape),
     { work: 'An idle cluster of 100 objects', unit: '$ a month', ours: monthlyCost(small), target: 1 },
   ]
 }
