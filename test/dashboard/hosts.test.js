@@ -33,29 +33,28 @@ t.test('a host gathers what every controller made for it, and is as well as the 
   t.strictSame(stages, { route: 'ready', dns: 'ready', certificate: 'waiting' })
 })
 
-t.test(
-  'failing hosts come first, one that needs a failing tunnel has its cause, and leftovers do not count',
-  async (t) => {
-    const { fill, hosts, names } = await start(t)
-    const leftover = { state: 'soft-deleted', purgeAt: 5 }
-    await fill('prod', 'cloudflare', [
-      ...published('a.example.com'),
-      serving('certificate', 'a.example.com', leftover),
-      serving('certificate', 'b.example.com', leftover),
-      serving('tunnel', 'main', { hosts: undefined, failure: failure('out of tunnels') }),
-      serving('route', 'c.example.com', { state: 'pending', needs: ['tunnel:main'] }),
-      ...published('d.example.com', { failure: failure('an A record is in the way') }),
-    ])
-    const { items, counts } = await hosts()
-    t.strictSame(
-      items.map(({ host, health }) => `${host[0]} ${health}`),
-      ['c failing', 'd failing', 'a ready', 'b leaving'],
-    )
-    t.strictSame(counts, { failing: 2, waiting: 0, ready: 1, leaving: 1 })
-    t.equal(items[0].cause.message, 'out of tunnels')
-    t.strictSame(await names({ health: 'leaving' }), ['b.example.com'])
-  },
-)
+t.test('failing hosts come first, with their cause, and leftovers do not count', async (t) => {
+  const { fill, hosts, names } = await start(t)
+  const leftover = { state: 'soft-deleted', purgeAt: 5 }
+  await fill('prod', 'certificates', [
+    ...published('a.example.com'),
+    serving('certificate', 'a.example.com', leftover),
+    serving('certificate', 'b.example.com', leftover),
+  ])
+  await fill('prod', 'cloudflare', [
+    serving('tunnel', 'main', { owner: undefined, hosts: undefined, failure: failure('out of tunnels') }),
+    serving('route', 'c.example.com', { state: 'pending', needs: ['tunnel:main'] }),
+    ...published('d.example.com', { failure: failure('an A record is in the way') }),
+  ])
+  const { items, counts } = await hosts()
+  t.strictSame(
+    items.map(({ host, health }) => `${host[0]} ${health}`),
+    ['c failing', 'd failing', 'a ready', 'b leaving'],
+  )
+  t.strictSame(counts, { failing: 2, waiting: 0, ready: 1, leaving: 1 })
+  t.equal(items[0].cause.message, 'out of tunnels')
+  t.strictSame(await names({ health: 'leaving' }), ['b.example.com'])
+})
 
 t.test('a route is not ready while its connector is not', async (t) => {
   const { fill, hosts } = await start(t)
