@@ -7,13 +7,15 @@ const LAYERS = {
   telemetry: ['contract', 'support'],
   triggers: ['contract', 'support', 'kube'],
   hosts: ['contract', 'support', 'state'],
-  engine: ['contract', 'support', 'state', 'kube', 'hosts'],
+  history: ['contract', 'support', 'state'],
+  notifications: ['contract', 'support', 'state', 'hosts'],
+  engine: ['contract', 'support', 'state', 'kube', 'hosts', 'history'],
   manifests: ['contract', 'support', 'kube', 'triggers'],
   providers: ['contract', 'support'],
   routes: ['contract', 'support', 'kube', 'config/values'],
   controllers: ['contract', 'support', 'kube', 'routes', 'providers', 'manifests', 'config/values', 'config/google'],
   config: ['contract', 'support', 'controllers/index'],
-  operations: ['contract', 'support', 'state', 'kube', 'hosts', 'engine', 'manifests', 'config'],
+  operations: ['contract', 'support', 'state', 'kube', 'hosts', 'history', 'engine', 'manifests', 'config'],
   http: ['contract', 'support', 'state', 'triggers', 'hosts', 'engine', 'operations', 'telemetry', 'config'],
 }
 

@@ -23,7 +23,7 @@ export function createRuntime(
   parts: RuntimeParts,
   { only, modules = modulesFor }: RuntimeOptions = {},
 ): Runtime {
-  const { softDeleteGrace, deletionHold, timeouts } = config
+  const { softDeleteGrace, deletionHold, timeouts, history } = config
   const { secrets, around } = parts
   const routings = new Map<string, Routing[]>()
   const targets = Object.entries(config.clusters).flatMap(([cluster, settings]): Target[] => {
@@ -43,7 +43,7 @@ export function createRuntime(
   return {
     ...parts,
     targets,
-    policy: { softDeleteGrace, deletionHold, timeouts },
+    policy: { softDeleteGrace, deletionHold, timeouts, history },
     resourceTypes: RESOURCE_TYPES,
     routings: (cluster) => routings.get(cluster) ?? [],
   }

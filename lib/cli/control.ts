@@ -1,4 +1,6 @@
 import type { Command } from 'commander'
+import type { z } from 'zod'
+import type { resyncShape } from '../operations/steer/control.ts'
 import type { Client } from './client.ts'
 import {
   clusterCommand,
@@ -24,6 +26,14 @@ async function showWhenSettled(client: Client, options: Options, awaited: Awaite
   return outcomeOf(status, awaited.cluster)
 }
 
+function resyncView({ stopped }: z.output<typeof resyncShape>, clusters: number): string[] {
+  const skipped = stopped.map(
+    (it) => `${it.cluster} is ${it.stopped}, so it is not resynced. Run "gatehouse resume ${it.cluster}" first.`,
+  )
+  if (stopped.length === 0) return ['The resync was requested.']
+  return clusters > stopped.length ? [...skipped, 'The resync of the other clusters was requested.'] : skipped
+}
+
 export function addControlling(program: Command): void {
   clusterCommand(program, 'resync [cluster]', {
     summary: 'compare everything with the clusters and the clouds, and mend what differs',
@@ -38,8 +48,11 @@ export function addControlling(program: Command): void {
         const started = await withProgress('Comparing', () => client.post('resync', { cluster }))
         if (options.wait)
           return showWhenSettled(client, options, { cluster, timeout: options.timeout, resyncAt: started.at })
-        show(options, started, () => ['The resync was requested.'])
-        remarkIfAlone(client)
+        // An earlier release does not say which clusters are stopped.
+        const { stopped = [] } = started as Partial<typeof started>
+        const clusters = stopped.length > 0 && !cluster ? (await client.get('status', {})).clusters.length : 1
+        show(options, { ...started, stopped }, (answer) => resyncView(answer, clusters))
+        if (clusters > stopped.length) remarkIfAlone(client)
         return EXIT.ok
       }),
     )

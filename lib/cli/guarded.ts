@@ -16,7 +16,7 @@ import {
 } from './command.ts'
 import { carryOut, consents, planFor, type Consent, type Request } from './confirm.ts'
 import { exitCodeOf } from './inspect.ts'
-import { colors, printJson, show, withProgress } from './output.ts'
+import { colors, print, printJson, show, withProgress } from './output.ts'
 import { remarkIfAlone, settle } from './settle.ts'
 import { hasSteps, planView } from './views/plan.ts'
 
@@ -61,6 +61,7 @@ async function perform(client: Client, request: Request, options: Options, follo
   }
 
   let result = await carryOut(client, request, plan, options.timeout)
+  if (result.started && !options.json) print('Started.')
   if (result.finished && followUp) {
     const errors = options.wait ? await followUp(client, request, options.timeout) : []
     result = { ...result, errors, finished: errors.length === 0 }

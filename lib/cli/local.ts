@@ -23,6 +23,7 @@ import { createLog } from '../telemetry/log.ts'
 import { typed, type Call, type Client } from './client.ts'
 import type { Options } from './options.ts'
 import { remark } from './output.ts'
+import { osUser } from './user.ts'
 
 /** What cannot be looked at is not missing. */
 const isMissing = (path: string): Promise<boolean> =>
@@ -68,7 +69,7 @@ export async function localClient(file: string, options: Options & { writes: boo
     await inParallel(targetsIn(cluster), (target) => resync(runtime, target))
     await forwardResync(runtime, cluster)
   }
-  const caller: Caller = { config, runtime, requestResync, readOnly: false }
+  const caller: Caller = { config, runtime, requestResync, readOnly: false, user: `${osUser()} (--config)` }
   let dashboard: FastifyInstance | undefined
 
   const call: Call = async (method, name, input) => {

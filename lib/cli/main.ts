@@ -6,6 +6,7 @@ import { addDashboard } from './dashboard.ts'
 import { refusingEmptyFlags } from './empty-flags.ts'
 import { dieOfWhatNobodyCatches, leave, report } from './exit.ts'
 import { addMigrating, addRemoving } from './guarded.ts'
+import { addHistory } from './history.ts'
 import { addInspecting } from './inspect.ts'
 import { addManifests } from './manifests.ts'
 import { addSandbox } from './sandbox.ts'
@@ -18,7 +19,7 @@ dieOfWhatNobodyCatches()
 
 const GROUPS = {
   'Run:': [addSandbox, addServe, addManifests],
-  'Look:': [addInspecting, addDashboard],
+  'Look:': [addInspecting, addHistory, addDashboard],
   'Steer:': [addControlling, addRemoving],
   'Arrive and leave:': [addMigrating],
 }

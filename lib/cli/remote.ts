@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises'
 import type { Server } from 'node:http'
 // Node 20's own fetch never settles when its first connection is cut.
 import { fetch, getGlobalDispatcher, type Response } from 'undici'
-import { messageOf } from '../contract/index.ts'
+import { messageOf, USER_HEADER } from '../contract/index.ts'
 import { proxyFor, through } from '../support/agents.ts'
 import { tunnelThrough } from '../support/dispatchers.ts'
 import { isPlainObject } from '../support/hash.ts'
@@ -13,6 +13,7 @@ import { typed, type Call, type Client } from './client.ts'
 import type { Options } from './options.ts'
 import type { Send } from './proxy.ts'
 import type { Authorise } from './sigv4.ts'
+import { osUser } from './user.ts'
 
 /** As long as a Lambda function can run. */
 const TIMEOUT = 15 * MINUTE
@@ -42,7 +43,8 @@ export const regionOf = (url: URL): string | undefined => FUNCTION_URL.exec(url.
 async function authoriser(base: URL, options: Options): Promise<Authorise> {
   const { awsRegion, token: given = awsRegion ? undefined : process.env.GATEHOUSE_TOKEN } = options
   const token = await tokenIn({ ...options, token: given })
-  if (token) return () => Promise.resolve({ authorization: `Bearer ${token}` })
+  if (token)
+    return () => Promise.resolve({ authorization: `Bearer ${token}`, [USER_HEADER]: encodeURIComponent(osUser()) })
   const region = awsRegion ?? regionOf(base)
   if (region) return (await import('./sigv4.ts')).signerFor(region)
   throw new Error('Give the admin token in GATEHOUSE_TOKEN or with --token-file, or sign for IAM with --aws-region')

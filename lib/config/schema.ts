@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { exclusiveResources } from '../controllers/index.ts'
-import { SECOND } from '../support/time.ts'
+import { DAY, MINUTE, parseDuration, SECOND } from '../support/time.ts'
 import { aws } from './aws.ts'
 import { cluster } from './cluster.ts'
 import { duration, text, tokens, url } from './values.ts'
@@ -28,6 +28,19 @@ const clusterName = z
 const positive = (fallback: string) =>
   duration(fallback).refine((value) => value >= SECOND / 10, 'expected at least 100ms')
 
+const RETENTION = 'expected a duration of at least 1m, such as 30d or 12h'
+const withDays = (value: string): number =>
+  /^\d{1,5}d$/.test(value) ? parseInt(value) * DAY : (parseDuration(value) ?? 0)
+
+const history = z.strictObject({
+  retention: z
+    .string({ error: RETENTION })
+    .refine((value) => withDays(value) >= MINUTE, RETENTION)
+    .transform(withDays)
+    .prefault('30d'),
+  maxEntries: z.int().min(1).max(100_000).default(10_000),
+})
+
 export const schema = z
   .strictObject({
     listen: listen.prefault({}).describe('Where `gatehouse serve` listens'),
@@ -45,6 +58,7 @@ export const schema = z
       .strictObject({ pass: positive('60s'), call: positive('15s') })
       .prefault({})
       .describe('The longest that one pass, and one call within it, may take'),
+    history: history.prefault({}).describe('How long the history is kept, and how many entries of each cluster'),
     aws: aws.prefault({}),
     clusters: z
       .record(clusterName, cluster)

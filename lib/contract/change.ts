@@ -57,3 +57,6 @@ export const fullName = (key: Key): string => `${key.cluster}/${keyName(key)}`
 
 /** Our field manager, and the start of our user agent. Triggers tell our own writes by it. */
 export const MANAGER = 'gatehouse'
+
+/** The header in which a caller of the admin API gives its name, percent-encoded. Nothing checks it. */
+export const USER_HEADER = 'x-gatehouse-user'

@@ -57,6 +57,7 @@ export interface Step {
   type: string
   name: string
   owner?: ObjectRef
+  hosts?: string[]
   why: string
   error?: string
 }

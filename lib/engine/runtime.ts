@@ -13,6 +13,7 @@ import {
   type Secrets,
 } from '../contract/index.ts'
 import type { KubeApi } from '../kube/api.ts'
+import type { HistoryLimits } from '../state/history.ts'
 import type { State } from '../state/index.ts'
 import { oneLine } from '../support/text.ts'
 
@@ -31,6 +32,7 @@ export interface Policy {
   /** Removals wait for approval when more than `objects`, and more than `share` of all, vanish unseen. */
   deletionHold: { objects: number; share: number }
   timeouts: { pass: number; call: number }
+  history: HistoryLimits
 }
 
 /** One controller in one cluster. */

@@ -21,13 +21,16 @@ const fingerprint = (token: string): Buffer => hash('sha256', token, 'buffer')
 /** Compares in constant time. */
 export const isSameToken = (a: string, b: string): boolean => timingSafeEqual(fingerprint(a), fingerprint(b))
 
-/** With no accepted token, nothing is accepted. */
-export async function isAccepted(
+/** Which of the accepted tokens was presented, or -1. With no accepted token, nothing is accepted. */
+export async function indexOfToken(
   presented: string | undefined,
   accepted: SecretRef[] | undefined,
   secrets: Secrets,
-): Promise<boolean> {
-  if (!presented) return false
+): Promise<number> {
+  if (!presented) return -1
   const tokens = await Promise.all((accepted ?? []).map((ref) => secrets.read(ref)))
-  return tokens.filter((token) => isSameToken(token, presented)).length > 0
+  return tokens.map((token) => isSameToken(token, presented)).indexOf(true)
 }
+
+export const isAccepted = async (...given: Parameters<typeof indexOfToken>): Promise<boolean> =>
+  (await indexOfToken(...given)) >= 0

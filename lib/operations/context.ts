@@ -5,6 +5,8 @@ import type { Runtime } from '../engine/index.ts'
 export interface OperationContext {
   config: Config
   runtime: Runtime
+  /** Who asks, as the history names them. */
+  user?: string
   /** Starts a resync of one cluster, or of all, and need not wait for it. */
   requestResync(cluster?: string): Promise<void>
 }

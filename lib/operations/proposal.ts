@@ -20,6 +20,7 @@ const change = z.object({
   type: z.string(),
   name: z.string(),
   owner: objectRef.optional(),
+  hosts: texts.optional(),
   why: z.string(),
   error: z.string().optional().describe('Why it cannot be done'),
   held: z.boolean().optional().describe('It waits for approval'),
@@ -42,6 +43,7 @@ export type PlanPage = z.output<typeof planPage>
 export const resultShape = z.object({
   finished: z.boolean().describe('If false, ask for the plan again and carry out what is left'),
   done: z.int(),
+  started: z.boolean().optional().describe('The work was handed to a pass, and may still fail. The history will tell'),
   waiting: texts.describe('What will pass by itself'),
   errors: texts,
 })
@@ -56,6 +58,8 @@ export interface Plan {
 /** A plan that an operator must have seen before it is carried out. */
 export interface Proposal extends Plan {
   carryOut(): Promise<TaskResult[]>
+  /** Carrying it out only starts the work. */
+  onlyStarts?: boolean
 }
 
 export const isFinished = ({ waiting = [], errors = [] }: TaskResult): boolean => waiting.length + errors.length === 0
@@ -68,7 +72,7 @@ export const changeFor = (key: Key, step: Step | Omit<PlannedChange, 'cluster'>)
   ...step,
 })
 
-const isFinding = ({ action }: PlannedChange): boolean => action === 'unsupported' || action === 'meaning'
+export const isFinding = ({ action }: PlannedChange): boolean => action === 'unsupported' || action === 'meaning'
 
 /** What makes two changes the same. The reason of a step is left out, as it may name a time. */
 const identityOfChange = (line: PlannedChange): string =>
@@ -125,5 +129,6 @@ export async function confirm(request: object, proposal: Proposal, hash: string)
   const waiting = bounded(parts.flatMap((part) => part.waiting ?? []))
   const errors = bounded(parts.flatMap((part) => part.errors ?? []))
   const done = parts.reduce((sum, part) => sum + (part.done ?? 0), 0)
-  return { finished: isFinished({ waiting, errors }), done, waiting, errors }
+  const started = proposal.onlyStarts && done > 0 && { started: true }
+  return { finished: isFinished({ waiting, errors }), done, ...started, waiting, errors }
 }

@@ -2,6 +2,7 @@ import { Budgets } from './budgets.ts'
 import { Claims } from './claims.ts'
 import { Clusters } from './clusters.ts'
 import { Dependencies } from './dependencies.ts'
+import { HistoryStore } from './history.ts'
 import { HostStore } from './hosts.ts'
 import { RecordStore } from './records.ts'
 import type { Table } from './table.ts'
@@ -15,6 +16,7 @@ export interface State {
   budgets: Budgets
   clusters: Clusters
   hosts: HostStore
+  history: HistoryStore
 }
 
 /** `soleSince`: since when this process has been the table's only user. Older leases then need not run out. */
@@ -27,5 +29,6 @@ export function stateIn(table: Table, soleSince = 0): State {
     budgets: new Budgets(table),
     clusters: new Clusters(table),
     hosts: new HostStore(table),
+    history: new HistoryStore(table),
   }
 }

@@ -54,6 +54,7 @@ export interface Page {
   prefix?: string
   after?: string
   limit?: number
+  backwards?: boolean
 }
 
 type Attributes = Record<string, AttributeValue>
@@ -74,7 +75,7 @@ export class Table {
     return Item && (decode(Item) as T)
   }
 
-  async query<T>(pk: string, { prefix, after, limit = Infinity }: Page = {}): Promise<(T & ItemKey)[]> {
+  async query<T>(pk: string, { prefix, after, limit = Infinity, backwards }: Page = {}): Promise<(T & ItemKey)[]> {
     const items: (T & ItemKey)[] = []
     let start = after === undefined ? undefined : encode({ pk, sk: after })
     do {
@@ -83,6 +84,7 @@ export class Table {
         KeyConditionExpression: prefix ? 'pk = :pk AND begins_with(sk, :prefix)' : 'pk = :pk',
         ExpressionAttributeValues: encode({ ':pk': pk, ...(prefix && { ':prefix': prefix }) }),
         ConsistentRead: true,
+        ScanIndexForward: backwards ? false : undefined,
         ExclusiveStartKey: start,
         Limit: limit === Infinity ? undefined : limit - items.length,
       })

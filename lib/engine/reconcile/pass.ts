@@ -40,7 +40,7 @@ export interface Failed {
 
 type Observable = Item<unknown> & { type: string; sharing?: Sharing }
 
-type Named = Pick<ResourceRecord, 'type' | 'name' | 'owner'>
+type Named = Pick<ResourceRecord, 'type' | 'name' | 'owner' | 'hosts'>
 
 /** When a provider's settings have been removed, its resources stay, and their records say why. */
 export function driverFor({ controller }: Target, type: string): Driver {
@@ -111,7 +111,7 @@ export class Pass {
     return this.scope.target.controller.desiredState(this.key.name, { ...this.view(), records: this.records.watch() })
   }
 
-  step(action: Action, { type, name, owner }: Named, why: string, failure?: Failure, list = this.steps): void {
+  step(action: Action, { type, name, owner, hosts }: Named, why: string, failure?: Failure, list = this.steps): void {
     if (failure && isRequeue(failure)) return
     const { runtime } = this.scope
     list.push({
@@ -119,6 +119,7 @@ export class Pass {
       type,
       name,
       owner,
+      hosts,
       why: printable(runtime, why),
       error: failure && printable(runtime, failure),
     })

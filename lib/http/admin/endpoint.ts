@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { Refusal, type OperationContext } from '../../operations/context.ts'
+import { recording, type Operation } from '../../operations/history.ts'
 import { paging, type Paging } from '../../operations/paging.ts'
 import { confirm, pageOfPlan, planPage, resultShape, type Plan, type Proposal } from '../../operations/proposal.ts'
 
@@ -54,6 +55,7 @@ const hash = z.string({ error: 'expected the hash of the plan, which a GET of th
 
 /** Two endpoints: one shows a plan, and the other carries it out for a caller who knows its hash. */
 export function guarded<Shape extends z.ZodRawShape>(
+  kind: Operation['kind'],
   purpose: string,
   parameters: z.ZodObject<Shape, z.core.$strict>,
   propose: (context: OperationContext, input: Given<Shape>) => Promise<Proposal>,
@@ -65,7 +67,9 @@ export function guarded<Shape extends z.ZodRawShape>(
     output: resultShape,
     async handle(caller, input) {
       const { hash: shown, ...own } = input as { hash: string }
-      return confirm([show.summary, own], await propose(caller, own as Given<Shape>), shown)
+      const proposal = await propose(caller, own as Given<Shape>)
+      const operation = { kind, cluster: (input as { cluster: string }).cluster }
+      return recording(caller, operation, proposal, () => confirm([show.summary, own], proposal, shown))
     },
   })
   return { show, carryOut }

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { doctor, doctorShape } from '../../operations/doctor/doctor.ts'
 import { explain, explainQuery, explanations } from '../../operations/inspect/explain.ts'
+import { historyPage, historyQuery, listHistory } from '../../operations/inspect/history.ts'
 import { hostPage, hostQuery, listHosts } from '../../operations/inspect/hosts.ts'
 import { planFleet, planQuery } from '../../operations/inspect/plan.ts'
 import { listRecords, recordsPage, recordsQuery } from '../../operations/inspect/records.ts'
@@ -18,17 +19,22 @@ import { drain, drainQuery } from '../../operations/migrate/drain.ts'
 import { importCluster, importQuery } from '../../operations/migrate/import.ts'
 import { anyCluster, oneCluster, time } from '../../operations/shapes.ts'
 import { approve } from '../../operations/steer/approve.ts'
-import { pause, resume, runStateShape, startResync } from '../../operations/steer/control.ts'
+import { pause, resume, resyncShape, runStateShape, startResync } from '../../operations/steer/control.ts'
 import { proposePurge, purgeQuery } from '../../operations/steer/purge.ts'
 import { rebind } from '../../operations/steer/rebind.ts'
 import { endpoint, guarded, planning } from './endpoint.ts'
 
-const approving = guarded('remove what the deletion hold keeps', oneCluster, approve)
-const purging = guarded('delete a soft-deleted resource now', purgeQuery, proposePurge)
-const importing = guarded('take over from the controllers that ran before', importQuery, importCluster)
-const draining = guarded('stop work for a cluster and remove our finalizers', drainQuery, drain)
-const decommissioning = guarded('clean up after a cluster that no longer exists', decommissionQuery, decommission)
-const rebinding = guarded("accept a rebuilt cluster's new identity", oneCluster, rebind)
+const approving = guarded('approval', 'remove what the deletion hold keeps', oneCluster, approve)
+const purging = guarded('purge', 'delete a soft-deleted resource now', purgeQuery, proposePurge)
+const importing = guarded('import', 'take over from the controllers that ran before', importQuery, importCluster)
+const draining = guarded('drain', 'stop work for a cluster and remove our finalizers', drainQuery, drain)
+const decommissioning = guarded(
+  'decommission',
+  'clean up after a cluster that no longer exists',
+  decommissionQuery,
+  decommission,
+)
+const rebinding = guarded('rebind', "accept a rebuilt cluster's new identity", oneCluster, rebind)
 
 /** `GET /admin/api/<name>`. None of them writes anything. */
 export const QUERIES = {
@@ -65,6 +71,12 @@ export const QUERIES = {
     output: activityPage,
     handle: ({ runtime }, query) => listActivity(runtime, query),
   }),
+  history: endpoint({
+    summary: 'Who changed what, and when, newest first',
+    input: historyQuery,
+    output: historyPage,
+    handle: ({ runtime }, query) => listHistory(runtime, query),
+  }),
   explain: endpoint({
     summary: 'An object or host: its records, its last passes, and what stands in its way',
     input: explainQuery,
@@ -91,7 +103,7 @@ export const COMMANDS = {
   resync: endpoint({
     summary: 'Start comparing everything with the clusters and the clouds',
     input: anyCluster,
-    output: z.object({ at: time.describe('A resync that began at or after this time answers the request') }),
+    output: resyncShape,
     status: 202,
     handle: (caller, { cluster }) => startResync(caller, cluster),
   }),
@@ -99,13 +111,13 @@ export const COMMANDS = {
     summary: 'Stop work for a cluster',
     input: oneCluster,
     output: runStateShape,
-    handle: ({ runtime }, { cluster }) => pause(runtime, cluster),
+    handle: (caller, { cluster }) => pause(caller, cluster),
   }),
   resume: endpoint({
     summary: 'Take up work for a paused or drained cluster',
     input: oneCluster,
     output: runStateShape,
-    handle: ({ runtime }, { cluster }) => resume(runtime, cluster),
+    handle: (caller, { cluster }) => resume(caller, cluster),
   }),
   approve: approving.carryOut,
   purge: purging.carryOut,

@@ -1,8 +1,9 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify'
-import { messageOf } from '../../contract/index.ts'
+import { unescape } from 'node:querystring'
+import { messageOf, USER_HEADER } from '../../contract/index.ts'
 import { Refusal, type OperationContext } from '../../operations/context.ts'
 import { oneLine } from '../../support/text.ts'
-import { bearerOf, HttpError, isAccepted, unauthorized } from '../auth.ts'
+import { bearerOf, HttpError, indexOfToken, unauthorized } from '../auth.ts'
 import { dashboardRoutes } from '../dashboard/index.ts'
 import { invoke, type Endpoint } from './endpoint.ts'
 import { COMMANDS, QUERIES } from './endpoints.ts'
@@ -11,31 +12,47 @@ import { describeRoutes } from './openapi.ts'
 export interface AdminParts extends OperationContext {
   /**
    * Whether the platform has authenticated the caller already, as a function URL behind IAM does. If the answer is
-   * the caller's name, the log has it.
+   * the caller's name, the log and the history have it.
    */
   isTrusted?(request: FastifyRequest): string | boolean | undefined
 }
 
 const STATUS_FOR = { invalid: 400, unknown: 404, conflict: 409 }
 
-/** The name that the platform gives, or the setting that holds the caller's token. */
-async function roleOf(parts: AdminParts, request: FastifyRequest): Promise<string> {
+interface Identity {
+  /** The name that the platform gives, or the setting that holds the caller's token. */
+  role: string
+  user: string
+}
+
+/** The token is always named, since the name beside it is only the caller's own word. */
+function holderOf(token: string, { headers }: FastifyRequest): string {
+  const stated = oneLine(unescape(String(headers[USER_HEADER] ?? '')).replace(/\p{C}/gu, ' '), 100)
+  return stated ? `${stated} (${token})` : token
+}
+
+async function identify(parts: AdminParts, request: FastifyRequest): Promise<Identity> {
   const trusted = parts.isTrusted?.(request)
-  if (trusted) return trusted === true ? 'platform' : trusted
-  for (const role of ['adminToken', 'readOnlyToken'] as const)
-    if (await isAccepted(bearerOf(request), parts.config[role], parts.runtime.secrets)) return role
+  if (trusted === true) return { role: 'platform', user: 'platform' }
+  if (trusted) return { role: trusted, user: trusted }
+  for (const role of ['adminToken', 'readOnlyToken'] as const) {
+    const tokens = parts.config[role] ?? []
+    const index = await indexOfToken(bearerOf(request), tokens, parts.runtime.secrets)
+    if (index >= 0)
+      return { role, user: parts.user ?? holderOf(tokens.length > 1 ? `${role}.${index}` : role, request) }
+  }
   throw unauthorized()
 }
 
 async function api(app: FastifyInstance, parts: AdminParts): Promise<void> {
   const { log, secrets } = parts.runtime
-  const roles = new WeakMap<FastifyRequest, string>()
+  const callers = new WeakMap<FastifyRequest, Identity>()
 
   // Runs before the body is read.
   app.addHook('onRequest', async (request, reply) => {
     void reply.header('cache-control', 'no-store')
-    roles.set(request, await roleOf(parts, request))
-    if (request.method === 'POST' && roles.get(request) === 'readOnlyToken')
+    callers.set(request, await identify(parts, request))
+    if (request.method === 'POST' && callers.get(request)?.role === 'readOnlyToken')
       throw new HttpError(403, 'This token may only read')
   })
 
@@ -46,7 +63,7 @@ async function api(app: FastifyInstance, parts: AdminParts): Promise<void> {
     const fields = {
       call: request.routeOptions.url,
       input,
-      by: roles.get(request) ?? 'nobody',
+      by: callers.get(request)?.role ?? 'nobody',
       from: request.ip,
       status,
     }
@@ -55,7 +72,8 @@ async function api(app: FastifyInstance, parts: AdminParts): Promise<void> {
   })
 
   const handlerFor = (endpoint: Endpoint) => async (request: FastifyRequest, reply: FastifyReply) => {
-    const caller = { ...parts, readOnly: roles.get(request) === 'readOnlyToken' }
+    const { role, user } = callers.get(request) ?? {}
+    const caller = { ...parts, user, readOnly: role === 'readOnlyToken' }
     const answer = await invoke(endpoint, caller, request.method === 'POST' ? request.body : givenIn(request)).catch(
       (error: unknown) => {
         throw new HttpError(error instanceof Refusal ? STATUS_FOR[error.kind] : 503, messageOf(error))

@@ -11,11 +11,11 @@ export const planQuery = anyCluster.extend({ controller: word.optional() })
 
 /** What would become of a record that the hold spares. */
 export function removalOf({ policy }: Runtime, key: Key, record: ResourceRecord): PlannedChange {
-  const { type, name, owner, removal, origin, deselected } = record
+  const { type, name, owner, hosts, removal, origin, deselected } = record
   const removing = removal === 'soft' && policy.softDeleteGrace > 0 ? 'soft-delete' : 'delete'
   const action = removal === 'retain' || !origin ? 'forget' : removing
   const why = deselected ? 'an edit of the configuration left it out' : 'its object was lost without being seen deleted'
-  return changeFor(key, { action, type, name, owner, why })
+  return changeFor(key, { action, type, name, owner, hosts, why })
 }
 
 export const merged = (plans: Plan[]): Required<Plan> => ({

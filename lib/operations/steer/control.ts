@@ -1,32 +1,49 @@
 import { z } from 'zod'
-import type { Runtime } from '../../engine/index.ts'
 import { clusterNames, wakeCluster } from '../clusters.ts'
 import type { OperationContext } from '../context.ts'
+import { recordOperation } from '../history.ts'
+import { time } from '../shapes.ts'
 
 export const runStateShape = z.object({ cluster: z.string(), stopped: z.enum(['paused', 'drained']).optional() })
 type RunState = z.output<typeof runStateShape>
 
-/** Returns a time that the resyncs will not have begun before. */
-export async function startResync(context: OperationContext, cluster: string | undefined): Promise<{ at: number }> {
+export const resyncShape = z.object({
+  at: time.describe('A resync that began at or after this time answers the request'),
+  stopped: z.array(runStateShape.required()).describe('The clusters that will not be resynced, and why'),
+})
+
+export async function startResync(
+  context: OperationContext,
+  cluster: string | undefined,
+): Promise<z.output<typeof resyncShape>> {
   const { runtime } = context
   const at = runtime.clock.now()
-  await clusterNames(runtime, cluster)
+  const names = await clusterNames(runtime, cluster)
+  const stopped = (await runtime.state.clusters.list()).flatMap(({ name, stopped }) =>
+    stopped && names.includes(name) ? { cluster: name, stopped } : [],
+  )
   await context.requestResync(cluster)
-  return { at }
+  return { at, stopped }
 }
 
 /** A pass that has begun still ends. */
-export async function pause(runtime: Runtime, cluster: string): Promise<RunState> {
+export async function pause(context: OperationContext, cluster: string): Promise<RunState> {
+  const { runtime } = context
   await clusterNames(runtime, cluster)
-  const { stopped = 'paused' } = await runtime.state.clusters.get(cluster)
-  await runtime.state.clusters.update(cluster, { stopped })
-  return { cluster, stopped }
+  const { stopped } = await runtime.state.clusters.get(cluster)
+  if (stopped) return { cluster, stopped }
+  await runtime.state.clusters.update(cluster, { stopped: 'paused' })
+  await recordOperation(context, { kind: 'pause', cluster })
+  return { cluster, stopped: 'paused' }
 }
 
 /** A stopped cluster's passes forget that their keys were dirty or due, so every key is looked at again. */
-export async function resume(runtime: Runtime, cluster: string): Promise<RunState> {
+export async function resume(context: OperationContext, cluster: string): Promise<RunState> {
+  const { runtime } = context
   await clusterNames(runtime, cluster)
+  const { stopped } = await runtime.state.clusters.get(cluster)
   await runtime.state.clusters.update(cluster, { stopped: undefined })
+  if (stopped) await recordOperation(context, { kind: 'resume', cluster })
   await wakeCluster(runtime, cluster, 'resume')
   return { cluster }
 }

@@ -38,10 +38,11 @@ export async function proposePurge(
   for (const record of doomed) await requireActing(runtime, record)
 
   return {
-    changes: doomed.map(({ key, type, name, owner, purgeAt = 0 }) =>
-      changeFor(key, { action: 'delete', type, name, owner, why: `now, and not at ${timestamp(purgeAt)}` }),
+    changes: doomed.map(({ key, type, name, owner, hosts, purgeAt = 0 }) =>
+      changeFor(key, { action: 'delete', type, name, owner, hosts, why: `now, and not at ${timestamp(purgeAt)}` }),
     ),
     warnings: doomed.some(({ sharing }) => sharing) ? ['A shared resource stays while another key claims it'] : [],
+    onlyStarts: true,
     async carryOut() {
       const parts: TaskResult[] = []
       // Two of them may belong to one key, and so need the same lease.

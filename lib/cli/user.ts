@@ -1,0 +1,10 @@
+import { userInfo } from 'node:os'
+
+/** Who runs this command. A container may run under a user id that has no name. */
+export function osUser(): string {
+  try {
+    return userInfo().username
+  } catch {
+    return `uid ${process.getuid?.() ?? 'unknown'}`
+  }
+}
