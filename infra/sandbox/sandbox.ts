@@ -10,6 +10,7 @@ import { startService } from '../../lib/app/service.ts'
 import type { ClusterSettings } from '../../lib/config/cluster.ts'
 import { loadConfig } from '../../lib/config/load.ts'
 import { modulesFor } from '../../lib/controllers/index.ts'
+import { resync, type Runtime } from '../../lib/engine/index.ts'
 import { ControlPlane, randomToken } from './control-plane.ts'
 import type { Demo } from './demos/demo.ts'
 import { DEMOS } from './demos/index.ts'
@@ -28,6 +29,7 @@ interface World {
   plane: ControlPlane
   demos: Demo[]
   kubelet: Kubelet
+  runtime: Runtime
   admin: { url: string; token: string }
 }
 
@@ -77,7 +79,7 @@ async function build(directory: string, defer: Defer): Promise<World> {
   print('Applying examples/ ...')
   for (const { example } of demos) await plane.kubectl.apply(await readFile(examplePath(example), 'utf8'))
   await giveEndpoints(plane.kubectl)
-  return { plane, demos, kubelet, admin: { url, token: adminToken } }
+  return { plane, demos, kubelet, runtime: service.runtime, admin: { url, token: adminToken } }
 }
 
 function welcome({ plane, demos, admin }: World): void {
@@ -136,6 +138,8 @@ export async function runSandbox(stop: Promise<void>): Promise<void> {
       await giveEndpoints(world.plane.kubectl)
       await world.kubelet.sync()
       if (((await report()) && welcomeAt < Infinity) || Date.now() > welcomeAt) {
+        // The first resync came before the examples had their endpoints.
+        for (const target of world.runtime.targets) await resync(world.runtime, target)
         welcome(world)
         welcomeAt = Infinity
       }

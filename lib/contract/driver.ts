@@ -56,6 +56,8 @@ export interface ResourceType<O extends Outputs = Outputs> {
   scope: 'cluster' | 'cloud'
   role: Role
   describe(name: string): Description
+  /** What a user can do about a failure, by its reason, where its kind says too little. */
+  fixes?: Record<string, string>
 }
 
 type Scoped<O extends Outputs, Scope> = ResourceType<O> & { scope: Scope }

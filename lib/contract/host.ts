@@ -99,11 +99,19 @@ const FIXES: Record<FailureKind, string> = {
   invalid: 'Correct what was refused',
 }
 
-function standingOf(record: ResourceRecord | undefined, what: string): Pick<Link, 'state' | 'cause'> {
+function standingOf(
+  { fixes }: ResourceType,
+  record: ResourceRecord | undefined,
+  what: string,
+): Pick<Link, 'state' | 'cause'> {
   if (!record) return { state: 'waiting', cause: pending(`${what} has not been made yet`) }
   const { state, readyAt, specHash, failure } = record
   const inPlace = state === 'active' && readyAt !== undefined
-  const cause = failure && { code: failure.reason, message: failure.message, fix: FIXES[failure.kind] }
+  const cause = failure && {
+    code: failure.reason,
+    message: failure.message,
+    fix: fixes?.[failure.reason] ?? FIXES[failure.kind],
+  }
   if (!isLive(record)) {
     const fate = state === 'purging' ? 'is being deleted' : 'is soft-deleted, and comes back with its object'
     return { state: 'leaving', cause: cause ?? { code: 'Removed', message: `${what} ${fate}` } }
@@ -128,7 +136,7 @@ export function linkTo(
   const { hosts, readyAt, failure, purgeAt } = record ?? {}
   return {
     ...link,
-    ...standingOf(record, `${link.label} ${link.name}`),
+    ...standingOf(of, record, `${link.label} ${link.name}`),
     type: hosts?.length ? of.type : undefined,
     readyAt,
     retryAt: failure?.unchecked ? undefined : failure?.retryAt,

@@ -2,7 +2,7 @@
 import { PENDING, STAGES, type Cause, type Link, type LinkState, type Stage } from '../contract/index.ts'
 import type { Examination, Finding, StoredChain } from '../state/hosts.ts'
 import { groupBy, unique } from '../support/collections.ts'
-import { counted } from '../support/text.ts'
+import { counted, sentence } from '../support/text.ts'
 import { DAY, HOUR, MINUTE, timestamp } from '../support/time.ts'
 import { HEALTHS, type Health, type Host, type HostCause, type HostStep } from './host.ts'
 import { isRunner } from './indexing.ts'
@@ -55,7 +55,7 @@ function expiryOf({ expiresAt, name }: Link, now: number): Cause | undefined {
 }
 
 const overdue = (cause: Cause | undefined, { words }: typeof PATIENCE): Cause | undefined =>
-  cause && { ...cause, message: `${cause.message}. That has lasted for over ${words}` }
+  cause && { ...cause, message: `${sentence(cause.message)} That has lasted for over ${words}` }
 
 function judge(link: Link, { chain, examination }: Evidence, now: number): Pick<Judged, 'health'> & Partial<Judged> {
   const { served, observed, since = now, links } = chain

@@ -4,6 +4,9 @@ export function oneLine(text: string, length = 900): string {
   return line.length > length ? `${line.slice(0, length - 1)}…` : line
 }
 
+/** Ends text with a full stop, unless it has an ending. */
+export const sentence = (text: string): string => (/[.?!…]$/.test(text) ? text : `${text}.`)
+
 export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`
 
 /** Text as editors save it: UTF-8 or UTF-16, with or without a byte order mark, with any line ending. */

@@ -127,7 +127,7 @@ t.test('an object that is not as it should be', async (t) => {
     await world.apply(ingress('new', [{ host: 'new.example.com' }]))
     await expectFailing(t, ['new.example.com'], { code: 'RuleWithoutPaths' })
     await world.apply(ingress('new', [rule('new.elsewhere.org')]))
-    await expectFailing(t, ['new.elsewhere.org'], { stage: 'dns', message: /zone/ })
+    await expectFailing(t, ['new.elsewhere.org'], { stage: 'dns', message: /zone/, fix: /add its zone/ })
     await world.delete(INGRESS, 'new')
   })
 

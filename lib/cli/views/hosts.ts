@@ -1,4 +1,5 @@
 import type { Health, Host, HostStep } from '../../hosts/host.ts'
+import { sentence } from '../../support/text.ts'
 import type { Answer } from '../client.ts'
 import { colors, table } from '../output.ts'
 
@@ -15,7 +16,7 @@ function healthOf({ health, outdated }: Host): string {
 
 function remarkOn({ health, cause, outdated, unverified, objects, chain }: Host): string {
   const why = cause ?? outdated
-  if (why) return health === 'failing' || !cause ? `${why.message}. Fix: ${why.fix}` : why.message
+  if (why) return health === 'failing' || !cause ? `${sentence(why.message)} Fix: ${why.fix}` : why.message
   const [remark = ''] = [
     ...(unverified ? [`Not verified: ${unverified}`] : []),
     ...chain.flatMap(({ health, problem }) => (health === 'ready' && problem) || []),

@@ -15,7 +15,11 @@ export const TUNNEL_PROBLEMS = {
   TLSIgnored: { severity: 'warning', fix: 'Remove spec.tls' },
   DefaultBackendIgnored: { severity: 'warning', reason: 'RuleSkipped', fix: 'Add a rule with a host' },
   RuleWithoutHost: { severity: 'error', reason: 'RuleSkipped' },
-  RuleWithoutPaths: { severity: 'error', reason: 'RuleSkipped' },
+  RuleWithoutPaths: {
+    severity: 'error',
+    reason: 'RuleSkipped',
+    fix: 'Give the rule a path and a backend, under http.paths',
+  },
   InvalidPath: { severity: 'error', reason: 'RuleSkipped' },
   UnsupportedBackend: { severity: 'error', reason: 'RuleSkipped' },
   BackendUnreadable: { severity: 'error', reason: 'TransformFailed' },

@@ -2,6 +2,7 @@ import type { KubeEvent } from '../../contract/index.ts'
 import type { Host } from '../../hosts/host.ts'
 import { unique } from '../../support/collections.ts'
 import { isPlainObject } from '../../support/hash.ts'
+import { sentence } from '../../support/text.ts'
 import { timestamp } from '../../support/time.ts'
 import type { RecordView } from './records.ts'
 import type { WorkView } from './work.ts'
@@ -44,8 +45,8 @@ function troubleWithHost({ host, health, cause, outdated }: Host): string[] {
   const why = cause ?? outdated
   if (!why) return []
   const standing = cause ? `is ${health}` : 'is served by an earlier version'
-  const fix = health === 'failing' || !cause ? `. Fix: ${why.fix}` : ''
-  return [`${host} ${standing} (${[why.object, why.code].filter(Boolean).join(', ')}): ${why.message}${fix}`]
+  const message = health === 'failing' || !cause ? `${sentence(why.message)} Fix: ${why.fix}` : why.message
+  return [`${host} ${standing} (${[why.object, why.code].filter(Boolean).join(', ')}): ${message}`]
 }
 
 function troubleWithWork({ cluster, key, observing, held, error, failures, pending }: WorkView): string[] {
@@ -55,13 +56,21 @@ function troubleWithWork({ cluster, key, observing, held, error, failures, pendi
     // Without `failures`, the error is that of one of the key's records, which may be another object's.
     failures && `The last pass of ${key} failed: ${error ?? ''}`,
     pending && `A pass of ${key} is due`,
-  ].filter((sentence) => typeof sentence === 'string')
+  ].filter((line) => typeof line === 'string')
 }
 
 /** What stands in the way, from the widest cause to the narrowest. */
 export function diagnose(evidence: Evidence): { healthy: boolean; diagnosis: string[] } {
   const { cluster, stopped, unreadable, object, hosts, notices, records, work } = evidence
   const finalizers = object?.finalizers?.join(', ')
+  // One mistake shows as a host's cause, an Event, a condition and a failed record. Once is enough.
+  const told = hosts.flatMap(({ cause, outdated }) => (cause ?? outdated)?.message ?? [])
+  const isNews = (line: string) => !told.some((message) => line.endsWith(message))
+  const details = [
+    ...notices.filter(({ type }) => type === 'Warning').map(({ reason, message }) => `${reason}: ${message}`),
+    ...unmetConditions(object?.status),
+    ...records.flatMap(troubleWith),
+  ]
   const troubles = [
     ...(stopped ? [`${cluster} is ${stopped}: nothing is reconciled until "gatehouse resume ${cluster}"`] : []),
     ...(unreadable ? [`It cannot be read: ${unreadable}`] : []),
@@ -69,9 +78,7 @@ export function diagnose(evidence: Evidence): { healthy: boolean; diagnosis: str
     ...(object?.deletedAt ? [`It is being deleted${finalizers ? `, and waits for ${finalizers}` : ''}`] : []),
     ...hosts.flatMap(troubleWithHost),
     ...work.flatMap(troubleWithWork),
-    ...notices.filter(({ type }) => type === 'Warning').map(({ reason, message }) => `${reason}: ${message}`),
-    ...unmetConditions(object?.status),
-    ...records.flatMap(troubleWith),
+    ...details.filter(isNews),
   ]
   if (troubles.length > 0) return { healthy: false, diagnosis: unique(troubles) }
   const unverified = hosts.find((host) => host.unverified)?.unverified

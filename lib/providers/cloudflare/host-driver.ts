@@ -17,7 +17,7 @@ import { canonicalHost } from '../../support/names.ts'
 import { ignoring } from '../failures.ts'
 import { BATCH_LIMIT, sizeOf, ZONE_GONE, ZONE_UNREADABLE, type Batch, type CloudflareDns } from './dns.ts'
 import { hasOldTag, tagContent, taggedHost, taggedTunnel, tagName, tagNames } from './ownership.ts'
-import { homeless, placeHosts, type Placement } from './placement.ts'
+import { homeless, NO_ZONE, placeHosts, type Placement } from './placement.ts'
 import type { DnsRecord } from './schemas.ts'
 import { withSecondLook } from './second-look.ts'
 import { tunnelHost, type Tunnels } from './tunnel-driver.ts'
@@ -31,7 +31,13 @@ export type HostOutputs = Placement & { tunnelId: string; tunnelName: string }
 type HostItem = Item<HostSpec, HostOutputs>
 
 export const DNS: Typed<HostOutputs> = 'cloudflare-dns'
-export const dnsType = cloudType(DNS, 'dns', 'CNAME')
+export const dnsType = {
+  ...cloudType(DNS, 'dns', 'CNAME'),
+  fixes: {
+    [NO_ZONE]: 'Correct the host, or add its zone to the account and to the API token',
+    [ZONE_UNREADABLE]: "Give the API token the right to edit the zone's DNS",
+  },
+}
 
 /** What is in the zone for one host. */
 interface Live {

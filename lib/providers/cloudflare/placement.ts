@@ -16,7 +16,7 @@ export type Placement = {
 
 type Host = Pick<Item<unknown, Placement>, 'name' | 'spec' | 'record'>
 
-const NO_ZONE = 'NoZone'
+export const NO_ZONE = 'NoZone'
 
 export const homeless = (host: string): Failure =>
   new Failure('conflict', `${host} is in no zone of the Cloudflare account`, { reason: NO_ZONE })

@@ -14,12 +14,13 @@ import { eachAlone } from '../../support/batches.ts'
 import { canonical, digest, same } from '../../support/hash.ts'
 import type { NgrokApi } from './api.ts'
 import { BEFORE_CREATING } from './collection.ts'
+import { NGROK_FIXES } from './errors.ts'
 import { askedBy, compare, type Asked, type Explicit } from './fields.ts'
 import type { Endpoint } from './replies.ts'
 import { acceptedSpelling, isInternal, originOf, portOf, satisfies } from './url.ts'
 
 export const CLOUD_ENDPOINT: Typed<CloudEndpointOutputs> = 'ngrok-cloud-endpoint'
-export const cloudEndpointType = cloudType(CLOUD_ENDPOINT, 'route', 'Cloud endpoint')
+export const cloudEndpointType = { ...cloudType(CLOUD_ENDPOINT, 'route', 'Cloud endpoint'), fixes: NGROK_FIXES }
 
 export interface CloudEndpointSpec extends Explicit {
   url: string

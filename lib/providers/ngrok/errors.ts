@@ -21,6 +21,13 @@ const PASSING = new Set([...URL_TAKEN, ...codes(413, 446, 511, 512, 18006)])
 const QUOTA = codes(401, 412, 415, 418, 419, 431, 433, 460, 461, 18008, 18010, 18020, 18021)
 const FOREIGN = codes(414, 417, 430)
 
+const fixFor = (reasons: Set<string>, fix: string) => [...reasons].map((reason) => [reason, fix] as const)
+
+export const NGROK_FIXES = Object.fromEntries([
+  ...fixFor(FOREIGN, 'Use another name, or release this one in the account that has it'),
+  ...fixFor(LOCKED_OUT, "Check the account's standing and its IP restrictions in ngrok's dashboard"),
+])
+
 export const blamesPolicy = (code: string | undefined): boolean => BAD_POLICY.test(code ?? '')
 export const isUrlTaken = (code: string | undefined): boolean => URL_TAKEN.has(code ?? '')
 

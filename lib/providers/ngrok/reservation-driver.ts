@@ -17,12 +17,13 @@ import { MINUTE } from '../../support/time.ts'
 import { faultOf } from '../failures.ts'
 import type { NgrokApi } from './api.ts'
 import { BEFORE_CREATING, WHILE_WAITING } from './collection.ts'
+import { NGROK_FIXES } from './errors.ts'
 import { askedBy, compare, type Asked, type Explicit } from './fields.ts'
 import type { ReservedDomain } from './replies.ts'
 
 /** A reserved domain, named by its host. */
 export const RESERVATION: Typed<ReservationOutputs> = 'ngrok-domain'
-export const reservationType = cloudType(RESERVATION, 'dns', 'Reserved domain')
+export const reservationType = { ...cloudType(RESERVATION, 'dns', 'Reserved domain'), fixes: NGROK_FIXES }
 
 interface Fields {
   description: string
