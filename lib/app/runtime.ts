@@ -43,7 +43,7 @@ export function createRuntime(
   return {
     ...parts,
     targets,
-    policy: { softDeleteGrace, deletionHold, timeouts, history },
+    policy: { resyncInterval: config.resyncInterval, softDeleteGrace, deletionHold, timeouts, history },
     resourceTypes: RESOURCE_TYPES,
     routings: (cluster) => routings.get(cluster) ?? [],
   }

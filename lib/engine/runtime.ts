@@ -28,6 +28,7 @@ export interface Dispatcher {
 }
 
 export interface Policy {
+  resyncInterval: number
   softDeleteGrace: number
   /** Removals wait for approval when more than `objects`, and more than `share` of all, vanish unseen. */
   deletionHold: { objects: number; share: number }

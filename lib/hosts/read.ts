@@ -1,8 +1,10 @@
 import { keyName, type Clock } from '../contract/index.ts'
+import { overdueAfter, type ClusterState, type Heartbeat } from '../state/clusters.ts'
 import type { Examination, Shard } from '../state/hosts.ts'
 import type { State } from '../state/index.ts'
 import { all } from '../support/batches.ts'
 import { groupBy, unique } from '../support/collections.ts'
+import { timestamp } from '../support/time.ts'
 import { chainsOnRecord, type Types } from './chains.ts'
 import type { Health, Host } from './host.ts'
 import { verdictOn, type Evidence } from './verdict.ts'
@@ -11,16 +13,23 @@ import { verdictOn, type Evidence } from './verdict.ts'
 export interface HostReader {
   state: State
   clock: Clock
+  policy: { resyncInterval: number }
   resourceTypes: Types
   targets: { cluster: string; name: string }[]
 }
 
+interface Stored {
+  shards: Shard[]
+  examinations: Examination[]
+  heartbeats: Heartbeat[]
+}
+
 /** Until a resync has seen that every key has its shards, the hosts of those that lack them are taken from the records. */
-async function unindexed(reader: HostReader, cluster: string, shards: Shard[], examinations: Examination[]) {
+async function unindexed(reader: HostReader, cluster: string, { shards, examinations, heartbeats }: Stored) {
   const { state, targets, resourceTypes } = reader
   const controllers = unique([
     ...targets.filter((target) => target.cluster === cluster).map(({ name }) => name),
-    ...(await state.clusters.heartbeats(cluster)).map(({ controller }) => controller),
+    ...heartbeats.map(({ controller }) => controller),
   ])
   const isIndexed = (name: string) => examinations.some(({ controller, indexed }) => controller === name && indexed)
   const behind = controllers.some(isIndexed) ? controllers.filter((name) => !isIndexed(name)) : [undefined]
@@ -35,20 +44,31 @@ async function unindexed(reader: HostReader, cluster: string, shards: Shard[], e
     .flatMap(([key, records]) => chainsOnRecord(resourceTypes, records).map((chain): Evidence => ({ key, chain })))
 }
 
+/** Why nothing that happens in the cluster is seen. */
+function blindTo({ name, stopped, unreachable, refused, identity, answeredAs }: ClusterState): string | undefined {
+  if (stopped) return `${name} is ${stopped}`
+  if (unreachable ?? refused) return `${name} cannot be reached: ${unreachable ?? refused ?? ''}`
+  return answeredAs && answeredAs !== identity ? `${name} is not the cluster it was` : undefined
+}
+
 /** Every host of a cluster, with its health. Whatever tells a user how a host fares gets it from here. */
 export async function readHosts(reader: HostReader, cluster: string): Promise<Host[]> {
-  const { state, clock } = reader
-  const [{ shards, examinations }, { stopped, unreachable }] = await all([
+  const { state, clock, policy } = reader
+  const [{ shards, examinations }, standing, heartbeats] = await all([
     state.hosts.read(cluster),
     state.clusters.get(cluster),
+    state.clusters.heartbeats(cluster),
   ])
-  const indexed = shards.flatMap(({ key, chains }) => {
-    const examination = examinations.find(({ controller }) => controller === key.controller)
-    return chains.map((chain): Evidence => ({ key: keyName(key), chain, examination }))
-  })
-  const evidence = [...indexed, ...(await unindexed(reader, cluster, shards, examinations))]
-  const blind = stopped ? `${cluster} is ${stopped}` : unreachable && `${cluster} cannot be reached: ${unreachable}`
   const now = clock.now()
+  const overdue = heartbeats.filter(({ at }) => now - at > overdueAfter(policy.resyncInterval))
+  const indexed = shards.flatMap(({ key, chains }) => {
+    const isOwn = ({ controller }: { controller: string }) => controller === key.controller
+    const [examination, last] = [examinations.find(isOwn), overdue.find(isOwn)]
+    const stale = last && `${last.controller} has not resynced since ${timestamp(last.at)}`
+    return chains.map((chain): Evidence => ({ key: keyName(key), chain, examination, stale }))
+  })
+  const evidence = [...indexed, ...(await unindexed(reader, cluster, { shards, examinations, heartbeats }))]
+  const blind = blindTo(standing)
   return [...groupBy(evidence, ({ chain }) => chain.host)].map(([name, own]) => {
     const host = verdictOn(cluster, name, own, now)
     return blind ? { ...host, unverified: blind } : host

@@ -31,6 +31,8 @@ export interface Evidence {
   key: string
   chain: StoredChain
   examination?: Examination
+  /** Why that is too old to rely on. */
+  stale?: string
 }
 
 /** A link after the verdict on it. `state` is what it was before patience and memory were applied. */
@@ -85,12 +87,12 @@ function judge(link: Link, { chain, examination }: Evidence, now: number): Pick<
 }
 
 function judged(evidence: Evidence, now: number): Judged[] {
-  const { key, chain, examination } = evidence
+  const { key, chain, examination, stale } = evidence
   return chain.links.map((link) => ({
     ...link,
     key,
     object: link.object ?? chain.object,
-    unverified: link.probe && examination?.unknown[probeId(link.probe)],
+    unverified: link.probe && (stale ?? examination?.unknown[probeId(link.probe)]),
     ...judge(link, evidence, now),
   }))
 }

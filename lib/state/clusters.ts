@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import type { Measurement } from '../contract/index.ts'
+import { MINUTE } from '../support/time.ts'
 import type { ItemKey, Table } from './table.ts'
 
 export interface ClusterState {
@@ -44,6 +45,9 @@ export interface Heartbeat {
 
 /** A process asks the table what is due and requested. That reads every key, so each puts it off by this many ms. */
 export const POLL_INTERVAL_A_KEY = 20
+
+/** A heartbeat older than this means that three resyncs in a row have not happened. */
+export const overdueAfter = (resyncInterval: number): number => Math.max(3 * resyncInterval, MINUTE)
 
 export const THIS_PROCESS = randomUUID()
 

@@ -204,6 +204,13 @@ t.test('what cannot be seen', async (t) => {
     t.fits(await host(SHOP), { health: 'ready', unverified: undefined })
   })
 
+  await t.test('nor does anything while the resyncs have stopped', async (t) => {
+    await world.advance(16 * MINUTE)
+    t.fits(await host(SHOP), { health: 'ready', unverified: /cloudflare has not resynced since/ })
+    await world.resync()
+    t.fits(await host(SHOP), { unverified: undefined })
+  })
+
   await t.test('the tunnel is looked at while the cluster cannot be reached', async (t) => {
     await world.reconfigure({ sections: { cloudflare: section, server: await deadServer(t) } })
     await world.resync()

@@ -1,9 +1,9 @@
 // What is wrong with a cluster itself, as opposed to one of its hosts. Status, doctor and the metrics all read this.
 import { z } from 'zod'
 import type { ClusterSettings } from '../../config/cluster.ts'
-import type { ClusterState, Heartbeat } from '../../state/clusters.ts'
+import { overdueAfter, type ClusterState, type Heartbeat } from '../../state/clusters.ts'
 import { counted } from '../../support/text.ts'
-import { MINUTE, timestamp } from '../../support/time.ts'
+import { timestamp } from '../../support/time.ts'
 import type { OperationContext } from '../context.ts'
 
 export const troubleShape = z.object({
@@ -39,9 +39,8 @@ export interface Signs {
   heartbeats: Heartbeat[]
 }
 
-/** Three resyncs in a row have not happened. */
 export const isOverdue = ({ config, runtime }: Observer, succeededAt: number): boolean =>
-  runtime.clock.now() - succeededAt > Math.max(3 * config.resyncInterval, MINUTE)
+  runtime.clock.now() - succeededAt > overdueAfter(config.resyncInterval)
 
 function contactTrouble({ cluster, heartbeats }: Signs, settings?: ClusterSettings): Trouble | undefined {
   const { name, identity, answeredAs, unreachable, refused } = cluster
