@@ -28,11 +28,11 @@ t.test('the declared resource types are exactly those that the drivers have', as
 
 t.test('a type describes its resources', async (t) => {
   const cases = [
-    ['cloudflare-dns', 'shop.example.com', 'dns', 'cloudflare-dns', undefined],
-    ['ngrok-domain', 'shop.ngrok.app', 'dns', 'ngrok-domain', undefined],
-    ['validation-record', '_x.example.com', 'certificate', 'validation-record', undefined],
-    ['acm-attachment', 'shop/site', 'certificate', 'acm-attachment', 'Ingress/shop/site'],
-    ['route-status', 'shop/cart', 'route', 'route-status', 'HTTPRoute/shop/cart'],
+    ['cloudflare-dns', 'shop.example.com', 'dns', 'CNAME', undefined],
+    ['ngrok-domain', 'shop.ngrok.app', 'dns', 'Reserved domain', undefined],
+    ['validation-record', '_x.example.com', 'certificate', 'Validation record', undefined],
+    ['acm-attachment', 'shop/site', 'certificate', 'Attachment to the Ingress', 'Ingress/shop/site'],
+    ['route-status', 'shop/cart', 'route', 'Gateway route', 'HTTPRoute/shop/cart'],
     ['object', 'apps/v1/Deployment/deployments/edge/nginx', 'workload', 'Deployment', 'Deployment/edge/nginx'],
   ]
   for (const [type, name, ...expected] of cases) {

@@ -1,6 +1,7 @@
 // The operations know no controller. This takes each real one, with its example, from arrival to departure.
 import { readFile } from 'node:fs/promises'
 import { DEMOS } from '../../infra/sandbox/demos/index.ts'
+import { giveEndpoints } from '../../infra/sandbox/endpoints.ts'
 import { until } from '../../infra/sandbox/processes.ts'
 import { refName } from '../../lib/contract/index.ts'
 import { CRD } from '../../lib/kube/kinds.ts'
@@ -14,7 +15,7 @@ t.test('every controller at once', async (t) => {
   const demos = await Promise.all(DEMOS.map((start) => start(plane)))
   const world = await startWorld(t, {
     sections: Object.assign({}, ...demos.map(({ sections }) => sections)),
-    runners: [],
+    runners: demos.flatMap(({ runners = [] }) => runners),
   })
   t.teardown(() => Promise.all(demos.map((demo) => demo.close())))
   world.workers = 4
@@ -24,6 +25,7 @@ t.test('every controller at once', async (t) => {
 
   for (const { example } of demos)
     await world.kubectl.apply(await readFile(new URL(`../../examples/${example}`, import.meta.url), 'utf8'))
+  await giveEndpoints(world.kubectl)
   await world.resync()
   await world.advance(10_000)
   t.strictSame(await failed(), [], 'doctor, with the examples')
