@@ -14,12 +14,12 @@ export const FUNCTIONS = ['webhook', 'logs', 'worker', 'resync', 'admin'] as con
 export type FunctionName = (typeof FUNCTIONS)[number]
 
 /** Whom a secret is for. */
-type Purpose = 'hooks' | 'admin' | 'work'
+type Purpose = 'hooks' | 'admin' | 'work' | 'notifications'
 
 const PURPOSES: Record<FunctionName, Purpose[]> = {
   webhook: ['hooks'],
   logs: [],
-  worker: ['work'],
+  worker: ['work', 'notifications'],
   resync: ['work'],
   // Plans and the doctor read clusters and clouds; drain and decommission delete from them.
   admin: ['admin', 'work'],
@@ -38,6 +38,7 @@ export interface Deployment {
 }
 
 function purposeOf({ clusters, aws }: Config, [top, cluster = '', key = '']: string[]): Purpose | undefined {
+  if (top === 'notifications') return top
   if (top !== 'clusters') return aws.adminAuth === 'token' ? 'admin' : undefined
   if (key === 'webhookToken' || key === 'admissionToken') return 'hooks'
   return clusters[cluster]?.outbound ? undefined : 'work'

@@ -13,7 +13,7 @@ const SHORTEST_INTERVAL = 2 * SECOND
  * one, and its own timers do not outlive it, so it asks the table what is due.
  */
 export async function pollTable(
-  { state, queue, clock, log }: Runtime,
+  { state, queue, clock, log, jobs }: Runtime,
   cluster: string,
   { stop, requestResync }: { stop: AbortSignal; requestResync: (cluster: string) => void },
 ): Promise<void> {
@@ -22,10 +22,14 @@ export async function pollTable(
   let failures = 0
   do {
     try {
-      const [items, { resyncRequestedAt }] = await all([state.work.list(cluster), state.clusters.get(cluster)])
+      const [items, woken, { resyncRequestedAt }] = await all([
+        state.work.list(cluster),
+        jobs.some(({ followsHosts }) => followsHosts) ? state.jobs.list(cluster) : [],
+        state.clusters.get(cluster),
+      ])
       interval = Math.max(SHORTEST_INTERVAL, items.length * POLL_INTERVAL_A_KEY)
       const horizon = clock.now() + interval
-      const due = items.map((item) => ({ key: item.key, at: state.work.nextAttempt(item) ?? Infinity }))
+      const due = [...items, ...woken].map((item) => ({ key: item.key, at: state.work.nextAttempt(item) ?? Infinity }))
       await queue.enqueue(due.filter(({ at }) => at <= horizon))
       if (resyncRequestedAt !== served) requestResync(cluster)
       served = resyncRequestedAt

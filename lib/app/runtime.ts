@@ -3,10 +3,12 @@ import type { Config } from '../config/schema.ts'
 import type { ControllerModule, Routing } from '../contract/index.ts'
 import { modulesFor, RESOURCE_TYPES, SECTIONS, type Sections } from '../controllers/index.ts'
 import type { Runtime, Target } from '../engine/index.ts'
+import { pruning } from '../history/prune.ts'
 import { KubeApi } from '../kube/api.ts'
+import { notifying } from '../notifications/job.ts'
 import { connectionTo } from './connection.ts'
 
-export type RuntimeParts = Omit<Runtime, 'routings' | 'policy' | 'targets' | 'resourceTypes'>
+export type RuntimeParts = Omit<Runtime, 'routings' | 'policy' | 'targets' | 'jobs' | 'resourceTypes'>
 
 export interface RuntimeOptions {
   /** Work on these clusters only. */
@@ -40,13 +42,17 @@ export function createRuntime(
       return { cluster, name, api, module, controller: module.create(site), mode: modeOf(settings, name) }
     })
   })
-  return {
+  const runtime = {
     ...parts,
     targets,
     policy: { resyncInterval: config.resyncInterval, softDeleteGrace, deletionHold, timeouts, history },
     resourceTypes: RESOURCE_TYPES,
-    routings: (cluster) => routings.get(cluster) ?? [],
+    routings: (cluster: string) => routings.get(cluster) ?? [],
   }
+  const notifications = config.notifications.map((destination, i) =>
+    notifying(runtime, destination, `notifications.${i}`),
+  )
+  return { ...runtime, jobs: [pruning(runtime, history), ...notifications] }
 }
 
 export async function closeRuntime({ targets }: Runtime): Promise<void> {

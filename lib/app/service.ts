@@ -13,6 +13,7 @@ import { metricsRoute } from '../http/metrics.ts'
 import { createServer, type ServerParts } from '../http/server.ts'
 import { createTable, isMissingTable } from '../state/create.ts'
 import { proxyOf } from '../support/agents.ts'
+import { isSafeUrl, SAFE_URL } from '../support/loopback.ts'
 import { decodeText } from '../support/text.ts'
 import { createLog } from '../telemetry/log.ts'
 import { PrometheusMeter } from '../telemetry/prometheus.ts'
@@ -85,6 +86,8 @@ export async function startService(fleet: Config, { logTo, only }: ServiceOption
   // A missing secret is found at start, not at three in the morning.
   const problems = await unreadable(referencesIn(narrowed(config, running)), secrets)
   if (problems.length > 0) throw new ConfigError(problems.join('\n'))
+  for (const [i, { url }] of config.notifications.entries())
+    if (!isSafeUrl(await secrets.read(url))) throw new ConfigError(`notifications.${i}.url: ${SAFE_URL}`)
   const log = createLog(config.logLevel, secrets, logTo)
   const proxy = proxyOf('https:')
   if (proxy) log.info({ proxy: proxy.host }, 'calls go through a proxy, unless NO_PROXY names their host')

@@ -1,4 +1,14 @@
-import { fullName, messageOf, type Queue, type Clock, type Key, type Log, type QueueItem } from '../contract/index.ts'
+import {
+  fullName,
+  isJobKey,
+  keyName,
+  messageOf,
+  type Queue,
+  type Clock,
+  type Key,
+  type Log,
+  type QueueItem,
+} from '../contract/index.ts'
 import { backoff } from '../support/backoff.ts'
 import { earliest, memoised } from '../support/collections.ts'
 import { HOUR, MINUTE, SECOND } from '../support/time.ts'
@@ -10,11 +20,14 @@ const SHARED_WORKERS = 10
 
 const RETRIES = { first: SECOND, max: MINUTE }
 
+/** Keys take turns by cluster. Jobs take turns by name, so a destination that hangs holds up no other. */
+const laneOf = (key: Key): string => (isJobKey(key) ? keyName(key) : key.cluster)
+
 /** The queue of a long-running process: a timer, and a bounded pool of workers for which clusters take turns. */
 export class TimerQueue implements Queue {
   readonly #waiting = new Map<string, { key: Key; times: Set<number> }>()
   readonly #running = new Map<string, { key: Key; done: Promise<void> }>()
-  /** By cluster, the number of the last turn that it had. */
+  /** By lane, the number of the last turn that it had. */
   readonly #turns = new Map<string, number>()
   readonly #failures = new Map<string, number>()
   #turn = 0
@@ -55,14 +68,14 @@ export class TimerQueue implements Queue {
     for (const [name, { key, times }] of this.#waiting) {
       const first = earliest(times) ?? now
       if (first > now) later.push(first)
-      else if (!this.#running.has(name)) memoised(due, key.cluster, () => []).push(key)
+      else if (!this.#running.has(name)) memoised(due, laneOf(key), () => []).push(key)
     }
     for (let key = this.#next(due); key; key = this.#next(due)) {
       const times = [...(this.#waiting.get(fullName(key))?.times ?? [])].filter((time) => time > now)
       // Entering it anew puts the key behind the others of its cluster.
       this.#waiting.delete(fullName(key))
       if (times.length > 0) this.#waiting.set(fullName(key), { key, times: new Set(times) })
-      this.#turns.set(key.cluster, ++this.#turn)
+      this.#turns.set(laneOf(key), ++this.#turn)
       this.#running.set(fullName(key), { key, done: this.#run(key, handler) })
     }
     clearTimeout(this.#timer)
@@ -76,17 +89,16 @@ export class TimerQueue implements Queue {
     )
   }
 
-  /** Takes a due key of the cluster that has waited longest for its turn, among those that may have another worker. */
+  /** Takes a due key of the lane that has waited longest for its turn, among those that may have another worker. */
   #next(due: Map<string, Key[]>): Key | undefined {
-    const running = [...this.#running.values()]
-    const hasRoom = (cluster: string) => {
-      const own = running.filter(({ key }) => key.cluster === cluster).length
+    const hasRoom = (next: Key) => {
+      // Jobs have workers of their own, and so never hold up a pass.
+      const running = [...this.#running.values()].filter(({ key }) => isJobKey(key) === isJobKey(next))
+      const own = running.filter(({ key }) => laneOf(key) === laneOf(next)).length
       return own < WORKERS_A_CLUSTER && running.length < (own === 0 ? WORKERS : SHARED_WORKERS)
     }
-    const lastTurn = (cluster: string) => this.#turns.get(cluster) ?? 0
-    const [first] = [...due]
-      .filter(([cluster, keys]) => keys.length > 0 && hasRoom(cluster))
-      .sort(([a], [b]) => lastTurn(a) - lastTurn(b))
+    const lastTurn = (lane: string) => this.#turns.get(lane) ?? 0
+    const [first] = [...due].filter(([, [next]]) => next && hasRoom(next)).sort(([a], [b]) => lastTurn(a) - lastTurn(b))
     return first?.[1].shift()
   }
 

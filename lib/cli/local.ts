@@ -10,8 +10,8 @@ import { notTheStacksTable, openState, stateDirectory, type Store } from '../app
 import { TimerQueue } from '../app/timer-queue.ts'
 import { loadConfig } from '../config/load.ts'
 import type { Config } from '../config/schema.ts'
-import { messageOf } from '../contract/index.ts'
-import { requeue, resync, work } from '../engine/index.ts'
+import { messageOf, type Key } from '../contract/index.ts'
+import { jobFor, requeue, resync, work } from '../engine/index.ts'
 import { invoke, type Caller, type Endpoint } from '../http/admin/endpoint.ts'
 import { COMMANDS, QUERIES } from '../http/admin/endpoints.ts'
 import { isPending } from '../operations/inspect/work.ts'
@@ -70,6 +70,8 @@ export async function localClient(file: string, options: Options & { writes: boo
     await forwardResync(runtime, cluster)
   }
   const caller: Caller = { config, runtime, requestResync, readOnly: false, user: `${osUser()} (--config)` }
+  // Notifications are left to the process that stays, and has their secrets.
+  const handle = (key: Key) => (jobFor(runtime, key)?.followsHosts ? Promise.resolve() : work(runtime, key))
   let dashboard: FastifyInstance | undefined
 
   const call: Call = async (method, name, input) => {
@@ -84,7 +86,7 @@ export async function localClient(file: string, options: Options & { writes: boo
   }
 
   async function helpOut(only?: string): Promise<void> {
-    queue.start((key) => work(runtime, key))
+    queue.start(handle)
     const items = (
       await inParallel(targetsIn(only), ({ cluster, name }) => store.state.work.list(cluster, name))
     ).flat()
@@ -99,7 +101,7 @@ export async function localClient(file: string, options: Options & { writes: boo
     dashboard = createServer({ log, secrets })
     adminRoutes(dashboard, { ...caller, config: { ...config, adminToken: [token], readOnlyToken: undefined } })
     // What the page asks for is done here; what was due anyway is left to whoever runs the cluster.
-    queue.start((key) => work(runtime, key))
+    queue.start(handle)
     return dashboard.listen({ host: '127.0.0.1', port })
   }
 

@@ -1,9 +1,10 @@
 import { z } from 'zod'
 import { exclusiveResources } from '../controllers/index.ts'
+import { isSafeUrl, SAFE_URL } from '../support/loopback.ts'
 import { DAY, MINUTE, parseDuration, SECOND } from '../support/time.ts'
 import { aws } from './aws.ts'
 import { cluster } from './cluster.ts'
-import { duration, text, tokens, url } from './values.ts'
+import { duration, secret, text, tokens, url } from './values.ts'
 
 const listen = z.strictObject({
   host: text.default('127.0.0.1'),
@@ -41,6 +42,11 @@ const history = z.strictObject({
   maxEntries: z.int().min(1).max(100_000).default(10_000),
 })
 
+const destination = z.strictObject({
+  url: secret.refine((ref) => typeof ref !== 'string' || isSafeUrl(ref), SAFE_URL),
+  format: z.enum(['json', 'slack']).default('json'),
+})
+
 export const schema = z
   .strictObject({
     listen: listen.prefault({}).describe('Where `gatehouse serve` listens'),
@@ -59,6 +65,11 @@ export const schema = z
       .prefault({})
       .describe('The longest that one pass, and one call within it, may take'),
     history: history.prefault({}).describe('How long the history is kept, and how many entries of each cluster'),
+    notifications: z
+      .array(destination)
+      .max(10)
+      .default([])
+      .describe('Where to post when hosts start or stop failing, and when a hold begins'),
     aws: aws.prefault({}),
     clusters: z
       .record(clusterName, cluster)

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { isLoopback } from '../support/loopback.ts'
+import { isSafeUrl, SAFE_URL } from '../support/loopback.ts'
 import { LABEL, LABELS, OBJECT_NAME } from '../support/names.ts'
 import { parseDuration } from '../support/time.ts'
 
@@ -35,16 +35,10 @@ export const duration = (fallback: string) =>
     .transform((value) => parseDuration(value) ?? 0)
     .prefault(fallback)
 
-function isSafeUrl(value: string): boolean {
-  if (!URL.canParse(value)) return false
-  const { protocol, hostname } = new URL(value)
-  return protocol === 'https:' || (protocol === 'http:' && isLoopback(hostname))
-}
-
 /** Credentials are sent to it, so plain HTTP is for loopback only. */
 export const url = z
   .string()
-  .refine(isSafeUrl, 'expected an https:// URL (http:// is allowed for loopback only)')
+  .refine(isSafeUrl, SAFE_URL)
   .transform((value) => value.replace(/(?<!\/)\/+$/, ''))
 
 export const dnsLabel = z

@@ -12,6 +12,8 @@ export interface Change {
   early?: boolean
   /** The audit ID, or whatever else lets an operator trace the hint to its source. */
   cause?: string
+  /** Who made the change, as the sender says. It only goes into the history. */
+  user?: string
 }
 
 /** One unit of work: everything under a key is reconciled together, by one worker at a time. */

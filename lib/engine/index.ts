@@ -2,6 +2,7 @@
 
 // Turning changes into work, and doing it.
 export { markDirty, Receiver } from './queue/dispatch.ts'
+export { jobFor } from './queue/jobs.ts'
 export { resync } from './queue/resync.ts'
 export { requeue, work } from './queue/worker.ts'
 

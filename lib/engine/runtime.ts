@@ -4,6 +4,7 @@ import {
   type Clock,
   type Controller,
   type ControllerModule,
+  type Job,
   type Key,
   type Log,
   type Meter,
@@ -52,6 +53,8 @@ export interface Runtime extends Dispatcher {
   around: Around
   /** What this process may work on. */
   targets: Target[]
+  /** Each is run for every cluster that has a target. */
+  jobs: Job[]
   /** By name. It covers the records of clusters that other processes run, too. */
   resourceTypes: Map<string, ResourceType>
 }

@@ -9,7 +9,9 @@ const pastOf = (action: string): string => PAST[action] ?? action.replace(/e?$/,
 
 /** Such as "Created 2 resources, failed to delete 1 resource". */
 export function summaryOf(steps: HistoryStep[]): string {
-  const verbs = groupBy(steps, ({ action, error }) => (error ? `failed to ${action}` : pastOf(action)))
+  const verbs = groupBy(steps, ({ action, error, started }) =>
+    error ? `failed to ${action}` : started ? `began to ${action}` : pastOf(action),
+  )
   const text = [...verbs].map(([verb, own]) => `${verb} ${counted(own.length, 'resource')}`).join(', ')
   return text.charAt(0).toUpperCase() + text.slice(1)
 }
@@ -24,9 +26,9 @@ export function usersIn(changes: { user?: string }[]): string | undefined {
 /** Redacts and shortens every text, and puts failed steps first, so that they are the last to be cut off. */
 export function entryFrom({ steps = [], ...draft }: Draft, redact: (text: string) => string): HistoryEntry {
   const fit = (text: string) => oneLine(redact(text), 500).toWellFormed()
-  const stored = ({ action, type, name, why, error, hosts, user }: HistoryStep): HistoryStep => ({
+  const stored = ({ action, type, name, why, error, hosts, started, user, cause }: HistoryStep): HistoryStep => ({
     ...{ action, type, name: fit(name), why: fit(why), error: error && fit(error) },
-    ...{ hosts, user: user && fit(user) },
+    ...{ hosts, started, user: user && fit(user), cause: cause && fit(cause) },
   })
   const { summary, cause, user, error } = draft
   return {

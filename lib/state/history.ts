@@ -13,8 +13,11 @@ export interface HistoryStep {
   why: string
   error?: string
   hosts?: string[]
-  /** Who changed the object that it was taken for. */
+  /** The provider has accepted the deletion, and has not finished it. */
+  started?: boolean
+  /** Who changed the object that it was taken for, and in which request. */
   user?: string
+  cause?: string
 }
 
 export interface HistoryEntry {

@@ -4,12 +4,14 @@ import { Clusters } from './clusters.ts'
 import { Dependencies } from './dependencies.ts'
 import { HistoryStore } from './history.ts'
 import { HostStore } from './hosts.ts'
+import { NotifiedStore } from './notified.ts'
 import { RecordStore } from './records.ts'
 import type { Table } from './table.ts'
 import { WorkStore } from './work.ts'
 
 export interface State {
   work: WorkStore
+  jobs: WorkStore
   records: RecordStore
   dependencies: Dependencies
   claims: Claims
@@ -17,12 +19,14 @@ export interface State {
   clusters: Clusters
   hosts: HostStore
   history: HistoryStore
+  notified: NotifiedStore
 }
 
 /** `soleSince`: since when this process has been the table's only user. Older leases then need not run out. */
 export function stateIn(table: Table, soleSince = 0): State {
   return {
     work: new WorkStore(table, soleSince),
+    jobs: new WorkStore(table, soleSince, 'job'),
     records: new RecordStore(table),
     dependencies: new Dependencies(table),
     claims: new Claims(table, soleSince),
@@ -30,5 +34,6 @@ export function stateIn(table: Table, soleSince = 0): State {
     clusters: new Clusters(table),
     hosts: new HostStore(table),
     history: new HistoryStore(table),
+    notified: new NotifiedStore(table),
   }
 }

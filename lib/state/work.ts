@@ -1,9 +1,17 @@
 import { randomUUID } from 'node:crypto'
 import { fullName, keyName, type Key } from '../contract/index.ts'
-import { earliest } from '../support/collections.ts'
+import { earliest, unique } from '../support/collections.ts'
 import type { Digests } from './hosts.ts'
 import type { Journal } from './records.ts'
 import type { ItemKey, Table } from './table.ts'
+
+/** Someone whose change a pass is to carry out. */
+export interface Author {
+  user: string
+  /** `KIND/NAMESPACE/NAME`, and the audit ID. Past the first few objects, only users are remembered. */
+  object?: string
+  cause?: string
+}
 
 /** Why a key is dirty. */
 export interface Dirty {
@@ -18,6 +26,7 @@ export interface Dirty {
   early?: boolean
   /** A deletion hash for each object that was reported deleted. */
   deletions?: Set<string>
+  authors?: Author[]
 }
 
 export interface PassSummary {
@@ -58,6 +67,10 @@ export interface Progress {
   stamps?: Journal
   /** What the host store has for the key. Absent when that is not known. */
   hosts?: Digests
+  /** The authors of changes that have not taken effect yet. */
+  awaiting?: Author[]
+  /** Hashes of the failures that are in the history already. */
+  recorded?: string[]
 }
 
 export interface Work extends Progress {
@@ -67,6 +80,8 @@ export interface Work extends Progress {
   marks?: number
   cause?: string
   about?: string
+  /** Each in JSON, since only strings can be added to a set. */
+  authors?: Set<string>
   verify?: boolean
   earlyAt?: number
   /** They outlast the lease's taking, so a crash does not turn a deletion into a loss. */
@@ -94,7 +109,21 @@ export interface Lease {
 /** An apply of one application stays within three changes. */
 export const isBurst = ({ marks = 0 }: Work): boolean => marks > 3
 
-const itemKey = (key: Key): ItemKey => ({ pk: `work#${key.cluster}`, sk: keyName(key) })
+const MOST_AUTHORS = 16
+
+export const authorsOf = ({ authors = new Set() }: Work): Author[] =>
+  [...authors].sort().map((text) => JSON.parse(text) as Author)
+
+/** The ways to add these authors to an item, the fullest first. Each holds only while the item has room for it. */
+function additions(authors: Author[]): { authors: Set<string>; room: number }[] {
+  if (authors.length === 0) return []
+  const texts = (some: Author[]) => unique(some.map((author) => JSON.stringify(author))).slice(0, MOST_AUTHORS)
+  const users = (some: Author[]) => texts(some.map(({ user }) => ({ user })))
+  return [
+    { authors: new Set([...texts(authors), ...users(authors.slice(MOST_AUTHORS))]), room: MOST_AUTHORS },
+    { authors: new Set(users(authors)), room: 3 * MOST_AUTHORS },
+  ]
+}
 
 export const LEASE_IS_FREE =
   '(attribute_not_exists(#leaseId) OR #leaseId = :id OR #leaseUntil <= :now OR #leasedAt < :voidBefore)'
@@ -113,22 +142,23 @@ export class WorkStore {
     private readonly table: Table,
     /** Leases taken before this time belong to a process that is known to be dead. */
     private readonly voidBefore: number,
+    private readonly partition: 'work' | 'job' = 'work',
   ) {}
 
   get(key: Key): Promise<Work | undefined> {
-    return this.table.get<Work>(itemKey(key))
+    return this.table.get<Work>(this.#at(key))
   }
 
   list(cluster: string, controller?: string): Promise<Work[]> {
-    return this.table.query<Work>(`work#${cluster}`, { prefix: controller && `${controller}/` })
+    return this.table.query<Work>(`${this.partition}#${cluster}`, { prefix: controller && `${controller}/` })
   }
 
   async markDirty(
     key: Key,
-    { cause, about, changes = 1, verify, early, deletions }: Dirty,
+    { cause, about, changes = 1, verify, early, deletions, authors = [] }: Dirty,
     now: number,
   ): Promise<void> {
-    await this.table.update(itemKey(key), {
+    const update = {
       set: {
         key,
         cause,
@@ -138,7 +168,13 @@ export class WorkStore {
       },
       setIfAbsent: { markedAt: now },
       add: { marks: changes, ...(deletions && { deletions }) },
-    })
+    }
+    for (const { authors: added, room } of additions(authors)) {
+      const condition = 'attribute_not_exists(#authors) OR size(#authors) < :room'
+      const add = { ...update.add, authors: added }
+      if (await this.table.update(this.#at(key), { ...update, add, condition, values: { room } })) return
+    }
+    await this.table.update(this.#at(key), update)
   }
 
   /** When a worker should next try the key; `undefined` when there is nothing to do. */
@@ -155,8 +191,8 @@ export class WorkStore {
   async acquire(key: Key, now: number, until: number, evenIfIdle = false): Promise<Lease | undefined> {
     const id = this.#abandoned.get(fullName(key)) ?? randomUUID()
     this.#abandoned.delete(fullName(key))
-    const taken = { markedAt: undefined, marks: undefined, verify: undefined, ...OBSOLETE }
-    const taking = this.table.update<Partial<Work>>(itemKey(key), {
+    const taken = { markedAt: undefined, marks: undefined, authors: undefined, verify: undefined, ...OBSOLETE }
+    const taking = this.table.update<Partial<Work>>(this.#at(key), {
       set: { key, leaseId: id, leasedAt: now, leaseUntil: until, ...taken },
       condition: evenIfIdle ? LEASE_IS_FREE : `${LEASE_IS_FREE} AND ${IS_DUE} AND ${HAS_GATHERED}`,
       values: { id, now, voidBefore: this.voidBefore },
@@ -185,17 +221,27 @@ export class WorkStore {
   /** Removes a key that has nothing left, unless it has become dirty meanwhile. */
   forget(lease: Lease): Promise<boolean> {
     const condition = '#leaseId = :id AND attribute_not_exists(#markedAt)'
-    return this.table.delete(itemKey(lease.key), { condition, values: { id: lease.id } })
+    return this.table.delete(this.#at(lease.key), { condition, values: { id: lease.id } })
   }
 
   /** Returns false when the hold is no longer the one that was shown. */
   async approve(key: Key, hash: string): Promise<boolean> {
     const update = { set: { approved: hash }, condition: '#held.#hash = :hash', values: { hash } }
-    return (await this.table.update(itemKey(key), update)) !== undefined
+    return (await this.table.update(this.#at(key), update)) !== undefined
+  }
+
+  /** For a cluster that is stopped for good. It asks for no lease. */
+  async clear(cluster: string): Promise<void> {
+    const keys = (await this.list(cluster)).map(({ key }) => this.#at(key))
+    await this.table.batch([], keys)
+  }
+
+  #at(key: Key): ItemKey {
+    return { pk: `${this.partition}#${key.cluster}`, sk: keyName(key) }
   }
 
   #whileLeased({ key, id }: Lease, { deletions, ...set }: Partial<Work>): Promise<Work | undefined> {
-    return this.table.update<Work>(itemKey(key), {
+    return this.table.update<Work>(this.#at(key), {
       set,
       subtract: deletions && { deletions },
       condition: '#leaseId = :id',

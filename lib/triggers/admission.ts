@@ -12,7 +12,9 @@ function readRequest(cluster: string, request: unknown): Change[] | undefined {
     resource: field(field(request, 'resource'), 'resource'),
     namespace: field(request, 'namespace'),
     name: names.map((holder) => field(holder, 'name')).find(Boolean),
+    subresource: field(request, 'subResource'),
     cause: field(request, 'uid'),
+    user: field(field(request, 'userInfo'), 'username'),
   })
   return change && [{ ...change, early: true, ...(operation === 'DELETE' && { deleted: true }) }]
 }

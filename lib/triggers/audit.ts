@@ -15,6 +15,11 @@ function changedNothing(event: unknown): boolean {
   )
 }
 
+function userOf(event: unknown): unknown {
+  const [user, impersonated] = ['user', 'impersonatedUser'].map((name) => field(field(event, name), 'username'))
+  return typeof user === 'string' && typeof impersonated === 'string' ? `${user} as ${impersonated}` : user
+}
+
 /** One `audit.k8s.io` Event. `undefined` when it is not one. */
 export function readAuditEvent(cluster: string, event: unknown): Change[] | undefined {
   const verb = field(event, 'verb')
@@ -28,7 +33,9 @@ export function readAuditEvent(cluster: string, event: unknown): Change[] | unde
     resource: field(ref, 'resource'),
     namespace: field(ref, 'namespace'),
     name: field(ref, 'name') ?? generated,
+    subresource: field(ref, 'subresource'),
     cause: field(event, 'auditID'),
+    user: userOf(event),
   })
   return change && [verb.startsWith('delete') ? { ...change, deleted: true } : change]
 }

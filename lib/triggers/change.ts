@@ -36,16 +36,12 @@ export const isOurAgent = (agent: unknown): boolean => typeof agent === 'string'
 const isName = (value: unknown): value is string | undefined =>
   value === undefined || (typeof value === 'string' && /^[\w.:@-]{0,253}$/.test(value))
 
+type Sent = Partial<Record<'group' | 'resource' | 'namespace' | 'name' | 'subresource' | 'cause' | 'user', unknown>>
+
 /** The one place where a sender's values become a change. `undefined` when they cannot name an object. */
 export function changeFrom(
   cluster: string,
-  {
-    group,
-    resource,
-    namespace,
-    name,
-    cause,
-  }: Partial<Record<'group' | 'resource' | 'namespace' | 'name' | 'cause', unknown>>,
+  { group, resource, namespace, name, subresource, cause, user }: Sent,
 ): Change | undefined {
   if (!isName(group) || !isName(resource) || !resource || !isName(namespace) || !isName(name)) return undefined
   // Senders disagree on whether a Namespace is in itself.
@@ -57,6 +53,8 @@ export function changeFrom(
     ...(scoped && { namespace }),
     ...(name && { name }),
     ...(typeof cause === 'string' && { cause: cause.slice(0, 100).toWellFormed() }),
+    // A controller that reports on an object has not asked for anything.
+    ...(typeof user === 'string' && user && subresource !== 'status' && { user: user.slice(0, 200).toWellFormed() }),
   }
 }
 

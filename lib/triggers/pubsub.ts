@@ -9,12 +9,12 @@ const REFUSED: unknown[] = [3, 5, 6, 7, 8, 9, 10, 16]
 const NAMESPACE_SUBRESOURCES = ['status', 'finalize']
 
 /** `<group>/<version>[/namespaces/<namespace>]/<plural>[/<name>[/<subresource>]]` */
-function parseResourceName(resourceName: string): Partial<Record<'group' | 'resource' | 'namespace' | 'name', string>> {
+function parseResourceName(resourceName: string): Record<string, string | undefined> {
   const [group, , ...path] = resourceName.split('/', 8)
   const [first, namespace, third] = path
   const scoped = first === 'namespaces' && third !== undefined && !NAMESPACE_SUBRESOURCES.includes(third)
-  const [resource, name] = scoped ? path.slice(2) : path
-  return { group: group === 'core' ? '' : group, resource, name, ...(scoped && { namespace }) }
+  const [resource, name, subresource] = scoped ? path.slice(2) : path
+  return { group: group === 'core' ? '' : group, resource, name, subresource, ...(scoped && { namespace }) }
 }
 
 function readLogEntry(cluster: string, entry: unknown): Change[] | undefined {
@@ -31,7 +31,8 @@ function readLogEntry(cluster: string, entry: unknown): Change[] | undefined {
   const named = parseResourceName(resourceName)
   const generated = verb === 'create' ? field(field(field(payload, 'response'), 'metadata'), 'name') : undefined
   const cause = field(field(entry, 'operation'), 'id') ?? field(entry, 'insertId')
-  const change = changeFrom(cluster, { ...named, name: generated ?? named.name, cause })
+  const user = field(field(payload, 'authenticationInfo'), 'principalEmail')
+  const change = changeFrom(cluster, { ...named, name: generated ?? named.name, cause, user })
   return change && [verb.startsWith('delete') ? { ...change, deleted: true } : change]
 }
 

@@ -128,7 +128,7 @@ t.test('the documented escape needs only kubectl', async (t) => {
 })
 
 t.test('decommission', async (t) => {
-  await t.test('cleans up with no cluster, and leaves nothing of it in the table', async (t) => {
+  await t.test('cleans up with no cluster, and leaves only its history in the table', async (t) => {
     const { world, admin, cloudflare, dns, hosts } = await published(t)
     await t.rejects(admin.agree('decommission'), { status: 409, message: /still answers/ })
     await destroyCluster(t, world)
@@ -141,7 +141,7 @@ t.test('decommission', async (t) => {
     t.strictSame([dns(), hosts(), !!cloudflare.tunnel('prod')], [[], [], true])
     const { Items } = await world.client.send(new ScanCommand({ TableName: world.store.location.table }))
     t.strictSame(
-      Items.map(({ pk }) => pk.S),
+      Items.map(({ pk }) => pk.S).filter((pk) => !pk.startsWith('histor')),
       [`account#cloudflare/${cloudflare.accountId}`],
     )
   })

@@ -1,7 +1,7 @@
 import type { SQSEvent } from 'aws-lambda'
 import { z } from 'zod'
 import { fullName } from '../../contract/index.ts'
-import { targetFor, work } from '../../engine/index.ts'
+import { jobFor, targetFor, work } from '../../engine/index.ts'
 import { backoff } from '../../support/backoff.ts'
 import { all } from '../../support/batches.ts'
 import { groupBy } from '../../support/collections.ts'
@@ -63,12 +63,15 @@ export function workerHandler(config: FleetConfig, platform = platformFor(config
     const batch = new Batch<QueuedItem>(event, queuedItem, log)
     // The work of an outbound cluster is in the table, where its own process looks for it.
     const ours = batch.messages.filter(({ body }) => targetFor(runtime, body.key))
+    // A job takes no slot from the passes. If it comes early, it enqueues itself again.
+    const jobs = batch.messages.filter(({ body }) => jobFor(runtime, body.key))
     const early = ours.filter(({ body }) => isEarly(body))
     const due = groupBy(
       ours.filter((message) => !early.includes(message)),
       ({ body }) => body.key.cluster,
     )
     await all([
+      ...jobs.map((message) => batch.attempt([message], () => work(runtime, message.body.key))),
       ...early.map((message) => batch.attempt([message], () => passOn(message.body))),
       ...[...due].map(([cluster, messages]) => batch.attempt(messages, () => handle(batch, cluster, messages))),
     ])

@@ -1,4 +1,4 @@
-import { concerns, fullName, keysFor, type Change, type Key, type Metric } from '../../contract/index.ts'
+import { concerns, fullName, keysFor, refName, type Change, type Key, type Metric } from '../../contract/index.ts'
 import type { Dirty } from '../../state/work.ts'
 import { all, inParallel } from '../../support/batches.ts'
 import { memoised } from '../../support/collections.ts'
@@ -43,8 +43,11 @@ export async function dispatch(dispatcher: Dispatcher, announced: Change[], exce
     dirty.about = [change.resource, change.namespace, change.name].filter(Boolean).join('/')
     dirty.changes = (dirty.changes ?? 0) + 1
     dirty.early ||= change.early
-    const kind = change.deleted && watchedKind(dispatcher, change)
-    if (kind) (dirty.deletions ??= new Set()).add(deletionHash({ ...change, kind }))
+    const { deleted, user, namespace, name, cause } = change
+    const kind = (deleted ?? user) && watchedKind(dispatcher, change)
+    if (kind && deleted) (dirty.deletions ??= new Set()).add(deletionHash({ ...change, kind }))
+    if (kind && user)
+      (dirty.authors ??= []).push(name ? { user, object: refName({ kind, namespace, name }), cause } : { user })
   }
 
   const changes = announced.filter((change) => watchedKind(dispatcher, change))

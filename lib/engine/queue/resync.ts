@@ -8,6 +8,7 @@ import { printable, type Runtime, type Target } from '../runtime.ts'
 import { contact } from './contact.ts'
 import { markDirty } from './dispatch.ts'
 import { examineHosts } from './examine.ts'
+import { wakeJobs } from './jobs.ts'
 
 const MOST_FINDINGS = 50
 
@@ -67,6 +68,8 @@ export async function resync(runtime: Runtime, target: Target): Promise<Heartbea
   } catch (error) {
     heartbeat = { controller: target.name, at, error: printable(runtime, error) }
     log.warn({ error: heartbeat.error }, 'resync failed')
+  } finally {
+    await wakeJobs(runtime, target.cluster, 'resync')
   }
   await state.clusters.beat(target.cluster, heartbeat)
   return heartbeat

@@ -1,6 +1,7 @@
 import { asFailure, DISCOVER, keyName, type Failure, type ResourceRecord, type Step } from '../../contract/index.ts'
 import { onlyObserved } from '../../hosts/chains.ts'
 import { indexHosts } from '../../hosts/indexing.ts'
+import { isResource } from '../../state/emitted.ts'
 import type { Digests, StoredChain } from '../../state/hosts.ts'
 import type { Journal } from '../../state/records.ts'
 import type { Lease } from '../../state/work.ts'
@@ -25,6 +26,8 @@ interface Attempt {
   /** The first record that holds a failure. */
   failing?: ResourceRecord
   lateCreates: ResourceRecord[]
+  /** As a pass that was free to act found them, and as it left them. */
+  records?: { before: ResourceRecord[]; after: ResourceRecord[] }
 }
 
 /** `reads` are the key's dependencies from now on, and `hosts` stand for its stored chains. */
@@ -57,8 +60,10 @@ export async function runPass(scope: Scope, lease: Lease): Promise<PassOutcome> 
   const pass = new Pass(scope, key, records, { effects: mode.observing ? new DryRun() : live, verify })
   const ended = await complete(pass, lease, mode).catch(asFailure)
   const { errors, steps, blocked, unverified } = pass
-  const failing = pass.records.resources().find(({ failure }) => failure)
-  const attempt = { mode, verify, errors, failing, steps: mode.observing ? [] : steps, lateCreates: live.lateCreates }
+  const after = pass.records.resources()
+  const failing = after.find(({ failure }) => failure)
+  const acted = mode.observing ? { steps: [] } : { steps, records: { before: records.filter(isResource), after } }
+  const attempt = { mode, verify, errors, failing, ...acted, lateCreates: live.lateCreates }
   if (ended instanceof Error)
     return {
       ...attempt,

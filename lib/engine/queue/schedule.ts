@@ -19,8 +19,12 @@ const LEGACY_RECHECK = 30 * SECOND
 export const causeOf = ({ before, takenOver }: Lease): string =>
   before.markedAt === undefined ? (takenOver ? 'an expired lease' : 'a due time') : (before.cause ?? 'a change')
 
+/** With the object that changed, where there is one. */
+export const fullCauseOf = (lease: Lease): string =>
+  lease.before.markedAt && lease.before.about ? `${lease.before.about}: ${causeOf(lease)}` : causeOf(lease)
+
 /** An early hint is looked into again at doubling delays, for a minute. */
-function nextRecheck({ earlyAt }: Work, startedAt: number): number | undefined {
+export function nextRecheck({ earlyAt }: Work, startedAt: number): number | undefined {
   if (earlyAt === undefined || startedAt - earlyAt >= MINUTE) return undefined
   return startedAt + Math.max(100, startedAt - earlyAt)
 }
@@ -82,7 +86,7 @@ export function workAfter(scope: Scope, lease: Lease, outcome: PassOutcome): Par
   const summary: PassSummary = {
     at: startedAt,
     took: now - startedAt,
-    cause: before.markedAt && before.about ? `${before.about}: ${causeOf(lease)}` : causeOf(lease),
+    cause: fullCauseOf(lease),
     steps: steps.length,
     did: steps.slice(0, 2).map(({ action, type, name }) => oneLine(`${action} ${type} ${name}`, 100)),
     error: error && oneLine(error, 200),

@@ -7,7 +7,9 @@ import { driverFor, logSteps } from '../reconcile/pass.ts'
 import { openScope, type Scope } from '../reconcile/scope.ts'
 import { claimName } from '../records/claims.ts'
 import { targetFor, type Runtime } from '../runtime.ts'
+import { chronicle } from './chronicle.ts'
 import { markDirty } from './dispatch.ts'
+import { jobFor, runJob, wakeJobs } from './jobs.ts'
 import { runPass, type PassOutcome } from './run-pass.ts'
 import { causeOf, workAfter } from './schedule.ts'
 
@@ -19,8 +21,13 @@ const PASSES: Metric = {
 }
 const STEPS: Metric = { name: 'gatehouse_steps_total', help: 'Changes made to resources, or tried', type: 'counter' }
 
-/** Handles one queue item with at most one pass. It rejects only when the table or the queue fails: enqueue it again. */
+const changesHosts = ({ before }: Lease, outcome: PassOutcome): boolean =>
+  'hostsChanged' in outcome && (outcome.hostsChanged || outcome.held?.hash !== before.held?.hash)
+
+/** Handles one queue item with at most one pass or job. It rejects only when the table or the queue fails: enqueue it again. */
 export async function work(runtime: Runtime, key: Key): Promise<void> {
+  const job = jobFor(runtime, key)
+  if (job) return runJob(runtime, job, key)
   const target = targetFor(runtime, key)
   if (!target) return
   const { state } = runtime
@@ -33,7 +40,9 @@ export async function work(runtime: Runtime, key: Key): Promise<void> {
     return
   }
   try {
-    await release(scope, lease, await runPass(scope, lease))
+    const outcome = await runPass(scope, lease)
+    await release(scope, lease, outcome)
+    if (changesHosts(lease, outcome)) await wakeJobs(runtime, key.cluster, 'hosts')
   } catch (error) {
     state.work.abandon(lease)
     throw error
@@ -48,7 +57,7 @@ export async function requeue({ state, queue, clock }: Runtime, item: Work): Pro
 
 async function release(scope: Scope, lease: Lease, outcome: PassOutcome): Promise<void> {
   const { runtime } = scope
-  const next = workAfter(scope, lease, outcome)
+  const next = { ...workAfter(scope, lease, outcome), ...(await chronicle(scope, lease, outcome)) }
   record(scope, lease, outcome, next)
   const isFinished = 'vacant' in outcome && outcome.vacant && next.dueAt === undefined
   if (isFinished && (await runtime.state.work.forget(lease))) return

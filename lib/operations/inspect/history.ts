@@ -34,7 +34,9 @@ const entry = z.object({
       why: z.string(),
       error: z.string().optional(),
       hosts: texts.optional(),
+      started: z.boolean().optional().describe('The provider has accepted the deletion, and has not finished it'),
       user: z.string().optional().describe('Who changed the object that it was taken for'),
+      cause: z.string().optional().describe('That object, and the audit ID'),
     }),
   ),
 })
@@ -57,8 +59,9 @@ function narrowed(whole: StoredEntry, host: string): StoredEntry {
   if (steps.length === 0 || steps.length === whole.stepCount) return own
   if (whole.kind !== 'change') return { ...own, stepCount: steps.length }
   const user = whole.steps.some((step) => step.user) ? usersIn(steps) : whole.user
+  const cause = steps.find((step) => step.cause)?.cause ?? whole.cause
   const error = steps.find((step) => step.error)?.error
-  return { ...own, stepCount: steps.length, summary: summaryOf(steps), user, error }
+  return { ...own, stepCount: steps.length, summary: summaryOf(steps), user, error, cause }
 }
 
 async function newestIn({ state, policy, clock }: Runtime, head: HistoryHead, query: Query): Promise<HistoryItem[]> {

@@ -115,11 +115,12 @@ export async function fleetStatus(observer: Observer, only?: string): Promise<Cl
   const { runtime } = observer
   const { state, clock } = runtime
   return inParallel(await fleetNames(observer, only), async (name) => {
-    const [cluster, items, heartbeats, hosts] = await all([
+    const [cluster, items, heartbeats, hosts, jobs] = await all([
       state.clusters.get(name),
       state.work.list(name),
       state.clusters.heartbeats(name),
       readHosts(runtime, name),
+      state.jobs.list(name),
     ])
     const { identity, stopped, lastEventAt } = cluster
     const failing = items.flatMap(({ key, error, dueAt }) => (error ? [{ key: keyName(key), error, dueAt }] : []))
@@ -129,7 +130,7 @@ export async function fleetStatus(observer: Observer, only?: string): Promise<Cl
       ...tally(items, clock.now()),
       failing: failing.slice(0, MOST_FAILING),
       ...summaryOf(hosts),
-      troubles: troublesOf(observer, { cluster, heartbeats }),
+      troubles: troublesOf(observer, { cluster, heartbeats, jobs }),
       controllers: controllersOf(runtime, name, items, heartbeats),
     }
     return { ...status, attention: attentionFor(status) }

@@ -2,6 +2,7 @@
 import { z } from 'zod'
 import type { ClusterSettings } from '../../config/cluster.ts'
 import { overdueAfter, type ClusterState, type Heartbeat } from '../../state/clusters.ts'
+import type { Work } from '../../state/work.ts'
 import { counted } from '../../support/text.ts'
 import { timestamp } from '../../support/time.ts'
 import type { OperationContext } from '../context.ts'
@@ -18,6 +19,7 @@ export const troubleShape = z.object({
       'ResyncOverdue',
       'WatchBroken',
       'TriggerQuiet',
+      'JobFailing',
     ])
     .describe('Names the kind of trouble, and never changes'),
   message: z.string(),
@@ -37,6 +39,7 @@ export type Observer = Pick<OperationContext, 'runtime'> & {
 export interface Signs {
   cluster: ClusterState
   heartbeats: Heartbeat[]
+  jobs?: Work[]
 }
 
 export const isOverdue = ({ config, runtime }: Observer, succeededAt: number): boolean =>
@@ -117,13 +120,24 @@ function quietTrouble(cluster: ClusterState, settings?: ClusterSettings): Troubl
   }
 }
 
+/** One failure may be a hiccup. A job that has left the configuration is not tried again. */
+function jobTroubles({ runtime }: Observer, { jobs = [] }: Signs): Trouble[] {
+  return jobs
+    .filter(({ key, failures = 0 }) => failures > 1 && runtime.jobs.some(({ name }) => name === key.name))
+    .map(({ key: { name }, failures = 0, error = '' }) => ({
+      code: 'JobFailing',
+      message: `${name} has failed ${counted(failures, 'time')} in a row: ${error}`,
+      fix: `Check ${name} in the configuration. It is tried again within 10 minutes`,
+    }))
+}
+
 /** The cause comes without its consequences. A cluster that an operator has stopped has no troubles. */
 export function troublesOf(observer: Observer, signs: Signs): Trouble[] {
   const { cluster } = signs
   if (cluster.stopped) return []
   const settings = observer.config.clusters[cluster.name]
   const contact = contactTrouble(signs, settings)
-  if (contact) return [contact]
+  if (contact) return [contact, ...jobTroubles(observer, signs)]
   const trigger = watchTrouble(cluster, settings) ?? quietTrouble(cluster, settings)
-  return [...resyncTroubles(observer, signs), ...(trigger ? [trigger] : [])]
+  return [...resyncTroubles(observer, signs), ...(trigger ? [trigger] : []), ...jobTroubles(observer, signs)]
 }

@@ -93,7 +93,7 @@ export async function decommission(context: OperationContext, query: Query): Pro
   await clusterNames(runtime, cluster)
   const { alive, evidence } = await requireAbandoned(context, query)
   const plans = await inParallel(await remainsOf(runtime, cluster), (remains) => planKey(runtime, remains))
-  const why = alive ? 'all but the fact that it is drained' : 'its identity, work and history'
+  const why = alive ? 'all but the fact that it is drained' : 'its identity and work'
   const forgetting = { changes: [{ cluster, action: 'forget' as const, type: 'cluster', name: cluster, why }] }
   const warnings = [`${cluster} ${evidence}. Whatever traffic it still serves will end`]
   const plan = merged([{ ...forgetting, warnings }, ...plans])
@@ -108,7 +108,8 @@ export async function decommission(context: OperationContext, query: Query): Pro
       await clusters.update(cluster, { stopped: 'drained' })
       const parts = await inParallel(await remainsOf(runtime, cluster), (stored) => removeKey(runtime, stored))
       if (!parts.every(isFinished)) return parts
-      await runtime.state.hosts.remove(cluster)
+      const { hosts, jobs, notified } = runtime.state
+      await all([hosts.remove(cluster), jobs.clear(cluster), notified.remove(cluster)])
       // A cluster that answers must stay stopped, or the next resync would make everything again.
       if (!alive) await clusters.remove(cluster)
       return [...parts, { done: 1 }]
