@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process'
 import { createHash } from 'node:crypto'
 import { once } from 'node:events'
 import { existsSync } from 'node:fs'
-import { mkdir, readFile, rm, writeFile } from 'node:fs/promises'
+import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { delimiter, join } from 'node:path'
 import { parse } from 'yaml'
@@ -23,8 +23,8 @@ export function findProgram(name: string, directories = (process.env.PATH ?? '')
     .find((path) => existsSync(path))
 }
 
-async function run(program: string, args: string[]): Promise<void> {
-  const [code] = (await once(spawn(program, args, { stdio: ['ignore', 2, 2] }), 'exit')) as [number | null]
+async function run(program: string, args: string[], cwd?: string): Promise<void> {
+  const [code] = (await once(spawn(program, args, { cwd, stdio: ['ignore', 2, 2] }), 'exit')) as [number | null]
   if (code !== 0) throw new Error(`${program} ${args.join(' ')} failed`)
 }
 
@@ -161,4 +161,23 @@ export async function nginxProgram(): Promise<string> {
     if (!installed) throw error
     return installed
   }
+}
+
+export const prometheusProgram = async (): Promise<string> =>
+  join(await condaTools('prometheus', ['prometheus']), 'prometheus')
+
+/** conda-forge's Prometheus comes without it. From PATH, else unpacked from apt's package, which needs no root. */
+export async function promtoolProgram(): Promise<string> {
+  const installed = findProgram('promtool')
+  if (installed) return installed
+  const directory = await cached('promtool', async (prefix) => {
+    if (!findProgram('apt-get')) throw new Error('promtool is not on PATH, and there is no apt-get to fetch it with')
+    say(`Unpacking promtool from apt's package into ${prefix}`)
+    await mkdir(prefix)
+    const download = (name: string) => run('apt-get', ['download', name], prefix)
+    // It has had a package of its own since Debian 13.
+    await download('promtool').catch(() => download('prometheus'))
+    for (const archive of await readdir(prefix)) await run('dpkg-deb', ['--extract', archive, '.'], prefix)
+  })
+  return join(directory, 'usr/bin/promtool')
 }

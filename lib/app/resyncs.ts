@@ -18,6 +18,7 @@ export class Resyncs {
   readonly #running = new Map<Target, Promise<void>>()
   /** A resync that was already running may have read too early for whoever asks now. */
   readonly #again = new Set<Target>()
+  readonly #afterGap = new Set<Target>()
   readonly #retries = new Map<Target, { failures: number; timer: NodeJS.Timeout }>()
   #timer?: NodeJS.Timeout
   #stopped = false
@@ -25,7 +26,7 @@ export class Resyncs {
   constructor(private readonly runtime: Runtime) {}
 
   start(interval: number): void {
-    this.request()
+    this.closeGap()
     // setInterval overflows beyond 24 days.
     this.#timer = setInterval(
       () => {
@@ -36,7 +37,13 @@ export class Resyncs {
   }
 
   request(cluster?: string): void {
-    for (const target of this.runtime.targets) if ((cluster ?? target.cluster) === target.cluster) this.#start(target)
+    for (const target of this.#targetsIn(cluster)) this.#start(target)
+  }
+
+  /** Looks for what changed while this process was not listening. */
+  closeGap(cluster?: string): void {
+    for (const target of this.#targetsIn(cluster)) this.#afterGap.add(target)
+    this.request(cluster)
   }
 
   async stop(): Promise<void> {
@@ -44,6 +51,10 @@ export class Resyncs {
     clearInterval(this.#timer)
     this.#again.clear()
     await Promise.all(this.#running.values())
+  }
+
+  #targetsIn(cluster?: string): Target[] {
+    return this.runtime.targets.filter((target) => (cluster ?? target.cluster) === target.cluster)
   }
 
   #start(target: Target): void {
@@ -64,7 +75,8 @@ export class Resyncs {
 
   async #run(target: Target): Promise<void> {
     while (this.#again.delete(target)) {
-      const heartbeat = await resync(this.runtime, target).catch((failure: unknown) => {
+      const afterGap = this.#afterGap.delete(target)
+      const heartbeat = await resync(this.runtime, target, { afterGap }).catch((failure: unknown) => {
         const error = messageOf(failure)
         this.runtime.log.error({ cluster: target.cluster, controller: target.name, error }, 'resync failed')
         return { error }

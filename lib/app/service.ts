@@ -140,6 +140,7 @@ export async function startService(fleet: Config, { logTo, only }: ServiceOption
   queue.start((key) => work(runtime, key))
   resyncs.start(config.resyncInterval)
   const control = { stop: stopping.signal, requestResync: (cluster: string) => resyncs.request(cluster) }
-  loops.push(runWatches(runtime, config.clusters, control), ...running.map((name) => pollTable(runtime, name, control)))
+  const watching = runWatches(runtime, config.clusters, { ...control, onGap: (cluster) => resyncs.closeGap(cluster) })
+  loops.push(watching, ...running.map((name) => pollTable(runtime, name, control)))
   return { runtime, listen, close }
 }

@@ -22,6 +22,9 @@ export function exitCodeOf(plan: PlanPage): ExitCode {
   return plan.blocked > 0 ? EXIT.failed : EXIT.ok
 }
 
+export const checkedStatus = ({ clusters }: Answer<'status'>): ExitCode =>
+  clusters.some(({ attention }) => attention.length > 0) ? EXIT.changes : EXIT.ok
+
 function addPlan(program: Command): void {
   clusterCommand(program, 'plan [cluster]', {
     summary: 'show what would be created, changed, adopted and deleted, writing nothing',
@@ -43,7 +46,7 @@ function addPlan(program: Command): void {
 
 function addStatus(program: Command): void {
   clusterCommand(program, 'status [cluster]', {
-    summary: 'show pending, failing and held work, the last event and the last resync',
+    summary: 'show how many hosts are up, which are failing, and what else needs attention',
     examples: ['status -c gatehouse.yaml', 'status prod --check --url https://gatehouse.example.com'],
   })
     .option('--check', 'exit with 2 when something needs attention')
@@ -51,7 +54,7 @@ function addStatus(program: Command): void {
       looking(options, async (client) => {
         const status = await client.get('status', { cluster: options.cluster })
         show(options, status, statusView)
-        return options.check && status.clusters.some(({ attention }) => attention.length > 0) ? EXIT.changes : EXIT.ok
+        return options.check ? checkedStatus(status) : EXIT.ok
       }),
     )
 }
@@ -93,7 +96,7 @@ async function examine(options: Options): Promise<Answer<'doctor'>> {
 
 function addDoctor(program: Command): void {
   clusterCommand(program, 'doctor [cluster]', {
-    summary: 'check the configuration, the table, the clusters and the providers, and say how to mend them',
+    summary: 'check the configuration, the table, the clusters, the providers and the hosts, and say how to mend them',
     notes: 'Exits with 1 when a check fails. A warning does not fail it.',
     examples: ['doctor -c gatehouse.yaml', 'doctor prod --url https://gatehouse.example.com'],
   }).action(async (_: unknown, options: Options) => {

@@ -2,7 +2,7 @@ import type { z } from 'zod'
 import type { Routing } from './change.ts'
 import type { Controller } from './controller.ts'
 import type { ResourceType } from './driver.ts'
-import type { AccessRule, KubeObject } from './kube.ts'
+import type { AccessRule, KubeObject, Reader } from './kube.ts'
 import type { Problem } from './problem.ts'
 import type { Secrets } from './runtime.ts'
 
@@ -29,6 +29,13 @@ export interface Installation extends Rights {
   optional?: (Rights & { purpose: string })[]
 }
 
+/** What a controller has checked for `doctor`. With a fix it is a warning. */
+export interface Advice {
+  check: string
+  detail: string
+  fix?: string
+}
+
 /** A controller with its settings applied. */
 export interface ControllerModule {
   routing: Routing
@@ -36,6 +43,8 @@ export interface ControllerModule {
   /** The problems that the object shows by itself. It does no I/O, and returns none for an object that is not ours. */
   validate(object: KubeObject): Problem[]
   create(site: Site): Controller
+  /** Looks for what works today but invites an outage, such as a single replica. */
+  advise?(kube: Reader, site: Pick<Site, 'cluster' | 'namespace'>): Promise<Advice[]>
 }
 
 /** IAM actions of one service. In a resource, CloudFormation fills in `${AWS::Partition}` and `${AWS::AccountId}`. */

@@ -52,3 +52,6 @@ export const requeueAfter = (delay: number, why: string): Failure =>
   new Failure('retry', why, { reason: REQUEUE, retryIn: delay })
 
 export const isRequeue = (failure: Failure): boolean => failure.reason === REQUEUE
+
+/** The credential is not accepted, or lacks a right. */
+export const isRefusal = ({ status }: Failure): boolean => status === 401 || status === 403

@@ -12,6 +12,6 @@ export function metricsRoute(
   const readers = [...(config.adminToken ?? []), ...(config.readOnlyToken ?? [])]
   app.get('/metrics', async (request, reply) => {
     if (!(await isAccepted(bearerOf(request), readers, runtime.secrets))) throw unauthorized()
-    return reply.type(meter.contentType).send(await meter.scrape(await fleetGauges(runtime)))
+    return reply.type(meter.contentType).send(await meter.scrape(await fleetGauges({ config, runtime })))
   })
 }

@@ -41,6 +41,8 @@ export interface Heartbeat {
   error?: string
   gauges?: Measurement[]
   findings?: string[]
+  /** Hashes of the settings that select the controller's objects, and of those objects as they were written. */
+  seen?: { selection?: string; objects: string }
 }
 
 /** A process asks the table what is due and requested. That reads every key, so each puts it off by this many ms. */

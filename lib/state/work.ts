@@ -109,6 +109,8 @@ export interface Lease {
 /** An apply of one application stays within three changes. */
 export const isBurst = ({ marks = 0 }: Work): boolean => marks > 3
 
+export const isBusy = ({ leaseId, markedAt }: Work): boolean => leaseId !== undefined || markedAt !== undefined
+
 const MOST_AUTHORS = 16
 
 export const authorsOf = ({ authors = new Set() }: Work): Author[] =>

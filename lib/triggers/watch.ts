@@ -32,6 +32,8 @@ export interface WatchParts {
   receive(parsed: Parsed): Promise<unknown>
   /** Called when the watch starts from the present, so that what happened before can be looked for. */
   onGap(): void
+  /** Called with the error whenever the watch is found broken, and with none whenever it is found to work. */
+  onHealth(error?: unknown): void
 }
 
 /** One line of a watch. */
@@ -60,6 +62,8 @@ async function* linesOf(body: Readable): AsyncGenerator<string[]> {
 export class Watch {
   #version?: string
   #failures = 0
+  /** Faults since it was last seen to work. One alone is a dropped connection, and is mended by the next attempt. */
+  #faults = 0
   /** What has been logged since it last worked. */
   readonly #reported = new Set<string>()
 
@@ -83,12 +87,20 @@ export class Watch {
     const reason = error instanceof Failure ? error.reason : 'Interrupted'
     this.#log(isFault && !this.#reported.has(reason) ? 'warn' : 'debug', 'the watch was interrupted', messageOf(error))
     if (isFault) this.#reported.add(reason)
+    if (isFault && ++this.#faults > 1) this.parts.onHealth(error)
+    if (isNotFound(error)) this.#healthy()
+  }
+
+  #healthy(): void {
+    this.#faults = 0
+    this.parts.onHealth()
   }
 
   #worked(): void {
     if (this.#reported.size > 0) this.#log('info', 'the watch works again')
     this.#failures = 0
     this.#reported.clear()
+    this.#healthy()
   }
 
   #log(level: keyof Log, message: string, error?: string): void {
@@ -117,10 +129,13 @@ export class Watch {
     if (status !== 200) throw failureFor(status, await body.text(), { path })
     const openedAt = Date.now()
     const silence = setTimeout(() => body.destroy(), WATCH_LENGTH + MINUTE)
+    // A kind that nobody changes sends nothing for a minute, and should not be shown as broken for so long.
+    const steady = setTimeout(() => this.#healthy(), SHORTEST_WATCH)
     try {
       for await (const lines of linesOf(body)) await this.#take(lines.map(parseItem), path)
     } finally {
       clearTimeout(silence)
+      clearTimeout(steady)
     }
     if (Date.now() - openedAt >= SHORTEST_WATCH) this.#worked()
     else if (this.#version === query.resourceVersion) throw new Error(`Watching ${path} ended at once`)

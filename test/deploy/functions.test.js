@@ -182,6 +182,25 @@ t.test('the schedule fans out by cluster and controller', async (t) => {
   t.fits(await state.clusters.heartbeats('one'), [{ error: /cannot be reached/ }])
 })
 
+t.test('the alarms get failing hosts and held removals, by cluster and in all', async (t) => {
+  const { resync, state, clock, lines } = await startFleet(t, { metrics: 'alarms' })
+  const cause = { code: 'BackendNotFound', message: 'The Service does not exist' }
+  const chains = [
+    { host: 'a.example.com', links: [{ stage: 'backend', label: 'Service', name: 'a', state: 'failing', cause }] },
+  ]
+  for (const cluster of ['two', 'far']) {
+    const key = { cluster, controller: 'cloudflare', name: 'tunnel' }
+    await state.hosts.write(key, [{ key, bucket: 'b0', digest: '', chains }], [])
+    const lease = await state.work.acquire(key, clock.now(), clock.now() + MINUTE, true)
+    await state.work.release(lease, { held: { hash: '', objects: 11 } })
+  }
+  await resync({ source: 'aws.events' })
+  const values = (metric) =>
+    Object.fromEntries(lines.filter((line) => metric in line).map((line) => [line.cluster ?? 'all', line[metric]]))
+  t.strictSame(values('gatehouse_hosts'), { one: 0, two: 1, far: 1, all: 2 })
+  t.strictSame(values('gatehouse_held_objects'), { one: 0, two: 11, far: 11, all: 22 })
+})
+
 t.test('the embedded metric format', async (t) => {
   const lines = []
   const meter = new EmbeddedFormatMeter('space', { now: () => 7 }, (line) => lines.push(JSON.parse(line)))

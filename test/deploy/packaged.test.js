@@ -162,19 +162,24 @@ t.test('the schedule repairs drift beside a dead cluster, and feeds the alarms',
     const { Namespace, MetricName, Dimensions } = Object.values(template.Resources).find(
       ({ Properties }) => Properties.AlarmName === `gatehouse-test ${alarm}`,
     ).Properties
-    const [{ Name, Value }] = Dimensions
     return metrics(MetricName).findLast(
       ({
         _aws: {
           CloudWatchMetrics: [directive],
         },
         ...labels
-      }) => directive.Namespace === Namespace && directive.Dimensions.join() === Name && labels[Name] === Value,
+      }) =>
+        directive.Namespace === Namespace &&
+        directive.Dimensions.join() === Dimensions.map(({ Name }) => Name).join() &&
+        Dimensions.every(({ Name, Value }) => labels[Name] === Value),
     )?.[MetricName]
   }
   await until('the gauges', () => readBy('east has not resynced') > 0 && readBy('west has not resynced') > 0)
   t.equal(readBy('dead has not resynced'), undefined, 'missing, which its alarm takes for a breach')
   t.equal(readBy('east has a failing key'), 0)
+  await until('the totals', () => metrics('gatehouse_held_objects').some(({ cluster }) => !cluster))
+  t.type(readBy('east has a failing host'), 'number')
+  t.equal(readBy('east has held removals'), 0)
   t.ok(metrics('gatehouse_pass_duration_seconds').length)
   await until('the resyncs', resynced)
 })

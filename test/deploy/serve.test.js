@@ -10,7 +10,7 @@ import { startService } from '../../lib/app/service.ts'
 import { watchesFor } from '../../lib/app/watches.ts'
 import { loadConfig, parseConfig } from '../../lib/config/load.ts'
 import { modulesFor } from '../../lib/controllers/index.ts'
-import { INGRESS, kindOf } from '../../lib/kube/kinds.ts'
+import { CLUSTER_ROLE, INGRESS, kindOf } from '../../lib/kube/kinds.ts'
 import { installManifests } from '../../lib/manifests/install.ts'
 import { emptyStore } from '../../lib/state/embedded.ts'
 import { sharedCluster } from '../support/cluster.js'
@@ -52,20 +52,21 @@ async function prepare(t, settings) {
     return parseConfig(JSON.stringify(source), plane.path('gatehouse.yaml'))
   }
   const token = await cluster.prepareFor(modulesFor(configWith('unknown').clusters.prod))
-  const services = []
+  const services = new Set()
   t.teardown(async () => {
     await kubectl.delete(WEBHOOK, 'gatehouse')
-    await Promise.all(services.map((running) => running.close()))
+    await Promise.all([...services].map((running) => running.close()))
     await Promise.all([cluster.clean(), cloudflare.close(), store.close()])
   })
   async function serve({ only, others } = {}) {
     const logTo = { write: (line) => process.env.GATEHOUSE_TEST_LOG && process.stderr.write(line) }
     const running = await startService(configWith(token, others), { only, logTo })
-    services.push(running)
+    services.add(running)
     const url = await running.listen({ host: '127.0.0.1', port: 0 })
     const status = async () => (await (await fetch(`${url}/admin/api/status`, { headers: ADMIN })).json()).clusters[0]
     const isIdle = async () => status().then(({ lastResyncAt, pending }) => lastResyncAt && pending === 0)
-    return { ...running, url, status, idle: () => until('the work to be done', isIdle) }
+    const close = () => (services.delete(running), running.close())
+    return { ...running, url, status, close, idle: () => until('the work to be done', isIdle) }
   }
   const hosts = () => cloudflare.rules('prod').flatMap(({ hostname }) => hostname ?? [])
   const published = (...expected) => until(`the hosts [${expected}]`, () => hosts().sort().join() === expected.join())
@@ -196,16 +197,53 @@ t.test('watch: true needs no set-up, and outlives the API server', async (t) => 
   await until('the DNS records to go', () => cloudflare.records.length === 0)
 })
 
+t.test('a watch that is broken shows in status until it works again', async (t) => {
+  const { serve } = await prepare(t, { watch: true })
+  const { rules } = await kubectl.get(CLUSTER_ROLE, 'gatehouse')
+  const unwatchable = (rule) => ({ ...rule, verbs: rule.verbs.filter((verb) => verb !== 'watch') })
+  cluster.forgetInstallation()
+  await kubectl.patch(CLUSTER_ROLE, 'gatehouse', {
+    rules: rules.map((rule) => (rule.resources[0] === 'ingresses' ? unwatchable(rule) : rule)),
+  })
+  await cluster.flush()
+  const running = await serve()
+  await running.idle()
+  const troubles = async () => (await running.status()).troubles
+  t.fits(await until('the trouble', async () => (await troubles())[0]), {
+    code: 'WatchBroken',
+    message: /^The watch of Ingress is broken.*cannot watch resource "ingresses"/,
+  })
+  const metrics = await (await fetch(`${running.url}/metrics`, { headers: ADMIN })).text()
+  t.fits(metrics, containing('gatehouse_cluster_trouble{cluster="prod",code="WatchBroken"} 1'))
+
+  await kubectl.patch(CLUSTER_ROLE, 'gatehouse', { rules })
+  await until('the trouble to end', async () => (await troubles()).length === 0)
+})
+
+t.test('what changed while serve was not running is not blamed on the trigger', async (t) => {
+  const { serve, published } = await prepare(t, { webhookToken: 'hook-token' })
+  const first = await serve()
+  await first.idle()
+  await first.close()
+  await kubectl.apply(service('web'), ingress('web', [rule('a.example.com')]))
+  const before = Date.now()
+  const second = await serve()
+  await published('a.example.com')
+  await until('the resync', async () => (await second.status()).lastResyncAt >= before)
+  t.strictSame((await second.status()).troubles, [])
+})
+
 t.test('an outbound cluster is run by its own process, through the table', async (t) => {
   const { serve, published, hosts, cloudflare } = await prepare(t, { outbound: true, webhookToken: 'hook-token' })
   const centre = await serve()
   t.strictSame(centre.runtime.targets, [])
+  t.fits((await centre.status()).troubles, [{ code: 'NeverConnected' }])
   const others = { elsewhere: { server: plane.server, token: { env: 'NOT_SET_HERE' } } }
   const edge = await serve({ only: ['prod'], others })
   await edge.idle()
   t.fits(
     await centre.status(),
-    { name: 'prod', identity: String, controllers: [{ controller: 'cloudflare' }] },
+    { name: 'prod', identity: String, troubles: [], controllers: [{ controller: 'cloudflare' }] },
     'it shows at the centre',
   )
 

@@ -59,7 +59,7 @@ t.test('the example packages offline', async (t) => {
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true },
     },
   })
-  t.equal(ofType(template, 'CloudWatch::Alarm').length, 1 + 2 * 3)
+  t.equal(ofType(template, 'CloudWatch::Alarm').length, 1 + 4 * 3)
 
   const mayDo = (action, resource, keys) =>
     FUNCTIONS.filter((name) => isAllowed(statementsOf(template, name), { action, resource, keys }))
@@ -101,7 +101,7 @@ t.test('every option of the stack passes cfn-lint', async (t) => {
   t.strictSame([...ofType(template, 'DynamoDB::Table'), ...ofType(template, 'Logs::SubscriptionFilter')], [])
   t.equal(template.Resources.AdminLambdaFunctionUrl.Properties.AuthType, 'NONE')
   t.fits(ofType(template, 'Events::Rule'), [{ ScheduleExpression: 'rate(1 minute)' }])
-  t.fits(ofType(template, 'CloudWatch::Alarm'), Array(5).fill({ AlarmActions: [aws.alarmTopicArn] }))
+  t.fits(ofType(template, 'CloudWatch::Alarm'), Array(9).fill({ AlarmActions: [aws.alarmTopicArn] }))
   const worker = statementsOf(template, 'worker')
   t.ok(isAllowed(worker, { action: 'sts:AssumeRole', resource: roleArn }))
   t.ok(
@@ -156,9 +156,35 @@ t.test('200 EKS clusters with secrets of their own fit in one stack, and no righ
 
   const watched = ofType(template, 'CloudWatch::Alarm')
     .flatMap((alarm) => alarm.Metrics?.flatMap(({ MetricStat }) => MetricStat?.Metric ?? []) ?? alarm)
-    .map(({ MetricName, Dimensions }) => `${MetricName} ${Dimensions[0].Value}`)
-  t.equal(new Set(watched).size, 1 + 2 * 200, 'both figures of every cluster are under an alarm')
+    .map(({ MetricName, Dimensions }) => [MetricName, ...(Dimensions ?? []).map(({ Value }) => Value)].join(' '))
+  const covered = (metric) =>
+    new Set(watched.filter((series) => series.startsWith(`gatehouse_${metric} production-`))).size
+  t.strictSame(
+    ['resync_age_seconds', 'failing_keys', 'hosts'].map(covered),
+    [200, 200, 200],
+    'each cluster is under an alarm',
+  )
+  t.ok(covered('held_objects') === 200 || watched.includes('gatehouse_held_objects'))
   if (process.env.SOAK) t.notMatch(await lint(file), /^[EW]\d+/m)
+})
+
+t.test('as a fleet grows its clusters share alarms, and the last that fits still has every kind', async (t) => {
+  const alarmsFor = async (size) => {
+    const source = fleetOf(size, (name) => ({ eks: { ...eks, name } }))
+    const { resources } = stackSettings(await bake(parseConfig(source, join(directory, 'gatehouse.yaml')), {}))
+    return Object.entries(resources.Resources).filter(([id]) => id.includes('Alarm'))
+  }
+  const counts = (alarms) =>
+    ['FailingKey', 'FailingHost', 'HeldRemoval'].map((kind) => alarms.filter(([id]) => id.startsWith(kind)).length)
+  t.strictSame(counts(await alarmsFor(90)), [90, 90, 90])
+  t.strictSame(counts(await alarmsFor(110)), [110, 110, 11])
+  const crowded = await alarmsFor(218)
+  t.strictSame(counts(crowded), [22, 1, 1])
+
+  const shared = Object.fromEntries([...crowded.slice(-3), (await alarmsFor(160)).findLast(([id]) => /Host/.test(id))])
+  const file = join(directory, 'shared-alarms.json')
+  await writeFile(file, JSON.stringify({ Resources: shared }))
+  t.equal(await lint(file), '')
 })
 
 t.test('a fleet that does not fit is refused, with the limit', async (t) => {

@@ -161,7 +161,7 @@ t.test('status and activity tell what fails, and since when', async (t) => {
   await world.apply(ingress('lost', [rule('lost.example.org')]))
   t.fits(await admin.status(), {
     failing: [{ key: 'cloudflare/tunnel', error: /lost.example.org/, dueAt: Number }],
-    attention: ['1 key failing'],
+    attention: ['1 of 2 hosts failing', '1 key failing'],
   })
   t.fits((await admin.get('work', { state: 'failing' })).items, [{ key: 'cloudflare/tunnel' }])
   t.strictSame((await admin.get('work', { state: 'held' })).items, [])
@@ -174,7 +174,7 @@ t.test('status and activity tell what fails, and since when', async (t) => {
 
 t.test('doctor', async (t) => {
   await t.test('finds nothing wrong with a working installation, and writes nothing', async (t) => {
-    const { world, admin } = await start(t)
+    const { world, admin } = await start(t, { settings: { connector: { replicas: 2 } } })
     await world.apply(site('shop'))
     let report
     t.strictSame(await writesOf(world, async () => (report = await admin.get('doctor'))), [])
@@ -190,9 +190,11 @@ t.test('doctor', async (t) => {
         'credentials',
         'old controller',
         'plan',
+        'connector',
         'resync',
         'events',
         'work',
+        'hosts',
       ].map((check) => `${check} ok`),
     )
   })

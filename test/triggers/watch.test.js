@@ -14,7 +14,7 @@ const TOO_LARGE = { code: 504, details: { causes: [{ reason: 'ResourceVersionToo
 
 /** Lists work, and each watch gets the next of these answers. Returns what happened, once they are used up. */
 async function watching(answers) {
-  const seen = { resyncs: 0, versions: [], logged: [] }
+  const seen = { resyncs: 0, versions: [], logged: [], health: [] }
   const server = createServer(({ url }, response) => {
     const version = new URL(url, 'http://127.0.0.1').searchParams.get('resourceVersion')
     if (version && seen.versions.push(version) > answers.length) return
@@ -28,7 +28,8 @@ async function watching(answers) {
   const note = ({ error }, message) => seen.logged.push(error ?? message)
   const log = { debug() {}, info: note, warn: note }
   const stop = new AbortController()
-  const parts = { api, log, receive: async () => {}, onGap: () => seen.resyncs++ }
+  const onHealth = (error) => seen.health.push(error?.message ?? 'works')
+  const parts = { api, log, receive: async () => {}, onGap: () => seen.resyncs++, onHealth }
   const running = new Watch({ cluster: 'prod', kind: INGRESS }, parts).run(stop.signal)
   await until('every answer to be used', () => seen.versions.length > answers.length)
   stop.abort()
@@ -38,16 +39,21 @@ async function watching(answers) {
 }
 
 t.test('only a version that the server cannot go on from causes a resync, and trouble is logged once', async (t) => {
-  const gap = { resyncs: 2, versions: ['list1', 'list2'], logged: [] }
-  const noGap = (...logged) => ({ resyncs: 1, versions: ['list1', 'list1'], logged })
+  const gap = { resyncs: 2, versions: ['list1', 'list2'], logged: [], health: [] }
+  const noGap = (...logged) => ({ resyncs: 1, versions: ['list1', 'list1'], logged, health: [] })
   const cases = [
     [
       [FORBIDDEN, FORBIDDEN, sent('BOOKMARK', { metadata: { resourceVersion: '7' } })],
-      { resyncs: 1, versions: ['list1', 'list1', 'list1', '7'], logged: ['cannot watch', 'the watch works again'] },
+      {
+        resyncs: 1,
+        versions: ['list1', 'list1', 'list1', '7'],
+        logged: ['cannot watch', 'the watch works again'],
+        health: ['cannot watch', 'works'],
+      },
     ],
     [[refusal(503, { message: 'busy' })], noGap('busy')],
     [[sent('ERROR', { code: 500, message: 'etcd' })], noGap('etcd')],
-    [[refusal(404)], noGap()],
+    [[refusal(404)], { ...noGap(), health: ['works'] }],
     [[refusal(410)], gap],
     [[sent('ERROR', { code: 410 })], gap],
     [[sent('ERROR', TOO_LARGE)], gap],

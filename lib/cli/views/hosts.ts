@@ -7,7 +7,7 @@ const { green, yellow, red, dim } = colors
 
 const MOST_OBJECTS = 3
 
-const PAINTS = { failing: red, waiting: yellow, ready: green, leaving: dim }
+export const PAINTS = { failing: red, waiting: yellow, ready: green, leaving: dim }
 const SIGNS: Record<Health, string> = { failing: '✗', waiting: '…', ready: '✓', leaving: '-' }
 
 function healthOf({ health, outdated }: Host): string {

@@ -7,7 +7,7 @@ import {
   type ResourceRecord,
   type View,
 } from '../../contract/index.ts'
-import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
+import { DEPLOYMENT, DISRUPTION_BUDGET, SECRET } from '../../kube/kinds.ts'
 import { keptObject, objectId, objectResource, type Manifest } from '../../kube/object-driver.ts'
 import { isRolledOut, restrictedTo, secretData, secretValue, type Secret } from '../../kube/objects.ts'
 import { availabilityOf } from '../../kube/workload-link.ts'
@@ -27,9 +27,24 @@ const LABELS = { app: CONNECTOR, [CONNECTOR_LABEL]: CONNECTOR }
 
 const RESTRICTED = restrictedTo(65532)
 
+/** Only a preference, so that a cluster with one node, or a rollout's extra pod, is never stuck on it. */
+const SPREAD = {
+  maxSkew: 1,
+  topologyKey: 'kubernetes.io/hostname',
+  whenUnsatisfiable: 'ScheduleAnyway',
+  labelSelector: { matchLabels: LABELS },
+  // Otherwise the pods that a rollout is about to end count too, and the new ones can land together.
+  matchLabelKeys: ['pod-template-hash'],
+}
+
+/** Without `replicas` an autoscaler may run several. */
+const spreadFor = ({ topologySpreadConstraints, replicas = Infinity }: Settings['connector']) =>
+  topologySpreadConstraints ?? (replicas > 1 ? [SPREAD] : undefined)
+
 function deployment(namespace: string, tokenHash: string, options: Settings['connector']): Manifest {
   const { image, imagePullPolicy, resources, volumeMounts, probes, protocol, extraArgs } = options
-  const { nodeSelector, tolerations, affinity, topologySpreadConstraints, priorityClassName, volumes } = options
+  const { nodeSelector, tolerations, affinity, priorityClassName, volumes } = options
+  const topologySpreadConstraints = spreadFor(options)
   const container = {
     name: CONNECTOR,
     image,
@@ -45,6 +60,7 @@ function deployment(namespace: string, tokenHash: string, options: Settings['con
       `0.0.0.0:${METRICS_PORT}`,
       'run',
     ],
+    ports: [{ name: 'metrics', containerPort: METRICS_PORT, protocol: 'TCP' }],
     env: [{ name: 'TUNNEL_TOKEN', valueFrom: { secretKeyRef: { name: TOKEN_SECRET, key: TOKEN_KEY } } }],
     readinessProbe: probes.readiness ?? { httpGet: { path: '/ready', port: METRICS_PORT }, periodSeconds: 5 },
     livenessProbe: probes.liveness,
@@ -75,6 +91,19 @@ function deployment(namespace: string, tokenHash: string, options: Settings['con
   }
 }
 
+function disruptionBudget({ tunnel, namespace, options: { podDisruptionBudget } }: Connecting): Resource[] {
+  if (!podDisruptionBudget?.enabled) return []
+  const { minAvailable, maxUnavailable = 1 } = podDisruptionBudget
+  const spec = {
+    ...(minAvailable === undefined ? { maxUnavailable } : { minAvailable }),
+    selector: { matchLabels: LABELS },
+    // A pod that has not connected serves nobody, and should not hold up a drain.
+    unhealthyPodEvictionPolicy: 'AlwaysAllow',
+  }
+  const metadata = { namespace, name: CONNECTOR, labels: LABELS }
+  return [objectResource(DISRUPTION_BUDGET, { metadata, spec }, { needs: [tunnel.resourceId] })]
+}
+
 export interface Connecting {
   tunnels: Tunnels
   tunnel: Partial<TunnelOutputs> & { resourceId: string }
@@ -103,6 +132,7 @@ export async function connectorResources(
     const resources = [
       keptObject({ kind: SECRET, namespace, name: TOKEN_SECRET }, secret),
       keptObject({ kind: DEPLOYMENT, namespace, name: CONNECTOR }, workload),
+      ...disruptionBudget(connecting),
     ]
     return { resources, incomplete: `The tunnel's token cannot be read: ${token.message}` }
   }
@@ -122,6 +152,7 @@ export async function connectorResources(
       ready: isRolledOut,
       outputs: availabilityOf,
     }),
+    ...disruptionBudget(connecting),
   ]
   return { resources }
 }

@@ -1,12 +1,21 @@
 import {
   apiVersionOf,
+  type AccessRule,
   type Controller,
   type ControllerDefinition,
   type Installation,
   type Site,
 } from '../../contract/index.ts'
 import { allow, READ, WRITE } from '../../kube/access.ts'
-import { DEPLOYMENT, ENDPOINT_SLICE, INGRESS, INGRESS_CLASS, SECRET, SERVICE } from '../../kube/kinds.ts'
+import {
+  DEPLOYMENT,
+  DISRUPTION_BUDGET,
+  ENDPOINT_SLICE,
+  INGRESS,
+  INGRESS_CLASS,
+  SECRET,
+  SERVICE,
+} from '../../kube/kinds.ts'
 import { objectDriver, objectType } from '../../kube/object-driver.ts'
 import { CloudflareApi } from '../../providers/cloudflare/api.ts'
 import { CloudflareDns } from '../../providers/cloudflare/dns.ts'
@@ -15,6 +24,7 @@ import { routeDriver, routeType } from '../../providers/cloudflare/route-driver.
 import { tunnelDriver, Tunnels, tunnelType } from '../../providers/cloudflare/tunnel-driver.ts'
 import { tunnelProbe } from '../../providers/cloudflare/tunnel-probe.ts'
 import { backendProbe } from '../../routes/backend-probe.ts'
+import { adviseOnConnector } from './advice.ts'
 import { CONNECTOR, signsOfLife, TOKEN_SECRET } from './connector.ts'
 import { desiredState, FINALIZER } from './desired-state.ts'
 import { validate } from './hosts.ts'
@@ -22,6 +32,12 @@ import { migration } from './migration.ts'
 import { prefetchWith } from './prefetch.ts'
 import { KEY, routing } from './routing.ts'
 import { settingsSchema, type Settings } from './settings.ts'
+
+/** None unless the settings mention it. One that is switched off may still have to be deleted. */
+function budgetRules({ podDisruptionBudget: budget }: Settings['connector']): AccessRule[] {
+  if (!budget) return []
+  return [allow(['get', ...(budget.enabled ? WRITE : ['delete'])], DISRUPTION_BUDGET, { names: [CONNECTOR] })]
+}
 
 function installation({ ingressClass, controllerClass, connector }: Settings, namespace: string): Installation {
   return {
@@ -42,6 +58,7 @@ function installation({ ingressClass, controllerClass, connector }: Settings, na
       [connector.namespace ?? namespace]: [
         allow(['get', ...WRITE], SECRET, { names: [TOKEN_SECRET] }),
         allow(WRITE, DEPLOYMENT, { names: [CONNECTOR] }),
+        ...budgetRules(connector),
       ],
     },
   }
@@ -86,5 +103,6 @@ export const cloudflareTunnel: ControllerDefinition<typeof routing.name, Setting
     installation: (namespace) => installation(settings, namespace),
     validate: (object) => validate(object, settings),
     create: (site) => create(settings, site),
+    advise: (kube, site) => adviseOnConnector(settings, kube, site),
   }),
 }

@@ -21,13 +21,29 @@ const annotations = z.record(annotationKey, z.string(), {
 
 const domain = z.string().refine((name) => OBJECT_NAME.test(canonicalHost(name)), 'expected a DNS name')
 
+const POD_COUNT = 'expected a number of pods, or a percentage such as 50%'
+const podCount = z.union([z.int().min(0, POD_COUNT), z.string().regex(/^(100|[1-9]?\d)%$/, POD_COUNT)], POD_COUNT)
+
+const disruptionBudget = z
+  .strictObject({
+    /** `false` keeps the right to delete one that was made earlier. */
+    enabled: z.boolean().default(true),
+    minAvailable: podCount.optional(),
+    maxUnavailable: podCount.optional(),
+  })
+  .refine(
+    ({ minAvailable, maxUnavailable }) => minAvailable === undefined || maxUnavailable === undefined,
+    'expected minAvailable or maxUnavailable, not both',
+  )
+
 const connector = z.strictObject({
   /** Switch it off to run cloudflared yourself. */
   enabled: z.boolean().default(true),
   namespace: dnsLabel.optional(),
   /** Left to the cluster, or an autoscaler, when absent. */
   replicas: z.int().min(0).optional(),
-  image: text.default('cloudflare/cloudflared:2026.7.3'),
+  podDisruptionBudget: disruptionBudget.optional(),
+  image: text.default('cloudflare/cloudflared:2026.10.0'),
   imagePullPolicy: z.enum(['Always', 'IfNotPresent', 'Never']).default('IfNotPresent'),
   protocol: z.enum(['auto', 'quic', 'http2']).default('auto'),
   extraArgs: z.array(z.string()).default([]),

@@ -1,4 +1,4 @@
-import { asFailure, Failure } from '../../contract/index.ts'
+import { asFailure, Failure, isRefusal } from '../../contract/index.ts'
 import type { KubeApi } from '../../kube/api.ts'
 import { identityOf } from '../../kube/cluster-info.ts'
 import type { ClusterState } from '../../state/clusters.ts'
@@ -40,6 +40,18 @@ async function probe(runtime: Runtime, target: Target, { name, unreachable = '',
   )
 }
 
+/** Keeps for status why a cluster that answers cannot be worked on. It writes only when that changes. */
+async function noteAnswer(
+  { state }: Runtime,
+  known: ClusterState,
+  answer: Pick<ClusterState, 'refused' | 'answeredAs'>,
+) {
+  const { refused, answeredAs } = answer
+  // Controllers may be refused in different words, which would otherwise replace each other at every pass.
+  if (!refused !== !known.refused || answeredAs !== known.answeredAs)
+    await state.clusters.update(known.name, { refused, answeredAs })
+}
+
 /** Starts a pass or a resync. Rejects when the cluster cannot be reached, or is not the one that the records belong to. */
 export async function contact(runtime: Runtime, target: Target): Promise<RunMode> {
   const { clusters } = runtime.state
@@ -51,8 +63,13 @@ export async function contact(runtime: Runtime, target: Target): Promise<RunMode
     await probe(runtime, target, known)
   }
   const reply = await noting(runtime, target, () => early ?? askCluster(runtime, target))
-  if (reply instanceof Failure) throw reply
+  if (reply instanceof Failure) {
+    if (isRefusal(reply)) await noteAnswer(runtime, known, { refused: printable(runtime, reply) })
+    throw reply
+  }
   answering.add(target.api)
   const [identity, lease] = reply
-  return modeFor(target, { pinned: known.identity ?? (await clusters.pin(target.cluster, identity)), identity, lease })
+  const pinned = known.identity ?? (await clusters.pin(target.cluster, identity))
+  await noteAnswer(runtime, known, { answeredAs: identity === pinned ? undefined : identity })
+  return modeFor(target, { pinned, identity, lease })
 }

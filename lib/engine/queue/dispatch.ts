@@ -14,7 +14,7 @@ const SKIPPED: Metric = {
 }
 
 /** How stale a cluster's "last event" may be. Writing it for every delivery would cost more than the work does. */
-const LAST_EVENT_PRECISION = 10 * SECOND
+export const LAST_EVENT_PRECISION = 10 * SECOND
 
 type DirtyKey = Dirty & { key: Key }
 

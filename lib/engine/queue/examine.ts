@@ -3,7 +3,7 @@ import { fullName } from '../../contract/index.ts'
 import { onlyObserved } from '../../hosts/chains.ts'
 import { digestsFor, digestsOf } from '../../hosts/indexing.ts'
 import { probeHosts } from '../../hosts/probing.ts'
-import type { Work } from '../../state/work.ts'
+import { isBusy } from '../../state/work.ts'
 import { groupBy } from '../../support/collections.ts'
 import { same } from '../../support/hash.ts'
 import type { KeyPlan } from '../reconcile/plan.ts'
@@ -13,8 +13,6 @@ import { markDirty } from './dispatch.ts'
 
 /** What the resync saw of the cluster, or why it saw nothing. */
 export type Sweep = { scope: Scope; plans: KeyPlan[]; observing?: string } | { unreachable: string }
-
-const isBusy = ({ leaseId, markedAt }: Work): boolean => leaseId !== undefined || markedAt !== undefined
 
 export async function examineHosts(runtime: Runtime, target: Target, sweep: Sweep): Promise<void> {
   const { cluster, name: controller } = target

@@ -9,6 +9,7 @@ import { contact } from './contact.ts'
 import { markDirty } from './dispatch.ts'
 import { examineHosts } from './examine.ts'
 import { wakeJobs } from './jobs.ts'
+import { noteMissed, seenIn } from './missed.ts'
 
 const MOST_FINDINGS = 50
 
@@ -30,7 +31,7 @@ async function sweep(runtime: Runtime, target: Target) {
   return { scope, observing, ...(await planAll(scope).catch(unreachable)) }
 }
 
-async function compare(runtime: Runtime, target: Target): Promise<Partial<Heartbeat> | undefined> {
+async function compare(runtime: Runtime, target: Target, afterGap: boolean): Promise<Partial<Heartbeat> | undefined> {
   const swept = await sweep(runtime, target)
   if (!swept) return undefined
   const { scope, observing, plans, records, items } = swept
@@ -38,10 +39,13 @@ async function compare(runtime: Runtime, target: Target): Promise<Partial<Heartb
   // Their passes would only meet the same failure, one by one. It is the resync that fails, and is tried again.
   const unchecked = plans.flatMap((plan) => plan.unchecked ?? [])
   const outage = unchecked.length > OUTAGE ? unchecked[0] : undefined
-  const stale = plans
-    .filter((plan) => needsAPass(plan, !!observing) && !(outage && plan.unchecked))
-    .map(({ key, onlyBookkeeping }) => ({ key, cause: 'resync', verify: !onlyBookkeeping }))
-  await markDirty(runtime, stale)
+  const stale = plans.filter((plan) => needsAPass(plan, !!observing) && !(outage && plan.unchecked))
+  await markDirty(
+    runtime,
+    stale.map(({ key, onlyBookkeeping }) => ({ key, cause: 'resync', verify: !onlyBookkeeping })),
+  )
+  const seen = seenIn(scope, plans)
+  if (!afterGap) await noteMissed(scope, seen, stale)
   await examineHosts(runtime, target, swept)
   const now = runtime.clock.now()
   const overdue = items.filter((item) => (runtime.state.work.nextAttempt(item) ?? Infinity) <= now)
@@ -50,17 +54,24 @@ async function compare(runtime: Runtime, target: Target): Promise<Partial<Heartb
 
   const survey = await target.controller.survey?.(records.filter(isResource), controllerContext(scope))
   const findings = survey?.findings?.slice(0, MOST_FINDINGS).map((text) => oneLine(printable(runtime, text), 300))
-  return { keys: plans.length, marked: stale.length, gauges: survey?.gauges, findings }
+  return { keys: plans.length, marked: stale.length, gauges: survey?.gauges, findings, seen }
 }
 
-/** Finds what no event announced. It takes no lease and changes nothing itself: it marks dirty the keys that differ. */
-export async function resync(runtime: Runtime, target: Target): Promise<Heartbeat | undefined> {
+/**
+ * Finds what no event announced. It takes no lease and changes nothing itself: it marks dirty the keys that differ.
+ * `afterGap` says that nobody was listening for a while, so the trigger is not to blame for what it finds.
+ */
+export async function resync(
+  runtime: Runtime,
+  target: Target,
+  { afterGap = false } = {},
+): Promise<Heartbeat | undefined> {
   const { clock, state } = runtime
   const log = runtime.log.child({ cluster: target.cluster, controller: target.name })
   const at = clock.now()
   let heartbeat: Heartbeat
   try {
-    const found = await compare(runtime, target)
+    const found = await compare(runtime, target, afterGap)
     if (!found) return undefined
     const took = clock.now() - at
     heartbeat = { ...found, controller: target.name, at, succeededAt: at, took, error: undefined }

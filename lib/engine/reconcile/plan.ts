@@ -1,4 +1,4 @@
-import { DISCOVER, isRequeue, type Key, type ResourceRecord, type Step } from '../../contract/index.ts'
+import { DISCOVER, isRequeue, type Key, type KubeObject, type ResourceRecord, type Step } from '../../contract/index.ts'
 import type { StoredChain } from '../../state/hosts.ts'
 import type { Hold, Work } from '../../state/work.ts'
 import { all, inParallel } from '../../support/batches.ts'
@@ -33,13 +33,14 @@ export interface KeyPlan extends StoredKey {
   error?: string
   /** Absent when the desired state could not be read. */
   chains?: StoredChain[]
+  objects?: KubeObject[]
 }
 
 async function planKey(scope: Scope, { key, records, work }: StoredKey): Promise<KeyPlan> {
   const effects = new DryRun()
   const pass = new Pass(scope, key, records, { effects, verify: true })
   try {
-    const { held, spared, upcoming = [], chains, vacant, dueAt = Infinity } = await reconcile(pass, work)
+    const { held, spared, upcoming = [], chains, objects, vacant, dueAt = Infinity } = await reconcile(pass, work)
     const writes = effects.wouldWrite || pass.steps.length > 0
     const bookkeeping = vacant
       ? work !== undefined
@@ -53,7 +54,7 @@ async function planKey(scope: Scope, { key, records, work }: StoredKey): Promise
     const steps = [...pass.steps, ...pass.blocked, ...upcoming]
     const unchecked = pass.records.resources().find(({ failure }) => failure?.unchecked)?.failure?.message
     const error = fault && printable(scope.runtime, fault)
-    return { key, records, work, steps, held, spared, differs, onlyBookkeeping, unchecked, error, chains }
+    return { key, records, work, steps, held, spared, differs, onlyBookkeeping, unchecked, error, chains, objects }
   } catch (error) {
     return { key, records, work, steps: [], spared: [], differs: true, error: printable(scope.runtime, error) }
   }

@@ -1,6 +1,7 @@
 import {
   idOf,
   requeueAfter,
+  type KubeObject,
   type Records,
   type Report,
   type ResourceRecord,
@@ -30,6 +31,8 @@ export interface Reconciled {
   spared: ResourceRecord[]
   upcoming?: Step[]
   chains: StoredChain[]
+  /** The users' objects that the key is made from. */
+  objects?: KubeObject[]
   /** The key has nothing to look after, and can be forgotten. */
   vacant: boolean
 }
@@ -67,7 +70,8 @@ export async function reconcile(pass: Pass, work: Work | undefined): Promise<Rec
   })
   const concerns = resources.length + subjects().length + reports.length + records.stored().length + chains.length
   const dueAt = earliest([changesAt && Math.max(changesAt, pass.now + SECOND / 4), ...dueTimes(pass)])
-  return { ...removal, upcoming, chains, dueAt, vacant: concerns === 0 && dueAt === undefined }
+  const objects = [...subjects(), ...reports].map(({ object }) => object)
+  return { ...removal, upcoming, chains, objects, dueAt, vacant: concerns === 0 && dueAt === undefined }
 }
 
 /** A provider's outage is no news for an object whose resources were in place when they were last seen. */

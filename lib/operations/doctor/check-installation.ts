@@ -5,6 +5,8 @@ import { CRD, kindOf } from '../../kube/kinds.ts'
 import { Snapshot } from '../../kube/snapshot.ts'
 import { rightsFor } from '../../manifests/install.ts'
 import { inParallel } from '../../support/batches.ts'
+import { unique } from '../../support/collections.ts'
+import { canonical } from '../../support/hash.ts'
 import { counted } from '../../support/text.ts'
 import { watchedBy } from '../inspect/question.ts'
 import { failed, firstFew, passed, warned, type Verdict } from './checks.ts'
@@ -51,21 +53,38 @@ const inWords = ({ verb, resource, subresource, name, namespace }: Right): strin
     .filter(Boolean)
     .join(' ')
 
+const eachRight = (everywhere: AccessRule[], byNamespace: Iterable<[string, AccessRule[]]>): Right[] => [
+  ...everywhere.flatMap((rule) => rightsIn(rule)),
+  ...[...byNamespace].flatMap(([name, rules]) => rules.flatMap((rule) => rightsIn(rule, name))),
+]
+
+async function deniedOf(api: KubeApi, rights: Right[]): Promise<string[]> {
+  const granted = await inParallel(rights, (right) => isGranted(api, right))
+  return rights.filter((_, i) => !granted[i]).map(inWords)
+}
+
 /** Asks the API server about every right that `gatehouse manifests` grants. */
 export async function checkRights(targets: [Target, ...Target[]], namespace: string): Promise<Verdict> {
   const [{ api, cluster }] = targets
-  const needed = rightsFor(
-    targets.map(({ module }) => module),
-    namespace,
-  )
-  const rights = [
-    ...needed.cluster.flatMap((rule) => rightsIn(rule)),
-    ...[...needed.byNamespace].flatMap(([name, rules]) => rules.flatMap((rule) => rightsIn(rule, name))),
-  ]
-  const granted = await inParallel(rights, (right) => isGranted(api, right))
-  const denied = rights.filter((_, i) => !granted[i]).map(inWords)
-  if (denied.length === 0) return passed(`all ${rights.length} rights are granted`)
-  return failed(`not allowed to ${firstFew(denied)}`, reinstall(cluster))
+  const modules = targets.map(({ module }) => module)
+  const needed = rightsFor(modules, namespace)
+  const rights = eachRight(needed.cluster, needed.byNamespace)
+  const denied = await deniedOf(api, rights)
+  if (denied.length > 0) return failed(`not allowed to ${firstFew(denied)}`, reinstall(cluster))
+
+  const optional = modules
+    .flatMap((module) => module.installation(namespace).optional ?? [])
+    .map(({ purpose, clusterRules, namespaceRules = {} }) => {
+      return { purpose, rights: eachRight(clusterRules, Object.entries(namespaceRules)) }
+    })
+  const lacking = await inParallel(optional, async ({ purpose, rights }) => {
+    const denied = await deniedOf(api, rights)
+    return denied.length > 0 ? [`not allowed to ${firstFew(denied)}, which it needs ${purpose}`] : []
+  })
+  const warnings = unique(lacking.flat())
+  if (warnings.length > 0) return warned(warnings.join('; '), reinstall(cluster))
+  const granted = unique([...rights, ...optional.flatMap((own) => own.rights)].map(canonical))
+  return passed(`all ${granted.length} rights are granted`)
 }
 
 function kindDefinedBy({ spec: { group, names, versions } }: Installed): Kind {

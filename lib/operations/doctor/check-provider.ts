@@ -1,11 +1,9 @@
-import { asFailure, type Around, type Failure } from '../../contract/index.ts'
+import { asFailure, isRefusal, type Around, type Failure } from '../../contract/index.ts'
 import { printable, readOnlyContext, type Runtime, type Target } from '../../engine/index.ts'
 import { counted } from '../../support/text.ts'
 import { planOf } from '../inspect/plan.ts'
 import type { Plan } from '../proposal.ts'
 import { failed, firstFew, passed, skipped, warned, type Verdict } from './checks.ts'
-
-const isRefusal = ({ status }: Failure): boolean => status === 401 || status === 403
 
 function judgeCalls(runtime: Runtime, target: Target, answered: number, failures: Failure[]): Verdict {
   const section = `clusters.${target.cluster}.${target.name}`

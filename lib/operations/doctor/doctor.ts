@@ -1,15 +1,15 @@
 import { z } from 'zod'
 import { referencesIn, unreadable } from '../../config/references.ts'
-import { legacyLease, printable, type Runtime, type Target } from '../../engine/index.ts'
+import { legacyLease, printable, readOnlyContext, type Runtime, type Target } from '../../engine/index.ts'
 import { identityOf, IF_UNRELATED } from '../../kube/cluster-info.ts'
 import { all, inParallel } from '../../support/batches.ts'
 import { counted } from '../../support/text.ts'
-import { DAY, timestamp } from '../../support/time.ts'
-import { inCharge, notRunHere, targetsIn } from '../clusters.ts'
+import { targetsIn } from '../clusters.ts'
 import { Refusal, type OperationContext } from '../context.ts'
-import { fleetStatus, isOverdue, type ClusterStatus, type ControllerStatus } from '../inspect/status.ts'
+import { fleetStatus, type ClusterStatus } from '../inspect/status.ts'
 import { checkDefinitions, checkRights } from './check-installation.ts'
 import { tryOut } from './check-provider.ts'
+import { checkFromAfar, checkStatus } from './check-status.ts'
 import { checkShape, failed, firstFew, passed, skipped, warned, type Check, type Verdict } from './checks.ts'
 
 export const doctorShape = z.object({ healthy: z.boolean().describe('No check failed'), checks: z.array(checkShape) })
@@ -33,39 +33,6 @@ async function checkReach({ api }: Target, { name, identity }: ClusterStatus): P
   return failed(`another cluster answers: kube-system has the UID ${live}, not ${identity ?? ''}`, fix)
 }
 
-function checkEvents({ clock }: Runtime, { name, lastEventAt }: ClusterStatus): Verdict {
-  const fix = `edit a watched object; if nothing arrives, check that the cluster's event source posts to /hooks/${name}/ with its webhookToken`
-  if (lastEventAt === undefined) return warned('none has ever arrived, so changes wait for a resync', fix)
-  const detail = `the last arrived at ${timestamp(lastEventAt)}`
-  return clock.now() - lastEventAt > DAY ? warned(detail, fix) : passed(detail)
-}
-
-function checkWork({ name, stopped, held, failing, failingKeys }: ClusterStatus): Verdict {
-  if (stopped) return warned(`the cluster is ${stopped}`, `gatehouse resume ${name}`)
-  if (held > 0)
-    return warned(
-      `the removals for ${counted(held, 'object')} are held`,
-      `restore the objects, or gatehouse approve ${name}`,
-    )
-  if (failingKeys > 0)
-    return warned(
-      firstFew(
-        failing.map(({ key, error }) => `${key}: ${error}`),
-        2,
-      ),
-      `gatehouse status ${name}`,
-    )
-  return passed('nothing is failing or held')
-}
-
-function checkResync(context: OperationContext, { succeededAt, error }: ControllerStatus): Verdict {
-  const fix = 'check that "gatehouse serve" is running, or that the stack\'s schedule is'
-  if (error) return warned(`the last one failed: ${error}`, 'mend the cause, then gatehouse resync --wait')
-  if (succeededAt === undefined) return warned('none has run yet', fix)
-  const detail = `the last ran at ${timestamp(succeededAt)}`
-  return isOverdue(context, succeededAt) ? warned(detail, fix) : passed(detail)
-}
-
 async function checkLegacyController(runtime: Runtime, target: Target): Promise<Verdict> {
   const lease = await legacyLease(runtime, target)
   if (!lease) return passed('no leader Lease of it is being renewed')
@@ -77,18 +44,29 @@ async function checkLegacyController(runtime: Runtime, target: Target): Promise<
   )
 }
 
+/** What the controller itself has to say. */
+async function adviceOf(runtime: Runtime, target: Target, namespace: string): Promise<Check[]> {
+  const { kube } = readOnlyContext(runtime, target)
+  const advice = await target.module
+    .advise?.(kube, { cluster: target.cluster, namespace })
+    .catch((error: unknown) => [{ check: 'advice', detail: printable(runtime, error), fix: 'mend the rights first' }])
+  return (advice ?? []).map(({ check, detail, fix }) => ({ check, ...(fix ? warned(detail, fix) : passed(detail)) }))
+}
+
 async function checkController(runtime: Runtime, target: Target, namespace: string): Promise<Check[]> {
   const fix = 'mend the rights first'
-  const [definitions, legacy, { credentials, plan }] = await all([
+  const [definitions, legacy, { credentials, plan }, advice] = await all([
     orFailed(runtime, checkDefinitions(target, namespace), fix),
     orFailed(runtime, checkLegacyController(runtime, target), fix),
     tryOut(runtime, target),
+    adviceOf(runtime, target, namespace),
   ])
   return [
     { check: 'CRDs', ...definitions },
     ...(credentials ? [{ check: 'credentials', ...credentials }] : []),
     { check: 'old controller', ...legacy },
     { check: 'plan', ...plan },
+    ...advice,
   ].map((check) => ({ controller: target.name, ...check }))
 }
 
@@ -96,7 +74,7 @@ async function checkLive({ config, runtime }: OperationContext, status: ClusterS
   const { name } = status
   const [first, ...rest] = targetsIn(runtime, name)
   const namespace = config.clusters[name]?.namespace
-  if (!first || !namespace) return [{ check: 'cluster', ...skipped(notRunHere(name)) }]
+  if (!first || !namespace) return [{ check: 'cluster', ...checkFromAfar(status) }]
   const fix = `check the address and credential in clusters.${name}, and that "gatehouse manifests" was applied there`
   const reach = await orFailed(runtime, checkReach(first, status), fix)
   if (reach.result === 'failed')
@@ -112,17 +90,8 @@ async function checkLive({ config, runtime }: OperationContext, status: ClusterS
 }
 
 async function checkCluster(context: OperationContext, status: ClusterStatus): Promise<Check[]> {
-  const resyncs = inCharge(status.controllers).map((own) => ({
-    controller: own.controller,
-    check: 'resync',
-    ...checkResync(context, own),
-  }))
-  return [
-    ...(await checkLive(context, status)),
-    ...resyncs,
-    { check: 'events', ...checkEvents(context.runtime, status) },
-    { check: 'work', ...checkWork(status) },
-  ].map((check) => ({ cluster: status.name, ...check }))
+  const checks = [...(await checkLive(context, status)), ...checkStatus(status, context.runtime.clock.now())]
+  return checks.map((check) => ({ cluster: status.name, ...check }))
 }
 
 /** Checks everything that reconciling rests on, and writes nothing. */

@@ -10,10 +10,8 @@ import { earliest, unique } from '../../support/collections.ts'
 import { counted } from '../../support/text.ts'
 import { clusterNames, targetsIn } from '../clusters.ts'
 import { keyShape, texts, time } from '../shapes.ts'
-import { cutsOff, troubleShape, troublesOf, type Observer } from './troubles.ts'
+import { cutsOff, isOverdue, troubleShape, troublesOf, type Observer } from './troubles.ts'
 import { tally } from './work.ts'
-
-export { isOverdue } from './troubles.ts'
 
 const MOST_FAILING = 100
 const MOST_FAILING_HOSTS = 10
@@ -33,6 +31,7 @@ const controllerStatus = z.object({
   plannedSteps: z.int().optional().describe('How many steps it would take if it did not only plan'),
   at: time.optional().describe('When the last resync began'),
   succeededAt: time.optional(),
+  overdue: z.boolean().optional().describe('Three resyncs in a row have not happened'),
   took: z.number().optional(),
   marked: z.int().optional().describe('Keys in which the last resync found a difference'),
   error: z.string().optional().describe('Why the last resync failed'),
@@ -51,6 +50,7 @@ export const clusterStatus = z.object({
     .describe(`The first ${MOST_FAILING}; /work has them all`),
   hosts: z.record(healthShape, z.int()).describe('How many hosts are in each health'),
   outdatedHosts: z.int().describe('Hosts for which an earlier version serves in place of what is written'),
+  unverifiedHosts: z.int().describe('Hosts whose health may be behind the facts'),
   failingHosts: z
     .array(z.object({ host: z.string(), cause: hostShape.shape.cause.unwrap() }))
     .describe(`The first ${MOST_FAILING_HOSTS}; /hosts has them all`),
@@ -62,7 +62,13 @@ export const clusterStatus = z.object({
 export type ControllerStatus = z.output<typeof controllerStatus>
 export type ClusterStatus = z.output<typeof clusterStatus>
 
-function controllersOf(runtime: Runtime, cluster: string, items: Work[], heartbeats: Heartbeat[]): ControllerStatus[] {
+function controllersOf(
+  observer: Observer,
+  cluster: string,
+  items: Work[],
+  heartbeats: Heartbeat[],
+): ControllerStatus[] {
+  const { runtime } = observer
   const targets = targetsIn(runtime, cluster)
   const recorded = [...heartbeats, ...items.map(({ key }) => key)].map(({ controller }) => controller)
   return unique([...targets.map(({ name }) => name), ...recorded]).map((controller) => {
@@ -78,16 +84,20 @@ function controllersOf(runtime: Runtime, cluster: string, items: Work[], heartbe
       ...tally(own, runtime.clock.now()),
       observing,
       plannedSteps: observing ? planning.reduce((sum, { steps }) => sum + steps, 0) : undefined,
+      overdue: succeededAt === undefined ? undefined : isOverdue(observer, succeededAt),
       ...{ at, succeededAt, took, marked, error, findings },
     }
   })
 }
 
-function summaryOf(hosts: Host[]): Pick<ClusterStatus, 'hosts' | 'outdatedHosts' | 'failingHosts'> {
+export function summaryOf(
+  hosts: Host[],
+): Pick<ClusterStatus, 'hosts' | 'outdatedHosts' | 'unverifiedHosts' | 'failingHosts'> {
   const failing = hosts.flatMap(({ host, health, cause }) => (health === 'failing' && cause ? { host, cause } : []))
   return {
     hosts: countHosts(hosts),
     outdatedHosts: hosts.filter(({ outdated }) => outdated).length,
+    unverifiedHosts: hosts.filter(({ unverified }) => unverified).length,
     failingHosts: failing.sort((a, b) => a.host.localeCompare(b.host)).slice(0, MOST_FAILING_HOSTS),
   }
 }
@@ -131,7 +141,7 @@ export async function fleetStatus(observer: Observer, only?: string): Promise<Cl
       failing: failing.slice(0, MOST_FAILING),
       ...summaryOf(hosts),
       troubles: troublesOf(observer, { cluster, heartbeats, jobs }),
-      controllers: controllersOf(runtime, name, items, heartbeats),
+      controllers: controllersOf(observer, name, items, heartbeats),
     }
     return { ...status, attention: attentionFor(status) }
   })

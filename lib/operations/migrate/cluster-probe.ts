@@ -7,7 +7,7 @@ import { all, inParallel } from '../../support/batches.ts'
 import { MINUTE, SECOND, timestamp } from '../../support/time.ts'
 import { targetsIn } from '../clusters.ts'
 import type { OperationContext } from '../context.ts'
-import { isOverdue } from '../inspect/status.ts'
+import { isOverdue } from '../inspect/troubles.ts'
 
 /** Who is at the cluster's address. It is `unknown` when we could not ask, or the answer named no cluster. */
 interface ClusterProbe {

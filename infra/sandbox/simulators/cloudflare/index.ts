@@ -179,7 +179,7 @@ export class CloudflareSimulator extends Simulator {
       const { connectors = [], version } = named(request)
       const connector = (id: string): Client => ({
         id,
-        version: '2026.7.3',
+        version: '2026.10.0',
         config_version: version,
         conns: [{ id: randomUUID(), client_id: id, colo_name: 'ams01' }],
       })
