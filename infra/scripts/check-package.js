@@ -18,6 +18,9 @@ function pack(directory) {
   const [{ filename, files }] = JSON.parse(npm(['pack', '--json', '--loglevel=error', '--pack-destination', directory]))
   const unexpected = files.map(({ path }) => path).filter((path) => !SHIPPED.test(path))
   assert.deepEqual(unexpected, [], 'the tarball holds only what users need')
+  const monitoring = readdirSync('examples/monitoring').map((name) => `examples/monitoring/${name}`)
+  const missing = monitoring.filter((wanted) => !files.some(({ path }) => path === wanted))
+  assert.deepEqual(missing, [], 'it holds the alert rules and the Grafana dashboard')
   return join(directory, filename)
 }
 

@@ -238,6 +238,11 @@ t.test('an outbound cluster is run by its own process, through the table', async
   const centre = await serve()
   t.strictSame(centre.runtime.targets, [])
   t.fits((await centre.status()).troubles, [{ code: 'NeverConnected' }])
+  const { checks } = await (await fetch(`${centre.url}/admin/api/doctor`, { headers: ADMIN })).json()
+  t.fits(
+    checks.find(({ check }) => check === 'cluster'),
+    { result: 'warning', detail: /never connected/ },
+  )
   const others = { elsewhere: { server: plane.server, token: { env: 'NOT_SET_HERE' } } }
   const edge = await serve({ only: ['prod'], others })
   await edge.idle()

@@ -1,4 +1,5 @@
 import { CLUSTER_ROLE, INGRESS, INGRESS_CLASS, SECRET } from '../../lib/kube/kinds.ts'
+import { BACKEND_RIGHTS } from '../../lib/routes/backend-probe.ts'
 import { cloudflareWorld } from '../cloudflare/setup.js'
 import { ingress, namespace, path, rule, secret } from '../support/manifests.js'
 import { CLUSTER, startWorld } from '../support/world.js'
@@ -23,7 +24,7 @@ t.test('plan', async (t) => {
     await world.kubectl.apply(site('shop'))
     let plan
     t.strictSame(await writesOf(world, async () => (plan = await admin.get('plan'))), [])
-    t.strictSame(await world.state.clusters.list(), [], 'not even the identity is pinned')
+    t.equal((await world.state.clusters.get(CLUSTER)).identity, undefined, 'not even the identity is pinned')
     t.fits(plan, { counts: { create: 5 }, errors: [], next: null })
     t.fits(
       plan.items.find(({ type }) => type === 'cloudflare-route'),
@@ -113,7 +114,7 @@ t.test('explain', async (t) => {
 
   t.fits(
     await about('broken.example.com'),
-    [{ subject: 'Ingress/default/broken', healthy: false, diagnosis: [/missing/] }],
+    [{ subject: 'Ingress/default/broken', healthy: false, diagnosis: { 0: /is failing.*missing/ } }],
     'a host that was never published',
   )
   const [lost] = await about('ingress/lost')
@@ -136,7 +137,7 @@ t.test('explain', async (t) => {
   for (const value of [...Object.values(token.data), cloudflare.apiToken]) t.notOk(told.includes(value))
 
   await t.rejects(about('ingress/nothing'), { status: 404 })
-  await t.rejects(about('nothing.example.com'), { status: 404, message: /No record or warning/ })
+  await t.rejects(about('nothing.example.com'), { status: 404, message: /No object of ours names/ })
   await t.rejects(about('shop'), { status: 400, message: /KIND\/NAME/ })
 
   await admin.post('pause', { cluster: CLUSTER })
@@ -224,6 +225,24 @@ t.test('doctor', async (t) => {
       resync: { result: 'warning', detail: 'none has run yet' },
     })
     t.notMatch(JSON.stringify(report), 'a-revoked-token')
+  })
+
+  await t.test('a right that an earlier release did not ask for is only a warning', async (t) => {
+    const optional = []
+    const widgets = {
+      routing: { name: 'widgets', watches: [] },
+      installation: () => ({ objects: [], clusterRules: [], optional }),
+      create: () => ({ drivers: [], keys: async () => [] }),
+    }
+    const admin = adminOf(await startWorld(t, { modules: [widgets] }))
+    optional.push(BACKEND_RIGHTS)
+    const report = await admin.get('doctor')
+    t.equal(report.healthy, true)
+    t.fits(checked(report).RBAC, {
+      result: 'warning',
+      detail: /^not allowed to get services; .*, which it needs to tell whether a backend has a ready endpoint$/,
+      fix: /gatehouse manifests/,
+    })
   })
 
   await t.test('a missing secret, a dead cluster, another cluster and a dead table', async (t) => {

@@ -17,8 +17,7 @@ async function start(t, options) {
   const admin = adminOf(world)
   await world.apply(endpoints('web'), site('shop'))
   const printed = async (cluster = CLUSTER) => statusView(await admin.get('status', { cluster })).join('\n')
-  const check = async (name, cluster = CLUSTER) =>
-    (await admin.get('doctor', { cluster })).checks.find(({ check }) => check === name)
+  const check = async (name) => (await admin.get('doctor')).checks.find(({ check }) => check === name)
 
   /** The cluster has this trouble and no other, or none, in status, its exit code and the metrics. */
   async function expectTrouble(t, trouble, cluster = CLUSTER) {
@@ -113,10 +112,9 @@ t.test('a cluster that is cut off is shown as that, at the first pass that notic
 
 t.test('what has never run, or has stopped', async (t) => {
   const clusters = { edge: { outbound: true, nginxIngress: {} } }
-  const { world, admin, printed, check, expectTrouble } = await start(t, { resync: false, config: { clusters } })
+  const { world, admin, printed, expectTrouble } = await start(t, { resync: false, config: { clusters } })
   await expectTrouble(t, { code: 'NeverConnected', fix: /serve --cluster edge/ }, 'edge')
-  t.fits(await printed('edge'), /edge +never connected/)
-  t.fits(await check('cluster', 'edge'), { result: 'warning', detail: /never connected/ })
+  t.fits(await printed('edge'), /edge +nginxIngress +never connected/)
 
   await expectTrouble(t, { code: 'NeverResynced' })
   t.fits(await printed(), /cloudflare +never resynced /)
