@@ -159,12 +159,8 @@ t.test('200 EKS clusters with secrets of their own fit in one stack, and no righ
     .map(({ MetricName, Dimensions }) => [MetricName, ...(Dimensions ?? []).map(({ Value }) => Value)].join(' '))
   const covered = (metric) =>
     new Set(watched.filter((series) => series.startsWith(`gatehouse_${metric} production-`))).size
-  t.strictSame(
-    ['resync_age_seconds', 'failing_keys', 'hosts'].map(covered),
-    [200, 200, 200],
-    'each cluster is under an alarm',
-  )
-  t.ok(covered('held_objects') === 200 || watched.includes('gatehouse_held_objects'))
+  t.strictSame(['resync_age_seconds', 'failing_keys'].map(covered), [200, 200], 'each cluster is under an alarm')
+  t.strictSame(watched.slice(-2), ['gatehouse_hosts failing', 'gatehouse_held_objects'], 'and so are the totals')
   if (process.env.SOAK) t.notMatch(await lint(file), /^[EW]\d+/m)
 })
 

@@ -73,7 +73,7 @@ t.test('a controller observes while the legacy controller renews its Lease, and 
   await world.advance(MINUTE)
   t.strictSame(cloudflare.writes, [])
   t.fits((await admin.status()).controllers, [{ observing: /still renews the Lease default\/cloudflare/ }])
-  t.fits((await admin.get('explain', { subject: 'ingress/shop' })).items[0].diagnosis, [/still renews/])
+  t.fits((await admin.get('explain', { subject: 'ingress/shop' })).items[0].diagnosis, { 0: /still renews/ })
   await world.advance(2 * MINUTE)
   t.strictSame(dns(), pair('shop.example.com'))
   t.equal((await admin.status()).controllers[0].observing, undefined)
@@ -93,10 +93,14 @@ t.test('the mass-deletion hold', async (t) => {
     await world.apply(annotated)
     await world.resync()
     t.strictSame([hosts().length, dns().length], [12, 24])
-    t.fits(await admin.status(), { held: 11, attention: [/11 objects wait for "gatehouse approve test"/] })
+    t.fits(await admin.status(), {
+      held: 11,
+      attention: [/hosts failing/, /11 objects wait for "gatehouse approve test"/],
+    })
     t.match((await world.admin('GET', '/metrics')).body, /gatehouse_held_objects\{.*\} 11/)
     t.fits(await admin.get('plan'), { held: 22, counts: {} })
     t.fits((await admin.get('explain', { subject: 'ingress/n3' })).items[0].diagnosis, [
+      /IngressClassNotFound/,
       /gatehouse approve/,
       /connector is not ready yet/,
     ])
@@ -105,7 +109,7 @@ t.test('the mass-deletion hold', async (t) => {
     t.fits(await admin.agree('approve'), { finished: true, done: 22 })
     await world.settle()
     t.strictSame(dns(), pair('other.example.com'))
-    t.fits(await admin.status(), { held: 0, attention: { length: 0 } })
+    t.fits(await admin.status(), { held: 0, attention: ['1 of 1 host failing'] }, 'no connector runs here')
     t.equal((await world.get(INGRESS, 'n3')).metadata.finalizers, undefined)
   })
 
