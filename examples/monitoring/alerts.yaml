@@ -66,6 +66,14 @@ groups:
           summary: 'Failing keys of {{ $labels.controller }} in {{ $labels.cluster }}: {{ $value }}'
           description: '"gatehouse status {{ $labels.cluster }}" names them, with their errors.'
 
+      - alert: GatehouseJobFailing
+        expr: max by (cluster) (gatehouse_cluster_trouble{code="JobFailing"}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: 'A job of {{ $labels.cluster }}, such as sending a notification, keeps failing'
+          description: '"gatehouse status {{ $labels.cluster }}" names it, with its error.'
+
       - alert: GatehouseHostsOutOfDate
         expr: max by (cluster) (gatehouse_outdated_hosts) > 0
         for: 30m

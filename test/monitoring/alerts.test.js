@@ -23,6 +23,7 @@ const TROUBLE_ALERTS = {
   ResyncOverdue: ['NotResyncing', 15],
   WatchBroken: ['TriggerDown', 15],
   TriggerQuiet: ['TriggerDown', 15],
+  JobFailing: ['JobFailing', 15],
 }
 
 /** Each is a series with a good and a bad value, and the one alert that fires once it has been bad for so many minutes. */

@@ -118,7 +118,7 @@ t.test('explain', async (t) => {
     'a host that was never published',
   )
   const [lost] = await about('ingress/lost')
-  t.match(lost.diagnosis.join('\n'), /cloudflare-dns lost.example.org fails/)
+  t.fits(lost.diagnosis, [/^lost.example.org is failing .*NoZone/])
   t.ok(lost.work[0].history.some(({ error }) => error?.includes('lost.example.org')))
 
   await world.apply(

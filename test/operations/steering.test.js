@@ -109,7 +109,7 @@ t.test('the mass-deletion hold', async (t) => {
     t.fits(await admin.agree('approve'), { finished: true, done: 22 })
     await world.settle()
     t.strictSame(dns(), pair('other.example.com'))
-    t.fits(await admin.status(), { held: 0, attention: ['1 of 1 host failing'] }, 'no connector runs here')
+    t.fits(await admin.status(), { held: 0, attention: [/hosts failing/] }, 'their class is still missing')
     t.equal((await world.get(INGRESS, 'n3')).metadata.finalizers, undefined)
   })
 

@@ -23,7 +23,7 @@ function checkEvents({ name, lastEventAt, troubles }: ClusterStatus, now: number
   return now - lastEventAt > DAY ? warned(detail, fix) : passed(detail)
 }
 
-function checkWork({ name, stopped, held, failing, failingKeys }: ClusterStatus): Verdict {
+function checkWork({ name, stopped, held, failing, failingKeys, troubles }: ClusterStatus): Verdict {
   if (stopped) return warned(`the cluster is ${stopped}`, `gatehouse resume ${name}`)
   if (held > 0)
     return warned(
@@ -38,7 +38,8 @@ function checkWork({ name, stopped, held, failing, failingKeys }: ClusterStatus)
       ),
       `gatehouse status ${name}`,
     )
-  return passed('nothing is failing or held')
+  const job = troubles.find(({ code }) => code === 'JobFailing')
+  return job ? warned(job.message, job.fix) : passed('nothing is failing or held')
 }
 
 function checkResync({ succeededAt, error, overdue }: ControllerStatus): Verdict {

@@ -58,13 +58,14 @@ function firstToExpire(hosts: Host[]): [string, number][] {
 /** The hosts and the troubles of one cluster, as status shows them. */
 export async function clusterGauges(observer: Observer, name: string): Promise<Measurement[]> {
   const { state, clock } = observer.runtime
-  const [cluster, heartbeats, hosts] = await all([
+  const [cluster, heartbeats, hosts, jobs] = await all([
     state.clusters.get(name),
     state.clusters.heartbeats(name),
     readHosts(observer.runtime, name),
+    state.jobs.list(name),
   ])
   const summary = summaryOf(hosts)
-  const troubles = troublesOf(observer, { cluster, heartbeats }).map(({ code }) => code)
+  const troubles = troublesOf(observer, { cluster, heartbeats, jobs }).map(({ code }) => code)
   const measured = (metric: Metric, value: number, labels = {}) => ({
     metric,
     value,
