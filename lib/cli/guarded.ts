@@ -1,6 +1,8 @@
 import { Option, type Command } from 'commander'
+import { setTimeout as sleep } from 'node:timers/promises'
 import type { Result } from '../operations/proposal.ts'
 import { counted } from '../support/text.ts'
+import { SECOND } from '../support/time.ts'
 import { everyPage, type Client } from './client.ts'
 import {
   clusterCommand,
@@ -30,23 +32,31 @@ const afterPasses: FollowUp = async (client, { input: { cluster } }, timeout) =>
   return clusters.flatMap(({ failing }) => failing.map(({ key, error }) => `${key}: ${error}`))
 }
 
+/** A provider may accept a deletion, and refuse it a moment later. */
 const afterPurge: FollowUp = async (client, { input: { cluster, name: search } }, timeout) => {
+  const deadline = Date.now() + timeout
   await settle(client, { cluster, timeout })
-  const { items } = await everyPage((page) => client.get('records', { cluster, search, ...page }))
-  return items
-    .filter(({ type, name }) => search === name || search === `${type}:${name}`)
-    .flatMap(({ name, state, failure }) => {
-      if (failure) return [`${name} is still ${state}, and will be tried again: ${failure.message}`]
-      return state === 'soft-deleted' ? [`${name} is still soft-deleted: something may still need it`] : []
-    })
+  for (;;) {
+    const { items } = await everyPage((page) => client.get('records', { cluster, search, ...page }))
+    const left = items.filter(({ type, name }) => search === name || search === `${type}:${name}`)
+    if (Date.now() >= deadline || !left.some(({ state, failure }) => state === 'purging' && !failure))
+      return left.flatMap(({ name, state, failure }) => {
+        if (failure) return [`${name} is still ${state}, and will be tried again: ${failure.message}`]
+        if (state === 'purging') return [`${name} is still being deleted`]
+        return state === 'soft-deleted' ? [`${name} is still soft-deleted: something may still need it`] : []
+      })
+    await sleep(SECOND)
+  }
 }
 
-function resultView({ finished, done, waiting, errors }: Result): string[] {
+function resultView({ finished, started, done, waiting, errors }: Result): string[] {
   if (finished) return [colors.green(`Done: ${counted(done, 'step')}.`)]
   return [
     ...errors.map((error) => `${colors.red('Error:')} ${error}`),
     ...waiting.map((reason) => `${colors.yellow('Waiting:')} ${reason}`),
-    `Not finished, after ${counted(done, 'step')}. It is safe to run this again.`,
+    started && waiting.length === 0
+      ? 'Not finished. Gatehouse goes on with it, and "gatehouse history" will show how it ends.'
+      : `Not finished, after ${counted(done, 'step')}. It is safe to run this again.`,
   ]
 }
 

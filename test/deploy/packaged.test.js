@@ -10,8 +10,9 @@ import { CloudflareSimulator } from '../../infra/sandbox/simulators/cloudflare/i
 import { parseConfig } from '../../lib/config/load.ts'
 import { modulesFor } from '../../lib/controllers/index.ts'
 import { INGRESS } from '../../lib/kube/kinds.ts'
+import { startReceiver } from '../notifications/receiver.js'
 import { TestCluster } from '../support/cluster.js'
-import { ingress, rule, service } from '../support/manifests.js'
+import { ingress, path, rule, service } from '../support/manifests.js'
 import { compressed, logsEvent, review } from '../triggers/samples.js'
 import { startFront, verifyToken } from './aws/eks.js'
 import { REGION } from './aws/iam.js'
@@ -32,7 +33,9 @@ const [east, west] = (await Promise.all([TestCluster.create(), TestCluster.creat
 const cloudflare = closing(await new CloudflareSimulator().start())
 cloudflare.addZone('example.com')
 const tunnel = (name) => ({ ...cloudflare.settings(name), apiToken: { env: 'CLOUDFLARE' } })
+const receiver = await startReceiver(t)
 const source = {
+  notifications: [{ url: { env: 'ALERT_URL' } }],
   aws: { region: REGION, stage: 'test' },
   logLevel: 'debug',
   softDeleteGrace: '0s',
@@ -61,6 +64,7 @@ const front = closing(await startFront(west.plane, westToken, (token) => verifyT
 
 const parameters = {
   '/east/token': eastToken,
+  '/gatehouse/test/ALERT_URL': receiver.url,
   '/gatehouse/test/HOOK': HOOK_TOKEN,
   '/gatehouse/test/CLOUDFLARE': cloudflare.apiToken,
 }
@@ -214,6 +218,17 @@ t.test('the admin function trusts what IAM has checked', async (t) => {
   for (const zone of cloudflare.zones) zone.records.clear()
   t.equal((await admin('POST', 'api/resync', '{"cluster":"east"}')).statusCode, 202)
   await until('the record to be back', () => tunnelOf('east.example.com'))
+})
+
+t.test('a failing host is told, and the history names the audit user and the IAM caller', async (t) => {
+  await east.kubectl.apply(ingress('lost', [rule('lost.example.com', path('/', 'missing'))]))
+  const isAboutIt = ({ failing }) => failing.some(({ host }) => host === 'lost.example.com')
+  t.fits(await until('the notification', () => receiver.messages.find(isAboutIt)), { cluster: 'east' })
+
+  await admin('POST', 'api/pause', '{"cluster":"dead"}')
+  const history = async (query) => JSON.parse((await admin('GET', `api/history?${query}`)).body).items
+  t.fits(await history('kind=pause'), [{ cluster: 'dead', user: /^arn:aws:iam::\d+:role\/operator$/ }])
+  t.fits((await history('host=west.example.com')).at(-1), { cluster: 'west', kind: 'change', user: String })
 })
 
 t.test('every call was allowed by the role of the function that made it', async (t) => {

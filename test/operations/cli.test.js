@@ -5,6 +5,7 @@ import { writeFile } from 'node:fs/promises'
 import { stringify } from 'yaml'
 import { until } from '../../infra/sandbox/processes.ts'
 import { CONFIG_MAP, INGRESS, INGRESS_CLASS } from '../../lib/kube/kinds.ts'
+import { COMPUTE, computeWorld, MCRT } from '../certificates/setup.js'
 import { cloudflareWorld, pair } from '../cloudflare/setup.js'
 import { ingress, rule } from '../support/manifests.js'
 import t, { containing } from '../support/tap.js'
@@ -142,6 +143,24 @@ t.test('purge waits until the resource is gone', async (t) => {
   await until('the command to end', () => world.drain(0).then(() => ended))
   t.fits(ended, { code: 0, stdout: /- delete +plot a[^]*Done: 1 step/ })
   t.strictSame(registry.names, [])
+})
+
+t.test('a purge that the provider refuses is started, and then the refusal shows', async (t) => {
+  const { world, serving, held } = await computeWorld(t)
+  const name = await serving()
+  held.push(name)
+  await world.delete(MCRT, 'web')
+  await world.delete(INGRESS, 'site')
+  const url = await world.app.listen({ host: '127.0.0.1', port: 0 })
+  let ended
+  void gatehouse(`purge ${name} --yes --url ${url} --token ${ADMIN_TOKEN}`).then((result) => (ended = result))
+  await until(
+    'the deletion to begin',
+    async () => (await world.drain(0), (await world.records(COMPUTE))[0].state === 'purging'),
+  )
+  await until('the refusal', async () => (await world.advance(100), (await world.records(COMPUTE))[0].failure))
+  await until('the command to end', () => world.drain(0).then(() => ended))
+  t.fits(ended, { code: 1, stdout: /\nStarted\.\nError: .* will be tried again: .*\nNot finished\. Gatehouse goes on/ })
 })
 
 async function unreachable(t, files) {

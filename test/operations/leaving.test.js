@@ -139,6 +139,7 @@ t.test('decommission', async (t) => {
 
     t.fits(await admin.post('decommission', { cluster, hash: plan.hash }), { finished: true, done: 8 })
     t.strictSame([dns(), hosts(), !!cloudflare.tunnel('prod')], [[], [], true])
+    t.fits((await admin.get('history', { cluster, limit: 1 })).items, [{ kind: 'decommission', user: 'adminToken' }])
     const { Items } = await world.client.send(new ScanCommand({ TableName: world.store.location.table }))
     t.strictSame(
       Items.map(({ pk }) => pk.S).filter((pk) => !pk.startsWith('histor')),

@@ -15,7 +15,7 @@ import { proxyFor } from '../../lib/support/agents.ts'
 import { DAY } from '../../lib/support/time.ts'
 import { selfSigned } from '../../lib/support/x509.ts'
 import { sharedCluster } from '../support/cluster.js'
-import { ingress, rule, service } from '../support/manifests.js'
+import { ingress, path, rule, service } from '../support/manifests.js'
 import t from '../support/tap.js'
 import { gatehouse } from './command.js'
 
@@ -97,7 +97,7 @@ t.test('every call goes through the proxy, but none to the store, an API server 
     'ssm.test': { Parameter: { Value: account.apiToken } },
     'sso.test': { roleCredentials: { accessKeyId: 'a', secretAccessKey: 'b', sessionToken: 'c', expiration: 4e12 } },
     'keys.test': { keys: [] },
-    ...Object.fromEntries(['eks', 'google', 'dynamodb'].map((name) => [`${name}.test`, {}])),
+    ...Object.fromEntries(['eks', 'google', 'dynamodb', 'alerts'].map((name) => [`${name}.test`, {}])),
   }
   const names = ['admin.test', ...Object.keys({ ...origins, ...answers })]
   const validity = { notBefore: Date.now() - DAY, notAfter: Date.now() + DAY }
@@ -130,7 +130,14 @@ t.test('every call goes through the proxy, but none to the store, an API server 
     eks: { eks: { name: 'eks', region: 'us-east-1', baseUrl: 'https://eks.test' }, ...unused('eks') },
     gke: { server: plane.server, gke: { federation: { audience, tokenUrl: 'https://google.test' } }, ...unused('gke') },
   }
-  const config = { listen: { port: 0 }, state: { directory: 'proxied' }, adminToken: 'admin-token', clusters }
+  const notifications = [{ url: 'https://alerts.test/hook' }]
+  const config = {
+    listen: { port: 0 },
+    state: { directory: 'proxied' },
+    adminToken: 'admin-token',
+    notifications,
+    clusters,
+  }
   const file = await plane.write('proxied.yaml', config)
   const token = await cluster.prepareFor(modulesFor(parseConfig(JSON.stringify(config), file).clusters.prod))
   const trust = { 'certificate-authority': 'tls.crt', 'tls-server-name': 'localhost' }
@@ -150,7 +157,10 @@ t.test('every call goes through the proxy, but none to the store, an API server 
   const preload = setting({ ...proxies, AWS_ENDPOINT_URL_SSM: 'https://ssm.test' })
   const url = await gatehouse(t, ['serve', '-c', file], { env, preload }).listening()
   origins['admin.test'] = url
-  await kubectl.apply(service('web'), ingress('web', [rule('web.example.com')]))
+  await kubectl.apply(
+    service('web'),
+    ingress('web', [rule('web.example.com'), rule('lost.example.com', path('/', 'missing'))]),
+  )
   await until('the host to be published', () => cloudflare.records.length > 0)
 
   const jwt = `${Buffer.from('{"alg":"RS256"}').toString('base64url')}.e30.AA`
@@ -179,7 +189,7 @@ t.test('every call goes through the proxy, but none to the store, an API server 
   t.fits(status, { code: 0, stdout: /prod/ })
   t.fits(refused, { code: 1, stderr: /cannot be reached through the proxy 127\.0\.0\.1:\d+: / })
 
-  const expected = ['admin', 'cloudflare', 'dynamodb', 'eks', 'google', 'keys', 'ssm', 'sso'].map(
+  const expected = ['admin', 'alerts', 'cloudflare', 'dynamodb', 'eks', 'google', 'keys', 'ssm', 'sso'].map(
     (name) => `${name}.test`,
   )
   await until('every call', () => expected.every((name) => called.has(name)) && ownProxy.tunnels.size > 0)

@@ -1,5 +1,6 @@
 import { INGRESS, INGRESS_CLASS, SERVICE } from '../../lib/kube/kinds.ts'
 import { readAdmissionReview } from '../../lib/triggers/admission.ts'
+import { readAuditBatch } from '../../lib/triggers/audit.ts'
 import { openLogDelivery } from '../../lib/triggers/cloudwatch.ts'
 import { readEvents } from '../../lib/triggers/events.ts'
 import { readPush } from '../../lib/triggers/pubsub.ts'
@@ -10,6 +11,20 @@ import t from '../support/tap.js'
 const web = { ...WEB, cause: 'id' }
 const NOTHING = { changes: [], skipped: 0 }
 const SKIPPED = { changes: [], skipped: 1 }
+
+t.test('a change names its user, unless it only reports a status', async (t) => {
+  const userIn = ({ changes: [{ user }] }) => user
+  const audited = (more) =>
+    userIn(readAuditBatch('prod', { items: [auditEvent({ user: { username: 'alice' }, ...more })] }))
+  const authenticationInfo = { principalEmail: 'alice' }
+  t.equal(audited(), 'alice')
+  t.equal(audited({ impersonatedUser: { username: 'bob' } }), 'alice as bob')
+  t.equal(audited({ user: { username: 'a'.repeat(5000) } }).length, 200)
+  t.equal(audited({ user: { username: { a: 1 } } }), undefined)
+  t.equal(audited({ objectRef: { ...auditEvent().objectRef, subresource: 'status' } }), undefined)
+  t.equal(userIn(readAdmissionReview('prod', review({ userInfo: { username: 'alice' } }))), 'alice')
+  t.equal(userIn(readPush('prod', push(logEntry({ authenticationInfo })))), 'alice')
+})
 
 t.test('CloudWatch Logs', async (t) => {
   const whole = JSON.stringify(auditEvent())
