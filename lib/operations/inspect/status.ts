@@ -1,6 +1,5 @@
 import { z } from 'zod'
 import { keyName } from '../../contract/index.ts'
-import type { Runtime } from '../../engine/index.ts'
 import { healthShape, hostShape, type Host } from '../../hosts/host.ts'
 import { countHosts, readHosts } from '../../hosts/read.ts'
 import type { Heartbeat } from '../../state/clusters.ts'
