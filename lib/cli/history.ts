@@ -6,7 +6,9 @@ import type { Options } from './options.ts'
 import { show } from './output.ts'
 import { historyView } from './views/history.ts'
 
-type HistoryOptions = Options & { kind?: HistoryEntry['kind']; limit: number; next?: string; all?: boolean }
+type HistoryOptions = Options & { kind?: HistoryEntry['kind']; limit?: number; next?: string; all?: boolean }
+
+const SCREENFUL = 50
 
 function count(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Expected a whole number above 0.')
@@ -16,17 +18,19 @@ function count(text: string): number {
 export function addHistory(program: Command): void {
   clusterCommand(program, 'history [host]', {
     summary: 'show who changed what, and when, newest first',
-    examples: ['history', 'history shop.example.com', 'history --kind approval --cluster prod --all --json'],
+    notes: `On a terminal it shows ${SCREENFUL} entries at a time. With --json, or into a pipe, it shows them all.`,
+    examples: ['history', 'history shop.example.com', 'history --kind approval --cluster prod --json'],
   })
     .addOption(new Option('--kind <kind>', 'only entries of this kind').choices(HISTORY_KINDS))
-    .addOption(new Option('--limit <entries>', 'how many to show').argParser(count).default(50))
+    .addOption(new Option('--limit <entries>', 'how many to show').argParser(count))
     .option('--next <cursor>', 'go on where the page before ended')
     .addOption(new Option('--all', 'show every entry').conflicts(['limit', 'next']))
     .action((host: string | undefined, options: HistoryOptions) =>
       run(connect(options, { writes: false }), async (client) => {
         const { cluster, kind, limit, next, all } = options
         const read = (page: { limit: number; next?: string }) => client.get('history', { cluster, host, kind, ...page })
-        show(options, await (all ? everyPage(read, 500) : read({ limit, next })), historyView)
+        const isPaged = !all && (!!(limit ?? next) || (process.stdout.isTTY && !options.json))
+        show(options, await (isPaged ? read({ limit: limit ?? SCREENFUL, next }) : everyPage(read, 500)), historyView)
         return EXIT.ok
       }),
     )

@@ -80,6 +80,17 @@ t.test('an outage of many hosts is one message, and so is a hold', async (t) => 
   t.strictSame(await news(), [])
 })
 
+t.test('news waits for the passes that are under way, but only for a minute', async (t) => {
+  const { world, json } = await start(t)
+  const now = world.clock.now()
+  await world.state.work.acquire({ cluster: CLUSTER, controller: 'cloudflare', name: 'slow' }, now, now + HOUR, true)
+  await world.delete(SERVICE, 'store')
+  await world.advance(MINUTE / 2)
+  await world.delete(SERVICE, 'web')
+  await world.advance(MINUTE)
+  t.fits(json.messages, [{ counts: { failing: 2 } }])
+})
+
 t.test('waiting that outlasts its time is told', async (t) => {
   const { world, news } = await start(t, { runners: undefined })
   await world.advance(10 * MINUTE)

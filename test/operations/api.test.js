@@ -186,7 +186,8 @@ t.test('the OpenAPI document describes every route from its schemas', async (t) 
 t.test('a page of hosts ends at the size that a reply may have', async (t) => {
   const { call, state } = await adminServer(t)
   const hosts = Array.from({ length: 30 }, (_, i) => `h${i}.example.com`)
-  const failure = { kind: 'retry', reason: 'Long', message: 'x'.repeat(200_000), attempts: 1, retryAt: 1 }
+  // A host has the message three times: in its cause, its chain and its links.
+  const failure = { kind: 'retry', reason: 'Long', message: 'x'.repeat(68_000), attempts: 1, retryAt: 1 }
   await state.records.saveInBulk({ cluster: 'prod', controller: 'plots', name: 'a' }, [record('a', { hosts, failure })])
   const first = (await call('GET', 'hosts')).json()
   const second = (await call('GET', `hosts?next=${first.next}`)).json()
