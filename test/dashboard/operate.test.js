@@ -2,46 +2,10 @@ import { INGRESS, INGRESS_CLASS } from '../../lib/kube/kinds.ts'
 import { MINUTE } from '../../lib/support/time.ts'
 import { certificate, computeWorld, MCRT } from '../certificates/setup.js'
 import { cloudflareWorld } from '../cloudflare/setup.js'
-import { ingress, rule } from '../support/manifests.js'
+import { adminOf, numbered, site } from '../operations/setup.js'
+import { endpoints } from '../support/manifests.js'
 import t, { containing } from '../support/tap.js'
-import { ADMIN_TOKEN } from '../support/world.js'
-import { goTo, inBrowser, openPage, press, refresh, rowsOf, see } from './browser.js'
-
-const site = (name) => ingress(name, [rule(`${name}.example.com`)])
-
-async function openOn(t, world) {
-  const origin = await world.app.listen({ host: '127.0.0.1', port: 0 })
-  return openPage(t, `${origin}/admin/#token=${ADMIN_TOKEN}`)
-}
-
-const statesOf = (page, host) =>
-  page
-    .getByRole('row', { name: host })
-    .getByRole('img')
-    .evaluateAll((marks) => marks.map(({ ariaLabel }) => ariaLabel))
-
-t.test('a host that is not up shows where it is stuck, and why', inBrowser, async (t) => {
-  const { world, zone } = await cloudflareWorld(t, { runners: [] })
-  zone.change({ posts: [{ type: 'A', name: 'taken.example.com', content: '192.0.2.1' }] })
-  await world.apply(site('shop'), site('taken'))
-  const page = await openOn(t, world)
-  await see(page, 'test needs attention')
-
-  await goTo(page, 'Hosts')
-  t.fits(await rowsOf(page, 'Hosts'), [/^taken\.example\.com .* Ingress default\/taken/, /^shop\.example\.com/])
-  t.strictSame(await statesOf(page, 'shop.example.com'), ['ready', 'ready', 'ready', 'none'])
-  t.strictSame((await statesOf(page, 'taken.example.com')).slice(1), ['ready', 'failing', 'none'])
-  const { message } = (await world.records()).find(({ failure }) => failure).failure
-  await press(page, 'taken.example.com')
-  await see(page, 'Last passes')
-  t.fits((await rowsOf(page, 'Resources'))[1], containing(message))
-  await press(page, 'Close')
-
-  await goTo(page, 'Failing')
-  t.fits(await rowsOf(page, 'Failing work'), [containing(message)])
-  await goTo(page, 'Activity')
-  t.match((await rowsOf(page, 'Activity')).join('\n'), /create cloudflare-route.shop\.example\.com/)
-})
+import { follow, goTo, healthsOf, inBrowser, openOn, press, refresh, rowsOf, see, textsOf, tick } from './browser.js'
 
 t.test('the plan shows a missed change, and a resync makes it', inBrowser, async (t) => {
   const { world, hosts } = await cloudflareWorld(t)
@@ -49,10 +13,7 @@ t.test('the plan shows a missed change, and a resync makes it', inBrowser, async
   await world.apply(site('shop'))
   const page = await openOn(t, world)
   await goTo(page, 'Plan')
-  t.fits(
-    (await rowsOf(page, 'Changes')).join('\n'),
-    containing('+ create shop.example.com cloudflare-dns Ingress default/shop'),
-  )
+  t.fits((await rowsOf(page, 'Changes')).join('\n'), containing('+ create CNAME shop.example.com Ingress default/shop'))
   t.strictSame(hosts(), [])
 
   await goTo(page, 'Overview')
@@ -64,7 +25,7 @@ t.test('the plan shows a missed change, and a resync makes it', inBrowser, async
   await see(page, 'No changes. Everything matches.')
 })
 
-t.test('pause asks first and stops work, until resume', inBrowser, async (t) => {
+t.test('pause asks first, and stops work and resyncs until resume', inBrowser, async (t) => {
   const { world, hosts } = await cloudflareWorld(t)
   const page = await openOn(t, world)
   await press(page, 'Pause test')
@@ -75,6 +36,8 @@ t.test('pause asks first and stops work, until resume', inBrowser, async (t) => 
   await see(page, 'Work on test is paused')
   await world.apply(site('shop'))
   t.strictSame(hosts(), [])
+  await press(page, 'Resync test')
+  await see(page, 'test is paused, so nothing was resynced')
 
   await press(page, 'Resume test')
   await see(page, 'Work on test has resumed')
@@ -84,7 +47,7 @@ t.test('pause asks first and stops work, until resume', inBrowser, async (t) => 
 
 t.test('held removals go ahead only as they were shown', inBrowser, async (t) => {
   const { world, hosts } = await cloudflareWorld(t, { config: { deletionHold: { objects: 1 } } })
-  await world.apply(...['a', 'b', 'c', 'd', 'e'].map(site))
+  await world.apply(...['a', 'b', 'c', 'd', 'e'].map((name) => site(name)))
   async function lose(...names) {
     world.dropEvents = true
     for (const name of names) {
@@ -110,12 +73,17 @@ t.test('held removals go ahead only as they were shown', inBrowser, async (t) =>
   await world.settle()
   t.strictSame(hosts(), ['e.example.com'])
   await refresh(page)
-  await see(page, 'test is healthy')
+  t.equal(await page.getByText('Removals are on hold').count(), 0)
+
+  for (const made of numbered(6, site)) await world.apply(made)
+  await goTo(page, 'Activity')
+  const approvals = (await rowsOf(page, 'Activity')).filter((row) => row.includes('Approved'))
+  t.fits(approvals, [/Approved 8 removals.*adminToken/], 'six passes later, the approval and its user are still there')
 })
 
 t.test('a hold in a cluster that runs elsewhere is counted by its objects', inBrowser, async (t) => {
   const { world, hosts } = await cloudflareWorld(t, { config: { deletionHold: { objects: 1 } } })
-  await world.apply(...['a', 'b', 'c'].map(site))
+  await world.apply(...['a', 'b', 'c'].map((name) => site(name)))
   await world.delete(INGRESS_CLASS, 'cloudflare-tunnel')
   const { targets } = world.runtime
   world.runtime.targets = []
@@ -134,12 +102,11 @@ t.test('a certificate is followed from provisioning to its purge', inBrowser, as
   const { world, names } = await computeWorld(t)
   await world.apply(certificate('web', ['a.example.com']))
   const page = await openOn(t, world)
-  await rowsOf(page, 'Hosts')
-  t.strictSame((await statesOf(page, 'a.example.com')).slice(1), ['none', 'none', 'waiting'])
+  t.strictSame(await healthsOf(page), { 'a.example.com': 'waiting' })
 
   await world.delete(MCRT, 'web')
   await goTo(page, 'Soft-deleted')
-  t.fits(await rowsOf(page, 'Soft-deleted records'), [/ManagedCertificate default\/web test 2[34]h \d+m/])
+  t.fits(await rowsOf(page, 'Soft-deleted records'), [/ManagedCertificate default\/web 2[34]h \d+m left/])
   await press(page, `Purge ${names()[0]}`)
   const [{ key }] = await world.records()
   const lease = await world.state.work.acquire(key, world.clock.now(), world.clock.now() + MINUTE, true)
@@ -148,9 +115,68 @@ t.test('a certificate is followed from provisioning to its purge', inBrowser, as
   t.ok(await page.getByRole('dialog').isVisible(), 'a purge that has to wait stays open')
   await world.state.work.release(lease, {})
   await press(page, 'Purge 1 resource')
-  await see(page, 'Purge: done')
+  await see(page, 'Purge: started')
+  await see(page.getByRole('table'), 'Started')
   await world.advance(MINUTE)
+  await tick(page)
+  await see(page.getByRole('table'), 'Purged')
   t.strictSame(names(), [])
   await refresh(page)
   await see(page, 'Nothing is waiting to be purged')
+})
+
+t.test('a purge that the cloud refuses is started, and then shows the refusal', inBrowser, async (t) => {
+  const { world, held, names, serving, followIngresses } = await computeWorld(t)
+  const name = await serving()
+  held.push(name)
+  await world.delete(INGRESS, 'site')
+  await world.delete(MCRT, 'web')
+  await followIngresses()
+  const page = await openOn(t, world, '#/deleted')
+  await press(page, `Purge ${name}`)
+  await press(page, 'Purge 1 resource')
+  await see(page.getByRole('table'), 'Started')
+
+  await world.advance(MINUTE)
+  await tick(page)
+  await see(page.getByRole('table'), 'Refused')
+  const { message } = (await world.records()).find((record) => record.name === name).failure
+  const refused = [containing(`Refused ${message}`)]
+  t.fits(await rowsOf(page, 'Soft-deleted records'), refused)
+  await page.reload()
+  t.fits(await rowsOf(page, 'Soft-deleted records'), refused, 'it is still listed')
+  t.strictSame(names(), [name])
+
+  await world.advance(10 * MINUTE)
+  await goTo(page, 'Activity')
+  const rows = await rowsOf(page, 'Activity')
+  t.fits(
+    rows.slice(0, 3),
+    [/Failed to delete 1 resource/, /Began to delete/, /Started the purge/],
+    'retries add no line',
+  )
+})
+
+t.test('all 32 steps of a pass can be opened, and stay open while more passes arrive', inBrowser, async (t) => {
+  const { world } = await cloudflareWorld(t)
+  world.dropEvents = true
+  await world.apply(endpoints('web'), ...numbered(16, site))
+  await world.resync()
+  world.dropEvents = false
+  const page = await openOn(t, world, '#/activity')
+  await page.getByText('32 steps').click()
+  const steps = page.getByRole('list', { name: 'Steps' }).getByRole('listitem')
+  await steps.first().waitFor()
+  const shown = await textsOf(steps)
+  t.equal(shown.length, 32)
+  t.equal(shown.filter((step) => /^\+ create (CNAME|Tunnel route) n\d+\.example\.com/.test(step)).length, 32)
+
+  for (const name of 'abcdef') await world.apply(site(name))
+  await tick(page)
+  await see(page, 'f.example.com')
+  t.strictSame(await textsOf(steps), shown)
+  const [{ user, cause }] = (await adminOf(world).get('history')).items
+  t.fits((await rowsOf(page, 'Activity'))[0], containing(`f.example.com ${user} ${cause}`))
+  await follow(page, 'f.example.com')
+  t.fits(await rowsOf(page, 'History'), [/Created 2 resources/], 'an entry leads to its host')
 })

@@ -5,7 +5,21 @@ import { createServer } from '../../lib/http/server.ts'
 import { HOUR, MINUTE } from '../../lib/support/time.ts'
 import t, { containing } from '../support/tap.js'
 import { ADMIN_TOKEN } from '../support/world.js'
-import { goTo, inBrowser, openPage, press, refresh, rowsOf, see } from './browser.js'
+import {
+  follow,
+  goTo,
+  headlineOf,
+  inBrowser,
+  loaded,
+  openHost,
+  openPage,
+  press,
+  refresh,
+  rowsOf,
+  see,
+  tick,
+  visit,
+} from './browser.js'
 import { adminOverTable, failure, published, READ_ONLY_TOKEN, serving } from './table.js'
 
 const focused = (page) => page.evaluate(() => document.activeElement.id || document.activeElement.textContent)
@@ -56,7 +70,7 @@ t.test(
     const page = await openPage(t, `${url}#token=${READ_ONLY_TOKEN}`)
     await rowsOf(page, 'Clusters')
     t.equal(page.url(), `${url}#/`)
-    t.ok(await page.locator('#read-only').isVisible())
+    await see(page, 'This token is read-only')
     t.strictSame(await page.locator('main button').evaluateAll((all) => all.map(({ disabled }) => disabled)), [
       true,
       true,
@@ -64,11 +78,21 @@ t.test(
   },
 )
 
+t.test('a token that cannot be decoded leads to the sign-in form', inBrowser, async (t) => {
+  const { url } = await adminOverTable(t)
+  const page = await openPage(t, `${url}#token=%E0%A4%A`)
+  await see(page, 'That token was refused')
+  t.equal(page.url(), `${url}#/`)
+  await page.goto(`${url}#token=${ADMIN_TOKEN}`)
+  await loaded(page)
+  await see(page, 'No cluster is configured')
+})
+
 t.test('where the platform signs the calls, it asks for no token', inBrowser, async (t) => {
   const { url, fill } = await adminOverTable(t, { isTrusted: () => true })
   await fill('prod', 'cloudflare', [])
   const page = await openPage(t, url)
-  await see(page, 'prod is healthy')
+  await see(page, 'No hosts yet')
   t.notOk(await page.getByText('Sign out').isVisible())
 })
 
@@ -79,11 +103,11 @@ t.test("time left is counted on the server's clock", inBrowser, async (t) => {
   await fill('prod', 'certificates', [serving('certificate', 'old.example.com', { state: 'soft-deleted', purgeAt })])
   const page = await openPage(t, signedIn)
   await goTo(page, 'Soft-deleted')
-  t.fits(await rowsOf(page, 'Soft-deleted records'), [/Ingress shop\/old prod 23h 5m/])
+  t.fits(await rowsOf(page, 'Soft-deleted records'), [/Ingress shop\/old 23h 5m left/])
 })
 
 t.test('text from a cluster is never markup', inBrowser, async (t) => {
-  const { url, signedIn, fill, state, clock } = await adminOverTable(t)
+  const { url, signedIn, fill, state, remember } = await adminOverTable(t)
   const text = `"'><img src=x onerror=alert(1)><b>bold</b>&amp;`
   const owner = { kind: 'Ingress', namespace: 'shop', name: text }
   await fill('prod', 'cloudflare', [
@@ -92,8 +116,9 @@ t.test('text from a cluster is never markup', inBrowser, async (t) => {
   ])
   await state.clusters.beat('prod', { controller: text, at: 0, error: text })
   const lease = await state.work.acquire({ cluster: 'prod', controller: 'cloudflare', name: text }, 0, 1, true)
-  const history = [{ at: clock.time, took: 1, cause: text, steps: 1, did: [text], error: text }]
-  await state.work.release(lease, { error: text, history })
+  await state.work.release(lease, { error: text })
+  const steps = [{ action: text, type: text, name: text, why: text, error: text }]
+  await remember({ summary: text, cause: text, user: text, key: text, error: text, hosts: [text], steps })
 
   const page = await openPage(t, signedIn)
   async function isText(where) {
@@ -102,9 +127,10 @@ t.test('text from a cluster is never markup', inBrowser, async (t) => {
   }
   for (const tab of ['Overview', 'Failing', 'Soft-deleted', 'Activity', 'Hosts']) {
     await goTo(page, tab)
+    for (const summary of await page.locator('summary').all()) await summary.click()
     await isText('main')
   }
-  await press(page, text)
+  await openHost(page, text)
   await isText('dialog')
   await page.keyboard.press('Escape')
   await page.goto(`${url}#/hosts?${new URLSearchParams({ search: `${text}?` })}`)
@@ -128,12 +154,13 @@ t.test('it can be worked by keyboard, and a refresh keeps the focus', inBrowser,
 
   await page.keyboard.type('/shop/shop')
   await page.keyboard.press('Enter')
-  await page.locator('main button:focus').waitFor()
+  await page.locator('main a:focus').waitFor()
   await page.keyboard.press('j')
   t.equal(await focused(page), 'shop2.example.com')
   await page.keyboard.press('Enter')
-  t.equal((await rowsOf(page, 'Resources')).length, 2)
+  await see(page.getByRole('dialog', { name: 'shop2.example.com' }), 'Tunnel route')
   await page.keyboard.press('Escape')
+  await page.waitForURL(/search=[^&]+$/)
 
   await fill('prod', 'cloudflare', published('shop0.example.com'))
   clock.time += MINUTE
@@ -182,37 +209,108 @@ t.test('when a refresh fails, what was shown stays and is called old', inBrowser
   const before = await rowsOf(page, 'Hosts')
   table.down = true
   await refresh(page)
-  t.match(await page.getByRole('alert').innerText(), /The table is down.*What you see is from/)
+  t.fits(await page.getByRole('alert').innerText(), /The table is down.*What you see is from/)
   t.strictSame(await rowsOf(page, 'Hosts'), before)
   table.down = false
   await page.clock.fastForward(MINUTE)
   await page.getByRole('alert').waitFor({ state: 'hidden' })
 })
 
-t.test('with 10,000 records it draws one page, and searches without reading them again', inBrowser, async (t) => {
+t.test('when the API hangs, what is shown is marked as stale within 15 seconds', inBrowser, async (t) => {
   const { signedIn, fill, table } = await adminOverTable(t)
+  await fill('prod', 'cloudflare', published('www.example.com'))
+  const page = await openPage(t, signedIn)
+  const dialog = await openHost(page, 'www.example.com')
+  // From here on, only the test moves the page's time.
+  await page.clock.pauseAt((await page.evaluate(() => Date.now())) + 2000)
+  let answer
+  table.stall = new Promise((resolve) => (answer = resolve))
+  await page.clock.runFor(15_000)
+  await see(dialog.getByRole('alert'), /^Stale\. Gatehouse does not answer\. What you see is from/)
+  t.equal(await page.locator('#app > [role=alert]').count(), 1, 'behind the dialog too')
+
+  answer()
+  await page.clock.resume()
+  await page.getByRole('alert').first().waitFor({ state: 'detached' })
+})
+
+t.test('a refresh by the timer reads only status, hosts and history', inBrowser, async (t) => {
+  const { signedIn, fill } = await adminOverTable(t)
+  const soft = (host, purgeAt) => serving('certificate', host, { state: 'soft-deleted', purgeAt })
+  await fill('prod', 'cloudflare', [...published('www.example.com'), soft('a.example.com', 0)])
+  const page = await openPage(t, signedIn)
+  await loaded(page)
+  const recent = 'history?limit=10'
+  for (const [fragment, ...expected] of [
+    ['#/hosts', 'hosts?limit=100'],
+    ['#/', 'hosts?limit=6', recent],
+    ['#/hosts?search=www', 'hosts?search=www&limit=100'],
+    ['#/failing', 'hosts?health=failing&limit=100'],
+    ['#/deleted', recent],
+    ['#/activity', 'history?limit=25'],
+    ['#/plan'],
+    ['#/plan?host=www.example.com&in=prod', 'hosts?cluster=prod&host=www.example.com', recent],
+  ]) {
+    await visit(page, fragment)
+
+    const asked = []
+    const note = (request) => asked.push(request.url().split('/api/')[1])
+    const isTwiceRound = () => ['status', ...expected].every((path) => asked.filter((it) => it === path).length >= 2)
+    page.on('request', note)
+    while (!isTwiceRound()) await Promise.all([page.waitForResponse(/api\/status/), tick(page)])
+    page.off('request', note)
+    t.strictSame(new Set(asked), new Set(['status', ...expected]), fragment)
+  }
+})
+
+t.test('Activity pages through the history', inBrowser, async (t) => {
+  const { signedIn, fill, remember } = await adminOverTable(t)
+  await fill('prod', 'cloudflare', published('www.example.com'))
+  for (let i = 1; i <= 30; i++)
+    await remember({ summary: `Change ${i}`, user: 'ci', cause: 'a resync', hosts: ['www.example.com'] })
+  const page = await openPage(t, signedIn)
+  await goTo(page, 'Activity')
+  const first = await rowsOf(page, 'Activity')
+  t.fits([first.length, first[0]], [25, /Change 30 www\.example\.com ci a resync/])
+  await follow(page, 'Next')
+  await see(page, /^Change 1$/)
+  t.equal((await rowsOf(page, 'Activity')).length, 5)
+  await follow(page, 'Previous')
+  await see(page, 'Change 30')
+
+  const dialog = await openHost(page, 'www.example.com')
+  await press(dialog, 'Older')
+  await see(dialog, 'Change 11')
+  t.fits((await rowsOf(page, 'History'))[0], /Change 20/)
+})
+
+t.test('one failing host among 5,000 is counted as one, and leads a list in pages', inBrowser, async (t) => {
+  const { signedIn, fill, table, state } = await adminOverTable(t)
   const host = (i) => `h${String(i).padStart(4, '0')}.example.com`
   const records = Array.from({ length: 5000 }, (_, i) => published(host(i), i === 4321 && { failure: failure('no') }))
   await fill('prod', 'cloudflare', records.flat())
+  const lease = await state.work.acquire({ cluster: 'prod', controller: 'cloudflare', name: 'main' }, 0, 1, true)
+  await state.work.release(lease, { error: 'no' })
+  // No refresh may come by itself while calls are counted, as in a tab that is hidden.
   const page = await openPage(t, signedIn)
-  // No refresh may come by itself while calls are counted.
-  await page.clock.pauseAt(Date.now() + HOUR)
+  await page.addInitScript(() => Object.defineProperty(document, 'hidden', { value: true }))
   await page.reload()
-  await see(page, '4,999')
+  await loaded(page)
+  t.equal(await headlineOf(page), '1 of 5,000 hosts is failing')
+  t.fits(await rowsOf(page, 'Clusters'), [/^prod 1 host failing cloudflare/])
+  t.equal(await page.getByRole('table', { name: 'Clusters' }).getByRole('img').count(), 0, 'the controller has no mark')
   await goTo(page, 'Hosts')
   const first = await rowsOf(page, 'Hosts')
   t.equal(first.length, 100)
-  t.fits(first[0], containing(host(4321)), 'the failing one leads')
+  t.fits(first[0], containing(host(4321)))
 
-  await refresh(page)
   table.calls = []
-  await page.getByRole('link', { name: 'Next' }).click()
+  await tick(page)
+  await follow(page, 'Next')
   await see(page, host(198))
-  await page.getByRole('link', { name: 'Previous' }).click()
-  await see(page, host(4321))
   await page.getByRole('searchbox').fill('h499')
   await page.keyboard.press('Enter')
   await see(page, '10 hosts for')
   t.equal((await rowsOf(page, 'Hosts')).length, 10)
-  t.equal(table.calls.length, 3, 'one look at the list of clusters for each step')
+  t.equal(table.calls.length, 2, 'paging and searching each look only at the list of clusters')
 })

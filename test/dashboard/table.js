@@ -31,9 +31,11 @@ export async function adminOverTable(t, parts = {}) {
   const client = connect(store.location)
   const config = parseConfig(`{adminToken: ${ADMIN_TOKEN}, readOnlyToken: ${READ_ONLY_TOKEN}, clusters: {}}`, 'c.yaml')
   const [clock, secrets] = [new TestClock(), secretsFor(config)]
-  const table = { calls: [], down: false }
-  const around = (call, send) => {
+  // While `stall` is a promise, the table answers nothing.
+  const table = { calls: [], down: false, stall: undefined }
+  const around = async (call, send) => {
     table.calls.push(call)
+    await table.stall
     return table.down ? Promise.reject(new Error('The table is down')) : send()
   }
   const state = stateIn(new Table(client, store.location.table, around))
@@ -53,5 +55,18 @@ export async function adminOverTable(t, parts = {}) {
     await state.clusters.update(cluster, {})
     await state.records.saveInBulk({ cluster, controller, name: 'main' }, records)
   }
-  return { app, url, signedIn: `${url}#token=${ADMIN_TOKEN}`, clock, state, table, fill }
+  const remember = (entry) =>
+    state.history.append(
+      {
+        at: clock.time,
+        cluster: 'prod',
+        kind: 'change',
+        hosts: [],
+        steps: [],
+        stepCount: entry.steps?.length ?? 0,
+        ...entry,
+      },
+      runtime.policy.history,
+    )
+  return { remember, app, url, signedIn: `${url}#token=${ADMIN_TOKEN}`, clock, state, table, fill }
 }

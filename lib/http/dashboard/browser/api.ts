@@ -1,10 +1,11 @@
-import type { Replies } from './replies.ts'
+import { MINUTE } from '../../../support/time.ts'
+import type { Answers, Replies } from './replies.ts'
 
 const TOKEN = 'gatehouse.token'
 /** A large plan takes minutes. For one that takes longer than this, there is the command line. */
-const TIMEOUT = 300_000
+const TIMEOUT = 5 * MINUTE
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(
     readonly status: number,
     message: string,
@@ -14,6 +15,9 @@ export class ApiError extends Error {
 }
 
 export const reasonOf = (error: unknown): string => (error instanceof Error ? error.message : String(error))
+
+export const hasStatus = (error: unknown, status: number): boolean =>
+  error instanceof ApiError && error.status === status
 
 export const token = {
   get: () => sessionStorage.getItem(TOKEN),
@@ -31,12 +35,12 @@ export function queryString(query: Query): string {
 }
 
 /** With no token it sends none: a proxy in between may sign the call. */
-async function call<Reply>(path: string, init: RequestInit): Promise<Reply> {
+async function call<Reply>(path: string, init: RequestInit, timeout = TIMEOUT): Promise<Reply> {
   const headers = new Headers(init.body ? { 'content-type': 'application/json' } : {})
   const bearer = token.get()
   if (bearer && /[^ -~]/.test(bearer)) throw new ApiError(401, 'No header can carry this token')
   if (bearer) headers.set('authorization', `Bearer ${bearer}`)
-  const signal = AbortSignal.timeout(TIMEOUT)
+  const signal = AbortSignal.any([AbortSignal.timeout(timeout), ...(init.signal ? [init.signal] : [])])
   const response = await fetch(`api/${path}`, { ...init, headers, signal, cache: 'no-store' }).catch(() => {
     throw new ApiError(0, 'Gatehouse does not answer')
   })
@@ -45,8 +49,8 @@ async function call<Reply>(path: string, init: RequestInit): Promise<Reply> {
   throw new ApiError(response.status, error ?? `Gatehouse answered ${response.status}`)
 }
 
-export const get = <Path extends keyof Replies>(path: Path, query: Query = {}): Promise<Replies[Path]> =>
-  call(path + queryString(query), {})
+export const get = <Path extends keyof Replies>(path: Path, query: Query, signal?: AbortSignal, timeout?: number) =>
+  call<Replies[Path]>(path + queryString(query), { signal }, timeout)
 
-export const post = <Reply>(path: string, body: Query): Promise<Reply> =>
-  call(path, { method: 'POST', body: JSON.stringify(body) })
+export const post = <Path extends keyof Answers>(path: Path, body: Query) =>
+  call<Answers[Path]>(path, { method: 'POST', body: JSON.stringify(body) })

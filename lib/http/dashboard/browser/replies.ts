@@ -1,48 +1,26 @@
 // Types only, so none of the server's code reaches the page, but a change to a reply fails the type check here.
-import type { Explanation } from '../../../operations/inspect/explain.ts'
-import type { Health, Host, Link } from '../../../operations/inspect/host-chain.ts'
-import type { HostPage } from '../../../operations/inspect/hosts.ts'
-import type { PlannedChange, PlanPage, Result } from '../../../operations/proposal.ts'
-import type { RecordView } from '../../../operations/inspect/records.ts'
-import type { ClusterStatus, ControllerStatus } from '../../../operations/inspect/status.ts'
-import type { WorkView } from '../../../operations/inspect/work.ts'
+import type { z } from 'zod'
+import type { COMMANDS, QUERIES } from '../../admin/endpoints.ts'
 
-export type {
-  ClusterStatus,
-  ControllerStatus,
-  Health,
-  Host,
-  HostPage,
-  Link,
-  PlannedChange,
-  PlanPage,
-  RecordView,
-  Result,
-  WorkView,
-}
-
-export type Pass = WorkView['history'][number] & Pick<WorkView, 'cluster' | 'key'>
-
-export interface Status {
-  now: number
-  readOnly: boolean
-  clusters: ClusterStatus[]
-}
-
-interface Page<Item> {
-  items: Item[]
-  next: string | null
+type Outputs<Endpoints extends Record<string, { output: z.ZodType }>> = {
+  [Path in keyof Endpoints]: z.output<Endpoints[Path]['output']>
 }
 
 /** What a GET of each path under `api/` returns. */
-export interface Replies {
-  status: Status
-  hosts: HostPage
-  work: Page<WorkView>
-  records: Page<RecordView>
-  activity: Page<Pass>
-  explain: { now: number; items: Explanation[] }
-  plan: PlanPage
-  approve: PlanPage
-  purge: PlanPage
-}
+export type Replies = Outputs<typeof QUERIES>
+
+/** What a POST returns. */
+export type Answers = Outputs<typeof COMMANDS>
+
+export type Status = Replies['status']
+export type ClusterStatus = Status['clusters'][number]
+export type ControllerStatus = ClusterStatus['controllers'][number]
+export type Trouble = ClusterStatus['troubles'][number]
+export type HostPage = Replies['hosts']
+export type Host = HostPage['items'][number]
+export type HostStep = Host['chain'][number]
+export type Health = Host['health']
+export type Entry = Replies['history']['items'][number]
+export type RecordView = Replies['records']['items'][number]
+export type PlanPage = Replies['plan']
+export type PlannedChange = PlanPage['items'][number]
