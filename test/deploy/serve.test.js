@@ -13,6 +13,7 @@ import { modulesFor } from '../../lib/controllers/index.ts'
 import { CLUSTER_ROLE, INGRESS, kindOf } from '../../lib/kube/kinds.ts'
 import { installManifests } from '../../lib/manifests/install.ts'
 import { emptyStore } from '../../lib/state/embedded.ts'
+import { startReceiver } from '../notifications/receiver.js'
 import { sharedCluster } from '../support/cluster.js'
 import { ingress, rule, secret, service } from '../support/manifests.js'
 import t, { containing } from '../support/tap.js'
@@ -28,7 +29,7 @@ const cluster = await sharedCluster()
 const { plane, kubectl } = cluster
 
 /** A cluster named `prod`, with a table, a Cloudflare account, and no resync but the first. */
-async function prepare(t, settings) {
+async function prepare(t, settings, top) {
   const [cloudflare, store] = await Promise.all([new CloudflareSimulator().start(), emptyStore()])
   cloudflare.addZone('example.com')
   // To `serve` the store is a DynamoDB like any other, whose credentials are in the environment.
@@ -48,6 +49,7 @@ async function prepare(t, settings) {
       resyncInterval: '24h',
       state: { table, region, endpoint },
       clusters: { prod, ...more },
+      ...top,
     }
     return parseConfig(JSON.stringify(source), plane.path('gatehouse.yaml'))
   }
@@ -231,6 +233,18 @@ t.test('what changed while serve was not running is not blamed on the trigger', 
   await published('a.example.com')
   await until('the resync', async () => (await second.status()).lastResyncAt >= before)
   t.strictSame((await second.status()).troubles, [])
+})
+
+t.test("an outbound cluster's own process sends its notifications", async (t) => {
+  const receiver = await startReceiver(t)
+  const { serve } = await prepare(t, { outbound: true }, { notifications: [{ url: receiver.url }] })
+  await kubectl.apply(ingress('web', [rule('a.example.com')]))
+  const [centre, edge] = [await serve(), await serve({ only: ['prod'] })]
+  const sent = async ({ url }) =>
+    /^gatehouse_notifications_total/m.test(await (await fetch(`${url}/metrics`, { headers: ADMIN })).text())
+  await until('a notification', () => sent(edge))
+  t.fits(receiver.messages, [{ cluster: 'prod', failing: [{ host: 'a.example.com', code: 'BackendNotFound' }] }])
+  t.notOk(await sent(centre))
 })
 
 t.test('an outbound cluster is run by its own process, through the table', async (t) => {
