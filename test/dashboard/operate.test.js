@@ -31,6 +31,12 @@ t.test('pause asks first, and stops work and resyncs until resume', inBrowser, a
   await press(page, 'Pause test')
   await page.keyboard.press('Enter')
   t.equal((await world.state.clusters.get('test')).stopped, undefined, 'Enter alone declines')
+  await goTo(page, 'Hosts')
+  await goTo(page, 'Overview')
+  await press(page, 'Pause test')
+  await page.goBack()
+  await page.getByRole('dialog').waitFor({ state: 'detached' })
+  await goTo(page, 'Overview')
   await press(page, 'Pause test')
   await press(page, 'Pause')
   await see(page, 'Work on test is paused')
@@ -164,7 +170,7 @@ t.test('all 32 steps of a pass can be opened, and stay open while more passes ar
   await world.resync()
   world.dropEvents = false
   const page = await openOn(t, world, '#/activity')
-  await page.getByText('32 steps').click()
+  await page.getByText('Created 32 resources').click()
   const steps = page.getByRole('list', { name: 'Steps' }).getByRole('listitem')
   await steps.first().waitFor()
   const shown = await textsOf(steps)
@@ -175,8 +181,8 @@ t.test('all 32 steps of a pass can be opened, and stay open while more passes ar
   await tick(page)
   await see(page, 'f.example.com')
   t.strictSame(await textsOf(steps), shown)
-  const [{ user, cause }] = (await adminOf(world).get('history')).items
-  t.fits((await rowsOf(page, 'Activity'))[0], containing(`f.example.com ${user} ${cause}`))
+  const [{ user }] = (await adminOf(world).get('history')).items
+  t.fits((await rowsOf(page, 'Activity'))[0], containing(`f.example.com ${user} Ingress/default/f`))
   await follow(page, 'f.example.com')
   t.fits(await rowsOf(page, 'History'), [/Created 2 resources/], 'an entry leads to its host')
 })

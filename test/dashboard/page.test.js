@@ -227,7 +227,7 @@ t.test('when the API hangs, what is shown is marked as stale within 15 seconds',
   table.stall = new Promise((resolve) => (answer = resolve))
   await page.clock.runFor(15_000)
   await see(dialog.getByRole('alert'), /^Stale\. Gatehouse does not answer\. What you see is from/)
-  t.equal(await page.locator('#app > [role=alert]').count(), 1, 'behind the dialog too')
+  t.equal(await page.locator('header [role=alert]').count(), 1, 'behind the dialog too')
 
   answer()
   await page.clock.resume()
@@ -261,6 +261,21 @@ t.test('a refresh by the timer reads only status, hosts and history', inBrowser,
     page.off('request', note)
     t.strictSame(new Set(asked), new Set(['status', ...expected]), fragment)
   }
+})
+
+t.test('failing work that is more than the status lists comes in pages', inBrowser, async (t) => {
+  const { signedIn, fill, state } = await adminOverTable(t)
+  await fill('prod', 'ngrok', [])
+  for (let i = 100; i <= 200; i++) {
+    const lease = await state.work.acquire({ cluster: 'prod', controller: 'ngrok', name: `key${i}` }, 0, 1, true)
+    await state.work.release(lease, { error: 'refused' })
+  }
+  const page = await openPage(t, signedIn)
+  await goTo(page, 'Failing')
+  t.equal((await rowsOf(page, 'Failing work')).length, 100)
+  await follow(page, 'Next')
+  await see(page, 'key200')
+  t.fits(await rowsOf(page, 'Failing work'), [/^ngrok\/key200 refused/])
 })
 
 t.test('Activity pages through the history', inBrowser, async (t) => {

@@ -1,4 +1,4 @@
-import { useLayoutEffect, useState } from 'preact/hooks'
+import { useLayoutEffect, useRef, useState } from 'preact/hooks'
 import { queryString, token } from './api.ts'
 
 const PARAMETERS = ['cluster', 'search', 'health', 'outdated', 'next', 'host', 'in'] as const
@@ -31,10 +31,14 @@ export function go(place: Place, how: 'pushState' | 'replaceState' = 'pushState'
 
 /** Calls `act` whenever the address changes. */
 export function useArrival(act: () => void): void {
+  // The listener must stay: a page can be drawn between two listeners, and one that is replaced then misses the event.
+  const latest = useRef(act)
+  latest.current = act
   useLayoutEffect(() => {
-    addEventListener('hashchange', act)
-    return () => removeEventListener('hashchange', act)
-  })
+    const arrive = () => latest.current()
+    addEventListener('hashchange', arrive)
+    return () => removeEventListener('hashchange', arrive)
+  }, [])
 }
 
 export function usePlace(): Place {

@@ -1,7 +1,9 @@
 import type { ComponentChildren } from 'preact'
 import { unique } from '../../../../support/collections.ts'
 import { number } from '../format.ts'
+import { StaleNotice } from '../parts/loaded.tsx'
 import { addressOf, go, viewOf, type Place } from '../place.ts'
+import type { Staleness } from '../reading.ts'
 import type { Status } from '../replies.ts'
 import { Search } from './search.tsx'
 import { TABS, type Tab } from './tabs.ts'
@@ -11,11 +13,12 @@ interface Props {
   tab: Tab
   status?: Status
   failingHosts: number
+  staleness?: Staleness
   /** The buttons. */
   children: ComponentChildren
 }
 
-export function Header({ place, tab, status, failingHosts, children }: Props) {
+export function Header({ place, tab, status, failingHosts, staleness, children }: Props) {
   const names = unique([status?.clusters.map(({ name }) => name) ?? [], place.cluster ?? []].flat())
   return (
     <header class="top">
@@ -54,6 +57,7 @@ export function Header({ place, tab, status, failingHosts, children }: Props) {
           ))}
         </nav>
       </div>
+      <StaleNotice staleness={staleness} />
     </header>
   )
 }

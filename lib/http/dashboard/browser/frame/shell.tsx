@@ -4,7 +4,7 @@ import { useEffect, useLayoutEffect, useState } from 'preact/hooks'
 import { SECOND } from '../../../../support/time.ts'
 import { token } from '../api.ts'
 import { number, sum } from '../format.ts'
-import { Loaded, StaleNotice } from '../parts/loaded.tsx'
+import { Loaded } from '../parts/loaded.tsx'
 import { addressOf, useArrival, usePlace } from '../place.ts'
 import { useRefreshing, useReply, useStaleness } from '../reading.ts'
 import { SceneContext } from '../scene.ts'
@@ -68,7 +68,7 @@ export function Shell({ onSignOut }: { onSignOut: () => void }) {
       <button id="skip" onClick={() => document.querySelector('main')?.focus()}>
         Skip to the content
       </button>
-      <Header place={place} tab={tab} status={status.data} failingHosts={failingHosts}>
+      <Header place={place} tab={tab} status={status.data} failingHosts={failingHosts} staleness={staleness}>
         <button class="plain" aria-keyshortcuts="r" onClick={refresh}>
           Refresh
         </button>
@@ -83,7 +83,7 @@ export function Shell({ onSignOut }: { onSignOut: () => void }) {
         )}
       </Header>
       {status.data?.readOnly && <p id="read-only">This token is read-only.</p>}
-      <StaleNotice staleness={staleness} />
+
       <main tabIndex={-1} aria-busy={isRefreshing} class={staleness && 'stale'}>
         <Loaded reply={status}>
           {(fleet) => (

@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks'
-import { counted, number } from '../format.ts'
+import { number } from '../format.ts'
 import type { Entry } from '../replies.ts'
 import { Empty } from './basics.tsx'
 import { Action } from './changes.tsx'
@@ -9,6 +9,8 @@ import { Table, type Column } from './table.tsx'
 import { Ago } from './time.tsx'
 
 const SHOWN_HOSTS = 3
+/** It is long, and rarely wanted. An entry that is opened has it. */
+const AUDIT_ID = /: [\da-f]{8}-[\da-f-]{27}/g
 
 function Step({ step: { action, type, name, why, error, started } }: { step: Entry['steps'][number] }) {
   return (
@@ -25,13 +27,11 @@ function Step({ step: { action, type, name, why, error, started } }: { step: Ent
 }
 
 /** A page can hold thousands of steps, so they are drawn only once they are opened. */
-function Steps({ entry: { summary, steps, stepCount, key } }: { entry: Entry }) {
+function Steps({ entry: { summary, steps, stepCount, key, cause } }: { entry: Entry }) {
   const [isOpen, setOpen] = useState(false)
   return (
     <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
-      <summary>
-        {summary} <span class="quiet whole">· {counted(stepCount, 'step')}</span>
-      </summary>
+      <summary>{summary}</summary>
       {isOpen && (
         <div class="opened small">
           <ol aria-label="Steps">
@@ -42,6 +42,14 @@ function Steps({ entry: { summary, steps, stepCount, key } }: { entry: Entry }) 
           {stepCount > steps.length && (
             <p class="quiet">
               The first {number(steps.length)} are listed. A host's dialog has the steps for that host.
+            </p>
+          )}
+          {cause && (
+            <p class="quiet">
+              Cause{' '}
+              <code>
+                <Name>{cause}</Name>
+              </code>
             </p>
           )}
           {key && (
@@ -93,8 +101,8 @@ export function HistoryTable({ entries, host }: { entries: Entry[]; host?: strin
         <>
           {user && <p>{user}</p>}
           {cause && (
-            <p class="small quiet">
-              <Name>{cause}</Name>
+            <p class="small quiet" title={cause}>
+              <Name>{cause.replace(AUDIT_ID, '')}</Name>
             </p>
           )}
         </>

@@ -36,8 +36,9 @@ function Cause({
 /** A live region, so that a screen reader also hears when the host is mended. */
 function Verdict({ host }: { host: Host }) {
   const { health, cause, since, outdated, unverified, cluster } = host
+  const toneIfReady = outdated ? 'waiting' : unverified ? 'leaving' : 'ready'
   return (
-    <Banner tone={health === 'ready' && unverified ? 'leaving' : health}>
+    <Banner tone={health === 'ready' ? toneIfReady : health}>
       <p>
         <span role="status">
           <strong class="verdict">
