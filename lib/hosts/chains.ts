@@ -19,6 +19,7 @@ import { EMITTED, emittedEvents } from '../state/emitted.ts'
 import type { StoredChain } from '../state/hosts.ts'
 import { groupBy, unique } from '../support/collections.ts'
 import { canonicalHost } from '../support/names.ts'
+import { isLeaving, isRunner } from './indexing.ts'
 
 export type Types = Map<string, ResourceType>
 
@@ -47,10 +48,9 @@ export function chainsOnRecord(types: Types, records: ResourceRecord[]): StoredC
   return chainsFrom(served).map((chain) => {
     const notice = notices.get(chain.object ?? '')
     const warnings = (notice ? emittedEvents(notice) : []).filter(({ type }) => type === 'Warning')
-    const isLeaving = chain.links.every(({ state }) => state === 'leaving')
     return {
       ...chain,
-      links: isLeaving ? chain.links : [...broken, ...chain.links],
+      links: isLeaving(chain) ? chain.links : [...broken, ...chain.links],
       warnings: warnings.map(({ message }) => message),
       served: chain.links.some(({ readyAt }) => readyAt !== undefined),
     }
@@ -67,6 +67,13 @@ function unwanted(link: Link, isHeld: boolean): Link {
 }
 
 const isIgnored = ({ object }: Chain): boolean => object.metadata.annotations?.[HEALTH_ANNOTATION] === 'ignore'
+
+/** A host that a refused edit would drop is out of date for the same reason, and runs on the same pods and tunnel. */
+function inheriting(chain: StoredChain, given: StoredChain[]): StoredChain {
+  if (isLeaving(chain)) return chain
+  const { links = [] } = given.find(({ object }) => object === chain.object) ?? {}
+  return { ...chain, links: [...links.filter((link) => link.state === 'refused' || isRunner(link)), ...chain.links] }
+}
 
 export interface PassResult {
   state: DesiredState
@@ -92,10 +99,10 @@ export function chainsAfter(types: Types, { state, records, resources, spared }:
       return { host, record, link: specs.has(id) ? link : unwanted(link, held.has(id)) }
     })
   })
-  return [
-    ...given.filter((chain) => !isIgnored(chain)).map((chain) => ({ ...chain, object: refName(refTo(chain.object)) })),
-    ...chainsFrom(leftOver),
-  ]
+  const chains = given
+    .filter((chain) => !isIgnored(chain))
+    .map((chain) => ({ ...chain, object: refName(refTo(chain.object)) }))
+  return [...chains, ...chainsFrom(leftOver).map((chain) => inheriting(chain, chains))]
 }
 
 /** Another controller may well be serving these hosts, and a plan cannot tell how they fare. */

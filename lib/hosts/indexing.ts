@@ -29,7 +29,7 @@ export const digestsOf = (shards: Pick<Shard, 'bucket' | 'digest'>[]): Digests =
 
 export const digestsFor = (chains: StoredChain[]): Digests => digestsOf(sharded(chains))
 
-const isLeaving = ({ links }: StoredChain): boolean => links.every(({ state }) => state === 'leaving')
+export const isLeaving = ({ links }: StoredChain): boolean => links.every(({ state }) => state === 'leaving')
 const identityOf = (chain: StoredChain): string => [chain.host, chain.object, isLeaving(chain)].join(' ')
 
 /** What runs a host can go down and come back, and then serves whatever it was last given. */

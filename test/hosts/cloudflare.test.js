@@ -119,7 +119,7 @@ t.test('each link of a tunnel host', async (t) => {
 })
 
 t.test('an object that is not as it should be', async (t) => {
-  const { world, host, healths, admin, expectFailing } = await published(t)
+  const { world, cloudflare, host, healths, admin, expectFailing } = await published(t)
 
   await t.test('is listed although it was never published', async (t) => {
     await world.apply(ingress('new', [rule('new.example.com')], INVALID))
@@ -138,6 +138,12 @@ t.test('an object that is not as it should be', async (t) => {
 
     await world.apply(ingress('shop', [rule('renamed.example.com')], INVALID))
     t.strictSame(await healths(), { 'renamed.example.com': 'failing', [BLOG]: 'ready', [SHOP]: 'ready' })
+    t.fits(await host(SHOP), { outdated: { code: 'InvalidAnnotation' } }, 'a host that the edit would drop')
+    cloudflare.disconnect(TUNNEL)
+    await world.resync()
+    t.fits(await host(SHOP), { health: 'failing', cause: { code: 'TunnelDown' } })
+    cloudflare.connect(TUNNEL)
+    await world.resync()
     await world.apply(shop())
     t.fits(await host(SHOP), { health: 'ready', outdated: undefined })
   })
@@ -162,6 +168,15 @@ t.test('an object that is not as it should be', async (t) => {
     await world.delete(INGRESS_CLASS, 'cloudflare-tunnel')
     await expectFailing(t, [SHOP, BLOG], { code: 'IngressClassNotFound' })
   })
+})
+
+t.test('hosts that a hold keeps after their IngressClass has gone are still looked at', async (t) => {
+  const { world, cloudflare, host } = await published(t, { config: { deletionHold: { objects: 1, share: 0.1 } } })
+  await world.delete(INGRESS_CLASS, 'cloudflare-tunnel')
+  t.fits(await host(SHOP), { health: 'ready', outdated: { code: 'IngressClassNotFound' } })
+  cloudflare.disconnect(TUNNEL)
+  await world.resync()
+  t.fits(await host(SHOP), { health: 'failing', cause: { code: 'TunnelDown' } })
 })
 
 t.test('a host that is being set up waits, and fails after ten minutes', async (t) => {

@@ -35,6 +35,8 @@ export interface Shared {
   connectorNamespace?: string
 }
 
+type SharedLinks = (host: string) => Link[]
+
 /** During a change of `tunnelName`, a host is on the tunnel that its CNAME names. */
 function sharedLinks(records: Records, { tunnel, connectorNamespace: namespace }: Shared, tunnelId?: string): Link[] {
   const connector = namespace && records.get(objectId(DEPLOYMENT, namespace, CONNECTOR))
@@ -64,12 +66,7 @@ function published(ingress: Ingress, host: string, managesDns: boolean, records:
   return { links: [route, { ...dns, ...broken }], doubts: problems.filter((problem) => problem !== inactive) }
 }
 
-function chainOf(
-  { ingress, origin, ...source }: Source,
-  host: string,
-  records: Records,
-  shared: (host: string) => Link[],
-): Chain {
+function chainOf({ ingress, origin, ...source }: Source, host: string, records: Records, shared: SharedLinks): Chain {
   const problems = source.problems.filter(({ hosts }) => hosts.includes(host))
   const claims = source.claims.filter((claim) => claim.host === host)
   const invalid = problems.find(({ code }) => code === 'InvalidAnnotation')
@@ -93,14 +90,14 @@ function chainOf(
   return chain([...claims.map(backendOf), ...shared(host), ...links], doubts)
 }
 
-/** An Ingress that names our class while no IngressClass of that name exists is nobody's. */
-function classless(ingress: Ingress, records: Records): Chain[] {
+/** An Ingress that names our class while no IngressClass of that name exists is nobody's. A hold may keep it serving. */
+function classless(ingress: Ingress, records: Records, shared: SharedLinks): Chain[] {
   const message = `The IngressClass ${ingress.spec?.ingressClassName ?? ''} does not exist`
   const own = linkUnless(objectLink(ingress), tunnelProblem('IngressClassNotFound', ingress, message), 'refused')
-  return hostsIn(ingress).map((host) => ({
-    ...{ host, object: ingress },
-    links: [own, linkTo(routeType, host, records.get(routeId(host)))],
-  }))
+  return hostsIn(ingress).map((host) => {
+    const { links } = published(ingress, host, !!records.get(dnsId(host)), records)
+    return { host, object: ingress, links: [own, ...(records.get(routeId(host)) ? shared(host) : []), ...links] }
+  })
 }
 
 export function chainsOf(sources: Source[], unclassed: Ingress[], on: Shared): (records: Records) => Chain[] {
@@ -112,7 +109,7 @@ export function chainsOf(sources: Source[], unclassed: Ingress[], on: Shared): (
     }
     return [
       ...sources.flatMap((source) => hostsIn(source.ingress).map((host) => chainOf(source, host, records, shared))),
-      ...unclassed.flatMap((ingress) => classless(ingress, records)),
+      ...unclassed.flatMap((ingress) => classless(ingress, records, shared)),
     ]
   }
 }
