@@ -78,7 +78,8 @@ const JOBS = {
     if (heartbeat?.marked !== 0) throw new Error(`The cluster is not converged: ${JSON.stringify(heartbeat)}`)
   },
   records: () => runtime.state.records.list('bench'),
-  refresh: () => get('/admin/api/status', '/admin/api/hosts'),
+  /** All that any view of the dashboard reads by itself. */
+  refresh: () => get('/admin/api/status', '/admin/api/hosts?limit=100', '/admin/api/history?limit=25'),
   scrape: () => get('/metrics'),
 }
 
