@@ -62,7 +62,7 @@ t.test('after an edit of tunnelName, DNS moves only once the new tunnel has a co
 })
 
 t.test('the connector leaves the old tunnel only when the new one has every route', async (t) => {
-  const { world, cloudflare, edit, tunnelsOf, generation } = await start(t)
+  const { world, admin, cloudflare, edit, tunnelsOf, generation } = await start(t)
   const shop = (timeout) =>
     ingress('shop', [rule('shop.example.com')], { annotations: annotated({ 'tls-timeout': timeout }) })
   await world.apply(shop('5s'), site('blog'))
@@ -71,13 +71,31 @@ t.test('the connector leaves the old tunnel only when the new one has every rout
   await world.resync()
   t.strictSame([await generation(), await tunnelsOf('blog')], [1, ['prod', 'prod']])
   t.fits(await world.events('shop', 'SwitchoverBlocked'), [
-    { message: /shop.example.com has no route in the tunnel next/ },
+    { message: /shop.example.com cannot move to the tunnel next/ },
   ])
+  t.strictSame((await admin.get('plan')).items, [], 'a plan promises nothing that waits for the user')
 
   await world.apply(shop('5s'))
   cloudflare.connect('next')
   await world.advance(10 * SECOND)
   t.strictSame([await generation(), await tunnelsOf('shop')], [2, ['next', 'next']])
+})
+
+t.test('nor while a host that has its new route can no longer follow with its DNS', async (t) => {
+  const { world, admin, edit, tunnelsOf, generation } = await start(t)
+  const invalid = (name) =>
+    ingress(name, [rule(`${name}.example.com`)], { annotations: annotated({ 'tls-timeout': 'never' }) })
+  await world.apply(site('shop'), site('blog'))
+  await world.apply(invalid('shop'))
+  await edit({ tunnelName: 'next' })
+  await world.resync()
+  await world.apply(invalid('blog'))
+  await world.apply(site('shop'))
+  t.strictSame([await generation(), await tunnelsOf('blog')], [1, ['prod', 'prod']])
+  t.fits(await world.events('blog', 'SwitchoverBlocked'), [{ message: /blog.example.com cannot move/ }])
+  t.strictSame((await admin.get('plan')).items, [])
+  await world.apply(site('blog'))
+  t.equal(await generation(), 2)
 })
 
 t.test('what an edit of the classes or the connector would remove is held, and keeps its status', async (t) => {

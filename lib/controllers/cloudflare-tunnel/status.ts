@@ -31,7 +31,7 @@ const isOurs = ({ hostname }: { hostname?: string }, records: Records): boolean 
 
 function switchoverProblem(ingress: Ingress, { to, stragglers }: Switchover): Problem[] {
   const hosts = hostsIn(ingress).filter((host) => stragglers.includes(host))
-  const blocked = `${hosts.join(', ')} has no route in the tunnel ${to}, so the connector stays on the old tunnel`
+  const blocked = `${hosts.join(', ')} cannot move to the tunnel ${to}, so the connector stays on the old tunnel`
   if (hosts.length > 0) return [tunnelProblem('SwitchoverBlocked', ingress, blocked, { hosts, transient: true })]
   const waiting = `It stays on the old tunnel until the tunnel ${to} has a connector`
   return stragglers.length > 0 ? [] : [tunnelProblem('AwaitingConnector', ingress, waiting, { transient: true })]

@@ -37,7 +37,7 @@ export interface Wanted {
 /** A change of `tunnelName` that has not finished. */
 export interface Switchover {
   to: string
-  /** Hosts that have no route in the new tunnel yet. The connector stays on the old one for them. */
+  /** Hosts that have no route in the new tunnel yet, or whose DNS cannot follow. The connector stays on the old one for them. */
   stragglers: string[]
 }
 
@@ -46,21 +46,28 @@ export type Staged = Pick<DesiredState, 'resources' | 'upcoming' | 'dueAt' | 'in
 const isElsewhere = (record: ResourceRecord | undefined, id: string | undefined): boolean =>
   !!record?.origin && isLive(record) && record.outputs.tunnelId !== id
 
+const isApplied = (resource: Resource, records: Records): boolean =>
+  resource.spec === KEEP || records.get(idOf(resource))?.specHash === digest(resource.spec)
+
 /** Returns the step that a resource still needs, if any. A route is made anew in another tunnel. */
 function stepFor(resource: Resource, records: Records, why: string): Step[] {
-  const { type, spec } = resource
-  const record = records.get(idOf(resource))
-  if (spec === KEEP || record?.specHash === digest(spec)) return []
-  return [later(record?.origin && type !== ROUTE ? 'update' : 'create', resource, why)]
+  if (isApplied(resource, records)) return []
+  return [later(records.get(idOf(resource))?.origin && resource.type !== ROUTE ? 'update' : 'create', resource, why)]
 }
 
 const asItIs = (resource: Resource): Resource => ({ ...resource, spec: KEEP })
 
-function stragglersOf(records: Records, id: string | undefined): string[] {
+/** The hosts that passes will move. One that is kept or held moves only once the user acts. */
+const movableIn = (hosts: Resource[]): Set<string> =>
+  new Set(hosts.filter(({ type, spec }) => type === ROUTE && spec !== KEEP).map(({ name }) => name))
+
+function stragglersOf(records: Records, { id, connector }: Wanted, movable: Set<string>): string[] {
   const served = [...records.ofType(ROUTE), ...records.ofType(DNS)].filter((record) => isElsewhere(record, id))
+  // Once the connector has left, waiting for one host's DNS would only keep the others down too.
+  const hasLeft = connector.every((resource) => isApplied(resource, records))
   return unique(served.map(({ name }) => name)).filter((host) => {
     const route = records.get(routeId(host))
-    return route?.state !== 'active' || route.outputs.tunnelId !== id
+    return route?.state !== 'active' || route.outputs.tunnelId !== id || (!hasLeft && !movable.has(host))
   })
 }
 
@@ -76,7 +83,8 @@ export async function staged({ records, context, now }: View, tunnels: Tunnels, 
   const switching = former.length > 0 && records.ofType(ROUTE).some(({ origin }) => origin)
   if (id && !switching) return { resources }
 
-  const stragglers = switching ? stragglersOf(records, id) : []
+  const movable = movableIn(hosts)
+  const stragglers = switching ? stragglersOf(records, wanted, movable) : []
   const asking = id && stragglers.length === 0
   const connectors = asking
     ? await context.once(`connectors ${id}`, () => tunnels.connectors(context, id)).catch(asFailure)
@@ -84,17 +92,24 @@ export async function staged({ records, context, now }: View, tunnels: Tunnels, 
   if (!(connectors instanceof Failure) && connectors.length > 0) return { resources }
 
   const connected = `once the tunnel ${name} has a connector`
+  const moves = (resource: Resource) =>
+    resource.type === DNS && switching && isElsewhere(records.get(idOf(resource)), id)
   function waitOf(resource: Resource): string | undefined {
-    if (resource.type === DNS && switching && isElsewhere(records.get(idOf(resource)), id)) return connected
+    if (moves(resource)) return connected
     if (!id) return `once the tunnel ${name} exists`
     return stragglers.length > 0 && connector.includes(resource)
       ? `once every route is in the tunnel ${name}`
       : undefined
   }
   const waits = resources.map((resource) => ({ resource, why: waitOf(resource) }))
+  // A plan lists nothing that waits for the user.
+  const isStuck = stragglers.some((host) => !movable.has(host))
+  const isStillNamed = isStuck || hosts.some((resource) => moves(resource) && resource.spec === KEEP)
   const upcoming = [
-    ...waits.flatMap(({ resource, why }) => (why ? stepFor(resource, records, why) : [])),
-    ...former.map((record) => later('forget', record, connected)),
+    ...waits
+      .filter(({ resource }) => !isStuck || !(moves(resource) || connector.includes(resource)))
+      .flatMap(({ resource, why }) => (why ? stepFor(resource, records, why) : [])),
+    ...(isStillNamed ? [] : former.map((record) => later('forget', record, connected))),
   ]
   return {
     resources: [
