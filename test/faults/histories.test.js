@@ -43,6 +43,8 @@ for (const description of [...CONTROLLERS, widgets].filter(isChosen))
         await user.furnish()
         await finish(description, context)
         await restore(description, context, user, pieces)
+        // An object that Gatehouse made, and that nothing needs any more, is in no manifest. Its hold lasts.
+        if (description.implied && pieces.from === 'manifests') await approve(world)
         await endsWhereTheClusterSays(description, context, user)
       }),
     )

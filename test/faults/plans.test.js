@@ -17,6 +17,17 @@ const lineOf = ({ action, type, name }) =>
 const sorted = (lines) => [...new Set(lines)].sort()
 const count = (lines, line) => lines.filter((other) => other === line).length
 
+/**
+ * Keys run in no fixed order. An object may be back before its key has missed it, so that its resource just stays, or
+ * be gone before another key has adopted it.
+ */
+function withoutRaces(lines, planned) {
+  const isPlanned = (action, line) => planned.includes(line.replace(/^\S+/, action))
+  const mayStay = (line) => isPlanned('soft-delete', line) && isPlanned('revive', line)
+  const mayBeGone = (line) => line.startsWith('adopt ') && isPlanned('create', line)
+  return lines.filter((line) => !mayStay(line) && !mayBeGone(line))
+}
+
 async function compare(description, context, after = 'the first objects') {
   const { world } = context
   // A deletion that has not been announced yet would be planned as held.
@@ -27,15 +38,20 @@ async function compare(description, context, after = 'the first objects') {
     [],
     'The errors of the plan',
   )
-  const planned = plans.flatMap(({ steps }) => steps).map(lineOf)
+  const listed = plans.flatMap(({ steps }) => steps).map(lineOf)
 
   world.logs = []
   await world.resync()
   await ripen(description, context)
-  const taken = world.logs.flatMap(({ step }) => (step && !step.error ? lineOf(step) : []))
+  const logged = world.logs.flatMap(({ step }) => (step && !step.error ? lineOf(step) : []))
+  const [planned, taken] = [listed, logged].map((lines) => withoutRaces(lines, listed))
+  // What an edit of an object replaces is held if a setting was edited along with it. A plan takes it for deleted.
+  const held = (await world.records())
+    .filter(({ deselected }) => deselected)
+    .map((it) => lineOf({ ...it, action: 'delete' }))
   const differences = {
     unplanned: sorted(taken.filter((line) => !planned.includes(line))),
-    'not taken': sorted(planned.filter((line) => !taken.includes(line))),
+    'not taken': sorted(planned.filter((line) => !taken.includes(line) && !held.includes(line))),
     repeated: sorted(planned.filter((line) => count(planned, line) > Math.max(1, count(taken, line)))),
   }
   same(differences, { unplanned: [], 'not taken': [], repeated: [] }, `The plan after ${after}`)
@@ -58,7 +74,7 @@ for (const description of CONTROLLERS.filter(isChosen))
         const { world } = context
         const user = new User(world, description)
         await user.furnish()
-        await (description.firstPlanIsIncomplete ? world.resync() : compare(description, context))
+        await compare(description, context)
         for (const [edits, setting] of rounds.flat()) {
           if (setting) await world.reconfigure({ sections: description.settings[setting](world.options.sections) })
           for (const edit of edits) await user.edit(edit)

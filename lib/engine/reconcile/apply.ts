@@ -1,6 +1,7 @@
 import {
   Failure,
   idOf,
+  isRequeue,
   isTransient,
   refName,
   type DesiredState,
@@ -85,11 +86,17 @@ export class Applier {
     return wave.flatMap((desired) => {
       this.#handled.set(desired.id, desired.hash)
       const seen = this.#seen.get(desired.id)
+      if (seen && this.#awaitsPlanned(desired, seen.observation)) return []
       if (seen && !this.#isBlocked(desired)) return [decide(this.pass, desired, seen.observation)]
       // What could not be compared now must be once it is free.
       if (this.pass.verify && this.pass.records.get(desired.id)?.origin) this.pass.unverified = true
       return []
     })
+  }
+
+  /** A plan cannot look inside what it has only pretended to make. That is no fault: the controller names the step. */
+  #awaitsPlanned({ resource: { needs = [] } }: DesiredResource, seen: Observation): boolean {
+    return seen instanceof Failure && isRequeue(seen) && needs.some((need) => this.#planned.has(need))
   }
 
   #isBlocked({ id, resource: { owner, needs = [] } }: DesiredResource): boolean {

@@ -6,8 +6,6 @@ const KINDS = { deployment: 'Deployment', daemonset: 'DaemonSet' }
 export const nginxIngress = {
   name: 'NginxIngressController',
   namespace: 'edge',
-  // Until the shared binding exists, its subjects cannot be compared, and a plan says that it is incomplete.
-  firstPlanIsIncomplete: true,
   start: (scope, options) => ingressWorld(scope, { runners: [], ...options }),
   objects: {
     Controller: {
