@@ -24,7 +24,9 @@ function headline(clusters: ClusterStatus[], chosen?: string): [Tone, string] {
     const count = hostsIn(clusters, tone)
     if (count > 0) return [tone, `${number(count)} of ${counted(total, 'host')} ${isOrAre(count)} ${tone}`]
   }
-  const isInDoubt = clusters.some(({ stopped, troubles }) => stopped ?? troubles.length > 0)
+  const isInDoubt = clusters.some(
+    ({ stopped, troubles, unverifiedHosts }) => stopped ?? troubles.length + unverifiedHosts > 0,
+  )
   if (total === 0) return isInDoubt ? ['waiting', 'No host is known'] : ['leaving', 'No hosts yet']
   const all = total === 1 ? '1 host' : `All ${number(total)} hosts`
   if (isInDoubt) return ['waiting', `${all} ${total === 1 ? 'was' : 'were'} ready when last checked`]
