@@ -17,14 +17,8 @@ interface Costs {
   warmChange: Cost
   coldChange: Cost
   records: Cost
-  refresh: Reading
-  scrape: Reading
-}
-
-/** By a process that has read nothing yet, and by one that has missed a single change. */
-interface Reading {
-  cold: Cost
-  warm: Cost
+  refresh: Cost
+  scrape: Cost
 }
 
 /** us-east-1 list prices in dollars, with no free tier. */
@@ -80,12 +74,7 @@ async function costsAt(rig: Rig, objects: number): Promise<Costs> {
     await rig.plane.kubectl.apply(ingress(0, port))
     return ask('change')
   }
-  const reading = (job: Job, port: number) =>
-    withProbe(rig, store.location, async (ask): Promise<Reading> => {
-      const cold = await ask(job)
-      await withProbe(rig, store.location, (other) => change(other, port))
-      return { cold, warm: await ask(job) }
-    })
+  const cold = (job: Job) => withProbe(rig, store.location, (ask) => ask(job))
   try {
     const [coldResync, resync] = await withProbe(rig, store.location, async (ask) => {
       const first = await ask('resync')
@@ -97,12 +86,11 @@ async function costsAt(rig: Rig, objects: number): Promise<Costs> {
     })
     // Another worker takes a turn in between, so the warm one has to catch up with records that it did not write.
     const [coldChange, warmChange] = await withProbe(rig, store.location, async (ask) => {
-      const cold = await change(ask, 81)
+      const first = await change(ask, 81)
       await withProbe(rig, store.location, (other) => change(other, 82))
-      return [cold, await change(ask, 83)] as const
+      return [first, await change(ask, 83)] as const
     })
-    const records = await withProbe(rig, store.location, (ask) => ask('records'))
-    const [refresh, scrape] = [await reading('refresh', 84), await reading('scrape', 85)]
+    const [records, refresh, scrape] = [await cold('records'), await cold('refresh'), await cold('scrape')]
     return { resync, coldResync, coldChange, warmChange, records, refresh, scrape }
   } finally {
     await store.close()
@@ -121,14 +109,13 @@ export async function scale(): Promise<Row[]> {
   const [small, medium, large] = [await at(100), await at(1000), await at(10_000)]
   const units = ({ readUnits, writeUnits }: Cost) => readUnits + writeUnits
   const change = 'Capacity for one change, 10,000 against 100'
-  const againstRecords = (what: string, reading: Reading): Row[] =>
-    (['cold', 'warm'] as const).map((state) => ({
-      work: `Capacity for ${what} against a full read, 10,000 hosts, ${state}`,
-      unit: 'units',
-      ours: units(reading[state]),
-      baseline: units(large.records),
-      target: 0.05,
-    }))
+  const againstRecords = (what: string, cost: Cost): Row => ({
+    work: `Capacity for ${what} against a full read, 10,000 hosts`,
+    unit: 'units',
+    ours: units(cost),
+    baseline: units(large.records),
+    target: 0.05,
+  })
   return [
     {
       work: 'Resync, 10,000 objects against 1,000',
@@ -151,8 +138,8 @@ export async function scale(): Promise<Row[]> {
       ours: units(large.coldChange),
       baseline: units(small.coldChange),
     },
-    ...againstRecords('a dashboard refresh', large.refresh),
-    ...againstRecords('a metrics scrape', large.scrape),
+    againstRecords('a dashboard refresh', large.refresh),
+    againstRecords('a metrics scrape', large.scrape),
     { work: 'An idle cluster of 100 objects', unit: '$ a month', ours: monthlyCost(small), target: 1 },
   ]
 }

@@ -82,7 +82,8 @@ t.test('call counts at 100 and 1,000 Ingresses', soakOnly, async (t) => {
   t.ok(resync.cloud.length <= 8, `a resync of 100 takes ${resync.cloud.length} calls`)
   t.strictSame(
     [resync.writes, resync.table.filter((call) => !/^(Query|GetItem)|account$/.test(call))],
-    [[], ['UpdateItem resync']],
+    [[], ['UpdateItem health', 'UpdateItem resync']],
+    'it notes that no connector runs here, and its heartbeat',
   )
 
   // Passes run while the burst arrives, as early as the engine lets them.
