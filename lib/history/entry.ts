@@ -16,7 +16,7 @@ export function summaryOf(steps: HistoryStep[]): string {
   return text.charAt(0).toUpperCase() + text.slice(1)
 }
 
-/** Such as "alice, bob". */
+/** Such as "admin, ci". */
 export function usersIn(changes: { user?: string }[]): string | undefined {
   const users = unique(changes.flatMap(({ user }) => user ?? []))
   const more = users.length > 5 ? ` and ${users.length - 5} more` : ''

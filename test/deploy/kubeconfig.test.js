@@ -22,7 +22,7 @@ const write = (name, content) => writeFile(join(directory, name), content, { mod
 
 const validity = { notBefore: Date.now() - DAY, notAfter: Date.now() + DAY, authority: true }
 const certificate = (name, names = [name]) => selfSigned({ subject: `CN=${name}`, names, ...validity })
-const [tls, alice] = await Promise.all([certificate('api', ['127.0.0.1', 'api.test']), certificate('alice')])
+const [tls, developer] = await Promise.all([certificate('api', ['127.0.0.1', 'api.test']), certificate('developer')])
 
 /** Says back whatever a request presented. */
 const echo = createServer({ ...tls, requestCert: true, rejectUnauthorized: false }, (request, response) => {
@@ -46,8 +46,8 @@ await Promise.all([
   write('token', '\uFEFFfrom-a-file\r\n'),
   write('empty', ''),
   write('ca.crt', tls.cert),
-  write('alice.crt', alice.cert),
-  write('alice.key', alice.key),
+  write('developer.crt', developer.cert),
+  write('developer.key', developer.key),
   write('plugin', '#!/bin/sh\nprintf %s "$KUBERNETES_EXEC_INFO" > "$0.info"\nprintf %s "$1$REST"\n'),
 ])
 
@@ -79,7 +79,7 @@ const NO_AUTHORITY = { 'certificate-authority-data': null }
 
 t.test('each way of signing in', async (t) => {
   const token = { token: 'plain' }
-  const files = { 'client-certificate': 'alice.crt', 'client-key': 'alice.key' }
+  const files = { 'client-certificate': 'developer.crt', 'client-key': 'developer.key' }
   const gcloud = {
     'cmd-path': join(directory, 'plugin'),
     'cmd-args': `'{"a":{"b":"c"}}'`,
@@ -93,23 +93,26 @@ t.test('each way of signing in', async (t) => {
     [{ 'token-file': join(directory, 'token') }, bearer('from-a-file')],
     [printing({ token: 'from-here' }, { command: relative('.', join(directory, 'plugin')) }), bearer('from-here')],
     [{ username: 'ann', password: 1234 }, { authorization: `Basic ${btoa('ann:1234')}` }],
-    [files, { client: 'alice' }],
-    [{ 'client-certificate-data': btoa(alice.cert), 'client-key-data': btoa(alice.key) }, { client: 'alice' }],
+    [files, { client: 'developer' }],
+    [
+      { 'client-certificate-data': btoa(developer.cert), 'client-key-data': btoa(developer.key) },
+      { client: 'developer' },
+    ],
     [
       { ...files, ...token },
-      { ...bearer('plain'), client: 'alice' },
+      { ...bearer('plain'), client: 'developer' },
     ],
     [printing({ token: 'printed' }, { env: null }), bearer('printed')],
-    [printing({ clientCertificateData: alice.cert, clientKeyData: alice.key }), { client: 'alice' }],
+    [printing({ clientCertificateData: developer.cert, clientKeyData: developer.key }), { client: 'developer' }],
     [{ exec: { command: './plugin', env: [{ name: 'REST', value: '{"status":{"token":"env"}}' }] } }, bearer('env')],
     [{ ...token, exec: { command: 'never-run' } }, bearer('plain')],
     [provider('oidc', { 'id-token': jwt(4e9) }), bearer(jwt(4e9))],
     [provider('gcp', { 'access-token': 'old', expiry: '2020-01-01T00:00:00Z', ...gcloud }), bearer('c')],
     [
-      { ...token, as: 'bob', 'as-uid': '7', 'as-groups': ['a', 'b'], 'as-user-extra': { 'x.io/y': ['z'] } },
+      { ...token, as: 'operator', 'as-uid': '7', 'as-groups': ['a', 'b'], 'as-user-extra': { 'x.io/y': ['z'] } },
       {
         ...bearer('plain'),
-        ...{ 'impersonate-user': ['bob'], 'impersonate-uid': ['7'], 'impersonate-group': ['a', 'b'] },
+        ...{ 'impersonate-user': ['operator'], 'impersonate-uid': ['7'], 'impersonate-group': ['a', 'b'] },
         'impersonate-extra-x.io%2fy': ['z'],
       },
     ],
@@ -134,9 +137,12 @@ t.test('what cannot sign in is named, and nothing is sent as nobody', async (t) 
     [configWith({ tokenFile: 'missing' }), /users\[u\]\.tokenFile: .* missing or empty/],
     [configWith({ tokenFile: 'empty' }), /users\[u\]\.tokenFile: .* missing or empty/],
     [configWith({ tokenFile: 'ca.crt' }), /users\[u\]: .* one line of ASCII$/],
-    [configWith({ 'client-certificate': 'alice.crt' }), /users\[u\]: .* with its client-key/],
-    [configWith({ 'client-certificate': 'gone', 'client-key': 'alice.key' }), /\.client-certificate: there is no file/],
-    [configWith({ 'client-certificate': 'ca.crt', 'client-key': 'alice.key' }), /users\[u\]: .*mismatch/],
+    [configWith({ 'client-certificate': 'developer.crt' }), /users\[u\]: .* with its client-key/],
+    [
+      configWith({ 'client-certificate': 'gone', 'client-key': 'developer.key' }),
+      /\.client-certificate: there is no file/,
+    ],
+    [configWith({ 'client-certificate': 'ca.crt', 'client-key': 'developer.key' }), /users\[u\]: .*mismatch/],
     [configWith({ exec: { command: 'no-such-plugin' } }), /users\[u\]\.exec: spawn no-such-plugin ENOENT/],
     [configWith({ exec: { command: 'sh', args: ['-c', 'echo log in >&2; exit 3'] } }), /exec: sh failed. log in/],
     [configWith({ exec: { command: './plugin', args: ['canary'] } }), /users\[u\]\.exec: expected JSON$/],

@@ -41,22 +41,22 @@ t.test('a change is kept with its steps, its cause and its user', async (t) => {
     { user: /\w/, cause: /^Ingress\/default\/first: [\da-f-]{36}$/ },
   ])
 
-  await applyAs(['alice', site('shop')], ['bob', site('blog')])
+  await applyAs(['developer', site('shop')], ['operator', site('blog')])
   t.fits(await history({ limit: 1 }), [
     {
       kind: 'change',
       cluster,
       key: 'cloudflare/tunnel',
       summary: 'Created 4 resources',
-      user: /^(alice, bob|bob, alice)$/,
+      user: /^(developer, operator|operator, developer)$/,
     },
   ])
-  const step = { action: 'create', hosts: [SHOP], user: 'alice' }
+  const step = { action: 'create', hosts: [SHOP], user: 'developer' }
   t.fits(
     await history({ host: 'https://Shop.example.com/cart' }),
     [
       {
-        user: 'alice',
+        user: 'developer',
         cause: 'Ingress/default/shop: id',
         summary: 'Created 2 resources',
         stepCount: 2,
@@ -66,12 +66,12 @@ t.test('a change is kept with its steps, its cause and its user', async (t) => {
     "a host's history has only its own part",
   )
 
-  await applyAs(...numbered(40, (name) => [name === 'n39' ? 'carol' : 'ci', site(name)]))
+  await applyAs(...numbered(40, (name) => [name === 'n39' ? 'admin' : 'ci', site(name)]))
   t.fits(await history({ limit: 1 }), [{ stepCount: 80, steps: { length: 80 } }], 'every step can be read')
   t.fits(await history({ host: 'n0.example.com' }), [{ user: 'ci' }])
   t.fits(
     await history({ host: 'n39.example.com' }),
-    [{ user: 'carol, ci' }],
+    [{ user: 'admin, ci' }],
     'of a large apply, only the users are known',
   )
 
@@ -87,33 +87,33 @@ t.test('a change is kept with its steps, its cause and its user', async (t) => {
   )
 
   await world.delete(INGRESS, 'shop')
-  t.fits(await history({ host: SHOP }), [{ summary: 'Deleted 2 resources', user: /\w/ }, { user: 'alice' }])
+  t.fits(await history({ host: SHOP }), [{ summary: 'Deleted 2 resources', user: /\w/ }, { user: 'developer' }])
 })
 
 t.test('the user outlasts an admission request that comes early, and a pause', async (t) => {
   const { world, admin, history, applyAs } = await start(t)
   await world.apply(site('first'))
   world.dropEvents = true
-  const request = review({ namespace: 'default', name: 'shop', userInfo: { username: 'alice' } })
+  const request = review({ namespace: 'default', name: 'shop', userInfo: { username: 'developer' } })
   await world.admin('POST', `/hooks/${cluster}/admission/${WEBHOOK_TOKEN}`, request)
   await world.drain(500)
   await world.kubectl.apply(site('shop'))
   await world.advance(2 * MINUTE)
-  t.fits(await history({ host: SHOP }), [{ user: 'alice' }])
+  t.fits(await history({ host: SHOP }), [{ user: 'developer' }])
 
   await admin.post('pause', { cluster })
-  await applyAs(['bob', site('shop', path('/v2'))])
+  await applyAs(['operator', site('shop', path('/v2'))])
   await admin.post('resume', { cluster })
   await world.settle()
-  t.fits(await history({ limit: 3 }), [{ kind: 'change', user: 'bob' }, { kind: 'resume' }, { kind: 'pause' }])
+  t.fits(await history({ limit: 3 }), [{ kind: 'change', user: 'operator' }, { kind: 'resume' }, { kind: 'pause' }])
 })
 
 t.test('a repair of drift names nobody', async (t) => {
   const { world, zone, history, applyAs } = await start(t)
-  await applyAs(['alice', site('shop')])
+  await applyAs(['developer', site('shop')])
   zone.records.clear()
   await world.resync()
-  t.fits(await history({ host: SHOP }), [{ cause: 'resync', user: undefined }, { user: 'alice' }])
+  t.fits(await history({ host: SHOP }), [{ cause: 'resync', user: undefined }, { user: 'developer' }])
 })
 
 for (const count of [1, 60])
@@ -126,15 +126,17 @@ for (const count of [1, 60])
       call.write && /dns_records/.test(call.name)
         ? Promise.reject(new Error(`No, request a${1000 + refused++}`))
         : send()
-    await applyAs(...numbered(count, (name) => ['alice', site(name)]))
+    await applyAs(...numbered(count, (name) => ['developer', site(name)]))
     await world.advance(MINUTE)
     await world.resync()
     t.ok(refused > 3, `${refused} attempts`)
-    t.fits((await history()).slice(0, -length), [{ summary: /failed to create/, error: /No, request/, user: 'alice' }])
+    t.fits((await history()).slice(0, -length), [
+      { summary: /failed to create/, error: /No, request/, user: 'developer' },
+    ])
 
     world.intercept = (_call, send) => send()
     await world.advance(10 * MINUTE)
-    t.fits(await history({ host: 'n0.example.com' }), [{ error: undefined, user: 'alice' }, { error: String }])
+    t.fits(await history({ host: 'n0.example.com' }), [{ error: undefined, user: 'developer' }, { error: String }])
   })
 
 for (const delivery of ['immediate', 'operation'])

@@ -8,14 +8,14 @@ import { namespace, secret } from '../support/manifests.js'
 import t, { containing } from '../support/tap.js'
 import { agent, AGENT, keyPair, ngrokWorld, tlsSecret } from './setup.js'
 
-const [server, alice, bob, stranger] = await Promise.all(['api.default', 'alice', 'bob', 'stranger'].map(keyPair))
+const [server, cart, billing, stranger] = await Promise.all(['api.default', 'cart', 'billing', 'stranger'].map(keyPair))
 
 const presenting = (spec) =>
   agent('shop', { upstream: { url: 'https://api.default:8443' }, clientCertificateRefs: [{ name: 'client' }], ...spec })
 
-/** An upstream that admits only alice and bob, and answers with what it saw. */
+/** An upstream that admits only cart and billing, and answers with what it saw. */
 async function mutualTlsServer(t) {
-  const options = { ...server, ca: [alice.cert, bob.cert], requestCert: true, rejectUnauthorized: true }
+  const options = { ...server, ca: [cart.cert, billing.cert], requestCert: true, rejectUnauthorized: true }
   const upstream = createServer(options, async (incoming, response) => {
     const { socket, url, headers } = incoming
     const seen = { client: socket.getPeerCertificate().subject.CN, sni: socket.servername, url, host: headers.host }
@@ -39,11 +39,11 @@ t.test('real nginx presents the client certificate to an upstream that demands o
     return statusCode === 200 ? body.json() : body.dump().then(() => statusCode)
   }
 
-  await world.apply(tlsSecret('client', alice), presenting())
+  await world.apply(tlsSecret('client', cart), presenting())
   t.fits(await condition(AGENT, 'shop'), { status: 'True' })
   const sent = { method: 'POST', headers: { host: 'shop.ngrok.app', x_custom: 'kept' }, body: 'x'.repeat(2_000_000) }
   t.strictSame(await forward('/a%2Fb//c?d=e', sent), {
-    ...{ client: 'alice', sni: 'api.default', url: '/a%2Fb//c?d=e' },
+    ...{ client: 'cart', sni: 'api.default', url: '/a%2Fb//c?d=e' },
     ...{ host: 'shop.ngrok.app', custom: 'kept', bytes: 2_000_000 },
   })
   const upgrading = get([...runner.running][0].upstream, { headers: { connection: 'upgrade', upgrade: 'websocket' } })
@@ -55,15 +55,15 @@ t.test('real nginx presents the client certificate to an upstream that demands o
   const visible = volumes.find(({ name }) => name === 'sidecar').secret.items.map(({ key }) => key)
   t.strictSame(visible, ['nginx.conf', 'client.crt', 'client.key'], 'the sidecar is not given the authtoken')
 
-  await world.apply(tlsSecret('client', bob))
-  t.fits(await forward('/'), { client: 'bob' }, 'a renewed certificate is picked up')
+  await world.apply(tlsSecret('client', billing))
+  t.fits(await forward('/'), { client: 'billing' }, 'a renewed certificate is picked up')
 
-  await world.apply(tlsSecret('client', { cert: alice.cert, key: bob.key }))
+  await world.apply(tlsSecret('client', { cert: cart.cert, key: billing.key }))
   const message = /spec\.clientCertificateRefs\[0\]: in the Secret default\/client, tls\.key is not the key of tls\.crt/
   t.fits(await condition(AGENT, 'shop'), { status: 'False', reason: 'ConfigurationError', message })
   await world.delete(SECRET, 'client')
   t.fits(await world.events('shop', 'SecretNotFound'), [{ message: containing('default/client does not exist') }])
-  t.fits(await forward('/'), { client: 'bob' }, 'the version that was serving keeps serving')
+  t.fits(await forward('/'), { client: 'billing' }, 'the version that was serving keeps serving')
 
   await world.apply(tlsSecret('client', stranger))
   t.equal(await forward('/'), 502, 'the upstream does check')
@@ -73,7 +73,7 @@ t.test('real nginx presents the client certificate to an upstream that demands o
 t.test('a Secret in another namespace is read only if the configuration allows it', async (t) => {
   const { world, runner, condition, configure } = await ngrokWorld(t)
   runner.locate = () => '127.0.0.1:1'
-  await world.apply(namespace('pki'), tlsSecret('pki/client', alice))
+  await world.apply(namespace('pki'), tlsSecret('pki/client', cart))
   await world.apply(presenting({ clientCertificateRefs: [{ name: 'client', namespace: 'pki' }] }))
   t.fits(await condition(AGENT, 'shop'), {
     reason: 'ConfigurationError',
@@ -88,7 +88,7 @@ t.test('a Secret in another namespace is read only if the configuration allows i
 
 t.test('what the agent and its sidecar cannot do is a ConfigurationError that says so', async (t) => {
   const { world, condition, deployments } = await ngrokWorld(t, { agents: false })
-  await world.apply(tlsSecret('client', alice), secret('callers', { 'ca.crt': bob.cert }))
+  await world.apply(tlsSecret('client', cart), secret('callers', { 'ca.crt': billing.cert }))
   const url = 'https://api.default'
   const terminating = (mutualTLS) => ({
     url: 'tls://shop.ngrok.app',
@@ -128,7 +128,7 @@ t.test('what the agent and its sidecar cannot do is a ConfigurationError that sa
 
 t.test('a client certificate for an upstream without TLS is unused, and says so', async (t) => {
   const { world, condition, entry, reasons } = await ngrokWorld(t)
-  await world.apply(tlsSecret('client', alice), presenting({ upstream: { url: 'http://api.default' } }))
+  await world.apply(tlsSecret('client', cart), presenting({ upstream: { url: 'http://api.default' } }))
   t.fits([await condition(AGENT, 'shop'), entry().upstream], [{ status: 'True' }, { url: 'http://api.default' }])
   t.ok((await reasons('shop')).includes('ClientCertificateUnused'))
 })
@@ -136,14 +136,14 @@ t.test('a client certificate for an upstream without TLS is unused, and says so'
 t.test('tlsTermination reaches the agent, and follows its Secrets', async (t) => {
   const { world, condition, entry } = await ngrokWorld(t)
   const tlsTermination = { serverCertificateRef: { name: 'server' }, mutualTLS: { clientCAsRef: { name: 'callers' } } }
-  await world.apply(tlsSecret('server', server), secret('callers', { 'ca.crt': alice.cert }))
+  await world.apply(tlsSecret('server', server), secret('callers', { 'ca.crt': cart.cert }))
   await world.apply(
     agent('shop', { url: 'tls://shop.ngrok.app', upstream: { url: 'tcp://db.default:5432' }, tlsTermination }),
   )
-  await world.apply(secret('callers', { 'ca.crt': alice.cert + bob.cert }))
+  await world.apply(secret('callers', { 'ca.crt': cart.cert + billing.cert }))
   t.fits(await condition(AGENT, 'shop'), { status: 'True' })
   t.strictSame(entry().agent_tls_termination, {
-    mutual_tls_certificate_authorities: [alice.cert + bob.cert],
+    mutual_tls_certificate_authorities: [cart.cert + billing.cert],
     server_certificate: server.cert,
     server_private_key: server.key,
   })

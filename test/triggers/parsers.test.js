@@ -15,15 +15,15 @@ const SKIPPED = { changes: [], skipped: 1 }
 t.test('a change names its user, unless it only reports a status', async (t) => {
   const userIn = ({ changes: [{ user }] }) => user
   const audited = (more) =>
-    userIn(readAuditBatch('prod', { items: [auditEvent({ user: { username: 'alice' }, ...more })] }))
-  const authenticationInfo = { principalEmail: 'alice' }
-  t.equal(audited(), 'alice')
-  t.equal(audited({ impersonatedUser: { username: 'bob' } }), 'alice as bob')
+    userIn(readAuditBatch('prod', { items: [auditEvent({ user: { username: 'developer' }, ...more })] }))
+  const authenticationInfo = { principalEmail: 'developer' }
+  t.equal(audited(), 'developer')
+  t.equal(audited({ impersonatedUser: { username: 'operator' } }), 'developer as operator')
   t.equal(audited({ user: { username: 'a'.repeat(5000) } }).length, 200)
   t.equal(audited({ user: { username: { a: 1 } } }), undefined)
   t.equal(audited({ objectRef: { ...auditEvent().objectRef, subresource: 'status' } }), undefined)
-  t.equal(userIn(readAdmissionReview('prod', review({ userInfo: { username: 'alice' } }))), 'alice')
-  t.equal(userIn(readPush('prod', push(logEntry({ authenticationInfo })))), 'alice')
+  t.equal(userIn(readAdmissionReview('prod', review({ userInfo: { username: 'developer' } }))), 'developer')
+  t.equal(userIn(readPush('prod', push(logEntry({ authenticationInfo })))), 'developer')
 })
 
 t.test('CloudWatch Logs', async (t) => {
