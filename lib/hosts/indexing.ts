@@ -12,7 +12,7 @@ export interface Indexing {
   /** Hosts that were in place when the pass began. They count only while the key has no shards, after an upgrade. */
   served(): Set<string>
   /** Makes text from outside fit to be stored. */
-  printable(text: string): string
+  printable: (text: string) => string
   now: number
 }
 
