@@ -1,5 +1,5 @@
-import { gunzipSync, gzipSync } from 'node:zlib'
-import type { ItemKey, Table } from './table.ts'
+import { pack, unpack, type Packed } from './packed.ts'
+import type { Table } from './table.ts'
 
 export const HISTORY_KINDS = [
   ...(['change', 'hold', 'approval', 'pause', 'resume'] as const),
@@ -51,10 +51,9 @@ export interface HistoryHead {
   newestAt: number
 }
 
-interface Item extends ItemKey {
+interface Item extends Packed {
   at: number
   serial: number
-  body: Uint8Array
 }
 
 /** Compressed. About 5,000 steps fit. */
@@ -69,12 +68,12 @@ const descending = (count: number): string => String(10 ** 14 - 1 - Math.floor(c
 const half = <T>(items: T[]): T[] => items.slice(0, Math.floor(items.length / 2))
 
 /** Steps are given up before hosts, so that the entry is still found in each host's history. */
-function pack(entry: HistoryEntry): Uint8Array {
-  const body = gzipSync(JSON.stringify(entry))
+function packToFit(entry: HistoryEntry): Uint8Array {
+  const body = pack(entry)
   if (body.length <= MOST_BYTES) return body
   const { steps, hosts } = entry
-  if (steps.length > 100 || hosts.length === 0) return pack({ ...entry, steps: half(steps) })
-  return pack({ ...entry, hosts: half(hosts) })
+  if (steps.length > 100 || hosts.length === 0) return packToFit({ ...entry, steps: half(steps) })
+  return packToFit({ ...entry, hosts: half(hosts) })
 }
 
 const isKept = (item: Item, { serial }: HistoryHead, limits: HistoryLimits, now: number): boolean =>
@@ -96,7 +95,7 @@ export class HistoryStore {
     )) as HistoryHead
     const { serial } = head
     const sk = `${descending(at)}-${descending(serial)}-${cluster}`
-    const item: Item = { pk: entriesOf(cluster), sk, at, serial, body: pack(entry) }
+    const item: Item = { pk: entriesOf(cluster), sk, at, serial, body: packToFit(entry) }
     await this.table.put(item)
     if (serial > limits.maxEntries && serial % PRUNE_EVERY === 0) await this.prune(head, limits, at)
   }
@@ -110,7 +109,7 @@ export class HistoryStore {
     for (let limit = Math.min(first, LARGEST_READ); ; limit = Math.min(4 * limit, LARGEST_READ)) {
       const items = await this.table.query<Item>(entriesOf(head.cluster), { after, limit })
       for (const item of items.filter((one) => isKept(one, head, limits, now)))
-        yield { id: item.sk, ...(JSON.parse(gunzipSync(item.body).toString()) as HistoryEntry) }
+        yield { id: item.sk, ...(unpack(item) as HistoryEntry) }
       if (items.length < limit) return
       after = items.at(-1)?.sk
     }

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto'
-import { gunzipSync, gzipSync } from 'node:zlib'
 import { keyName, type Chain, type Key, type ProbeResult } from '../contract/index.ts'
 import { all, inParallel } from '../support/batches.ts'
 import { groupBy, memoised } from '../support/collections.ts'
 import { same, sha256 } from '../support/hash.ts'
+import { pack, unpack, type Packed } from './packed.ts'
 import type { ItemKey, Table } from './table.ts'
 
 export interface StoredChain extends Omit<Chain, 'object'> {
@@ -45,7 +45,6 @@ export interface Examination {
   indexed: boolean
 }
 
-type Packed = ItemKey & { body: Uint8Array }
 /** A counter for each group. The epoch tells them from those of a cluster that had the same name. */
 type Revisions = { epoch?: string } & Record<`b${number}`, number>
 type Cached = Map<string, { revision: string; shards: Promise<Shard[]> }>
@@ -61,10 +60,6 @@ const healthOf = (cluster: string): string => `health#${cluster}`
 const groupOf = (key: Key): string => bucketOf(keyName(key))
 const prefixOf = (key: Key): string => `${groupOf(key)}#${keyName(key)}#`
 const itemKey = (key: Key, bucket: string): ItemKey => ({ pk: shardsIn(key.cluster), sk: prefixOf(key) + bucket })
-
-// Chains are so alike that they shrink to a twentieth, and the table charges by size.
-const pack = (value: object): Uint8Array => gzipSync(JSON.stringify(value))
-const unpack = ({ body }: Packed): unknown => JSON.parse(gunzipSync(body).toString())
 
 /** The hosts of each cluster, kept apart from the records so that they are cheap to read. Passes can rebuild it all. */
 export class HostStore {

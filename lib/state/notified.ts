@@ -1,4 +1,4 @@
-import { gunzipSync, gzipSync } from 'node:zlib'
+import { pack, unpack, type Packed } from './packed.ts'
 import type { ItemKey, Table } from './table.ts'
 import type { Hold } from './work.ts'
 
@@ -19,14 +19,14 @@ export class NotifiedStore {
   constructor(private readonly table: Table) {}
 
   async get(cluster: string, destination: string): Promise<Notified> {
-    const item = await this.table.get<{ body: Uint8Array }>({ pk: partitionOf(cluster), sk: destination })
+    const item = await this.table.get<Packed>({ pk: partitionOf(cluster), sk: destination })
     if (!item) return { failing: [], unverified: [], holds: {}, sent: 0 }
-    return JSON.parse(gunzipSync(item.body).toString()) as Notified
+    return unpack(item) as Notified
   }
 
   /** Only the holder of the lease on the destination's job may call this. */
   async put(cluster: string, destination: string, notified: Notified): Promise<void> {
-    const item = { pk: partitionOf(cluster), sk: destination, body: gzipSync(JSON.stringify(notified)) }
+    const item = { pk: partitionOf(cluster), sk: destination, body: pack(notified) }
     await this.table.put(item)
   }
 
