@@ -1,6 +1,6 @@
 import type { Around, Job, Log, Meter, Metric, SecretRef, Secrets } from '../contract/index.ts'
 import { readHosts, type HostReader } from '../hosts/read.ts'
-import type { Work } from '../state/work.ts'
+import { isBusy, type Work } from '../state/work.ts'
 import { all } from '../support/batches.ts'
 import { same } from '../support/hash.ts'
 import { MINUTE, SECOND } from '../support/time.ts'
@@ -31,9 +31,8 @@ export interface Notifier extends HostReader {
 }
 
 /** A key whose controller has lost its section stays dirty for good. */
-const isBusy = ({ targets }: Notifier, { key, markedAt, leaseId }: Work): boolean =>
-  (markedAt ?? leaseId) !== undefined &&
-  targets.some(({ cluster, name }) => cluster === key.cluster && name === key.controller)
+const isUnderWay = ({ targets }: Notifier, item: Work): boolean =>
+  isBusy(item) && targets.some(({ cluster, name }) => cluster === item.key.cluster && name === item.key.controller)
 
 /**
  * Tells one destination what has changed since it was last told. Nothing is queued for it, so after an outage of its
@@ -63,7 +62,8 @@ export function notifying(notifier: Notifier, { url, format }: Destination, name
     const [told, hosts] = await all([state.notified.get(cluster, name), readHosts(notifier, cluster)])
     const { news, next } = compare(told, hosts, items)
     if (!isEmpty(news)) {
-      if (items.some((item) => isBusy(notifier, item)) && clock.now() - waitingSince < LONGEST_GATHERING) return true
+      if (items.some((item) => isUnderWay(notifier, item)) && clock.now() - waitingSince < LONGEST_GATHERING)
+        return true
       await send(cluster, news, next.sent++)
     }
     if (!same(next, told)) await state.notified.put(cluster, name, next)
