@@ -63,6 +63,8 @@ export interface Reader {
   list<T extends KubeObject>(kind: Kind, options?: ListOptions): Promise<T[]>
   /** Whether the cluster serves the kind, or one of its subresources. */
   serves(kind: Kind, subresource?: string): Promise<boolean>
+  /** Whether we have all of these rights, everywhere or in one namespace. Each verb on each resource is a request. */
+  may(rules: AccessRule[], namespace?: string): Promise<boolean>
 }
 
 export interface Address {

@@ -1,6 +1,7 @@
 import {
   MANAGER,
   placeOf,
+  type AccessRule,
   type Address,
   type Cluster,
   type Kind,
@@ -55,6 +56,10 @@ export class Session implements Cluster {
 
   serves(kind: Kind, subresource?: string): Promise<boolean> {
     return this.snapshot.serves(kind, subresource)
+  }
+
+  may(rules: AccessRule[], namespace?: string): Promise<boolean> {
+    return this.snapshot.may(rules, namespace)
   }
 
   /** The object as this pass's own writes have left it. */

@@ -1,5 +1,8 @@
-import { Failure, placeOf, type Kind, type KubeObject, type ListOptions } from '../contract/index.ts'
+import { Failure, placeOf, type AccessRule, type Kind, type KubeObject, type ListOptions } from '../contract/index.ts'
+import { all } from '../support/batches.ts'
 import { groupBy, memoised } from '../support/collections.ts'
+import { canonical } from '../support/hash.ts'
+import { isGranted, rightsIn } from './access.ts'
 import { groupPath, isNotFound, NOT_SERVED, pathOf, tidy, type KubeApi } from './api.ts'
 import { SECRET } from './kinds.ts'
 
@@ -70,6 +73,13 @@ export class Snapshot {
     )
     const wanted = subresource ? `${kind.resource}/${subresource}` : kind.resource
     return served?.resources.some(({ name }) => name === wanted) ?? false
+  }
+
+  async may(rules: AccessRule[], namespace?: string): Promise<boolean> {
+    const rights = rules.flatMap((rule) => rightsIn(rule, namespace))
+    return (await all(rights.map((right) => this.#once(canonical(right), () => isGranted(this.api, right))))).every(
+      Boolean,
+    )
   }
 
   /** A list that covers the namespace: one that was made already, or that has become worth making. */

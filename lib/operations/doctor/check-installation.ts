@@ -1,5 +1,6 @@
 import { asFailure, type AccessRule, type Kind, type Metadata } from '../../contract/index.ts'
 import type { Target } from '../../engine/index.ts'
+import { isGranted, rightsIn, type Right } from '../../kube/access.ts'
 import type { KubeApi } from '../../kube/api.ts'
 import { CRD, kindOf } from '../../kube/kinds.ts'
 import { Snapshot } from '../../kube/snapshot.ts'
@@ -11,15 +12,6 @@ import { counted } from '../../support/text.ts'
 import { watchedBy } from '../inspect/question.ts'
 import { failed, firstFew, passed, warned, type Verdict } from './checks.ts'
 
-interface Right {
-  verb: string
-  group: string
-  resource: string
-  subresource?: string
-  namespace?: string
-  name?: string
-}
-
 interface Installed {
   apiVersion: string
   kind: string
@@ -29,24 +21,6 @@ interface Installed {
 
 const reinstall = (cluster: string, flags = ''): string =>
   `gatehouse manifests --config FILE --cluster ${cluster}${flags} | kubectl apply --server-side -f -`
-
-function rightsIn({ apiGroups, resources, verbs, resourceNames }: AccessRule, namespace?: string): Right[] {
-  const places = apiGroups.flatMap((group) =>
-    resources.map((path) => path.split('/')).map(([resource = '', subresource]) => ({ group, resource, subresource })),
-  )
-  const names = resourceNames ?? [undefined]
-  return places.flatMap((place) => verbs.flatMap((verb) => names.map((name) => ({ ...place, verb, namespace, name }))))
-}
-
-async function isGranted(api: KubeApi, resourceAttributes: Right): Promise<boolean> {
-  const review = await api.request<{ status: { allowed: boolean } }>({
-    method: 'POST',
-    path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
-    body: { spec: { resourceAttributes } },
-    readOnly: true,
-  })
-  return review.status.allowed
-}
 
 const inWords = ({ verb, resource, subresource, name, namespace }: Right): string =>
   [verb, subresource ? `${resource}/${subresource}` : resource, name, namespace && `in ${namespace}`]
