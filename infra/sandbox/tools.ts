@@ -12,7 +12,7 @@ import { until } from './processes.ts'
 const ENVTEST_INDEX = 'https://raw.githubusercontent.com/kubernetes-sigs/controller-tools/main/envtest-releases.yaml'
 const ENVTEST_VERSION = 'v1.34.1'
 
-const say = (line: string) => process.stderr.write(`${line}\n`)
+export const say = (line: string) => process.stderr.write(`${line}\n`)
 
 export const cacheDirectory = (): string => join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'gatehouse')
 
@@ -23,13 +23,13 @@ export function findProgram(name: string, directories = (process.env.PATH ?? '')
     .find((path) => existsSync(path))
 }
 
-async function run(program: string, args: string[], cwd?: string): Promise<void> {
+export async function run(program: string, args: string[], cwd?: string): Promise<void> {
   const [code] = (await once(spawn(program, args, { cwd, stdio: ['ignore', 2, 2] }), 'exit')) as [number | null]
   if (code !== 0) throw new Error(`${program} ${args.join(' ')} failed`)
 }
 
 /** Fills a directory of the cache once, however many processes want it at the same time. */
-async function cached(name: string, fill: (directory: string) => Promise<void>): Promise<string> {
+export async function cached(name: string, fill: (directory: string) => Promise<void>): Promise<string> {
   const directory = join(cacheDirectory(), name)
   const [done, lock] = [`${directory}.complete`, `${directory}.lock`]
   const isComplete = () => existsSync(done) && existsSync(directory)
@@ -149,18 +149,6 @@ export async function controlPlaneTools(): Promise<ControlPlaneTools> {
   const installed = toolsIn([directory])
   if (!installed) throw new Error(`${directory} lacks etcd or kube-apiserver; remove it, or set KUBEBUILDER_ASSETS`)
   return installed
-}
-
-/** From conda-forge, whose build has every module that we use; without conda, from PATH. */
-export async function nginxProgram(): Promise<string> {
-  try {
-    const bin = await condaTools('nginx', ['nginx'])
-    return findProgram('nginx', [join(bin, '../sbin'), bin]) ?? 'nginx'
-  } catch (error) {
-    const installed = findProgram('nginx')
-    if (!installed) throw error
-    return installed
-  }
 }
 
 export const prometheusProgram = async (): Promise<string> =>

@@ -7,6 +7,9 @@ export class Inexpressible extends Error {}
 /** Declares the variable that `literal` spells a dollar sign with. It belongs in the `http` block. */
 export const DOLLAR = 'geo $dollar { default "$"; }'
 
+/** Where Debian's and Alpine's images keep the public certificate authorities. */
+export const SYSTEM_AUTHORITIES = '/etc/ssl/certs/ca-certificates.crt'
+
 export const hasControlCharacters = (text: string): boolean => /\p{Cc}/u.test(text) || !text.isWellFormed()
 
 /** The names that nginx passes on by default, and that have a `$http_` variable of their own. */

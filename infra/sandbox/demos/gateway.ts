@@ -2,7 +2,7 @@ import { placeOf } from '../../../lib/contract/index.ts'
 import type { Gateway } from '../../../lib/routes/gateway-api/gateway-schema.ts'
 import { GATEWAY } from '../../../lib/routes/gateway-api/kinds.ts'
 import { GatewayRunner } from '../gateway/runner.ts'
-import { nginxProgram } from '../tools.ts'
+import { nginxProgram } from '../nginx-program.ts'
 import type { StartDemo } from './demo.ts'
 
 const EXAMPLE = 'cafe/cafe'

@@ -5,7 +5,7 @@ import { isLoopback } from '../../../lib/support/loopback.ts'
 import { ENDPOINT_SLICE, SERVICE } from '../../../lib/kube/kinds.ts'
 import type { Service, Stored } from '../../../lib/kube/objects.ts'
 import type { Kubectl } from '../kubectl.ts'
-import { onLoopback } from '../nginx.ts'
+import { onLoopback } from '../relocation.ts'
 
 /** Only root may listen on a port below 1024, so a backend on such a port is moved up. */
 const UNPRIVILEGED = 20_000
