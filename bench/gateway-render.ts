@@ -23,6 +23,7 @@ const cluster: Reader = {
     Promise.resolve(object('Service', name, { clusterIP: '10.96.0.1', ports: [{ port: 80 }] }) as T),
   list: () => Promise.resolve([]),
   serves: () => Promise.resolve(true),
+  may: () => Promise.resolve(true),
 }
 
 /** Half have a hostname and half apply to every hostname: the mix that would be quadratic if routes were repeated. */
@@ -44,7 +45,11 @@ async function render(routes: HttpRoute[]): Promise<string> {
     listeners: [{ name: 'http', port: 80, protocol: 'HTTP' }],
   })
   const listeners = await readListeners(cluster, object('Gateway', 'edge', spec), spec, 8081)
-  return nginxConfig(serversFor(listeners, await readRoutes(cluster, 'default/edge', routes, listeners)), {})
+  return nginxConfig(
+    serversFor(listeners, await readRoutes(cluster, 'default/edge', routes, listeners)),
+    {},
+    { directory: '/etc/nginx' },
+  )
 }
 
 /** Processor time, which other work on the machine disturbs less than it does the clock. */

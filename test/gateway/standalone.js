@@ -2,7 +2,7 @@ import { closeServer, startEcho } from '../../infra/sandbox/gateway/echo.ts'
 import { startNginx } from '../../infra/sandbox/nginx.ts'
 import { nameFor } from '../../lib/controllers/nginx-gateway/nginx/blocks.ts'
 import { nginxConfig } from '../../lib/controllers/nginx-gateway/nginx/config.ts'
-import { CERTIFICATES_DIRECTORY } from '../../lib/controllers/nginx-gateway/nginx/servers.ts'
+import { CERTIFICATES_DIRECTORY } from '../../lib/controllers/nginx-gateway/children/configuration.ts'
 import { readRoutes, serversFor } from '../../lib/controllers/nginx-gateway/routes.ts'
 import { gatewaySpec } from '../../lib/routes/gateway-api/gateway-schema.ts'
 import { readListeners } from '../../lib/routes/gateway-api/listeners.ts'
@@ -39,7 +39,7 @@ export async function serve({ services, locate }, httpRoutes, { listeners = [HTT
   }))
   const read = await readListeners(kube, edge, gatewaySpec.parse(edge.spec), 8081)
   const routes = await readRoutes(kube, 'default/edge', aged, read)
-  const config = nginxConfig(serversFor(read, routes), proxy)
+  const config = nginxConfig(serversFor(read, routes), proxy, { directory: CERTIFICATES_DIRECTORY })
   const files = new Map([[CONFIG, config]])
   for (const { secret, cert, key } of read.flatMap(({ certificates }) => certificates)) {
     const stem = `${CERTIFICATES_DIRECTORY}/${nameFor(secret)}`

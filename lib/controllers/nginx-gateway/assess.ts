@@ -33,8 +33,9 @@ import { readParameters, type Parameters } from './parameters.ts'
 import { permitsFor, withPermits } from './permits.ts'
 import { gatewayProblem } from './problems.ts'
 import { readinessOf } from './proxy-schema.ts'
-import { readRoutes, serversFor, type Route } from './routes.ts'
+import { readRoutes, type Route } from './routes.ts'
 import type { Settings } from './settings.ts'
+import { siteFor } from './site.ts'
 
 /** Everything that is known about a Gateway before anything is written. */
 export interface Assessment {
@@ -173,9 +174,9 @@ export async function assess(
   const { externalIPs, ...refusal } = readAddresses(gateway, spec)
   if (!externalIPs) return { ...known, ...refusal }
   if (!deservesChildren(view, listeners)) return known
-  const certificates = listeners.filter(isAccepted).flatMap((listener) => listener.certificates)
-  const blueprint = { family, parameters, certificates, externalIPs }
-  const make = (served: Route[]) => childrenOf(view, { ...blueprint, servers: serversFor(listeners, served) }, allowed)
+  const blueprint = { family, parameters, externalIPs }
+  const make = (served: Route[]) =>
+    childrenOf(view, { ...blueprint, site: siteFor(listeners, served, parameters.proxy) }, allowed)
   const isServing = ({ object }: Route) => wasServed(key, settings.controllerName, object, view.records)
   const outcome = await outcomeOf(gateway, withinCapacity(routes, isServing, make))
   if (!outcome.children) return { ...known, ...outcome }

@@ -7,6 +7,7 @@ import { crdFor } from '../../manifests/crd.ts'
 import { classSpec, gatewaySpec, grantSpec } from '../../routes/gateway-api/gateway-schema.ts'
 import { GATEWAY, GATEWAY_CLASS, HTTP_ROUTE, REFERENCE_GRANT } from '../../routes/gateway-api/kinds.ts'
 import { routeSpec } from '../../routes/gateway-api/route-schema.ts'
+import { reloadRights } from './children/rights.ts'
 import { NGINX_PROXY, UNSUPPORTED_KINDS } from './kinds.ts'
 import { proxySpec } from './proxy-schema.ts'
 import { CHILDREN, SOURCES } from './routing.ts'
@@ -84,8 +85,10 @@ const nginxProxy = (): object =>
     statusSubresource: false,
   })
 
-export function installation({ crds, gatewayClass, controllerName }: Settings): Installation {
+export function installation(settings: Settings): Installation {
+  const { crds, gatewayClass, controllerName } = settings
   return {
+    optional: reloadRights(settings),
     objects: [
       ...(crds.gatewayApi ? gatewayApi() : []),
       ...(crds.nginxProxy ? [nginxProxy()] : []),

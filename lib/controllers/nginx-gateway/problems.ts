@@ -20,6 +20,7 @@ export const GATEWAY_PROBLEMS = {
   UnsupportedAddress: { severity: 'error' },
   AddressNotUsable: { severity: 'error' },
   ConfigurationTooLarge: { severity: 'error', fix: 'Move some routes or listeners to another Gateway' },
+  ConfigurationRefused: { severity: 'error', reason: 'Invalid', fix: 'Undo the last edit, or use a newer nginx image' },
   ChildRefused: { severity: 'error', reason: 'Invalid' },
   CopiedSecretNotFound: { severity: 'warning', reason: 'SecretNotFound' },
 

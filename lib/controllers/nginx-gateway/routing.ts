@@ -17,6 +17,7 @@ import {
   HTTP_ROUTE,
   REFERENCE_GRANT,
 } from '../../routes/gateway-api/kinds.ts'
+import { RELOAD_KINDS } from './children/rights.ts'
 import { NGINX_PROXY } from './kinds.ts'
 
 /** The key that reports on GatewayClasses, and on routes without a Gateway. Every other key is a Gateway's `namespace/name`. */
@@ -27,7 +28,7 @@ export const CHILDREN = [SERVICE_ACCOUNT, CONFIG_MAP, SECRET, SERVICE, DEPLOYMEN
 
 export const routing = {
   name: 'nginxGateway',
-  watches: [...SOURCES, ...CHILDREN, BACKEND_TLS_POLICY],
+  watches: [...SOURCES, ...CHILDREN, ...RELOAD_KINDS, BACKEND_TLS_POLICY],
   keys: [
     { kind: GATEWAY_CLASS, key: CLASSES },
     { kind: GATEWAY_CLASS, key: DISCOVER },

@@ -32,6 +32,12 @@ export const settingsSchema = section(
     /** Which CRDs `gatehouse manifests` prints. Switch off those that the cluster has from their makers. */
     crds: z.strictObject({ gatewayApi: z.boolean().default(true), nginxProxy: z.boolean().default(true) }).prefault({}),
     image: z.strictObject({ repository: text.default(STOCK_REPOSITORY), tag: text.default('1.30.4') }).prefault({}),
+    /** How a new configuration reaches the pods. `reload` falls back to `rollout` where the RBAC does not allow it. */
+    updates: z.enum(['reload', 'rollout']).default('reload'),
+    /** Whether a route may lead to an ExternalName Service, and so to any host that the pods can reach. */
+    externalNames: z.boolean().default(false),
+    /** Whether a header's value may use a few of nginx's variables, such as `$remote_addr`. */
+    headerVariables: z.boolean().default(false),
     /** What a Gateway's own NginxProxy may run. An entry that ends in `/*` covers everything below it. */
     imageRepositories: z.array(text).default(NGINX_REPOSITORIES),
     /** Where a Gateway's own NginxProxy may set volumes, hooks, host ports and patches. */

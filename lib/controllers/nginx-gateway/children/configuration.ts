@@ -2,12 +2,10 @@ import type { V1Volume, V1VolumeMount } from '@kubernetes/client-node'
 import type { Kind, KubeObject, Resource } from '../../../contract/index.ts'
 import { CONFIG_MAP, SECRET } from '../../../kube/kinds.ts'
 import { secretData, type Secret } from '../../../kube/objects.ts'
-import type { Certificate } from '../../../routes/gateway-api/certificates.ts'
 import { digest, same } from '../../../support/hash.ts'
-import { nameFor } from '../nginx/blocks.ts'
-import { CERTIFICATES_DIRECTORY } from '../nginx/servers.ts'
 import { childName, type Family } from './family.ts'
 
+export const CERTIFICATES_DIRECTORY = '/etc/nginx/certificates'
 const CONFIG_DIRECTORY = '/etc/nginx/gateway'
 export const CONFIG_FILE = `${CONFIG_DIRECTORY}/nginx.conf`
 
@@ -49,14 +47,8 @@ export function configuration(family: Family, text: string): Mounted {
   }
 }
 
-export function certificateFiles(family: Family, certificates: Certificate[]): Mounted[] {
-  if (certificates.length === 0) return []
-  const files = Object.fromEntries(
-    certificates.flatMap(({ secret, cert, key }): [string, string][] => [
-      [`${nameFor(secret)}.crt`, cert],
-      [`${nameFor(secret)}.key`, key],
-    ]),
-  )
+export function certificateFiles(family: Family, files: Record<string, string>): Mounted[] {
+  if (Object.keys(files).length === 0) return []
   checkSize('The certificates', SECRET, files)
   const { name, resource } = immutable(family, SECRET, 'certificates', secretData(files))
   const volume = { name: 'certificates', secret: { secretName: name, defaultMode: 0o440 } }

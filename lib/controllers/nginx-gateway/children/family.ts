@@ -11,6 +11,7 @@ import type { Manifest, ResourceOptions } from '../../../kube/object-driver.ts'
 import type { GatewaySpec } from '../../../routes/gateway-api/gateway-schema.ts'
 import { sha256 } from '../../../support/hash.ts'
 import type { Settings } from '../settings.ts'
+import type { Port } from '../site.ts'
 
 export type Facts = Pick<View, 'kube' | 'records'>
 
@@ -29,6 +30,8 @@ export function childName(a: string, b: string): string {
   const room = LONGEST_NAME - `-${hash}-${b}`.length
   return room > 0 ? `${cut(a, room)}-${hash}-${b}` : `${cut(whole, LONGEST_NAME - 9)}-${hash}`
 }
+
+export const portName = ({ port, protocol }: Port): string => `port-${port}${protocol === 'UDP' ? '-udp' : ''}`
 
 /** What the objects of one Gateway have in common. */
 export class Family {

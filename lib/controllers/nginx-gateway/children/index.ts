@@ -1,17 +1,14 @@
 import { idOf, type Resource } from '../../../contract/index.ts'
 import { predecessor } from '../../../kube/handover.ts'
 import { SERVICE_ACCOUNT } from '../../../kube/kinds.ts'
-import type { Certificate } from '../../../routes/gateway-api/certificates.ts'
-import { ANY_HOST } from '../../../routes/gateway-api/hostnames.ts'
 import { unique } from '../../../support/collections.ts'
 import { digest } from '../../../support/hash.ts'
 import { imageRefusal } from '../guard.ts'
-import { nginxConfig } from '../nginx/config.ts'
-import type { Server } from '../nginx/servers.ts'
 import type { Parameters } from '../parameters.ts'
 import { workloadOf } from '../proxy-schema.ts'
 import { isOpenSource, type Settings } from '../settings.ts'
-import { certificateFiles, configuration } from './configuration.ts'
+import type { Site } from '../site.ts'
+import { CERTIFICATES_DIRECTORY, certificateFiles, configuration } from './configuration.ts'
 import { copies, licensing, pullSecrets, readSources, sourceNames } from './copies.ts'
 import type { Facts, Family } from './family.ts'
 import { imageOf, type PodParts } from './pod.ts'
@@ -23,8 +20,7 @@ import { holdsHostPorts, repositoriesIn, workload, workloadKind, workloadManifes
 export interface Blueprint {
   family: Family
   parameters: Parameters
-  servers: Server[]
-  certificates: Certificate[]
+  site: Site
   externalIPs: string[]
 }
 
@@ -67,7 +63,7 @@ function vettedManifest(
 
 /** Throws `TooLarge` or `InvalidParameters` when they cannot be made. */
 export async function childrenOf(view: Facts, blueprint: Blueprint, settings: Settings): Promise<Children> {
-  const { family, servers, certificates, externalIPs } = blueprint
+  const { family, site, externalIPs } = blueprint
   const { proxy } = blueprint.parameters
   const options = workloadOf(proxy)
   const sources = await readSources(view.kube, settings)
@@ -76,12 +72,12 @@ export async function childrenOf(view: Facts, blueprint: Blueprint, settings: Se
   const { repository, tag } = imageOf(proxy, settings)
   const plus = licensing(family, sources, isOpenSource(repository) ? undefined : settings.plus)
   const files = [
-    configuration(family, nginxConfig(servers, proxy, plus.directives)),
-    ...certificateFiles(family, certificates),
+    configuration(family, site.render({ directory: CERTIFICATES_DIRECTORY, main: plus.directives })),
+    ...certificateFiles(family, site.files),
   ]
   const parts: PodParts = {
     image: `${repository}:${tag}`,
-    ports: unique(servers.map(({ port }) => port)).sort((a, b) => a - b),
+    ports: site.ports,
     volumes: [...files.map(({ volume }) => volume), ...plus.volumes],
     mounts: [...files.map(({ mount }) => mount), ...plus.mounts],
     pullSecrets: pullSecrets(family, sources, settings),
@@ -91,7 +87,6 @@ export async function childrenOf(view: Facts, blueprint: Blueprint, settings: Se
   const account = family.child(SERVICE_ACCOUNT, { metadata: family.metadata(), automountServiceAccountToken: false })
   const needed = [account, ...files.map(({ resource }) => resource)]
   const { manifest, refusals } = vettedManifest(blueprint, parts, replicas, settings)
-  const hosts = unique(servers.map(({ hostname }) => hostname)).filter((host) => host !== ANY_HOST)
   const running = workload(family, proxy, view.records, {
     manifest,
     content: parts.content,
@@ -105,7 +100,7 @@ export async function childrenOf(view: Facts, blueprint: Blueprint, settings: Se
       // The workload does not need these: a copy must go with its source even if no pod can start without it.
       ...copies(family, sources),
       ...needed,
-      { ...service(family, proxy, parts.ports, externalIPs), hosts },
+      { ...service(family, proxy, parts.ports, externalIPs), hosts: site.hosts },
       running,
       ...former,
       ...(options.autoscaling?.enable ? [autoscaler(family, options.autoscaling)] : []),

@@ -2,8 +2,9 @@ import type { V1Volume, V1VolumeMount } from '@kubernetes/client-node'
 import { PID_FILE } from '../nginx/config.ts'
 import { readinessOf, workloadOf, type ProxySpec } from '../proxy-schema.ts'
 import type { Settings } from '../settings.ts'
+import type { Port } from '../site.ts'
 import { CONFIG_FILE } from './configuration.ts'
-import type { Family } from './family.ts'
+import { portName, type Family } from './family.ts'
 
 /** On the pod template: the hash of everything that nginx reads as it starts. */
 export const CONTENT_ANNOTATION = 'gatehouse.dev/content'
@@ -13,7 +14,7 @@ const DRAIN = `sleep 5; kill -s QUIT "$(cat ${PID_FILE})"; while [ -e ${PID_FILE
 
 export interface PodParts {
   image: string
-  ports: number[]
+  ports: Port[]
   volumes: V1Volume[]
   mounts: V1VolumeMount[]
   pullSecrets: string[]
@@ -33,10 +34,10 @@ function container(proxy: ProxySpec, { image, ports, mounts }: PodParts): object
     image,
     imagePullPolicy: options.image?.pullPolicy ?? 'IfNotPresent',
     command: [options.debug ? 'nginx-debug' : 'nginx', '-e', 'stderr', '-c', CONFIG_FILE, '-g', 'daemon off;'],
-    ports: ports.map((containerPort) => ({
-      name: `port-${containerPort}`,
+    ports: ports.map(({ port: containerPort, protocol }) => ({
+      name: portName({ port: containerPort, protocol }),
       containerPort,
-      protocol: 'TCP',
+      protocol,
       hostPort: options.hostPorts?.find((mapping) => mapping.containerPort === containerPort)?.port,
     })),
     readinessProbe: { httpGet: { path, port }, initialDelaySeconds, periodSeconds: 3 },

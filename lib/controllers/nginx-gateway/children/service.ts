@@ -3,7 +3,8 @@ import { SERVICE } from '../../../kube/kinds.ts'
 import type { Service } from '../../../kube/objects.ts'
 import { unique } from '../../../support/collections.ts'
 import { readinessOf, type ProxySpec } from '../proxy-schema.ts'
-import type { Family } from './family.ts'
+import type { Port } from '../site.ts'
+import { portName, type Family } from './family.ts'
 import { patched } from './patches.ts'
 
 export type GatewayAddress = { type: 'IPAddress' | 'Hostname'; value: string }
@@ -29,7 +30,7 @@ function addressesOf(live: KubeObject): Outputs {
   return { addresses: addresses.filter(({ value }) => value && value !== 'None').slice(0, MOST_ADDRESSES) }
 }
 
-export function service(family: Family, proxy: ProxySpec, listenerPorts: number[], externalIPs: string[]): Resource {
+export function service(family: Family, proxy: ProxySpec, listenerPorts: Port[], externalIPs: string[]): Resource {
   const {
     type = 'LoadBalancer',
     externalTrafficPolicy = 'Local',
@@ -39,12 +40,12 @@ export function service(family: Family, proxy: ProxySpec, listenerPorts: number[
   } = proxy.kubernetes?.service ?? {}
   const readiness = readinessOf(proxy)
   const ports = [
-    ...listenerPorts.map((port) => ({ name: `port-${port}`, port })),
-    ...(readiness.expose ? [{ name: 'health', port: readiness.port }] : []),
-  ].map(({ name, port }) => {
+    ...listenerPorts.map((port) => ({ ...port, name: portName(port) })),
+    ...(readiness.expose ? [{ name: 'health', port: readiness.port, protocol: 'TCP' }] : []),
+  ].map(({ name, port, protocol }) => {
     const nodePort =
       type === 'ClusterIP' ? undefined : nodePorts?.find(({ listenerPort }) => listenerPort === port)?.port
-    return { name, port, targetPort: port, protocol: 'TCP', nodePort }
+    return { name, port, targetPort: port, protocol, nodePort }
   })
   const spec = {
     type,

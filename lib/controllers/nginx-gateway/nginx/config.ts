@@ -44,8 +44,15 @@ function readiness(proxy: ProxySpec): string[] {
   ])
 }
 
-/** The whole of nginx.conf. `main` adds to its top level. */
-export function nginxConfig(servers: Server[], proxy: ProxySpec, main: string[] = []): string {
+/** What the pod adds to nginx.conf. */
+export interface Frame {
+  /** Holds the site's files. */
+  directory: string
+  main?: string[]
+  http?: string[]
+}
+
+export function nginxConfig(servers: Server[], proxy: ProxySpec, { directory, main = [], http = [] }: Frame): string {
   const { workerConnections = 1024, logging, disableHTTP2, serverTokens = 'off' } = proxy
   const lines = [
     'worker_processes auto;',
@@ -60,7 +67,8 @@ export function nginxConfig(servers: Server[], proxy: ProxySpec, main: string[] 
       ...FIXED,
       ...clientAddress(proxy),
       ...readiness(proxy),
-      ...serverBlocks(servers, proxy),
+      ...http,
+      ...serverBlocks(servers, proxy, directory),
     ]),
   ]
   return `${lines.join('\n')}\n`

@@ -7,8 +7,6 @@ import { dispatch, hostKey, type Attached } from './dispatch.ts'
 import { STATUSES } from './rules.ts'
 import { LISTENER_PORT, portSuffix } from './urls.ts'
 
-export const CERTIFICATES_DIRECTORY = '/etc/nginx/certificates'
-
 /** A listener. No two on a port have the same hostname, or differ in `tls`. */
 export interface Server {
   port: number
@@ -24,7 +22,7 @@ export function listen(port: number, { ipFamily = 'dual' }: ProxySpec, options: 
   return sockets.map((socket) => `listen ${[socket, ...options].join(' ')};`)
 }
 
-function identity({ port, hostname, tls, certificates }: Server, proxy: ProxySpec): string[] {
+function identity({ port, hostname, tls, certificates }: Server, proxy: ProxySpec, directory: string): string[] {
   const options = [
     ...(tls ? ['ssl'] : []),
     ...(hostname === ANY_HOST ? ['default_server'] : []),
@@ -35,8 +33,8 @@ function identity({ port, hostname, tls, certificates }: Server, proxy: ProxySpe
     ...(hostname === ANY_HOST ? [] : [`server_name ${hostname};`]),
     ...(tls && certificates.length === 0 ? ['ssl_reject_handshake on;'] : []),
     ...certificates.flatMap((name) => [
-      `ssl_certificate ${CERTIFICATES_DIRECTORY}/${name}.crt;`,
-      `ssl_certificate_key ${CERTIFICATES_DIRECTORY}/${name}.key;`,
+      `ssl_certificate ${directory}/${name}.crt;`,
+      `ssl_certificate_key ${directory}/${name}.key;`,
     ]),
   ]
 }
@@ -56,7 +54,7 @@ function routing({ port, tls, routes }: Server, variable: string): string[] {
   ]
 }
 
-function onPort(port: number, servers: Server[], proxy: ProxySpec): string[] {
+function onPort(port: number, servers: Server[], proxy: ProxySpec, directory: string): string[] {
   const tls = servers.some((server) => server.tls)
   const checksName = tls && !proxy.disableSNIHostValidation
   const shakenWith = `$handshake_${port}`
@@ -66,23 +64,23 @@ function onPort(port: number, servers: Server[], proxy: ProxySpec): string[] {
     ...(checksName ? block(`map $ssl_server_name ${shakenWith}`, handshakes) : []),
     ...(servers.some(({ hostname }) => hostname === ANY_HOST)
       ? []
-      : block('server', [...identity(otherHosts, proxy), 'return 404;'])),
+      : block('server', [...identity(otherHosts, proxy, directory), 'return 404;'])),
     ...servers.flatMap((server, i) => {
       const variable = `$route_${port}_${i}`
       // A connection made with one listener's certificate is not for another's routes.
       const misdirected = checksName ? [`if (${shakenWith} !~ "^(${i}|any)$") { return 421; }`] : []
       return [
         ...dispatch(variable, server.routes),
-        ...block('server', [...identity(server, proxy), ...misdirected, ...routing(server, variable)]),
+        ...block('server', [...identity(server, proxy, directory), ...misdirected, ...routing(server, variable)]),
       ]
     }),
   ]
 }
 
-export function serverBlocks(servers: Server[], proxy: ProxySpec): string[] {
+export function serverBlocks(servers: Server[], proxy: ProxySpec, directory: string): string[] {
   const shared = new Blocks()
   for (const { choices } of servers.flatMap(({ routes }) => routes))
     for (const choice of choices) shared.add(...choice.shared)
   const byPort = groupBy(servers, ({ port }) => port)
-  return [...shared.all().flat(), ...[...byPort].flatMap(([port, sharing]) => onPort(port, sharing, proxy))]
+  return [...shared.all().flat(), ...[...byPort].flatMap(([port, sharing]) => onPort(port, sharing, proxy, directory))]
 }
