@@ -99,7 +99,10 @@ function reattached(view: View, object: NginxIngressController): View {
     kind === CONFIG_MAP && placeOf({ namespace, name }) === placeOf(object.metadata)
       ? Promise.resolve(undefined)
       : kube.get(kind, namespace, name)
-  return { ...view, kube: { get, list: kube.list.bind(kube), serves: kube.serves.bind(kube) } }
+  return {
+    ...view,
+    kube: { get, list: kube.list.bind(kube), serves: kube.serves.bind(kube), may: kube.may.bind(kube) },
+  }
 }
 
 function leftovers(
