@@ -1,9 +1,10 @@
 import type { V1Container, V1PodSpec } from '@kubernetes/client-node'
 import { messageOf, type Kind } from '../../lib/contract/index.ts'
-import { CONFIG_MAP, DAEMON_SET, DEPLOYMENT, SECRET } from '../../lib/kube/kinds.ts'
-import type { Deployment, Secret, Workload } from '../../lib/kube/objects.ts'
+import { DAEMON_SET, DEPLOYMENT } from '../../lib/kube/kinds.ts'
+import type { Deployment, Workload } from '../../lib/kube/objects.ts'
 import { digest } from '../../lib/support/hash.ts'
 import type { Kubectl } from './kubectl.ts'
+import { mountedFiles } from './volumes.ts'
 
 /** One version of a workload's pod. */
 export interface Pod {
@@ -25,12 +26,6 @@ export interface Runner {
 interface Running {
   template: string
   stop?: () => Promise<void>
-}
-
-interface Source {
-  name?: string
-  secretName?: string
-  items?: { key: string; path: string }[]
 }
 
 /**
@@ -91,7 +86,7 @@ export class Kubelet {
   async #replace(workload: Workload, template: string, where: string): Promise<boolean> {
     const { uid, namespace = '' } = workload.metadata
     const spec = workload.spec?.template.spec ?? { containers: [] }
-    const pod: Pod = { workload, spec, files: (container) => this.#files(namespace, spec, container) }
+    const pod: Pod = { workload, spec, files: (container) => mountedFiles(this.kubectl, namespace, spec, container) }
     const runner = this.runners.find((candidate) => candidate.runs(pod))
     try {
       if (runner?.exclusive) await this.#stop(uid)
@@ -110,40 +105,5 @@ export class Kubelet {
     const running = this.#running.get(uid)
     this.#running.delete(uid)
     await running?.stop?.()
-  }
-
-  async #files(
-    namespace: string,
-    { volumes = [] }: V1PodSpec,
-    { volumeMounts = [] }: V1Container,
-  ): Promise<Map<string, string>> {
-    const files = new Map<string, string>()
-    for (const { name, mountPath, subPath } of volumeMounts) {
-      const volume = volumes.find((candidate) => candidate.name === name)
-      for (const { configMap, secret } of volume?.projected?.sources ?? (volume ? [volume] : [])) {
-        const source = secret ?? configMap
-        for (const [path, content] of source
-          ? await this.#contents(secret ? SECRET : CONFIG_MAP, namespace, source)
-          : []) {
-          if (!subPath || subPath === path) files.set(subPath ? mountPath : `${mountPath}/${path}`, content)
-        }
-      }
-    }
-    return files
-  }
-
-  async #contents(
-    kind: Kind,
-    namespace: string,
-    { name, secretName = name, items }: Source,
-  ): Promise<[string, string][]> {
-    const object = await this.kubectl.get<Secret>(kind, `${namespace}/${secretName ?? ''}`)
-    if (!object) throw new Error(`The ${kind.kind} ${secretName ?? ''} cannot be mounted: it does not exist`)
-    const data = object.data ?? {}
-    const chosen = items ?? Object.keys(data).map((key) => ({ key, path: key }))
-    return chosen.map(({ key, path }) => [
-      path,
-      Buffer.from(data[key] ?? '', kind === SECRET ? 'base64' : 'utf8').toString(),
-    ])
   }
 }

@@ -13,7 +13,7 @@ export const messageOf = ({ conditions }, type) => conditions.find((condition) =
 
 /** A world with the Services `web` and `api`. Without `nginx`, pods are only marked available. */
 export async function gatewayWorld(t, { settings = {}, nginx = true, services = ['web', 'api'], ...options } = {}) {
-  const runner = new GatewayRunner((await sharedCluster()).kubectl)
+  const runner = new GatewayRunner((await sharedCluster()).plane)
   t.teardown(() => runner.close())
   const world = await startWorld(t, {
     sections: { nginxGateway: settings },

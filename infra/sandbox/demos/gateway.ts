@@ -7,10 +7,11 @@ import type { StartDemo } from './demo.ts'
 
 const EXAMPLE = 'cafe/cafe'
 
-export const gatewayDemo: StartDemo = async ({ kubectl }) => {
+export const gatewayDemo: StartDemo = async (plane) => {
+  const { kubectl } = plane
   // It may have to be installed, which is better done now than while a pod starts.
   await nginxProgram()
-  const runner = new GatewayRunner(kubectl)
+  const runner = new GatewayRunner(plane)
 
   function describe({ metadata, spec, status }: Gateway): string[] {
     const key = placeOf(metadata)

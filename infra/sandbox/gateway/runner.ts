@@ -1,13 +1,11 @@
 import { once } from 'node:events'
 import { connect, createServer, type AddressInfo, type Server, type Socket } from 'node:net'
 import { placeOf } from '../../../lib/contract/index.ts'
-import { CONFIG_FILE } from '../../../lib/controllers/nginx-gateway/children/configuration.ts'
 import { SERVICE } from '../../../lib/kube/kinds.ts'
 import type { Service } from '../../../lib/kube/objects.ts'
-import type { Kubectl } from '../kubectl.ts'
 import type { Pod, Runner } from '../kubelet.ts'
-import { startNginx, type Nginx } from '../nginx.ts'
 import { backendAt, EchoBackends } from './echo.ts'
+import { isGatewayPod, startGatewayPod, type GatewayPod, type Plane } from './pod.ts'
 
 const BALANCER = '127.0.0.1'
 
@@ -20,26 +18,27 @@ export class GatewayRunner implements Runner {
   /** Whether LoadBalancer Services get an address. */
   assignsAddresses = true
   /** By the Gateway's `namespace/name`. */
-  readonly #newest = new Map<string, Nginx>()
-  readonly #pods = new Set<Nginx>()
+  readonly #newest = new Map<string, GatewayPod>()
+  readonly #pods = new Set<GatewayPod>()
   readonly #doors = new Map<string, Server>()
 
-  constructor(private readonly kubectl: Kubectl) {
-    this.backends = new EchoBackends(kubectl)
+  constructor(private readonly plane: Plane) {
+    this.backends = new EchoBackends(plane.kubectl)
   }
 
   runs({ spec }: Pod): boolean {
-    return spec.containers.some(({ command }) => command?.includes(CONFIG_FILE))
+    return isGatewayPod(spec)
   }
 
   async start(pod: Pod): Promise<() => Promise<void>> {
-    const { namespace, ownerReferences: [owner] = [] } = pod.workload.metadata
-    const container = pod.spec.containers.find(({ command }) => command?.includes(CONFIG_FILE))
-    if (!container || !owner) throw new Error("This is not a Gateway's pod")
+    const { namespace = '', name, ownerReferences: [owner] = [] } = pod.workload.metadata
+    if (!owner) throw new Error("This is not a Gateway's pod")
     const gateway = placeOf({ namespace, name: owner.name })
-    const files = await pod.files(container)
-    await this.backends.serve(files.get(CONFIG_FILE) ?? '')
-    const nginx = await startNginx({ files, config: CONFIG_FILE, locate: backendAt })
+    const nginx = await startGatewayPod({
+      ...{ plane: this.plane, namespace, name, spec: pod.spec },
+      locate: backendAt,
+      beforeLoad: (config) => this.backends.serve(config),
+    })
     this.#pods.add(nginx)
     this.#newest.set(gateway, nginx)
     for (const port of nginx.ports.keys()) await this.#open(gateway, port)
@@ -76,7 +75,7 @@ export class GatewayRunner implements Runner {
     await once(door.listen(0, BALANCER), 'listening')
   }
 
-  #forward(client: Socket, nginx: Nginx | undefined, port: number): void {
+  #forward(client: Socket, nginx: GatewayPod | undefined, port: number): void {
     const target = nginx?.ports.get(port)
     if (!nginx || !target) return void client.destroy()
     const pod = connect(target, nginx.address)
@@ -86,10 +85,10 @@ export class GatewayRunner implements Runner {
   }
 
   async #assignAddress(namespace: string | undefined, gatewayUid: string): Promise<void> {
-    for (const { metadata, spec, status } of await this.kubectl.list<Service>(SERVICE, namespace)) {
+    for (const { metadata, spec, status } of await this.plane.kubectl.list<Service>(SERVICE, namespace)) {
       const waiting = spec?.type === 'LoadBalancer' && !status?.loadBalancer?.ingress
       if (!waiting || metadata.ownerReferences?.[0]?.uid !== gatewayUid) continue
-      await this.kubectl.patch(
+      await this.plane.kubectl.patch(
         SERVICE,
         placeOf(metadata),
         { status: { loadBalancer: { ingress: [{ ip: BALANCER }] } } },
