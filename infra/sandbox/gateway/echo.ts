@@ -1,11 +1,17 @@
 import type { V1EndpointSlice } from '@kubernetes/client-node'
-import { once } from 'node:events'
-import { createServer, type Server } from 'node:http'
+import type { Server } from 'node:net'
 import { isLoopback } from '../../../lib/support/loopback.ts'
 import { ENDPOINT_SLICE, SERVICE } from '../../../lib/kube/kinds.ts'
 import type { Service, Stored } from '../../../lib/kube/objects.ts'
 import type { Kubectl } from '../kubectl.ts'
 import { onLoopback } from '../relocation.ts'
+import { startEcho } from './echo/http.ts'
+import { closeServer } from './echo/server.ts'
+
+export { GRPC_ECHO_SERVICE, startGrpcEcho } from './echo/grpc.ts'
+export { startTcpEcho, TCP_GREETING } from './echo/tcp.ts'
+export { startUdpEcho } from './echo/udp.ts'
+export { closeServer, startEcho }
 
 /** Only root may listen on a port below 1024, so a backend on such a port is moved up. */
 const UNPRIVILEGED = 20_000
@@ -13,32 +19,6 @@ const UNPRIVILEGED = 20_000
 /** Where the stand-in for a Service's or a pod's address listens. */
 export const backendAt = (host: string, port: number): string =>
   `${onLoopback(host)}:${port < 1024 ? port + UNPRIVILEGED : port}`
-
-export const closeServer = (server: Server): void => {
-  server.close().closeAllConnections()
-}
-
-/**
- * Answers with a description of the request, once all of its body has come. Each `name: value` in the request header
- * `X-Echo-Set-Header` becomes a response header.
- */
-export async function startEcho(socket: string, service: string): Promise<Server> {
-  const server = createServer({ maxHeaderSize: 1 << 20 }, (request, response) => {
-    const { method, url: path, headers, headersDistinct } = request
-    let bytes = 0
-    request.on('data', (chunk: Buffer) => (bytes += chunk.length))
-    request.on('end', () => {
-      const asked = headersDistinct['x-echo-set-header']?.flatMap((value) => value.split(',')) ?? []
-      for (const [, name = '', value = ''] of asked.map((header) => /([\w-]+):\s*(.*)/.exec(header) ?? []))
-        if (name) response.appendHeader(name, value)
-      response.setHeader('content-type', 'application/json')
-      response.end(`${JSON.stringify({ service, method, path, headers, bytes }, null, 2)}\n`)
-    })
-  })
-  const [host, port] = socket.split(':')
-  await once(server.listen(Number(port), host), 'listening')
-  return server
-}
 
 /** Stands in for every application: an echo server on each Service's cluster IP, and on each endpoint in 10/8. */
 export class EchoBackends {
