@@ -30,7 +30,7 @@ async function isGranted(kubectl: Kubectl, user: string, rule: AccessRule, names
 export async function install(kubectl: Kubectl, modules: ControllerModule[], namespace: string): Promise<string> {
   await kubectl.apply(...(installManifests(modules, namespace) as Applied[]))
   const user = `system:serviceaccount:${namespace}:${ACCOUNT}`
-  const { cluster, byNamespace } = rightsFor(modules, namespace)
+  const { cluster, byNamespace } = rightsFor(modules, namespace, { optional: true })
   for (const [scope, rules] of [[undefined, cluster] as const, ...byNamespace]) {
     await inParallel(rules, (rule) => until('the roles to take effect', () => isGranted(kubectl, user, rule, scope)))
   }

@@ -3,6 +3,7 @@ import { messageOf, type Kind } from '../../lib/contract/index.ts'
 import { DAEMON_SET, DEPLOYMENT } from '../../lib/kube/kinds.ts'
 import type { Deployment, Workload } from '../../lib/kube/objects.ts'
 import { digest } from '../../lib/support/hash.ts'
+import { ReportingStandIn } from './gateway/stand-in.ts'
 import type { Kubectl } from './kubectl.ts'
 import { mountedFiles } from './volumes.ts'
 
@@ -21,6 +22,8 @@ export interface Runner {
   exclusive?: boolean
   /** Returns how to stop it. Rejecting means that the pod crashed: it stays unavailable, and is started again later. */
   start(pod: Pod): Promise<() => Promise<void>>
+  /** Waits for what its pods do by themselves, and returns whether they have written anything since the last call. */
+  catchUp?(): Promise<boolean>
 }
 
 interface Running {
@@ -35,12 +38,15 @@ interface Running {
 export class Kubelet {
   /** Why a workload's newest pod does not start, by `namespace/name`. */
   readonly crashes = new Map<string, string>()
+  readonly #runners: Runner[]
   readonly #running = new Map<string, Running>()
 
   constructor(
     private readonly kubectl: Kubectl,
-    private readonly runners: Runner[] = [],
-  ) {}
+    runners: Runner[] = [],
+  ) {
+    this.#runners = [...runners, new ReportingStandIn(kubectl)]
+  }
 
   /** Brings every workload up to date, and returns whether that wrote anything. */
   async sync(): Promise<boolean> {
@@ -53,6 +59,7 @@ export class Kubelet {
       }
     }
     for (const uid of gone) await this.#stop(uid)
+    for (const runner of this.#runners) wrote = !!(await runner.catchUp?.()) || wrote
     return wrote
   }
 
@@ -87,7 +94,7 @@ export class Kubelet {
     const { uid, namespace = '' } = workload.metadata
     const spec = workload.spec?.template.spec ?? { containers: [] }
     const pod: Pod = { workload, spec, files: (container) => mountedFiles(this.kubectl, namespace, spec, container) }
-    const runner = this.runners.find((candidate) => candidate.runs(pod))
+    const runner = this.#runners.find((candidate) => candidate.runs(pod))
     try {
       if (runner?.exclusive) await this.#stop(uid)
       const stop = await runner?.start(pod)

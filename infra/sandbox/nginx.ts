@@ -28,10 +28,18 @@ export interface Nginx {
   stop(): Promise<void>
 }
 
+/** Started by root, its workers would become a user who may not enter the directory. */
+export const AS_THIS_USER = process.getuid?.() === 0 ? 'user root;' : ''
+
+export function loopbackAddress(address = `127.97.${randomInt(256)}.${randomInt(1, 255)}`): string {
+  if (!isLoopback(address)) throw new Error(`${address} is not a loopback address`)
+  return address
+}
+
 /** Runs a container's configuration with real nginx. Rejects, with nginx's own words, if it does not load. */
 export async function startNginx(options: NginxOptions): Promise<Nginx> {
-  const { files, config, address = `127.97.${randomInt(256)}.${randomInt(1, 255)}` } = options
-  if (!isLoopback(address)) throw new Error(`${address} is not a loopback address`)
+  const { files, config } = options
+  const address = loopbackAddress(options.address)
   const { program, modules } = await nginxProgram()
   const root = await mkdtemp(join(tmpdir(), 'gatehouse-nginx-'))
   const [log, pidFile] = [join(root, 'nginx.log'), join(root, 'nginx.pid')]
@@ -50,8 +58,7 @@ export async function startNginx(options: NginxOptions): Promise<Nginx> {
       const text = path === config || path.endsWith('.conf') ? await relocation.of(content) : content
       await writeFile(join(root, path), path === config ? text.replace(/^\s*(pid|daemon)\s[^;]*;/gm, '') : text)
     }
-    // Started by root, its workers would become a user who may not enter the directory.
-    const globals = `${modules} daemon off; pid ${quote(pidFile)}; ${process.getuid?.() === 0 ? 'user root;' : ''}`
+    const globals = `${modules} daemon off; pid ${quote(pidFile)}; ${AS_THIS_USER}`
     const args = ['-p', root, '-e', 'stderr', '-c', join(root, config), '-g', globals]
     child = startChild(program, args, log, { stopWith: 'TERM' })
     // It writes this file once it listens.

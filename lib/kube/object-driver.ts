@@ -26,6 +26,7 @@ import {
 import { eachAlone } from '../support/batches.ts'
 import { digest } from '../support/hash.ts'
 import { SECOND } from '../support/time.ts'
+import { allow } from './access.ts'
 import { hasCause } from './api.ts'
 import { portsPatch } from './lists.ts'
 import { project } from './projection.ts'
@@ -42,6 +43,9 @@ export const objectType = clusterType(OBJECT, 'workload', (resourceName) => {
 
 /** The owner tag of an object. Its value is the key that keeps it. */
 export const KEY_ANNOTATION = 'gatehouse.dev/key'
+
+/** The notes of an object that we may lose the rights to. It is then left to its owner's garbage collection. */
+export const UNDER_OPTIONAL_RIGHTS = { optional: true }
 
 export interface Manifest {
   metadata: Metadata
@@ -60,6 +64,8 @@ export interface ObjectOptions {
   createOnly?: boolean
   /** Whether the live object has to be deleted and made again, because an immutable field differs. */
   replace?: (live: KubeObject) => boolean
+  /** A merge patch that removes what others have left in it. Unless it is urgent, it waits for the next update. */
+  prune?: (live: KubeObject) => { patch: object; urgent: boolean } | undefined
 }
 
 interface ObjectSpec extends ObjectOptions {
@@ -132,6 +138,8 @@ async function observe(
   context: Context,
 ): Promise<Observation<ObjectOutputs, KubeObject>> {
   const at = addressFrom(name)
+  const mayBeOutOfReach = !spec && record?.notes?.optional
+  if (mayBeOutOfReach && !(await context.kube.may([allow(['delete'], at.kind)], at.namespace))) return ABSENT
   const live = await context.kube.get(at.kind, at.namespace, at.name)
   if (!live) return ABSENT
   if (isTerminating(live)) return spec ? requeueAfter(5 * SECOND, stillTerminating(live)) : ABSENT
@@ -151,8 +159,9 @@ async function observe(
   }
   if (!spec) return { ownership: 'ours', matches: false, outputs: record?.outputs ?? {}, live }
   const applied = record?.outputs.applied
-  const matches = !changed && applied === fingerprint(live, spec, context)
-  const detail = changed ? undefined : 'it was edited'
+  const isCluttered = !!spec.prune?.(live)?.urgent
+  const matches = !changed && !isCluttered && applied === fingerprint(live, spec, context)
+  const detail = changed ? undefined : isCluttered ? 'it holds what is no longer needed' : 'it was edited'
   return { ...describe(live, spec, applied), ownership, matches, detail, live }
 }
 
@@ -163,6 +172,8 @@ async function update(at: Address, spec: ObjectSpec, live: KubeObject, context: 
     return kube.apply(at, tagged(spec, context))
   }
   if (spec.inherit && !live.metadata.annotations?.[KEY_ANNOTATION]) await kube.inherit(at)
+  const pruning = spec.prune?.(live)
+  if (pruning) await kube.patch(at, { ...pruning.patch, metadata: { uid: live.metadata.uid } })
   const manifest = tagged(spec, context, live.metadata.uid)
   try {
     return await kube.apply(at, manifest, { force: true })

@@ -4,7 +4,7 @@ import { groupBy, memoised } from '../support/collections.ts'
 import { canonical } from '../support/hash.ts'
 import { isGranted, rightsIn } from './access.ts'
 import { groupPath, isNotFound, NOT_SERVED, pathOf, tidy, type KubeApi } from './api.ts'
-import { SECRET } from './kinds.ts'
+import { POD, SECRET } from './kinds.ts'
 
 /** After this many separate reads of a kind, the rest are answered from one list. */
 const MOST_READS = 8
@@ -28,6 +28,9 @@ export const hasLabels = (object: KubeObject, labels: ListOptions['labels'] = {}
 const kindName = ({ group, version, resource }: Kind): string => `${group}/${version}/${resource}`
 
 const isSecret = (kind: Kind): boolean => kind.resource === SECRET.resource && kind.group === ''
+
+/** A cluster's pods are too many and too large to list for the sake of a few. */
+const isPod = (kind: Kind): boolean => kind.resource === POD.resource && kind.group === ''
 
 /** Names come from users' fields. One that no object can have must not reach a URL. */
 const isPossibleName = (name: string): boolean => /^[^/%#*]{1,253}$/.test(name) && name !== '.' && name !== '..'
@@ -90,7 +93,7 @@ export class Snapshot {
     // Lets the reads that were started together be counted together.
     await Promise.resolve()
     const made = asked.listings.get(EVERYWHERE) ?? asked.listings.get(namespace)
-    if (!made && asked.count <= MOST_READS) return undefined
+    if (!made && (asked.count <= MOST_READS || isPod(kind))) return undefined
     try {
       return await (made ?? this.#listing(kind, asked.namespaces.size > 1 ? EVERYWHERE : namespace))
     } catch (error) {

@@ -1,8 +1,9 @@
 import { pathOf } from '../../lib/kube/api.ts'
-import { CONFIG_MAP, DAEMON_SET, DEPLOYMENT, SERVICE } from '../../lib/kube/kinds.ts'
+import { DAEMON_SET, DEPLOYMENT, SERVICE } from '../../lib/kube/kinds.ts'
 import { GATEWAY } from '../../lib/routes/gateway-api/kinds.ts'
 import { gateway, gatewayClass, nginxProxy, proxyRef } from './manifests.js'
-import { gatewayWorld, summary } from './setup.js'
+import { mountedConfig } from './mounted.js'
+import { gatewayWorld, ROLLOUT, summary } from './setup.js'
 import t from '../support/tap.js'
 
 const NAME = 'edge-nginx'
@@ -28,7 +29,7 @@ t.test('a patch that adds to the list of an earlier patch adds once', async (t) 
 })
 
 t.test('a DaemonSet stays Programmed while it reaches a new node, but not while old pods are left', async (t) => {
-  const { world, status } = await quietWorld(t)
+  const { world, status } = await quietWorld(t, ROLLOUT)
   await world.apply(...ofClass({ daemonSet: {}, service: { type: 'ClusterIP' } }), gateway())
   world.kubelet = undefined
   const programmed = async (counts) => {
@@ -60,7 +61,7 @@ t.test('an orphaning delete leaves the children, before and after their referenc
 })
 
 t.test("a renumbered port is put back, and others' list entries stay", async (t) => {
-  const { world, isSilent } = await quietWorld(t)
+  const { world, isSilent } = await quietWorld(t, ROLLOUT)
   await world.apply(gateway())
   const [port] = (await world.get(SERVICE, NAME)).spec.ports
   const ports = [
@@ -91,7 +92,6 @@ t.test('an open-source image gets no mgmt block', async (t) => {
     ['registry.example.com/our-plus', true],
   ]) {
     await world.apply(...ofClass({ deployment: { container: { image: { repository } } } }), gateway())
-    const [{ configMap }] = (await world.get(DEPLOYMENT, NAME)).spec.template.spec.volumes
-    t.equal((await world.get(CONFIG_MAP, configMap.name)).data['nginx.conf'].includes('mgmt {'), licensed, repository)
+    t.equal((await mountedConfig(world)).includes('mgmt {'), licensed, repository)
   }
 })

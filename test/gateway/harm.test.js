@@ -30,7 +30,7 @@ t.test('a Gateway that an edit of the class or the controller name leaves out se
   await world.apply(gatewayClass({ controllerName: CONTROLLER }))
   await world.resync()
   t.strictSame(await state(), before, 'controllerName')
-  t.equal((await planned(world)).filter((line) => line.endsWith('(held)')).length, 5)
+  t.equal((await planned(world)).filter((line) => line.endsWith('(held)')).length, 8)
   await configure(world, {})
   t.strictSame([await state(), await planned(world)], [before, []], 'undoing the edit lifts the hold')
 

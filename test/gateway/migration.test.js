@@ -77,7 +77,7 @@ t.test("NGINX Gateway Fabric's objects are taken over in place, and its leftover
     metadata: { annotations: { 'metallb.io/pool': 'a' } },
     spec: { clusterIP: before[0].spec.clusterIP, ports: before[0].spec.ports },
   })
-  t.notMatch(JSON.stringify(deployment.spec), /agent|initContainers|fabric/)
+  t.notMatch(JSON.stringify(deployment.spec), /agent-config|\/agent|initContainers|fabric/)
   t.strictSame(
     [(await names(CONFIG_MAP)).length, (await ask('/')).answer, summary(await status()).Programmed],
     [1, 'web', 'True/Programmed'],

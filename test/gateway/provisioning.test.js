@@ -4,6 +4,8 @@ import {
   CONFIG_MAP,
   DAEMON_SET,
   DEPLOYMENT,
+  ROLE,
+  ROLE_BINDING,
   SECRET,
   SERVICE,
   SERVICE_ACCOUNT,
@@ -15,6 +17,7 @@ import { sha256 } from '../../lib/support/hash.ts'
 import { namespace, secret, service } from '../support/manifests.js'
 import t, { containing } from '../support/tap.js'
 import { gateway, gatewayClass, HTTP, nginxProxy, proxyRef } from './manifests.js'
+import { mountedConfig } from './mounted.js'
 import { gatewayWorld, messageOf, summary } from './setup.js'
 
 const HONOURED = 'gatehouse.dev/FieldsHonoured'
@@ -32,7 +35,7 @@ const podOf = async (world, kind = DEPLOYMENT) => (await world.get(kind, 'edge-n
 
 async function children({ world }) {
   const lists = await Promise.all(
-    [SERVICE_ACCOUNT, CONFIG_MAP, SECRET, SERVICE, DEPLOYMENT, DAEMON_SET, AUTOSCALER].map((kind) =>
+    [SERVICE_ACCOUNT, CONFIG_MAP, SECRET, SERVICE, DEPLOYMENT, DAEMON_SET, AUTOSCALER, ROLE, ROLE_BINDING].map((kind) =>
       world.kubectl.list(kind),
     ),
   )
@@ -49,9 +52,17 @@ t.test("a Gateway's objects have the known names, labels and owner, and go with 
   const made = await children(context)
   t.strictSame(
     made.map(({ kind, metadata }) => `${kind} ${metadata.name.replace(/-\w{10}$/, '')}`),
-    ['ServiceAccount edge-nginx', 'ConfigMap edge-nginx-config', 'Service edge-nginx', 'Deployment edge-nginx'],
+    [
+      'ServiceAccount edge-nginx',
+      'ConfigMap edge-nginx-reports',
+      'Secret edge-nginx-config',
+      'Service edge-nginx',
+      'Deployment edge-nginx',
+      'Role edge-nginx-reload',
+      'RoleBinding edge-nginx-reload',
+    ],
   )
-  const [account, , { spec: exposed }, { spec }] = made
+  const [account, , , { spec: exposed }, { spec }] = made
   for (const { metadata } of [...made, spec.template])
     t.fits(metadata, { labels: { ...SELECTOR, team: 'a' }, annotations: { note: 'b' } })
   for (const { metadata } of made) t.fits(metadata.ownerReferences, [{ uid: edge.metadata.uid, controller: true }])
@@ -67,13 +78,12 @@ t.test("a Gateway's objects have the known names, labels and owner, and go with 
       ['port-8080', 8080],
     ],
   )
-  t.fits(spec.template.spec.containers, [
-    {
-      name: 'nginx',
-      image: 'nginxinc/nginx-unprivileged:1.30.4',
-      securityContext: { runAsUser: 101, readOnlyRootFilesystem: true },
-    },
-  ])
+  const image = 'nginxinc/nginx-unprivileged:1.30.4'
+  const securityContext = { runAsUser: 101, readOnlyRootFilesystem: true }
+  t.fits(
+    spec.template.spec.containers,
+    ['nginx', 'follower'].map((name) => ({ name, image, securityContext })),
+  )
 
   t.equal(summary(await status()).Programmed, 'False/AddressNotAssigned')
   await world.patch(
@@ -185,7 +195,10 @@ t.test("the Gateway's NginxProxy is merged over the class's, and what is not hon
   t.fits(await podOf(world), {
     nodeSelector: { a: '1', b: '2' },
     tolerations,
-    containers: [{ image: 'registry.example.com/nginx:2', readinessProbe: { httpGet: { port: 9000 } } }],
+    containers: [
+      { image: 'registry.example.com/nginx:2', readinessProbe: { httpGet: { port: 9000 } } },
+      { image: 'registry.example.com/nginx:2' },
+    ],
   })
   t.fits(
     messageOf(await status(), HONOURED),
@@ -275,7 +288,8 @@ t.test('registry and Plus Secrets are copied, mounted, and follow their source b
   )
   const copiesOf = (name, sources) => sources.map((source) => `${name}-nginx-${source}`)
   const everyCopy = (...sources) => [...copiesOf('edge', sources), ...copiesOf('stock', sources)]
-  t.strictSame(await names(SECRET), everyCopy('ca', 'license', 'nplus-license', 'registry'))
+  const copied = async () => (await names(SECRET)).filter((name) => !name.includes('-config-'))
+  t.strictSame(await copied(), everyCopy('ca', 'license', 'nplus-license', 'registry'))
   const mounts = ({ containers }) =>
     containers[0].volumeMounts.filter(({ subPath }) => subPath).map(({ mountPath }) => mountPath)
   const before = (await world.get(DEPLOYMENT, 'edge-nginx')).spec.template
@@ -284,17 +298,14 @@ t.test('registry and Plus Secrets are copied, mounted, and follow their source b
     copiesOf('edge', ['license', 'registry']),
   )
   t.strictSame(mounts(before.spec), ['/etc/nginx/license.jwt', '/etc/nginx/certs-bootstrap/ca.crt'])
-  t.match(
-    (await world.get(CONFIG_MAP, before.spec.volumes[0].configMap.name)).data['nginx.conf'],
-    /mgmt \{\s+license_token/,
-  )
+  t.match(await mountedConfig(world), /mgmt \{\s+license_token/)
   t.strictSame(mounts((await world.get(DEPLOYMENT, 'stock-nginx')).spec.template.spec), [])
 
   await world.apply(license('second'))
   t.equal(secretValue(await world.get(SECRET, 'stock-nginx-nplus-license'), 'license.jwt'), 'second')
   t.notSame((await world.get(DEPLOYMENT, 'edge-nginx')).spec.template, before, 'the pods are replaced')
   await world.delete(SECRET, 'nginx-gateway/license')
-  t.strictSame(await names(SECRET), everyCopy('ca', 'nplus-license', 'registry'))
+  t.strictSame(await copied(), everyCopy('ca', 'nplus-license', 'registry'))
   t.strictSame((await podOf(world)).imagePullSecrets, [{ name: 'edge-nginx-registry' }])
   t.fits(await world.events('edge', 'SecretNotFound'), [{ message: containing('nginx-gateway/license') }])
   await isSilent(t)
@@ -329,7 +340,7 @@ t.test("a Gateway's own NginxProxy cannot bring an image, volumes or patches unl
   const { spec } = await world.get(DEPLOYMENT, 'edge-nginx')
   t.notMatch(
     JSON.stringify([spec, (await world.get(SERVICE, 'edge-nginx')).spec]),
-    /miner|hostP|"node"|postStart|"env"|appProtocol/,
+    /miner|hostP|"node"|postStart|"A"|appProtocol/,
   )
   t.equal(spec.replicas, 2, 'the rest is honoured')
   t.equal(summary(await status())[HONOURED], 'False/Refused')
@@ -349,8 +360,10 @@ t.test('in a trusted namespace they apply, but not to what the object is, nor to
     spec: { minReadySeconds: 5 },
   })
   t.fits((await podOf(world)).containers, [
-    { image: 'nginxinc/nginx-unprivileged:1.30.4', env: [{ name: 'A' }], ports: [{ hostPort: 80 }] },
+    { image: 'nginxinc/nginx-unprivileged:1.30.4', ports: [{ hostPort: 80 }] },
+    { name: 'follower' },
   ])
+  t.strictSame((await podOf(world)).containers[0].env.at(-1), { name: 'A', value: '1' })
   t.fits((await podOf(world)).volumes.at(-1), { hostPath: { path: '/' } })
   t.fits((await world.get(SERVICE, 'edge-nginx')).spec.ports, [{ name: 'port-80', appProtocol: 'http' }])
   await isSilent(t)
@@ -375,8 +388,8 @@ t.test('Gateways wait for their class; twenty come and go at once', async (t) =>
   await world.settle()
   t.strictSame(await children(context), [])
   await world.apply(gatewayClass())
-  t.equal((await children(context)).length, 80)
+  t.equal((await children(context)).length, 140)
   await inParallel(twenty.slice(1), (name) => world.kubectl.delete(GATEWAY, name))
   await world.settle()
-  t.strictSame([await names(DEPLOYMENT), (await children(context)).length], [['g0-nginx'], 4])
+  t.strictSame([await names(DEPLOYMENT), (await children(context)).length], [['g0-nginx'], 7])
 })

@@ -16,7 +16,7 @@ import {
   tlsSecret,
   to,
 } from './manifests.js'
-import { gatewayWorld, messageOf, summary } from './setup.js'
+import { gatewayWorld, messageOf, ROLLOUT, summary } from './setup.js'
 
 const HEALTHY = { Accepted: 'True/Accepted', ResolvedRefs: 'True/ResolvedRefs' }
 
@@ -48,8 +48,8 @@ t.test('a Gateway serves its route, and everything says so', async (t) => {
   await isSilent(t)
 })
 
-t.test('a route edit replaces the pod, and a request in flight is finished', async (t) => {
-  const { world, ask, door, names } = await gatewayWorld(t)
+t.test('by rollout, a route edit replaces the pod, and a request in flight is finished', async (t) => {
+  const { world, ask, door, names } = await gatewayWorld(t, { settings: ROLLOUT })
   await world.apply(gateway(), httpRoute('shop', [to('web')]))
   const [before] = await names(CONFIG_MAP)
   const upload = begin(door('edge', 80), '/', { method: 'POST', headers: { expect: '100-continue' } })
@@ -67,7 +67,7 @@ t.test('a route edit replaces the pod, and a request in flight is finished', asy
 })
 
 t.test('until a rollout ends, the old configuration stays and the Gateway is not Programmed', async (t) => {
-  const { world, ask, status, names } = await gatewayWorld(t)
+  const { world, ask, status, names } = await gatewayWorld(t, { settings: ROLLOUT })
   await world.apply(gateway(), httpRoute('shop', [to('web')]))
   const { kubelet } = world
   world.kubelet = undefined
@@ -252,7 +252,7 @@ t.test('a namespace selector follows the labels', async (t) => {
 })
 
 t.test('certificates that outgrow a Secret say so, and the old configuration keeps serving', async (t) => {
-  const { world, ask, status, parents, isSilent } = await gatewayWorld(t)
+  const { world, ask, status, parents, isSilent } = await gatewayWorld(t, { settings: ROLLOUT })
   await world.apply(gateway(), httpRoute('shop', [to('web')]))
   const { cert, key } = await keyPair('long')
   const chain = { cert: cert.repeat(Math.ceil(600_000 / cert.length)), key }

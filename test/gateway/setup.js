@@ -11,6 +11,8 @@ export const summary = ({ conditions }) =>
 
 export const messageOf = ({ conditions }, type) => conditions.find((condition) => condition.type === type)?.message
 
+export const ROLLOUT = { updates: 'rollout' }
+
 /** A world with the Services `web` and `api`. Without `nginx`, pods are only marked available. */
 export async function gatewayWorld(t, { settings = {}, nginx = true, services = ['web', 'api'], ...options } = {}) {
   const runner = new GatewayRunner((await sharedCluster()).plane)

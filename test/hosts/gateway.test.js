@@ -158,14 +158,14 @@ t.test('a Gateway whose pods are only marked', async (t) => {
     await world.apply(edge())
   })
 
-  await t.test('during a rollout, only a new host waits', async (t) => {
+  await t.test('until the pods have reloaded, only a new host waits', async (t) => {
     const { kubelet } = world
     world.kubelet = undefined
     await world.apply(httpRoute('new', [to('web')], { hostnames: ['new.example.com'] }))
     t.strictSame(await healths(), { 'new.example.com': 'waiting', [BLOG]: 'ready', [SHOP]: 'ready' })
     await world.advance(10 * MINUTE)
     t.strictSame(await healths(), { 'new.example.com': 'failing', [BLOG]: 'ready', [SHOP]: 'ready' })
-    t.fits(await host(SHOP), { outdated: { message: /being rolled out/ } })
+    t.fits(await host(SHOP), { outdated: { message: /has not yet reported the configuration/ } })
     world.kubelet = kubelet
     await world.delete(HTTP_ROUTE, 'new')
   })

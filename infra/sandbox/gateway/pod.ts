@@ -1,18 +1,15 @@
 import type { V1Container, V1PodSpec } from '@kubernetes/client-node'
 import { CONFIG_FILE } from '../../../lib/controllers/nginx-gateway/children/configuration.ts'
-import type { ControlPlane } from '../control-plane.ts'
 import { startNginx, type Nginx } from '../nginx.ts'
 import type { Surroundings } from '../relocation.ts'
+import type { ShellPodOptions } from '../shell-pod.ts'
 import { mountedFiles } from '../volumes.ts'
+import { ReloadingPod } from './reloading-pod.ts'
+import { reportsOf } from './reports.ts'
 
-export type Plane = Pick<ControlPlane, 'kubectl' | 'server' | 'tls'>
+export type { Plane } from '../shell-pod.ts'
 
-export interface GatewayPodOptions extends Surroundings {
-  plane: Plane
-  namespace: string
-  /** The pod's own name. */
-  name: string
-  spec: V1PodSpec
+export interface GatewayPodOptions extends ShellPodOptions, Surroundings {
   /** The loopback address to listen on. By default it gets one of its own. */
   address?: string
   /** Called with each version of nginx.conf, before nginx loads it. */
@@ -22,15 +19,27 @@ export interface GatewayPodOptions extends Surroundings {
 /** Its `ports` grow as listeners are added. */
 export type GatewayPod = Nginx
 
-const nginxIn = ({ containers }: V1PodSpec): V1Container | undefined =>
+const plainNginxIn = ({ containers }: V1PodSpec): V1Container | undefined =>
   containers.find(({ command }) => command?.includes(CONFIG_FILE))
 
-export const isGatewayPod = (spec: V1PodSpec): boolean => !!nginxIn(spec)
+export const isGatewayPod = (spec: V1PodSpec): boolean => !!(reportsOf(spec) ?? plainNginxIn(spec))
 
-/** Runs a Gateway's pod with real nginx, and resolves once it is ready. Rejects, with nginx's words, if it crashes. */
+async function startReloading(options: GatewayPodOptions): Promise<GatewayPod> {
+  const pod = await ReloadingPod.mount(options)
+  try {
+    await pod.start()
+    return pod
+  } catch (error) {
+    await pod.stop()
+    throw error
+  }
+}
+
+/** Runs a Gateway's pod with real nginx, and resolves once it is ready. Rejects, with nginx's words, if it never will be. */
 export async function startGatewayPod(options: GatewayPodOptions): Promise<GatewayPod> {
   const { plane, namespace, spec, beforeLoad } = options
-  const container = nginxIn(spec)
+  if (reportsOf(spec)) return startReloading(options)
+  const container = plainNginxIn(spec)
   if (!container) throw new Error("This is not a Gateway's pod")
   const files = await mountedFiles(plane.kubectl, namespace, spec, container)
   await beforeLoad?.(files.get(CONFIG_FILE) ?? '')

@@ -1,13 +1,26 @@
 import { once } from 'node:events'
 import { connect, createServer, type AddressInfo, type Server, type Socket } from 'node:net'
-import { placeOf } from '../../../lib/contract/index.ts'
+import { messageOf, placeOf } from '../../../lib/contract/index.ts'
 import { SERVICE } from '../../../lib/kube/kinds.ts'
 import type { Service } from '../../../lib/kube/objects.ts'
+import { SECOND } from '../../../lib/support/time.ts'
 import type { Pod, Runner } from '../kubelet.ts'
+import { PodObject } from '../pod-object.ts'
 import { backendAt, EchoBackends } from './echo.ts'
 import { isGatewayPod, startGatewayPod, type GatewayPod, type Plane } from './pod.ts'
+import { ReloadingPod } from './reloading-pod.ts'
+import { reportsOf, standingOf, type PodAt } from './reports.ts'
 
 const BALANCER = '127.0.0.1'
+
+interface Known {
+  gateway: string
+  object: PodObject
+  at: PodAt
+  state: 'starting' | 'crashed' | 'running'
+  /** What it was last seen to report. */
+  text?: string
+}
 
 /**
  * Runs Gateways' pods with real nginx, and stands in for what surrounds them: the applications behind, and in front a
@@ -17,8 +30,14 @@ export class GatewayRunner implements Runner {
   readonly backends: EchoBackends
   /** Whether LoadBalancer Services get an address. */
   assignsAddresses = true
+  /** How long `catchUp` waits for a pod to report. */
+  patience = 30 * SECOND
+  /** The programs of the image that new pods run. By default they are this machine's. */
+  programs?: string
   /** By the Gateway's `namespace/name`. */
   readonly #newest = new Map<string, GatewayPod>()
+  /** By the pod's name. */
+  readonly #known = new Map<string, Known>()
   readonly #pods = new Set<GatewayPod>()
   readonly #doors = new Map<string, Server>()
 
@@ -30,27 +49,61 @@ export class GatewayRunner implements Runner {
     return isGatewayPod(spec)
   }
 
-  async start(pod: Pod): Promise<() => Promise<void>> {
-    const { namespace = '', name, ownerReferences: [owner] = [] } = pod.workload.metadata
+  async start({ workload, spec }: Pod): Promise<() => Promise<void>> {
+    const { namespace = '', ownerReferences: [owner] = [] } = workload.metadata
     if (!owner) throw new Error("This is not a Gateway's pod")
     const gateway = placeOf({ namespace, name: owner.name })
-    const nginx = await startGatewayPod({
-      ...{ plane: this.plane, namespace, name, spec: pod.spec },
-      locate: backendAt,
-      beforeLoad: (config) => this.backends.serve(config),
+    const object = new PodObject(this.plane.kubectl, workload)
+    const at = { namespace, name: object.name, spec }
+    this.#known.set(object.name, { ...this.#known.get(object.name), gateway, object, at, state: 'starting' })
+    await object.create()
+    const beforeLoad = (config: string) => this.backends.serve(config)
+    const options = { ...at, plane: this.plane, programs: this.programs, locate: backendAt, beforeLoad }
+    const nginx = await startGatewayPod(options).catch(async (error: unknown) => {
+      await object.setCrashed(messageOf(error))
+      throw error
     })
+    this.#known.set(object.name, { gateway, object, at, state: 'running' })
     this.#pods.add(nginx)
+    await object.setReady()
     this.#newest.set(gateway, nginx)
-    for (const port of nginx.ports.keys()) await this.#open(gateway, port)
+    await this.#openDoors()
     if (this.assignsAddresses) await this.#assignAddress(namespace, owner.uid)
 
-    return () => {
+    return async () => {
       if (this.#newest.get(gateway) === nginx) this.#newest.delete(gateway)
+      this.#known.delete(object.name)
+      await object.delete()
       // Like a kubelet, this does not hold up the rollout while the old pod finishes its connections.
       const forget = () => this.#pods.delete(nginx)
       nginx.drain().then(forget, forget)
-      return Promise.resolve()
     }
+  }
+
+  async catchUp(): Promise<boolean> {
+    const starting = [...this.#known.values()].filter(({ state }) => state === 'starting')
+    // A pod whose successor does not start may be cut off from new versions.
+    for (const [gateway, pod] of this.#newest)
+      if (pod instanceof ReloadingPod && !starting.some((it) => it.gateway === gateway))
+        await pod.caughtUp(this.patience)
+    await this.#openDoors()
+    let wrote = false
+    for (const [name, known] of this.#known) {
+      // The kubelet tries a pod again at every sync for as long as it is wanted.
+      if (known.state === 'crashed') {
+        this.#known.delete(name)
+        await known.object.delete()
+      } else if (known.state === 'starting') known.state = 'crashed'
+      const { text } = reportsOf(known.at.spec) ? await standingOf(this.plane.kubectl, known.at) : known
+      wrote ||= text !== known.text
+      known.text = text
+    }
+    return wrote
+  }
+
+  /** The pod that gets a Gateway's new connections. */
+  pod(gateway: string): GatewayPod | undefined {
+    return this.#newest.get(gateway)
   }
 
   /** Where a port of a Gateway is reached, from one pod to the next. */
@@ -62,8 +115,13 @@ export class GatewayRunner implements Runner {
 
   async close(): Promise<void> {
     await Promise.all([...this.#pods].map((nginx) => nginx.stop()))
+    for (const { object } of this.#known.values()) await object.delete()
     for (const door of this.#doors.values()) door.close()
     this.backends.close()
+  }
+
+  async #openDoors(): Promise<void> {
+    for (const [gateway, { ports }] of this.#newest) for (const port of ports.keys()) await this.#open(gateway, port)
   }
 
   async #open(gateway: string, port: number): Promise<void> {

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { controllerName, dnsLabel, objectName, section, text } from '../../config/values.ts'
+import { controllerName, dnsLabel, duration, objectName, section, text } from '../../config/values.ts'
 import { canonicalRepository, isAllowedRepository } from '../../support/images.ts'
 
 const STOCK_REPOSITORY = 'nginxinc/nginx-unprivileged'
@@ -34,6 +34,8 @@ export const settingsSchema = section(
     image: z.strictObject({ repository: text.default(STOCK_REPOSITORY), tag: text.default('1.30.4') }).prefault({}),
     /** How a new configuration reaches the pods. `reload` falls back to `rollout` where the RBAC does not allow it. */
     updates: z.enum(['reload', 'rollout']).default('reload'),
+    /** How long after a reload the old workers may finish their connections, such as WebSockets. */
+    workerShutdownTimeout: duration('10m'),
     /** Whether a route may lead to an ExternalName Service, and so to any host that the pods can reach. */
     externalNames: z.boolean().default(false),
     /** Whether a header's value may use a few of nginx's variables, such as `$remote_addr`. */

@@ -30,6 +30,8 @@ export const gateway = {
   },
   settings: {
     'another image': setting({ image: { tag: '1.30.5' } }),
+    'updates by rollout': setting({ updates: 'rollout' }),
+    'updates by reload': setting({ updates: 'reload' }),
     'another class': setting({ gatewayClass: 'other' }),
   },
   expected: ({ Gateway, Route }) => [

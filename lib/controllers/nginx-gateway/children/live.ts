@@ -1,4 +1,4 @@
-import { idOf, isControlledBy, isTerminating, type Resource } from '../../../contract/index.ts'
+import { isControlledBy, isTerminating, type Resource } from '../../../contract/index.ts'
 import { DAEMON_SET, DEPLOYMENT } from '../../../kube/kinds.ts'
 import { addressFrom, KEY_ANNOTATION, objectId } from '../../../kube/object-driver.ts'
 import type { Deployment } from '../../../kube/objects.ts'
@@ -20,13 +20,14 @@ export async function runningInstance({ kube, records }: Facts, family: Family):
 }
 
 /** Says which child is being deleted, and so can be neither repaired nor made again yet. */
-export async function terminatingChild({ kube, records }: Facts, children: Resource[]): Promise<string | undefined> {
-  const made = children.filter((child) => records.get(idOf(child))?.origin).map(({ name }) => addressFrom(name))
+export async function terminatingChild({ kube }: Facts, children: Resource[]): Promise<string | undefined> {
+  // Asking the records which are ours would have the site rendered again after each of them is written.
+  const made = children.map(({ name }) => addressFrom(name))
   // The driver makes the same reads, and reports those that fail.
   const found = await all(
     made.map(({ kind, namespace, name }) => kube.get(kind, namespace, name).catch(() => undefined)),
   )
-  const leaving = found.find((live) => live && isTerminating(live))
+  const leaving = found.find((live) => live?.metadata.annotations?.[KEY_ANNOTATION] && isTerminating(live))
   if (!leaving) return undefined
   const { name, finalizers = [] } = leaving.metadata
   const waits = finalizers.length > 0 ? `, and waits for ${finalizers.join(', ')}` : ''

@@ -19,7 +19,25 @@ function childFailure(gateway: Gateway, { resources }: Children, records: Record
   return isTransient(record.failure) ? { reason: 'Pending', message } : gatewayProblem('ChildRefused', gateway, message)
 }
 
-export const serving = (children?: Children): string => `The pods serve the configuration ${children?.content ?? ''}`
+export const serving = (children?: Children): string =>
+  `The pods serve the configuration ${children?.progress?.version ?? children?.content ?? ''}`
+
+export function refusalOf(gateway: Gateway, children: Children | undefined): Problem | undefined {
+  const refusal = children?.progress?.refusal
+  if (!refusal) return undefined
+  const message = `nginx refuses the configuration, and keeps the last one that it took, if any. The pod ${refusal.pod} says: ${refusal.words}`
+  return gatewayProblem('ConfigurationRefused', gateway, message)
+}
+
+/** Says which pods have yet to reload, if any have. */
+export function awaitedReload({ progress }: Children, workload: ResourceRecord | undefined): string | undefined {
+  if (!progress) return undefined
+  const { version, ready, behind } = progress
+  if (ready === 0) return workload?.outputs.available ? 'No pod is ready' : undefined
+  const [first, ...others] = behind
+  const who = others.length > 0 ? `The pods ${first ?? ''} and ${others.length} more have` : `The pod ${first ?? ''} has`
+  return first && `${who} not yet reported the configuration ${version}`
+}
 
 /** Scaling makes a Deployment's status outdated for a moment, which is no reason to take back what was seen before. */
 export function isServed(gateway: Gateway, children: Children, workload: ResourceRecord | undefined): boolean {
@@ -41,15 +59,21 @@ export function notServing(
   if (terminating) return { reason: 'Pending', message: terminating }
   const failure = childFailure(gateway, children, records)
   const workload = records.get(children.workloadId)
-  if (failure || isServed(gateway, children, workload)) return failure
+  const trouble = failure ?? refusalOf(gateway, children)
+  if (trouble) return trouble
+  const message = isServed(gateway, children, workload) ? awaitedReload(children, workload) : rollout(children, workload)
+  return message ? { reason: 'Pending', message } : undefined
+}
+
+function rollout({ progress }: Children, workload: ResourceRecord | undefined): string {
   const stall = workload?.outputs.stall
-  const message = typeof stall === 'string' ? `The rollout has stalled (${stall})` : 'The pods are being rolled out'
-  return { reason: 'Pending', message }
+  const state = typeof stall === 'string' ? `The rollout has stalled (${stall})` : 'The pods are being rolled out'
+  return progress?.crash ? `${state}. The pod ${progress.crash.pod} ended with: ${progress.crash.words}` : state
 }
 
 export function podProblems({ gateway, children }: Assessment, records: Records): Problem[] {
   const failure = children && childFailure(gateway, children, records)
-  return failure && 'code' in failure ? [failure] : []
+  return [failure && 'code' in failure ? failure : undefined, refusalOf(gateway, children)].filter((it) => !!it)
 }
 
 export const addressesIn = (records: Records): GatewayAddress[] =>
