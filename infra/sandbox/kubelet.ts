@@ -1,30 +1,13 @@
-import type { V1Container, V1PodSpec } from '@kubernetes/client-node'
 import { messageOf, type Kind } from '../../lib/contract/index.ts'
 import { DAEMON_SET, DEPLOYMENT } from '../../lib/kube/kinds.ts'
 import type { Deployment, Workload } from '../../lib/kube/objects.ts'
 import { digest } from '../../lib/support/hash.ts'
 import { ReportingStandIn } from './gateway/stand-in.ts'
 import type { Kubectl } from './kubectl.ts'
+import type { Pod, Runner } from './runner.ts'
 import { mountedFiles } from './volumes.ts'
 
-/** One version of a workload's pod. */
-export interface Pod {
-  workload: Workload
-  spec: V1PodSpec
-  /** What a container finds in its ConfigMap, Secret and projected volumes, by absolute path. */
-  files(container: V1Container): Promise<Map<string, string>>
-}
-
-/** Stands in for the containers of some image. */
-export interface Runner {
-  runs(pod: Pod): boolean
-  /** The old pod must stop first, because both would listen on one address. */
-  exclusive?: boolean
-  /** Returns how to stop it. Rejecting means that the pod crashed: it stays unavailable, and is started again later. */
-  start(pod: Pod): Promise<() => Promise<void>>
-  /** Waits for what its pods do by themselves, and returns whether they have written anything since the last call. */
-  catchUp?(): Promise<boolean>
-}
+export type { Pod, Runner }
 
 interface Running {
   template: string

@@ -1,20 +1,12 @@
 import type { V1Container, V1PodSpec } from '@kubernetes/client-node'
 import { CONFIG_FILE } from '../../../lib/controllers/nginx-gateway/children/configuration.ts'
 import { startNginx, type Nginx } from '../nginx.ts'
-import type { Surroundings } from '../relocation.ts'
-import type { ShellPodOptions } from '../shell-pod.ts'
 import { mountedFiles } from '../volumes.ts'
-import { ReloadingPod } from './reloading-pod.ts'
+import { ReloadingPod, type GatewayPodOptions } from './reloading-pod.ts'
 import { reportsOf } from './reports.ts'
 
+export type { GatewayPodOptions }
 export type { Plane } from '../shell-pod.ts'
-
-export interface GatewayPodOptions extends ShellPodOptions, Surroundings {
-  /** The loopback address to listen on. By default it gets one of its own. */
-  address?: string
-  /** Called with each version of nginx.conf, before nginx loads it. */
-  beforeLoad?: (config: string) => Promise<void>
-}
 
 /** Its `ports` grow as listeners are added. */
 export type GatewayPod = Nginx

@@ -11,11 +11,17 @@ import { SECOND } from '../../../lib/support/time.ts'
 import { nginxProgram } from '../nginx-program.ts'
 import { AS_THIS_USER, loopbackAddress, type Nginx } from '../nginx.ts'
 import { until } from '../processes.ts'
-import { Relocation } from '../relocation.ts'
-import { ShellPod } from '../shell-pod.ts'
+import { Relocation, type Surroundings } from '../relocation.ts'
+import { ShellPod, type ShellPodOptions } from '../shell-pod.ts'
 import { findProgram } from '../tools.ts'
-import type { GatewayPodOptions } from './pod.ts'
 import { standingOf } from './reports.ts'
+
+export interface GatewayPodOptions extends ShellPodOptions, Surroundings {
+  /** The loopback address to listen on. By default it gets one of its own. */
+  address?: string
+  /** Called with each version of nginx.conf, before nginx loads it. */
+  beforeLoad?: (config: string) => Promise<void>
+}
 
 const NGINX = 'nginx'
 

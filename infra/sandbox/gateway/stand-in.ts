@@ -1,7 +1,7 @@
 import { CONFIG_MAP } from '../../../lib/kube/kinds.ts'
 import type { Kubectl } from '../kubectl.ts'
-import type { Pod, Runner } from '../kubelet.ts'
 import { PodObject } from '../pod-object.ts'
+import type { Pod, Runner } from '../runner.ts'
 import { reportsOf, standingOf, type PodAt } from './reports.ts'
 
 /** Where no nginx runs, stands in for Gateways' pods that reload: each reports whatever version is asked of it. */
