@@ -18,7 +18,7 @@ export interface AuditSink {
 
 export const randomToken = (): string => randomBytes(18).toString('base64url')
 
-/** A real etcd, kube-apiserver and kube-controller-manager on loopback. There is no node, so no pod ever runs. */
+/** A real etcd, kube-apiserver and kube-controller-manager on loopback. No pod runs without a `SimulatedNode`. */
 export class ControlPlane {
   readonly kubectl: Kubectl
   readonly #token = randomToken()
@@ -30,11 +30,13 @@ export class ControlPlane {
     /** Valid for 127.0.0.1 and its own authority. It serves the API server, and anything that the API server calls. */
     readonly tls: KeyPair,
     private readonly ports: { etcd: number; peer: number; api: number },
+    private readonly serviceRange: string,
   ) {
     this.kubectl = new Kubectl({ server: this.server, token: this.#token, ca: tls.cert })
   }
 
-  static async prepare(directory: string): Promise<ControlPlane> {
+  /** With Services on loopback, a test backend can listen on a Service's address and a real nginx can reach it. */
+  static async prepare(directory: string, serviceRange = '127.96.0.0/16'): Promise<ControlPlane> {
     const now = Date.now()
     const request = {
       subject: 'CN=gatehouse-sandbox',
@@ -44,7 +46,7 @@ export class ControlPlane {
     }
     const [tools, tls] = await Promise.all([controlPlaneTools(), selfSigned({ ...request, authority: true })])
     const [etcd, peer, api] = await Promise.all([freePort(), freePort(), freePort()])
-    const plane = new ControlPlane(directory, tools, tls, { etcd, peer, api })
+    const plane = new ControlPlane(directory, tools, tls, { etcd, peer, api }, serviceRange)
     await plane.write('tls.crt', tls.cert)
     await plane.write('tls.key', tls.key)
     await plane.write('tokens.csv', `${plane.#token},admin,admin,system:masters\n`)
@@ -100,8 +102,7 @@ export class ControlPlane {
       `--service-account-key-file=${this.path('tls.key')}`,
       `--service-account-signing-key-file=${this.path('tls.key')}`,
       '--service-account-issuer=https://kubernetes.default.svc',
-      // On loopback, a test backend can listen on a Service's address and a real nginx can reach it.
-      '--service-cluster-ip-range=127.96.0.0/16',
+      `--service-cluster-ip-range=${this.serviceRange}`,
       ...(audit ? await this.#auditFlags(audit) : []),
     ])
     await until('the API server', async () => {
@@ -112,7 +113,7 @@ export class ControlPlane {
   }
 
   /** Adds garbage collection and namespace deletion. The collector learns of CRDs at its start, and then every 30 s. */
-  async startControllerManager(): Promise<void> {
+  async startControllerManager(more: string[] = []): Promise<void> {
     await this.stopControllerManager()
     if (!this.tools.controllerManager) return
     this.#run('kube-controller-manager', this.tools.controllerManager, [
@@ -121,7 +122,7 @@ export class ControlPlane {
       '--secure-port=0',
       '--kube-api-qps=500',
       '--kube-api-burst=500',
-      '--controllers=garbagecollector,namespace,serviceaccount',
+      `--controllers=${['garbagecollector', 'namespace', 'serviceaccount', ...more].join(',')}`,
     ])
   }
 

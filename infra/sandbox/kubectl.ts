@@ -1,3 +1,4 @@
+import type { V1DeleteOptions } from '@kubernetes/client-node'
 import { parseAllDocuments } from 'yaml'
 import { directly } from '../../lib/app/dispatcher.ts'
 import { MANAGER, type Kind, type KubeObject, type Metadata } from '../../lib/contract/index.ts'
@@ -91,8 +92,8 @@ export class Kubectl {
     })
   }
 
-  async delete(kind: Kind, where: string): Promise<void> {
-    await this.#unlessGone({ method: 'DELETE', path: placed(kind, where) })
+  async delete(kind: Kind, where: string, options?: V1DeleteOptions): Promise<void> {
+    await this.#unlessGone({ method: 'DELETE', path: placed(kind, where), body: options })
   }
 
   async #unlessGone<T>(request: KubeRequest): Promise<T | undefined> {

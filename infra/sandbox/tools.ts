@@ -2,9 +2,9 @@ import { spawn } from 'node:child_process'
 import { createHash } from 'node:crypto'
 import { once } from 'node:events'
 import { existsSync } from 'node:fs'
-import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises'
+import { mkdir, readdir, readFile, realpath, rm, writeFile } from 'node:fs/promises'
 import { homedir } from 'node:os'
-import { delimiter, join } from 'node:path'
+import { delimiter, dirname, join } from 'node:path'
 import { parse } from 'yaml'
 import { messageOf } from '../../lib/contract/index.ts'
 import { until } from './processes.ts'
@@ -149,6 +149,12 @@ export async function controlPlaneTools(): Promise<ControlPlaneTools> {
   const installed = toolsIn([directory])
   if (!installed) throw new Error(`${directory} lacks etcd or kube-apiserver; remove it, or set KUBEBUILDER_ASSETS`)
   return installed
+}
+
+/** The directory of `go` and `gofmt`: from PATH, else from conda-forge. */
+export async function goTools(): Promise<string> {
+  const installed = findProgram('go')
+  return installed ? dirname(await realpath(installed)) : condaTools('go', ['go-nocgo=1.26'])
 }
 
 export const prometheusProgram = async (): Promise<string> =>

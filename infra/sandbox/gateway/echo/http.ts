@@ -9,7 +9,7 @@ import { describeTls, listen, serverTls, type EchoOptions } from './server.ts'
 export interface HttpEchoOptions extends EchoOptions {
   /** Speaks HTTP/2 without TLS, and nothing else. */
   h2c?: boolean
-  /** Reports each header as the list of its values, and not as one string. */
+  /** Reports headers as Go does: each as the list of its values, under a name such as `X-Forwarded-For`. */
   headerLists?: boolean
   /** Gets a line for each request that is echoed. It is how a mirror is seen to work. */
   log?: (line: string) => void
@@ -26,11 +26,13 @@ async function delay(duration: string | null): Promise<void> {
   if (amount) await pause(Number(amount) * (unit === 's' ? 1000 : 1), undefined, { ref: false })
 }
 
+const capitalised = (name: string): string => name.toLowerCase().replace(/(^|-)[a-z]/g, (start) => start.toUpperCase())
+
 function headerListsOf({ rawHeaders }: Request): Record<string, string[]> {
   const lists = new Map<string, string[]>()
   for (let at = 0; at < rawHeaders.length; at += 2) {
     const [name = '', value = ''] = rawHeaders.slice(at, at + 2)
-    lists.set(name.toLowerCase(), [...(lists.get(name.toLowerCase()) ?? []), value])
+    lists.set(capitalised(name), [...(lists.get(capitalised(name)) ?? []), value])
   }
   return Object.fromEntries(lists)
 }
@@ -67,7 +69,7 @@ class HttpEcho {
       bytes,
     }
     await delay(query.get('delay'))
-    for (const asked of lists['x-echo-set-header']?.flatMap((value) => value.split(',')) ?? []) {
+    for (const asked of lists['X-Echo-Set-Header']?.flatMap((value) => value.split(',')) ?? []) {
       const [, name, value = ''] = /([\w-]+):\s*(.*)/.exec(asked) ?? []
       if (name) response.appendHeader(name, value)
     }
