@@ -14,6 +14,8 @@ import { isPublished, publish, PUBLISHED, tableOf } from './report.ts'
 import { reportIn, runSuite, type Result } from './suite.ts'
 
 const LINES_SHOWN = 12
+/** Parts that passed, cleaning up, and stack traces. */
+const NOISE = /--- PASS|: Deleting |\.go:\d+$/
 
 const { values, positionals: tests } = parseArgs({ options: { report: { type: 'boolean' } }, allowPositionals: true })
 
@@ -21,7 +23,7 @@ async function show({ name, failed, seconds, output }: Result, directory: string
   console.log(`${failed ? 'NOT OK' : 'ok    '} ${name} (${seconds.toFixed(1)} s)`)
   if (!failed) return
   await writeFile(join(directory, `${name}.log`), output.join('\n'))
-  const telling = output.filter((line) => !/--- PASS|: Deleting /.test(line))
+  const telling = output.filter((line) => !NOISE.test(line))
   for (const line of telling.slice(-LINES_SHOWN)) console.log(`       ${line.trim().slice(0, 300)}`)
 }
 

@@ -72,7 +72,7 @@ export async function* runSuite(run: Run): AsyncGenerator<Result> {
     const line = framed.replace(FRAME, '')
     const [marker, verdict, name = SET_UP, subtest, seconds] = MARKER.exec(line) ?? []
     if (marker) current = resultOf(name)
-    if (!marker || verdict) current.output.push(line)
+    if (verdict ?? !line.startsWith('=== ')) current.output.push(line)
     if (!verdict || name === SET_UP) continue
     current.failed ||= verdict !== 'PASS'
     if (!subtest) yield { ...current, seconds: Number(seconds) }
