@@ -30,7 +30,7 @@ async function show({ name, failed, seconds, output }: Result, directory: string
 /** Runs the suite on a cluster of its own, and leaves only the files in the directory. */
 async function resultsOf(program: string, directory: string): Promise<Result[]> {
   const interrupted = new AbortController()
-  for (const name of ['SIGINT', 'SIGTERM']) process.on(name, () => interrupted.abort())
+  for (const name of ['SIGINT', 'SIGTERM']) process.on(name, () => interrupted.abort(new Error('Interrupted')))
   const cleanUps: (() => unknown)[] = []
   const results: Result[] = []
   try {

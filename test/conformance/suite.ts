@@ -78,5 +78,6 @@ export async function* runSuite(run: Run): AsyncGenerator<Result> {
     if (!subtest) yield { ...current, seconds: Number(seconds) }
   }
   const [code] = (await ended) as [number | null]
+  signal.throwIfAborted()
   if (code !== 0 && ![...results.values()].some(({ failed }) => failed)) yield { ...resultOf(SET_UP), failed: true }
 }
