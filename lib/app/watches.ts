@@ -18,12 +18,13 @@ const letsWatch = (rules: AccessRule[], { group, resource }: Kind): boolean =>
 export function watchesFor(cluster: string, settings: ClusterSettings): Watched[] {
   const modules = modulesFor(settings)
   const rights = rightsFor(modules, settings.namespace)
+  const wanted = rightsFor(modules, settings.namespace, { optional: true })
   const kinds = new Map(
     modules.flatMap(({ routing }) => routing.watches).map((kind) => [`${kind.group}/${kind.resource}`, kind]),
   )
-  return [...kinds.values()].flatMap((kind) =>
-    letsWatch(rights.cluster, kind)
-      ? [{ cluster, kind }]
+  return [...kinds.values()].flatMap((kind): Watched[] =>
+    letsWatch(wanted.cluster, kind)
+      ? [{ cluster, kind, optional: !letsWatch(rights.cluster, kind) }]
       : [...rights.byNamespace].flatMap(([namespace, rules]) =>
           letsWatch(rules, kind) ? [{ cluster, kind, namespace }] : [],
         ),

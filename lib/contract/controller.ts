@@ -65,6 +65,8 @@ export interface Step {
 export interface DesiredState {
   resources: Resource[]
   subjects?: Subject[]
+  /** Other keys of this controller that need a pass, because of an object that they do not depend on yet. */
+  wakes?: string[]
   /** When the desired state will change by the passing of time alone. */
   dueAt?: number
   /** What could not be read, so that a resource was only kept. The pass is repeated, at growing delays. */

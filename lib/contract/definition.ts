@@ -2,7 +2,7 @@ import type { z } from 'zod'
 import type { Routing } from './change.ts'
 import type { Controller } from './controller.ts'
 import type { ResourceType } from './driver.ts'
-import type { AccessRule, KubeObject, Reader } from './kube.ts'
+import type { AccessRule, Kind, KubeObject, Reader } from './kube.ts'
 import type { Problem } from './problem.ts'
 import type { Secrets } from './runtime.ts'
 
@@ -25,6 +25,10 @@ export interface Rights {
 export interface Installation extends Rights {
   /** CRDs and classes. */
   objects: object[]
+  /** Its CRDs only stand in for official ones, and must not replace those. This setting leaves them out. */
+  crdSetting?: string
+  /** Kinds that the controller skips when their CRDs are missing. */
+  optionalKinds?: Kind[]
   /** Rights that an earlier release did not ask for. The controller works without them, but for this purpose. */
   optional?: (Rights & { purpose: string })[]
 }

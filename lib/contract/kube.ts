@@ -50,6 +50,11 @@ export interface ListOptions {
   namespace?: string
   /** Only objects that carry all of these labels. */
   labels?: Record<string, string>
+  /**
+   * Only objects that pass, and only these become dependencies. When another object comes to pass, it is for the
+   * controller to wake the key, through `wakes`.
+   */
+  where?: (object: KubeObject) => boolean
 }
 
 /**

@@ -15,12 +15,15 @@ const PERMIT = 'permit'
 
 export const permitType = clusterType(PERMIT, 'workload', () => ({ label: PERMIT }))
 
+/** For a resource that exists as long as its record does. */
+export const asRecorded: Driver['observe'] = (items) =>
+  Promise.resolve(
+    items.map(({ record }) => (record?.origin ? { ownership: 'ours', matches: true, outputs: {} } : ABSENT)),
+  )
+
 export const permitDriver: Driver = {
   ...permitType,
-  observe: (items) =>
-    Promise.resolve(
-      items.map(({ record }) => (record?.origin ? { ownership: 'ours', matches: true, outputs: {} } : ABSENT)),
-    ),
+  observe: asRecorded,
   apply: (operations) =>
     Promise.resolve(operations.map(({ action }) => (action === 'delete' ? 'gone' : { outputs: {} }))),
 }

@@ -42,7 +42,16 @@ export class Session implements Cluster {
   }
 
   async list<T extends KubeObject>(kind: Kind, options: ListOptions = {}): Promise<T[]> {
-    this.reads.note(kind, options.namespace)
+    const { where, namespace } = options
+    if (!where) this.reads.note(kind, namespace)
+    const listed = await this.#listed<T>(kind, options)
+    if (!where) return listed
+    const passing = listed.filter(where)
+    for (const { metadata } of passing) this.reads.note(kind, metadata.namespace, metadata.name)
+    return passing
+  }
+
+  async #listed<T extends KubeObject>(kind: Kind, options: ListOptions): Promise<T[]> {
     const listed = await this.snapshot.list(kind, options)
     const written = this.#writtenOf(kind)
     const inScope = (object: KubeObject | undefined): object is KubeObject =>

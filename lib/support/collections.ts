@@ -24,7 +24,13 @@ export function earliest(times: Iterable<number | undefined>): number | undefine
   return first
 }
 
-export function memoised<K, V>(cache: Map<K, V>, key: K, make: () => V): V {
+interface Cache<K, V> {
+  has(key: K): boolean
+  get(key: K): V | undefined
+  set(key: K, value: V): unknown
+}
+
+export function memoised<K, V>(cache: Cache<K, V>, key: K, make: () => V): V {
   if (!cache.has(key)) cache.set(key, make())
   return cache.get(key) as V
 }

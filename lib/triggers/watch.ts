@@ -1,6 +1,6 @@
 import type { Readable } from 'node:stream'
 import { setTimeout as pause } from 'node:timers/promises'
-import { Failure, messageOf, type Change, type Kind, type Log } from '../contract/index.ts'
+import { asFailure, Failure, messageOf, type Change, type Kind, type Log } from '../contract/index.ts'
 import { failureFor, hasCause, isNotFound, pathOf, type KubeApi } from '../kube/api.ts'
 import { backoff } from '../support/backoff.ts'
 import { MINUTE, SECOND } from '../support/time.ts'
@@ -21,6 +21,8 @@ const isGap = (error: unknown): boolean =>
 const metadataOnly = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1`
 
 export interface Watched {
+  /** An earlier release's role does not allow it, and the controller then does without the kind. */
+  optional?: boolean
   cluster: string
   kind: Kind
   namespace?: string
@@ -82,13 +84,14 @@ export class Watch {
   #failed(error: unknown): void {
     this.#failures++
     if (isGap(error)) this.#version = undefined
-    // Neither is a fault: a gap is closed by a resync, and a kind's CRD may come later, or never.
-    const isFault = !isGap(error) && !isNotFound(error)
+    // Neither is a fault: a gap is closed by a resync, and a kind may come later, or never.
+    const isMissing = isNotFound(error) || (!!this.watched.optional && asFailure(error).status === 403)
+    const isFault = !isGap(error) && !isMissing
     const reason = error instanceof Failure ? error.reason : 'Interrupted'
     this.#log(isFault && !this.#reported.has(reason) ? 'warn' : 'debug', 'the watch was interrupted', messageOf(error))
     if (isFault) this.#reported.add(reason)
     if (isFault && ++this.#faults > 1) this.parts.onHealth(error)
-    if (isNotFound(error)) this.#healthy()
+    if (isMissing) this.#healthy()
   }
 
   #healthy(): void {

@@ -4,7 +4,7 @@ import { indexHosts } from '../../hosts/indexing.ts'
 import { isResource } from '../../state/emitted.ts'
 import type { Digests, StoredChain } from '../../state/hosts.ts'
 import type { Journal } from '../../state/records.ts'
-import type { Lease } from '../../state/work.ts'
+import { authorsOf, type Lease } from '../../state/work.ts'
 import { all } from '../../support/batches.ts'
 import { DryRun, LiveEffects } from '../reconcile/effects.ts'
 import { Pass } from '../reconcile/pass.ts'
@@ -90,6 +90,7 @@ async function complete(pass: Pass, lease: Lease, { observing }: RunMode): Promi
     storeReads(pass, lease, reads),
     storeChains(pass, lease, observing ? onlyObserved(reconciled.chains, observing) : reconciled.chains),
     dispatchWrites(pass),
+    wake(pass, lease, reconciled.wakes),
   ])
   // A change between a read and the storing of its dependency enqueued nothing, so everything is read once more.
   return { ...reconciled, ...(readMore && { dueAt: pass.now }), reads, hosts, hostsChanged }
@@ -134,6 +135,16 @@ function storeChains(
     served: () => new Set(records.flatMap(({ readyAt, hosts = [] }) => (readyAt === undefined ? [] : hosts))),
     printable: (text) => printable(runtime, text),
   })
+}
+
+/** The keys learn of the change that caused this pass, so that the history names its author. */
+function wake({ scope, key }: Pass, { before }: Lease, names: string[] = []): Promise<void> {
+  const { cause = keyName(key), about } = before
+  const authors = before.authors && authorsOf(before)
+  return markDirty(
+    scope.runtime,
+    names.map((name) => ({ key: { ...key, name }, cause, about, authors })),
+  )
 }
 
 /** Triggers skip our own writes, so the other keys that they concern are marked dirty from here. */

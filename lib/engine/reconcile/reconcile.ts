@@ -30,6 +30,7 @@ export interface Reconciled {
   /** The records that the hold keeps from being removed. */
   spared: ResourceRecord[]
   upcoming?: Step[]
+  wakes?: string[]
   chains: StoredChain[]
   /** The users' objects that the key is made from. */
   objects?: KubeObject[]
@@ -55,7 +56,7 @@ export async function reconcile(pass: Pass, work: Work | undefined): Promise<Rec
     await pass.claims.unlock()
   }
 
-  const { resources, dueAt: changesAt, incomplete, upcoming = [] } = applier.state
+  const { resources, dueAt: changesAt, incomplete, upcoming = [], wakes } = applier.state
   if (incomplete) pass.errors.push(requeueAfter(10 * SECOND, incomplete))
   const reports = applier.state.report?.(asLastSeen(records), pass.steps, pass.before) ?? []
   await publish(pass, keepingStatus(reports, subjects(), removal.spared))
@@ -71,7 +72,7 @@ export async function reconcile(pass: Pass, work: Work | undefined): Promise<Rec
   const concerns = resources.length + subjects().length + reports.length + records.stored().length + chains.length
   const dueAt = earliest([changesAt && Math.max(changesAt, pass.now + SECOND / 4), ...dueTimes(pass)])
   const objects = [...subjects(), ...reports].map(({ object }) => object)
-  return { ...removal, upcoming, chains, objects, dueAt, vacant: concerns === 0 && dueAt === undefined }
+  return { ...removal, upcoming, wakes, chains, objects, dueAt, vacant: concerns === 0 && dueAt === undefined }
 }
 
 /** A provider's outage is no news for an object whose resources were in place when they were last seen. */
