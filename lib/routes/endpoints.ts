@@ -39,15 +39,19 @@ export async function dnsAddress(
   return `${type === 'ExternalName' ? externalName : `${name}.${namespace}.svc.${clusterDomain}`}:${port}`
 }
 
-const socket = (address: string, port: number): string => `${isIPv6(address) ? `[${address}]` : address}:${port}`
+export const socket = (address: string, port: number): string => `${isIPv6(address) ? `[${address}]` : address}:${port}`
 
 /**
  * Returns each `address:port`: the cluster IP where there is one, so that pods can come and go without a change, and
- * otherwise the ready endpoints. A dual-stack pod is listed once for each family, so one family is used.
+ * otherwise the ready endpoints.
  */
-export async function ipAddresses(kube: Reader, { service, port: declared }: ServiceBackend): Promise<string[]> {
-  const { clusterIP = '' } = service.spec ?? {}
-  if (isIP(clusterIP)) return [socket(clusterIP, declared.port)]
+export async function ipAddresses(kube: Reader, backend: ServiceBackend): Promise<string[]> {
+  const { clusterIP = '' } = backend.service.spec ?? {}
+  return isIP(clusterIP) ? [socket(clusterIP, backend.port.port)] : readyEndpoints(kube, backend)
+}
+
+/** A dual-stack pod is listed once for each family, so one family is used. */
+export async function readyEndpoints(kube: Reader, { service, port: declared }: ServiceBackend): Promise<string[]> {
   const endpoints = (await slicesOf(kube, service)).flatMap((slice) => {
     const port = portIn(slice, declared.name)
     return (slice.endpoints ?? []).flatMap(({ addresses: [address = ''], conditions }) =>

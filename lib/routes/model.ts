@@ -3,10 +3,10 @@
 import type { V1ServicePort } from '@kubernetes/client-node'
 import type { KubeObject } from '../contract/index.ts'
 import type { Service } from '../kube/objects.ts'
-import type { Filter, Match } from './gateway-api/route-schema.ts'
+import type { Filter, Match, ServiceRef } from './gateway-api/route-schema.ts'
 import type { RouteProblemCode } from './problems.ts'
 
-/** One rule of an HTTPRoute, or one path of an Ingress. A target turns whatever it cannot express into a Problem. */
+/** One rule of a route, or one path of an Ingress. A target turns whatever it cannot express into a Problem. */
 export interface RouteRule {
   source: KubeObject
   /** Where it stands in its source, such as `spec.rules[0]`. */
@@ -17,15 +17,14 @@ export interface RouteRule {
   matches: Match[]
   filters: Filter[]
   backends: BackendRef[]
+  /** In milliseconds, where 0 means no limit. */
+  timeouts?: { request?: number; backendRequest?: number }
+  /** How many more times a request is sent, after a failure to connect or one of these statuses. */
+  retry?: { attempts: number; codes: number[] }
 }
 
-export interface BackendRef {
-  group: string
-  kind: string
-  /** Absent for the source's own. */
-  namespace?: string
-  name: string
-  port?: number
+/** It has no namespace when that is the source's own. */
+export interface BackendRef extends ServiceRef {
   /** Only an Ingress can name a port. */
   portName?: string
   weight: number

@@ -29,6 +29,33 @@ export const ROUTE_PROBLEMS = {
   HostnameConflict: { severity: 'error' },
   InvalidCertificateRef: { severity: 'error', fix: 'Create a TLS Secret with a valid key pair, or correct its name' },
   InvalidRouteKinds: { severity: 'error' },
+  InvalidCACertificateRef: {
+    severity: 'error',
+    fix: 'Create a ConfigMap with a PEM certificate in ca.crt, or correct its name',
+  },
+  InvalidCACertificateKind: { severity: 'error', fix: 'Name a ConfigMap or a Secret' },
+  NoValidCACertificate: {
+    severity: 'error',
+    fix: 'Create a ConfigMap with a PEM certificate in ca.crt, or correct its name',
+  },
+  InvalidClientCertificateRef: {
+    severity: 'error',
+    fix: 'Create a TLS Secret with a valid key pair, or correct its name',
+  },
+
+  InvalidExposure: { severity: 'error', reason: 'Invalid' },
+  ExposureNotAllowed: { severity: 'error' },
+
+  InvalidListenerSet: { severity: 'error', reason: 'Invalid' },
+  ListenerSetNotAllowed: {
+    severity: 'error',
+    reason: 'NotAllowed',
+    fix: "Admit the ListenerSet's namespace in the Gateway's allowedListeners",
+  },
+
+  InvalidPolicy: { severity: 'error', reason: 'Invalid' },
+  PolicyConflict: { severity: 'error', reason: 'Conflicted', fix: 'Set each field in one policy only' },
+  PolicyTargetNotFound: { severity: 'error', reason: 'TargetNotFound' },
 } satisfies Record<string, ProblemType>
 
 export type RouteProblemCode = keyof typeof ROUTE_PROBLEMS

@@ -4,16 +4,16 @@ import { parse } from 'yaml'
 import { installation } from '../../lib/controllers/nginx-gateway/installation.ts'
 import { settingsSchema } from '../../lib/controllers/nginx-gateway/settings.ts'
 import { validate } from '../../lib/controllers/nginx-gateway/validate.ts'
-import { CLUSTER_ROLE, CRD, SERVICE } from '../../lib/kube/kinds.ts'
-import { BACKEND_TLS_POLICY, GATEWAY_CLASS, GROUP } from '../../lib/routes/gateway-api/kinds.ts'
+import { CRD, SERVICE } from '../../lib/kube/kinds.ts'
+import { GATEWAY_CLASS, GROUP } from '../../lib/routes/gateway-api/kinds.ts'
 import { isAllowedRepository } from '../../lib/support/images.ts'
 import { until } from '../../infra/sandbox/processes.ts'
-import { anyCrd, may } from '../nginx-ingress/setup.js'
 import { metadata, namespace, service } from '../support/manifests.js'
 import { stored } from '../support/reader.js'
 import { expectAnswers } from './client.js'
 import {
-  API,
+  backendTls,
+  basicAuth,
   filter,
   gateway,
   gatewayClass,
@@ -21,8 +21,11 @@ import {
   httpRoute,
   https,
   keyPair,
+  listenerSet,
   nginxProxy,
+  policy,
   proxyRef,
+  route,
   tlsSecret,
   to,
 } from './manifests.js'
@@ -30,7 +33,7 @@ import { untypedIn } from './schemas.js'
 import { gatewayWorld, messageOf, summary } from './setup.js'
 import t from '../support/tap.js'
 
-const OFFICIAL = new URL('../../../shared/upstream/crds/', import.meta.url)
+const OFFICIAL = new URL('../../../shared/upstream/', import.meta.url)
 const SETTINGS = settingsSchema.parse({})
 const CRDS = installation(SETTINGS).objects.filter(({ kind }) => kind === CRD.kind)
 const SHOP = { host: 'shop.example.com' }
@@ -51,7 +54,12 @@ t.test(
   { skip: !existsSync(OFFICIAL) && 'the official CRDs are not at hand' },
   async (t) => {
     for (const { spec } of CRDS) {
-      const official = parse(readFileSync(new URL(`${spec.group}_${spec.names.plural}.yaml`, OFFICIAL), 'utf8'))
+      const files = ['crds', 'gateway-policies'].map(
+        (folder) => new URL(`${folder}/${spec.group}_${spec.names.plural}.yaml`, OFFICIAL),
+      )
+      const file = files.find((url) => existsSync(url))
+      if (!file) continue
+      const official = parse(readFileSync(file, 'utf8'))
       const [ours, theirs] = [spec, official.spec].map(
         ({ versions }) => versions[0].schema.openAPIV3Schema.properties.spec,
       )
@@ -66,11 +74,17 @@ t.test('an object shows its unknown fields by itself', async (t) => {
     [rule({ matches: [{ pth: { value: '/a' } }] }), 'error', /matches\[0\].pth .*"path"/],
     [rule({ filters: [filter('RequestHeaderModifier', { remov: ['x'] })] }), 'error', /remov .*"remove"/],
     [rule({ backendRefs: [{ nme: 5 }] }), 'error', /nme .*"name"/],
-    [rule({ constructor: 1 }), 'error', /constructor is not a known field: expected one of name, matches/],
-    [rule({ retry: { attempts: 2 } }), 'warning', /^Not supported, and ignored: spec.rules\[0\].retry$/],
+    [rule({ constructor: 1 }), 'error', /constructor is not a known field: expected one of name, filters/],
+    [rule({ retry: { backoff: '1s' } }), 'warning', /^Not supported, and ignored: spec.rules\[0\].retry.backoff$/],
+    [route('GRPCRoute', 'calls', [{ matches: [{ methd: {} }] }]), 'error', /methd .*"method"/],
+    [route('TCPRoute', 'db', [API_ONLY], { hostnames: ['a.test'] }), 'error', /hostnames is not a known field/],
+    [listenerSet('more', [{ ...HTTP, hostnam: 'a.test' }]), 'error', /"hostname"/],
+    [policy('ClientSettingsPolicy', 'size', 'Gateway/edge', { body: { maxSise: '1m' } }), 'error', /"maxSize"/],
+    [policy('RateLimitPolicy', 'rate', 'Gateway/edge', { rateLimit: { rejectCode: 200 } }), 'error', /rejectCode/],
+    [basicAuth('staff', 'users', 'off'), 'error', /realm/],
     [gateway('edge', { infrastucture: {} }), 'error', /"infrastructure"/],
     [gateway('edge', { tls: { frontnd: {} } }), 'error', /"frontend"/],
-    [gateway('edge', { allowedListeners: {} }), 'warning', /spec.allowedListeners/],
+    [gateway('edge', { defaultScope: 'All' }), 'warning', /spec.defaultScope/],
     [gatewayClass({ parameterRef: {} }), 'error', /"parametersRef"/],
     [grant({ names: ['far'] }), 'error', /"name"/],
     [nginxProxy('own', { kubernetes: { service: { typ: 'ClusterIP' } } }), 'error', /"type"/],
@@ -113,45 +127,20 @@ t.test('our CRDs refuse unknown fields, and the likeliest from a lenient client 
     httpRoute('shop', [{ timeouts: { reqest: '1s' } }]),
     gatewayClass({ anything: 1 }, 'other'),
     nginxProxy('own', { telemetry: { anything: 1 } }),
+    ...['GRPCRoute', 'TLSRoute', 'TCPRoute', 'UDPRoute'].map((kind) =>
+      route(kind, 'a', [{ ...API_ONLY, anything: 1 }]),
+    ),
+    listenerSet('more', [{ ...HTTP, anything: 1 }]),
+    backendTls('tls', { name: 'api' }, { hostname: 'a.test', anything: 1 }),
+    ...['ClientSettings', 'ProxySettings', 'RateLimit', 'UpstreamSettings'].map((kind) =>
+      policy(`${kind}Policy`, 'a', 'Gateway/edge', { anything: 1 }),
+    ),
+    { ...basicAuth('staff', 'users'), spec: { type: 'Basic', anything: 1 } },
   ])
     await t.rejects(create(object, 'Strict'), /unknown field/)
   t.fits(await create(httpRoute('shop', [{ timeouts: { request: '1s' } }]), 'Strict'), {
     spec: { rules: [{ timeouts: { request: '1s' } }] },
   })
-})
-
-t.test('a backend with a BackendTLSPolicy gets no plain text', async (t) => {
-  const { world, ask, parents } = await gatewayWorld(t)
-  await world.apply(gateway(), httpRoute('shop', [to('web'), to('api', '/api')], { hostnames: [SHOP.host] }))
-  t.equal((await ask('/api', { host: 'SHOP.Example.com.:80' })).answer, 'api', 'without the CRD, by any spelling')
-
-  const crd = anyCrd(GROUP, BACKEND_TLS_POLICY.kind, BACKEND_TLS_POLICY.resource, 'v1')
-  crd.metadata.annotations = CRDS[0].metadata.annotations
-  const policy = (name, target) => ({
-    ...{ apiVersion: API, kind: BACKEND_TLS_POLICY.kind, metadata: metadata(name) },
-    spec: { targetRefs: [{ group: '', kind: 'Service', ...target }] },
-  })
-  await world.kubectl.apply(crd)
-  await world.apply(policy('secure', { name: 'api' }), policy('other-port', { name: 'web', sectionName: 'https' }))
-  await world.resync()
-  await expectAnswers(t, ask, [
-    ['/api', 500, SHOP],
-    ['/', 'web', SHOP],
-  ])
-  t.match(messageOf((await parents('shop'))[0], 'ResolvedRefs'), /default\/api .* BackendTLSPolicy default\/secure/)
-  await world.delete(BACKEND_TLS_POLICY, 'secure')
-  t.equal((await ask('/api', SHOP)).answer, 'api')
-
-  const { rules } = await world.get(CLUSTER_ROLE, 'gatehouse')
-  const without = rules.filter(({ resources }) => !resources?.includes(BACKEND_TLS_POLICY.resource))
-  await world.kubectl.patch(CLUSTER_ROLE, 'gatehouse', { rules: without })
-  world.cluster.forgetInstallation()
-  await until(
-    'the right to go',
-    async () => !(await may(world, 'gatehouse-system/gatehouse', `list backendtlspolicies.${GROUP}`)),
-  )
-  await world.apply(httpRoute('shop', [to('api')]))
-  t.equal((await ask('/')).answer, 'api', 'a role without the right stops nothing')
 })
 
 // Last, because it replaces the CRDs.

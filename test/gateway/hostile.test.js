@@ -1,11 +1,27 @@
 import fc from 'fast-check'
+import { RE2JS } from 're2js'
+import { nginxProgram } from '../../infra/sandbox/nginx-program.ts'
 import { secretData } from '../../lib/kube/objects.ts'
+import { secret, service } from '../support/manifests.js'
 import t, { containing } from '../support/tap.js'
-import { filter, HTTP, httpRoute, https, keyPair, to } from './manifests.js'
+import {
+  backendTls,
+  basicAuth,
+  extension,
+  filter,
+  HTTP,
+  httpRoute,
+  https,
+  keyPair,
+  listenerSet,
+  policy,
+  route,
+  to,
+} from './manifests.js'
 import { serve, startBackends } from './standalone.js'
 
 const SEED = Number(process.env.SEED ?? 20_260_101)
-const ROUTES = Number(process.env.HOSTILE_ROUTES ?? 900)
+const ROUTES = Number(process.env.HOSTILE_ROUTES ?? 1200)
 
 const backends = await startBackends(t)
 const sample = (arbitrary, numRuns) => fc.sample(arbitrary, { seed: SEED, numRuns })
@@ -100,6 +116,48 @@ const PLACES = {
     ]),
     check: async (ask) => [bytesOf((await ask(at)).headers.location ?? ''), bytesOf(`http://example.com/${text}`)],
   }),
+  'regular expression': (at, text) => ({
+    rule: to('v1', {
+      path: { value: at },
+      headers: [{ type: 'RegularExpression', name: 'X-Key', value: `^${RE2JS.quote(`<${text}>`)}$` }],
+    }),
+    check: async (ask) => [
+      await answers(ask, ...[`<${text}>`, `<${text}>>`].map((value) => [at, { headers: { 'x-key': wire(value) } }])),
+      ['v1', 404],
+    ],
+    // No header can hold one.
+    unfit: /[\0\n\r\x7f]/.test(text),
+  }),
+  'CORS origin': (at, text) => ({
+    rule: to('v1', at, [filter('CORS', { allowOrigins: [`https://${text}`] })]),
+    check: async (ask) => {
+      const allowed = async (origin) => (await ask(at, { headers: { origin } })).headers['access-control-allow-origin']
+      return [
+        [await allowed(`https://${text.replace('*', 'x')}`), await allowed('http://other.test')],
+        [`https://${text.replace('*', 'x')}`, undefined],
+      ]
+    },
+  }),
+  'CORS names': (at, text) => ({
+    rule: to('v1', at, [
+      filter('CORS', {
+        allowOrigins: ['*'],
+        allowMethods: [`x${text}`],
+        allowHeaders: [`x${text}`],
+        exposeHeaders: [`x${text}`],
+      }),
+    ]),
+    check: async (ask) => {
+      const { headers } = await ask(at, {
+        method: 'OPTIONS',
+        headers: { origin: 'https://a.test', 'access-control-request-method': 'PUT' },
+      })
+      return [
+        ['allow-methods', 'allow-headers', 'expose-headers'].map((name) => headers[`access-control-${name}`]),
+        Array(3).fill(`x${text}`),
+      ]
+    },
+  }),
   hostname: (at, text) => ({
     rule: to('v1', at, [filter('URLRewrite', { hostname: text })]),
     hostnames: [text],
@@ -110,10 +168,11 @@ const PLACES = {
 t.test(`hostile text is served literally, or fails its route alone (seed ${SEED})`, async (t) => {
   const places = Object.keys(PLACES)
   const texts = [...['default', 'a'].flatMap((text) => places.map(() => text)), ...sample(hostile, ROUTES)]
-  const cases = texts.map((text, i) => {
+  const all = texts.map((text, i) => {
     const place = places[i % places.length]
     return { name: `r${i}`, place, text, ...PLACES[place](`/r${i}`, text) }
   })
+  const cases = all.filter(({ unfit }) => !unfit)
   const routes = cases.map(({ name, rule, hostnames }) => httpRoute(name, [rule], { hostnames }))
   const { nginx, ask, refusalOf } = await serve(backends, [...routes, httpRoute('bystander', [to('v2', '/bystander')])])
   t.teardown(() => nginx.stop())
@@ -134,9 +193,162 @@ t.test(`hostile text is served literally, or fails its route alone (seed ${SEED}
   t.equal((await ask('/bystander')).answer, 'v2')
   t.strictSame([...nginx.ports.keys()].sort(), [80, 8081])
   for (const [place, { served, refused }] of Object.entries(counts)) {
-    const takesAnyText = place !== 'header name' && place !== 'hostname'
+    const takesAnyText = !/name|origin/.test(place)
     t.ok(served > (takesAnyText ? 2 * refused : 0), `${place}: ${served} served, ${refused} refused`)
   }
+})
+
+/** Each string in a value replaced, one at a time. */
+function* withEachString(value, text) {
+  if (typeof value === 'string') yield text
+  if (typeof value !== 'object') return
+  for (const [key, inner] of Object.entries(value))
+    for (const changed of withEachString(inner, text))
+      yield Array.isArray(value) ? value.with(Number(key), changed) : { ...value, [key]: changed }
+}
+
+/** For each kind, objects that use all of its text fields. The first is the one to spoil, and `n` keeps the rest apart. */
+const KINDS = (n) => {
+  const [own, plain] = [httpRoute(`r${n}`, [to(`s${n}`, `/r${n}`)]), service(`s${n}`, { clusterIP: '127.0.1.1' })]
+  const onRoute = (kind, spec) => [policy(kind, `p${n}`, `HTTPRoute/r${n}`, spec), own, plain]
+  const backendRefs = [{ name: 'v1', port: 80 }]
+  const mirror = filter('RequestMirror', { backendRef: { name: 'v1', port: 80 } })
+  const regex = { type: 'RegularExpression', name: 'q', value: 'a' }
+  const method = (type) => ({ method: { type, service: `s${n}`, method: 'm' }, headers: [regex] })
+  const here = { hostnames: [`h${n}.test`] }
+  return [
+    [
+      httpRoute(
+        `r${n}`,
+        [
+          {
+            ...to('v1', { path: { type: 'RegularExpression', value: '/a' }, queryParams: [regex] }, [mirror]),
+            timeouts: { request: '1s', backendRequest: '1s' },
+          },
+        ],
+        here,
+      ),
+    ],
+    [
+      route(
+        'GRPCRoute',
+        `r${n}`,
+        [{ matches: [method('Exact'), method('RegularExpression'), { method: { method: 'm' } }], backendRefs }],
+        here,
+      ),
+    ],
+    [route('TLSRoute', `r${n}`, [{ backendRefs }], here)],
+    [route('TCPRoute', `r${n}`, [{ backendRefs }])],
+    [listenerSet(`l${n}`, [{ ...HTTP, hostname: `h${n}.test` }])],
+    [
+      backendTls(
+        `p${n}`,
+        { name: `s${n}` },
+        {
+          hostname: 'a.test',
+          wellKnownCACertificates: 'System',
+          subjectAltNames: [{ type: 'Hostname', hostname: 'a.test' }],
+        },
+      ),
+      own,
+      plain,
+    ],
+    onRoute('ClientSettingsPolicy', {
+      body: { maxSize: '1m', timeout: '1s' },
+      keepAlive: { time: '1s', minTimeout: '1s', timeout: { server: '1s', header: '1s' } },
+    }),
+    onRoute('ProxySettingsPolicy', {
+      buffering: { bufferSize: '4k', buffers: { number: 8, size: '4k' }, busyBuffersSize: '8k' },
+      timeout: { connect: '1s', read: '1s', send: '1s' },
+    }),
+    onRoute('RateLimitPolicy', {
+      rateLimit: { logLevel: 'warn', local: { rules: [{ key: '$host', rate: '1r/s', zoneSize: '32k' }] } },
+    }),
+    [
+      policy('UpstreamSettingsPolicy', `p${n}`, `Service/s${n}`, {
+        zoneSize: '1k',
+        loadBalancingMethod: 'hash',
+        hashMethodKey: '$host',
+        keepAlive: { time: '1s', timeout: '1s' },
+      }),
+      own,
+      plain,
+      {
+        kind: 'EndpointSlice',
+        metadata: { name: `s${n}` },
+        ports: [{ name: 'http', port: 80 }],
+        endpoints: [{ addresses: ['127.0.1.1'] }],
+      },
+    ],
+    [basicAuth(`f${n}`, 'users'), httpRoute(`r${n}`, [to('v1', `/r${n}`, [extension(`f${n}`)])])],
+  ]
+}
+
+t.test(`hostile text in any field of any kind leaves nginx and its other routes alone (seed ${SEED})`, async (t) => {
+  const texts = ['', '0', '9999g', '1ms', 'off', '$undefined', '"; return 200 "owned', ...sample(hostile, 8)]
+  const fields = KINDS(0).flatMap(([{ spec }], kind) =>
+    [...withEachString(spec, '')].map((_, field) => ({ kind, field })),
+  )
+  const tls = (await nginxProgram()).routesTls
+    ? [{ name: 'tls', port: 443, protocol: 'TLS', tls: { mode: 'Passthrough' } }]
+    : []
+  for (const text of texts) {
+    const objects = fields.flatMap(({ kind, field }, n) => {
+      const [first, ...others] = KINDS(n)[kind]
+      return [{ ...first, spec: [...withEachString(first.spec, text)][field] }, ...others]
+    })
+    const { nginx, ask } = await serve(
+      backends,
+      [
+        ...objects,
+        secret('users', { auth: 'a:{PLAIN}b' }),
+        httpRoute('bystander', [to('v2', '/bystander')], { hostnames: ['example.com'] }),
+      ],
+      {
+        listeners: [HTTP, ...tls, { name: 'tcp', port: 53, protocol: 'TCP' }],
+        spec: { allowedListeners: { namespaces: { from: 'Same' } } },
+        settings: { headerVariables: true },
+      },
+    )
+    const found = [(await ask('/bystander')).answer, nginx.ports.size]
+    await nginx.stop()
+    t.strictSame(found, ['v2', 3 + tls.length], `${JSON.stringify(text).slice(0, 60)} in ${fields.length} fields`)
+  }
+})
+
+t.test(`a realm, a rate limit's key and a header beside variables stay text (seed ${SEED})`, async (t) => {
+  const texts = sample(hostile, 60).filter((text) => !text.includes('$host'))
+  const objects = texts.flatMap((text, i) => [
+    httpRoute(`auth${i}`, [to('v1', `/auth${i}`, [extension(`f${i}`)])]),
+    basicAuth(`f${i}`, 'users', `<${text}>`),
+    httpRoute(`key${i}`, [
+      to('v1', `/key${i}`, [filter('RequestHeaderModifier', { set: header('X-Set', `<${text}>$scheme`) })]),
+    ]),
+    policy('RateLimitPolicy', `p${i}`, `HTTPRoute/key${i}`, {
+      rateLimit: { local: { rules: [{ key: `<${text}>`, rate: '1r/m', zoneSize: '64k' }] } },
+    }),
+  ])
+  const { nginx, ask, refusalOf, problemOf } = await serve(
+    backends,
+    [...objects, secret('users', { auth: 'a:{PLAIN}b' })],
+    { settings: { headerVariables: true } },
+  )
+  t.teardown(() => nginx.stop())
+  const [found, expected] = [[], []]
+  for (const [i, text] of texts.entries()) {
+    const [challenge, first, second] = [await ask(`/auth${i}`), await ask(`/key${i}`), await ask(`/key${i}`)]
+    found.push([
+      challenge.headers['www-authenticate'] ?? challenge.answer,
+      first.seen?.headers['x-set'] ?? first.answer,
+      second.answer,
+    ])
+    const realm = problemOf(`f${i}`) ? 500 : wire(`Basic realm="<${text.replace(/["\\]/g, '\\$&')}>"`)
+    expected.push(
+      refusalOf(`key${i}`) ? [realm, 500, 500] : [realm, wire(`<${text}>http`), problemOf(`p${i}`) ? 'v1' : 503],
+    )
+  }
+  t.strictSame(found, expected)
+  t.ok(found.filter(([realm, , limited]) => realm !== 500 && limited === 503).length > texts.length / 3)
 })
 
 t.test('the longest values that the Gateway API allows do not stop nginx', async (t) => {

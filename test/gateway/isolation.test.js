@@ -2,7 +2,7 @@
 import { GATEWAY, HTTP_ROUTE } from '../../lib/routes/gateway-api/kinds.ts'
 import { expectAnswers } from './client.js'
 import { filter, gateway, httpRoute, to } from './manifests.js'
-import { gatewayWorld, summary } from './setup.js'
+import { gatewayWorld, ROLLOUT, summary } from './setup.js'
 import t from '../support/tap.js'
 
 const TOO_LARGE = 'False/ConfigurationTooLarge'
@@ -19,18 +19,19 @@ const bulky = (route, rules, headers) =>
 const matches = Array.from({ length: 64 }, (_, i) => ({ headers: [{ name: 'X', value: `${i}`.padEnd(3000, 'x') }] }))
 const hostnames = Array.from({ length: 16 }, (_, i) => `h${i}.example.com`)
 
-async function sharedGateway(t) {
-  const context = await gatewayWorld(t)
+/** A rollout's ConfigMap is the smaller holder, and so the easier to fill. */
+async function sharedGateway(t, settings = ROLLOUT) {
+  const context = await gatewayWorld(t, { settings })
   await context.world.apply(gateway(), httpRoute('all', [to('web')]))
   return { ...context, accepted: async (name) => summary((await context.parents(name))[0]).Accepted }
 }
 
 t.test('a route whose only rule has an unsupported filter answers 500, where it may attach', async (t) => {
   const { world, ask, accepted, status } = await sharedGateway(t)
-  const mirrored = (path) => [to('api', path, [filter('RequestMirror', { backendRef: { name: 'web' } })])]
+  const guarded = (path) => [to('api', path, [filter('ExternalAuth', {})])]
   await world.apply(
-    httpRoute('admin', mirrored('/admin')),
-    httpRoute('astray', mirrored('/astray'), { parentRefs: [{ name: 'edge', sectionName: 'absent' }] }),
+    httpRoute('admin', guarded('/admin')),
+    httpRoute('astray', guarded('/astray'), { parentRefs: [{ name: 'edge', sectionName: 'absent' }] }),
   )
   await expectAnswers(t, ask, [
     ['/admin', 500],
@@ -75,20 +76,51 @@ t.test('a route that was accepted while the configuration could not change does 
   t.strictSame([summary(await status()).Programmed, await accepted('later')], ['True/Programmed', TOO_LARGE])
 })
 
-t.test('when an edit makes a serving route too large, the old configuration keeps serving', async (t) => {
-  const { world, ask, status, isSilent } = await sharedGateway(t)
+t.test('an edit that makes a serving route too large fails that route, and the Gateway goes on', async (t) => {
+  const { world, ask, status, accepted, isSilent } = await sharedGateway(t)
   await world.apply(httpRoute('a', bulky('a', 16, 15)), httpRoute('b', [to('api', '/b')]))
-  for (const manifest of [
-    httpRoute('b', bulky('b', 16, 8)),
-    httpRoute('b', [{ ...to('api'), matches }], { hostnames }),
-  ]) {
-    await world.apply(manifest)
-    t.equal(summary(await status()).Programmed, TOO_LARGE)
-    t.strictSame([(await ask('/a/0')).answer, (await ask('/b')).answer], ['api', 'api'])
-    await isSilent(t)
-  }
+  await world.apply(httpRoute('b', bulky('b', 16, 8)), httpRoute('c', [to('api', '/c')]))
+  t.strictSame([summary(await status()).Programmed, await accepted('b')], ['True/Programmed', TOO_LARGE])
+  await expectAnswers(t, ask, [
+    ['/a/0', 'api'],
+    ['/b/0', 500],
+    ['/c', 'api'],
+  ])
+  await isSilent(t)
   await world.apply(httpRoute('b', [to('api', '/b')]))
-  t.equal(summary(await status()).Programmed, 'True/Programmed')
+  t.strictSame([await accepted('b'), (await ask('/b')).answer], ['True/Accepted', 'api'])
+})
+
+t.test('no route may take more than a mebibyte, although a reload has room for more', async (t) => {
+  const { world, ask, status, accepted, isSilent } = await sharedGateway(t, {})
+  await world.apply(...['a', 'b'].map((name) => httpRoute(name, bulky(name, 16, 15))))
+  t.strictSame([await accepted('a'), await accepted('b')], ['True/Accepted', 'True/Accepted'])
+  await world.apply(httpRoute('b', [{ ...to('api'), matches }], { hostnames }), httpRoute('c', [to('api', '/c')]))
+  t.strictSame([summary(await status()).Programmed, await accepted('b')], ['True/Programmed', TOO_LARGE])
+  await expectAnswers(t, ask, [
+    ['/a/0', 'api'],
+    ['/c', 'api'],
+  ])
+  await isSilent(t)
+})
+
+t.test("a route's arrival and edits wake only its own Gateway, and are told with their author", async (t) => {
+  const { world, parents } = await gatewayWorld(t, { nginx: false })
+  const on = (name) => ({ parentRefs: [{ name }] })
+  await world.apply(...['a', 'b', 'c'].flatMap((name) => [gateway(name), httpRoute(name, [to('web')], on(name))]))
+  async function woken(action) {
+    const keys = new Set()
+    world.afterPass = ({ name }) => void keys.add(name)
+    await action()
+    return [...keys].filter((name) => name.includes('/')).sort()
+  }
+  t.strictSame(await woken(() => world.apply(httpRoute('second', [to('web')], on('a')))), ['default/a'])
+  t.strictSame(await woken(() => world.apply(httpRoute('second', [to('api')], on('a')))), ['default/a'])
+  t.strictSame(await woken(() => world.apply(httpRoute('second', [to('api')], on('b')))), ['default/a', 'default/b'])
+  t.fits(await parents('second'), [{ parentRef: { name: 'b' } }])
+  t.strictSame(await woken(() => world.delete(HTTP_ROUTE, 'second')), ['default/b'])
+  const { items } = (await world.admin('GET', '/admin/api/history')).json()
+  t.match(JSON.stringify(items.findLast((entry) => JSON.stringify(entry).includes('default/second'))), /"admin"/)
 })
 
 t.test('a route whose matches alone are too large is left out', async (t) => {

@@ -33,7 +33,10 @@ export const to = (name, match = '/', filters) => ({
 })
 
 /** `filter('URLRewrite', {...})`, with the field that goes with the type. */
-export const filter = (type, value) => ({ type, [type.replace(/^URL|^./, (start) => start.toLowerCase())]: value })
+export const filter = (type, value) => ({
+  type,
+  [type.replace(/^URL|^CORS|^./, (start) => start.toLowerCase())]: value,
+})
 
 export const nginxProxy = (where, spec) => ({
   apiVersion: 'gateway.nginx.org/v1alpha2',
@@ -53,8 +56,52 @@ export const gatewayClass = (spec, name = 'nginx') => ({
   spec: { controllerName: CONTROLLER, ...spec },
 })
 
+/** It is its own certificate authority. */
 export const keyPair = (name) =>
-  selfSigned({ subject: `CN=${name}`, names: [name], notBefore: Date.now() - DAY, notAfter: Date.now() + DAY })
+  selfSigned({
+    subject: `CN=${name}`,
+    names: [name],
+    notBefore: Date.now() - DAY,
+    notAfter: Date.now() + DAY,
+    authority: true,
+  })
+
+export const authority = (where, { cert }) => ({
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  metadata: metadata(where),
+  data: { 'ca.crt': cert },
+})
+
+export const route = (kind, where, rules, spec) => ({ ...httpRoute(where, rules, spec), kind })
+
+export const listenerSet = (where, listeners, parentRef = { name: 'edge' }) => ({
+  ...{ apiVersion: API, kind: 'ListenerSet', metadata: metadata(where) },
+  spec: { parentRef, listeners },
+})
+
+export const backendTls = (where, target, validation) => ({
+  ...{ apiVersion: API, kind: 'BackendTLSPolicy', metadata: metadata(where) },
+  spec: { targetRefs: [{ group: '', kind: 'Service', ...target }], validation },
+})
+
+const OF_FABRIC = 'gateway.nginx.org'
+
+/** One of NGINX Gateway Fabric's policies. `target` is such as `HTTPRoute/shop`. */
+export function policy(kind, where, target, spec) {
+  const [targetKind, name] = target.split('/')
+  const ref = { group: targetKind === 'Service' ? '' : API.split('/')[0], kind: targetKind, name }
+  const targets = kind === 'ClientSettingsPolicy' ? { targetRef: ref } : { targetRefs: [ref] }
+  return { apiVersion: `${OF_FABRIC}/v1alpha1`, kind, metadata: metadata(where), spec: { ...targets, ...spec } }
+}
+
+export const basicAuth = (where, secretName, realm = 'Staff') => ({
+  ...{ apiVersion: `${OF_FABRIC}/v1alpha1`, kind: 'AuthenticationFilter', metadata: metadata(where) },
+  spec: { type: 'Basic', basic: { realm, secretRef: { name: secretName } } },
+})
+
+export const extension = (name, kind = 'AuthenticationFilter') =>
+  filter('ExtensionRef', { group: OF_FABRIC, kind, name })
 
 export const tlsSecret = (where, { cert, key }) =>
   secret(where, { 'tls.crt': cert, 'tls.key': key }, 'kubernetes.io/tls')

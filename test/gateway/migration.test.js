@@ -6,7 +6,7 @@ import { importCluster } from '../../lib/operations/migrate/import.ts'
 import { GATEWAY } from '../../lib/routes/gateway-api/kinds.ts'
 import { configMap, metadata, service } from '../support/manifests.js'
 import { CLUSTER } from '../support/world.js'
-import { filter, gateway, HTTP, httpRoute, nginxProxy, proxyRef, to } from './manifests.js'
+import { filter, gateway, HTTP, httpRoute, nginxProxy, policy, proxyRef, to } from './manifests.js'
 import { gatewayWorld, summary } from './setup.js'
 import t from '../support/tap.js'
 
@@ -94,20 +94,21 @@ t.test("NGINX Gateway Fabric's objects are taken over in place, and its leftover
 
 t.test('everything in use that will not carry over is listed, and nothing is written', async (t) => {
   const { world } = await gatewayWorld(t, { nginx: false })
-  const POLICY = kindOf('gateway.nginx.org/v1alpha1', 'RateLimitPolicy', 'ratelimitpolicies')
+  const POLICY = kindOf('gateway.nginx.org/v1alpha2', 'ObservabilityPolicy', 'observabilitypolicies')
   await world.kubectl.apply(
     crdFor(POLICY, { fields: {} }),
-    { apiVersion: 'gateway.nginx.org/v1alpha1', kind: POLICY.kind, metadata: metadata('limit') },
+    { apiVersion: 'gateway.nginx.org/v1alpha2', kind: POLICY.kind, metadata: metadata('traces') },
+    policy('UpstreamSettingsPolicy', 'plus', 'Service/web', { loadBalancingMethod: 'least_time header' }),
     nginxProxy('own', {
       telemetry: {},
       kubernetes: { deployment: { container: { image: { repository: IMAGE } }, patches: [{}] } },
     }),
-    httpRoute('regex', [to('web', { path: { type: 'RegularExpression', value: '/.*' } })]),
+    httpRoute('regex', [to('web', { path: { type: 'RegularExpression', value: '/(?!a)' } })]),
     httpRoute('snippet', [to('web', '/', [filter('ExtensionRef', { kind: 'SnippetsFilter' })])]),
   )
   await provisionedByFabric(world, 'ngf', {
     infrastructure: proxyRef('own'),
-    listeners: [HTTP, { name: 'db', port: 5432, protocol: 'TCP' }],
+    listeners: [HTTP, { name: 'db', port: 5432, protocol: 'SCTP' }],
   })
 
   let found
@@ -120,9 +121,10 @@ t.test('everything in use that will not carry over is listed, and nothing is wri
       /^unsupported edge: .* spec.telemetry/,
       /^unsupported edge: The listener db will not be served/,
       /^meaning edge: The image .* without its agent/,
-      /^unsupported regex: .* only Exact and PathPrefix/,
+      /^unsupported regex: .* is not RE2/,
       /^unsupported snippet: .* ExtensionRef/,
-      /^unsupported limit: RateLimitPolicy is not supported/,
+      /^unsupported plus: spec.loadBalancingMethod/,
+      /^unsupported traces: This ObservabilityPolicy will have no effect/,
     ],
   )
   t.strictSame(found.seeds, [])

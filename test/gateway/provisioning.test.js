@@ -95,7 +95,7 @@ t.test("a Gateway's objects have the known names, labels and owner, and go with 
   t.strictSame((await status()).addresses, [{ type: 'Hostname', value: 'lb.example.com' }])
   t.equal(summary(await status()).Programmed, 'True/Programmed')
 
-  await world.patch(GATEWAY, 'edge', { spec: { listeners: [{ ...HTTP, protocol: 'TCP' }] } })
+  await world.patch(GATEWAY, 'edge', { spec: { listeners: [{ ...HTTP, protocol: 'SCTP' }] } })
   t.strictSame(
     [await children(context), (await status()).addresses],
     [[], undefined],
@@ -173,7 +173,7 @@ t.test("the Gateway's NginxProxy is merged over the class's, and what is not hon
     }),
     ...shaped({
       ipFamily: 'ipv4',
-      dnsResolver: { addresses: [] },
+      metrics: {},
       kubernetes: {
         service: {},
         deployment: {
@@ -202,7 +202,7 @@ t.test("the Gateway's NginxProxy is merged over the class's, and what is not hon
   })
   t.fits(
     messageOf(await status(), HONOURED),
-    'Not supported, and ignored: spec.telemetry of NginxProxy default/shared, spec.dnsResolver of NginxProxy default/own',
+    'Not supported, and ignored: spec.telemetry of NginxProxy default/shared, spec.metrics of NginxProxy default/own',
   )
   t.fits(summary((await world.get(GATEWAY_CLASS, 'nginx')).status), {
     ResolvedRefs: 'True/ResolvedRefs',

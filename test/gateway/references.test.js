@@ -2,6 +2,7 @@ import { SECRET } from '../../lib/kube/kinds.ts'
 import { REFERENCE_GRANT } from '../../lib/routes/gateway-api/kinds.ts'
 import { metadata, namespace, service } from '../support/manifests.js'
 import { gateway, HTTP, httpRoute, https, keyPair, tlsSecret, to } from './manifests.js'
+import { unpacked } from './mounted.js'
 import { gatewayWorld, summary } from './setup.js'
 import t from '../support/tap.js'
 
@@ -13,7 +14,7 @@ const grant = (where, from, target) => ({
 })
 
 t.test("another namespace's Service and Secret are used only while a ReferenceGrant says so", async (t) => {
-  const { world, ask, status, parents, names } = await gatewayWorld(t)
+  const { world, ask, status, parents } = await gatewayWorld(t)
   const secure = https('https', 'tls', { tls: { certificateRefs: [{ name: 'tls', namespace: 'other' }] } })
   await world.apply(
     ...[namespace('other'), service('other/far'), tlsSecret('other/tls', await keyPair('example.com'))],
@@ -25,13 +26,15 @@ t.test("another namespace's Service and Secret are used only while a ReferenceGr
     (await ask('/')).answer,
     summary((await parents('shop'))[0]).ResolvedRefs,
     summary((await status()).listeners[1]).ResolvedRefs,
-    (await names(SECRET)).length,
+    (await world.kubectl.list(SECRET, 'default')).some(({ data }) =>
+      Object.values(data).some((bundle) => unpacked(bundle).includes('.key')),
+    ),
   ]
-  const refused = [500, 'False/RefNotPermitted', 'False/RefNotPermitted', 0]
+  const refused = [500, 'False/RefNotPermitted', 'False/RefNotPermitted', false]
   t.strictSame(await state(), refused)
 
   await world.apply(grant('other/a', 'HTTPRoute', { kind: 'Service' }), grant('other/b', 'Gateway', { kind: 'Secret' }))
-  t.strictSame(await state(), ['far', 'True/ResolvedRefs', 'True/ResolvedRefs', 1])
+  t.strictSame(await state(), ['far', 'True/ResolvedRefs', 'True/ResolvedRefs', true])
   t.fits(await ask('/', { sni: 'example.com' }), { answer: 'far', certificate: 'example.com' })
 
   for (const where of ['other/a', 'other/b']) await world.delete(REFERENCE_GRANT, where)

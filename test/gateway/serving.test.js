@@ -38,7 +38,9 @@ t.test('a Gateway serves its route, and everything says so', async (t) => {
   const { listeners, addresses, ...own } = await status()
   t.strictSame(summary(own), { Accepted: 'True/Accepted', Programmed: 'True/Programmed' })
   t.strictSame(addresses, [{ type: 'IPAddress', value: '127.0.0.1' }])
-  t.fits(listeners, [{ name: 'http', attachedRoutes: 1, supportedKinds: [{ kind: 'HTTPRoute' }] }])
+  t.fits(listeners, [
+    { name: 'http', attachedRoutes: 1, supportedKinds: [{ kind: 'HTTPRoute' }, { kind: 'GRPCRoute' }] },
+  ])
   t.strictSame(summary(listeners[0]), { ...HEALTHY, Programmed: 'True/Programmed', Conflicted: 'False/NoConflicts' })
   t.strictSame((await parents('shop')).map(summary), [HEALTHY])
   t.strictSame(summary((await world.get(GATEWAY_CLASS, 'nginx')).status), {
@@ -174,28 +176,28 @@ t.test("a route's status keeps the entries of other Gateways and controllers", a
 
 t.test('what cannot be expressed fails its own rule or route, and says why', async (t) => {
   const { world, ask, parents, status } = await gatewayWorld(t)
-  const regex = to('api', { path: { type: 'RegularExpression', value: '/.*' } })
-  const mirrored = to('api', '/mirrored', [filter('RequestMirror', { backendRef: { name: 'web' } })])
+  const regex = to('api', { path: { type: 'RegularExpression', value: '/(?!a)' } })
+  const external = to('api', '/external', [filter('ExternalAuth', {})])
   const guarded = to('api', '/admin', [filter('ExtensionRef', { group: 'example.com', kind: 'Auth', name: 'x' })])
   await world.apply(
     gateway(),
-    httpRoute('good', [{ ...to('web'), timeouts: { request: '5s' } }, guarded]),
+    httpRoute('good', [{ ...to('web'), sessionPersistence: {} }, guarded]),
     httpRoute('bad', [regex]),
-    httpRoute('half', [to('api', '/half'), mirrored]),
+    httpRoute('half', [to('api', '/half'), external]),
   )
   await expectAnswers(t, ask, [
     ['/x', 'web'],
     ['/half', 'api'],
-    ['/mirrored', 500],
+    ['/external', 500],
     ['/admin', 500],
   ])
 
   const [[good], [bad], [half]] = await Promise.all(['good', 'bad', 'half'].map(parents))
   t.fits(summary(good), { Accepted: 'True/Accepted', ResolvedRefs: 'False/InvalidKind' })
-  t.fits(messageOf(good, 'gatehouse.dev/FieldsHonoured'), containing('spec.rules[0].timeouts'))
+  t.fits(messageOf(good, 'gatehouse.dev/FieldsHonoured'), containing('spec.rules[0].sessionPersistence'))
   t.equal(summary(bad).Accepted, 'False/UnsupportedValue')
   t.strictSame(summary(half), { ...HEALTHY, PartiallyInvalid: 'True/UnsupportedValue' })
-  t.match(messageOf(half, 'PartiallyInvalid'), /^Dropped Rule spec.rules\[1\].filters: the filter RequestMirror/)
+  t.match(messageOf(half, 'PartiallyInvalid'), /^Dropped Rule spec.rules\[1\].filters: the filter ExternalAuth/)
   t.equal((await status()).listeners[0].attachedRoutes, 2)
 })
 
@@ -204,8 +206,8 @@ t.test('listeners that conflict, or ask for what is not there, leave the others 
   const on = (name, port, more) => ({ ...HTTP, name, port, ...more })
   const listeners = [
     ...[HTTP, on('twin-1', 81), on('twin-2', 81), on('plain', 443), https('secure', 'none'), on('probe', 8081)],
-    on('grpc', 82, { allowedRoutes: { kinds: [{ kind: 'GRPCRoute' }] } }),
-    on('both', 83, { allowedRoutes: { kinds: [{ kind: 'GRPCRoute' }, { kind: 'HTTPRoute' }] } }),
+    on('tcp', 82, { allowedRoutes: { kinds: [{ kind: 'TCPRoute' }] } }),
+    on('both', 83, { allowedRoutes: { kinds: [{ kind: 'TCPRoute' }, { kind: 'HTTPRoute' }] } }),
     https('mutual', 'none', { port: 444 }),
   ]
   await world.apply(gateway('edge', { listeners }), httpRoute('shop', [to('web')]))
@@ -222,20 +224,20 @@ t.test('listeners that conflict, or ask for what is not there, leave the others 
     plain: conflict('ProtocolConflict'),
     secure: conflict('ProtocolConflict'),
     probe: { Accepted: 'False/PortUnavailable' },
-    grpc: { ResolvedRefs: 'False/InvalidRouteKinds', attachedRoutes: 0 },
+    tcp: { ResolvedRefs: 'False/InvalidRouteKinds', attachedRoutes: 0 },
     both: { ResolvedRefs: 'False/InvalidRouteKinds', attachedRoutes: 1, supportedKinds: [{ kind: 'HTTPRoute' }] },
   })
-  t.strictSame((await reported()).grpc.supportedKinds, [])
+  t.strictSame((await reported()).tcp.supportedKinds, [])
   await expectAnswers(t, ask, [
     ['/', 'web'],
     ['/', 'web', { port: 83 }],
     ['/', 404, { port: 82 }],
   ])
 
-  await world.patch(GATEWAY, 'edge', { spec: { tls: { frontend: { default: {} } } } })
+  await world.patch(GATEWAY, 'edge', { spec: { tls: { frontend: { default: { validation: {} } } } } })
   t.equal(
     (await reported()).mutual.Accepted,
-    'False/UnsupportedValue',
+    'False/NoValidCACertificate',
     'client certificates are never silently skipped',
   )
 })
@@ -254,10 +256,10 @@ t.test('a namespace selector follows the labels', async (t) => {
 t.test('certificates that outgrow a Secret say so, and the old configuration keeps serving', async (t) => {
   const { world, ask, status, parents, isSilent } = await gatewayWorld(t, { settings: ROLLOUT })
   await world.apply(gateway(), httpRoute('shop', [to('web')]))
-  const { cert, key } = await keyPair('long')
-  const chain = { cert: cert.repeat(Math.ceil(600_000 / cert.length)), key }
+  const pairs = await Promise.all(['a', 'b'].map((name) => keyPair(name)))
+  const [a, b] = pairs.map(({ cert, key }) => ({ cert: cert.repeat(Math.ceil(600_000 / cert.length)), key }))
   const listeners = [HTTP, https('a', 'a'), https('b', 'b', { port: 444 })]
-  await world.apply(tlsSecret('a', chain), tlsSecret('b', chain), gateway('edge', { listeners }))
+  await world.apply(tlsSecret('a', a), tlsSecret('b', b), gateway('edge', { listeners }))
 
   t.equal(summary(await status()).Programmed, 'False/ConfigurationTooLarge')
   t.fits(await world.events('edge'), [{ message: /a Secret holds 1048576. The last configuration keeps serving/ }])

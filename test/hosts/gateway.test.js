@@ -42,14 +42,10 @@ t.test("each link of a Gateway's host, beside what nginx answers", async (t) => 
     [
       edited('a backend that does not exist', shop([to('apo')]), { code: 'BackendNotFound', object }),
       edited('a rule with no backend', shop([to()]), { code: 'RuleWithoutBackend', object }),
-      edited(
-        'a refused filter',
-        shop([to('api', '/', [filter('RequestMirror', { backendRef: { name: 'web', port: 80 } })])]),
-        {
-          code: 'UnsupportedRule',
-          object,
-        },
-      ),
+      edited('a refused filter', shop([to('api', '/', [filter('ExternalAuth', {})])]), {
+        code: 'UnsupportedRule',
+        object,
+      }),
       edited(
         'an extension',
         shop([to('api', '/', [filter('ExtensionRef', { group: 'a.io', kind: 'Auth', name: 'x' })])]),

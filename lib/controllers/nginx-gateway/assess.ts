@@ -1,29 +1,20 @@
-import { isIP } from 'node:net'
-import { placeOf, type KubeObject, type Problem, type Resource } from '../../contract/index.ts'
+import type { KubeObject, Problem, Resource } from '../../contract/index.ts'
 import { OBJECT } from '../../kube/object-driver.ts'
-import { readTlsPolicies } from '../../routes/gateway-api/backend-tls.ts'
 import {
   gatewaySpec,
   type Gateway,
   type GatewayClass,
   type GatewaySpec,
 } from '../../routes/gateway-api/gateway-schema.ts'
-import {
-  isAboutTls,
-  isAccepted,
-  isInListener,
-  isValid,
-  readListeners,
-  type Listener,
-} from '../../routes/gateway-api/listeners.ts'
+import { isAboutTls, isAccepted, isInListener, isValid, type Listener } from '../../routes/gateway-api/listeners.ts'
 import { unknownFields } from '../../routes/gateway-api/problems.ts'
-import type { HttpRoute } from '../../routes/gateway-api/route-schema.ts'
-import { wasServed } from '../../routes/gateway-api/route-status.ts'
+import { servedGeneration } from '../../routes/gateway-api/route-status.ts'
 import { readSpec } from '../../routes/gateway-api/spec.ts'
 import { unsupportedFields } from '../../routes/problems.ts'
 import { all } from '../../support/batches.ts'
 import type { Misfit } from '../../support/fields.ts'
-import { withinCapacity } from './capacity.ts'
+import { readAddresses } from './addresses.ts'
+import { withinCapacity, type Standing } from './capacity.ts'
 import { TooLarge } from './children/configuration.ts'
 import { Family, type Facts } from './children/family.ts'
 import { childrenOf, type Children } from './children/index.ts'
@@ -32,16 +23,16 @@ import { InvalidParameters } from './children/patches.ts'
 import { readParameters, type Parameters } from './parameters.ts'
 import { permitsFor, withPermits } from './permits.ts'
 import { gatewayProblem } from './problems.ts'
-import { readinessOf } from './proxy-schema.ts'
-import { readRoutes, type Route } from './routes.ts'
+import type { Route } from './routes.ts'
 import type { Settings } from './settings.ts'
 import { siteFor } from './site.ts'
+import { readTraffic, type Traffic } from './traffic.ts'
 
 /** Everything that is known about a Gateway before anything is written. */
-export interface Assessment {
+export interface Assessment extends Traffic {
   gateway: Gateway
-  listeners: Listener[]
-  routes: Route[]
+  /** Absent when it cannot be read. */
+  spec?: GatewaySpec
   parameters?: Parameters
   /** The Gateway's own fields that are set and have no effect. */
   ignored: string[]
@@ -77,21 +68,6 @@ export function parseGateway(gateway: Gateway): ParsedGateway | { rejection: Pro
   const general = reading.unknown.filter((misfit) => !isInListener(misfit) && !(closesSome && isAboutTls(misfit)))
   const misspelt = unknownFields(gateway, general)
   return { ...reading, misspelt: misspelt && { ...misspelt, reason: 'Invalid' } }
-}
-
-/** An address without a value asks for any, which is what a Gateway gets anyway. */
-export function readAddresses(gateway: Gateway, { addresses = [] }: GatewaySpec): Outcome & { externalIPs?: string[] } {
-  const details = { field: 'spec.addresses' }
-  const other = addresses.find(({ type }) => type !== 'IPAddress')
-  if (other) {
-    const message = `An address of type ${other.type} is not supported`
-    return { rejection: gatewayProblem('UnsupportedAddress', gateway, message, details) }
-  }
-  const externalIPs = addresses.flatMap(({ value }) => value || [])
-  const bad = externalIPs.find((value) => !isIP(value))
-  return bad
-    ? { obstacle: gatewayProblem('AddressNotUsable', gateway, `${bad} is not an IP address`, details) }
-    : { externalIPs }
 }
 
 async function outcomeOf(gateway: Gateway, building: Promise<{ routes: Route[]; built: Children }>): Promise<Outcome> {
@@ -142,43 +118,44 @@ export async function assess(
   view: Facts,
   gateway: Gateway,
   gatewayClass: GatewayClass,
-  httpRoutes: HttpRoute[],
   settings: Settings,
 ): Promise<Assessment> {
-  const { kube } = view
-  const key = placeOf(gateway.metadata)
   const parsed = parseGateway(gateway)
-  if ('rejection' in parsed)
-    return { ...parsed, gateway, listeners: [], routes: await readRoutes(kube, key, httpRoutes, []), ignored: [] }
+  if ('rejection' in parsed) {
+    const traffic = await readTraffic(view, { gateway, spec: { listeners: [] }, unknown: [] }, {}, settings)
+    return { ...parsed, ...traffic, gateway, ignored: [] }
+  }
 
   const { spec, ignored, unknown, misspelt } = parsed
   const allowed = withPermits(settings, view.records)
   const source = { gateway, ref: spec.infrastructure?.parametersRef }
-  const [parameters, policies, { family, kept }] = await all([
-    readParameters(kube, gatewayClass, source, allowed),
-    readTlsPolicies(kube),
+  const [parameters, { family, kept }] = await all([
+    readParameters(view.kube, gatewayClass, source, allowed),
     familyOf(view, gateway, spec, settings),
   ])
-  const listeners = await readListeners(
-    kube,
-    gateway,
-    spec,
-    readinessOf('proxy' in parameters ? parameters.proxy : {}).port,
-    unknown,
+  const traffic = await readTraffic(
+    view,
+    { gateway, spec, unknown },
+    'proxy' in parameters ? parameters.proxy : {},
+    settings,
   )
-  const routes = await readRoutes(kube, key, httpRoutes, listeners, policies)
-  if (misspelt) return { gateway, listeners, routes, ignored, rejection: misspelt }
-  if ('code' in parameters) return { gateway, listeners, routes, ignored, rejection: parameters }
+  const { listeners, routes } = traffic
+  const read = { ...traffic, gateway, spec, ignored }
+  if (misspelt) return { ...read, rejection: misspelt }
+  if ('code' in parameters) return { ...read, rejection: parameters }
 
-  const known = { gateway, listeners, routes, ignored, parameters }
+  const known = { ...read, parameters }
   const { externalIPs, ...refusal } = readAddresses(gateway, spec)
   if (!externalIPs) return { ...known, ...refusal }
   if (!deservesChildren(view, listeners)) return known
   const blueprint = { family, parameters, externalIPs }
   const make = (served: Route[]) =>
     childrenOf(view, { ...blueprint, site: siteFor(listeners, served, parameters.proxy) }, allowed)
-  const isServing = ({ object }: Route) => wasServed(key, settings.controllerName, object, view.records)
-  const outcome = await outcomeOf(gateway, withinCapacity(routes, isServing, make))
+  const standingOf = (route: Route): Standing => {
+    const served = servedGeneration(route, settings.controllerName, view.records)
+    return served === undefined ? 'new' : served === route.object.metadata.generation ? 'serving' : 'edited'
+  }
+  const outcome = await outcomeOf(gateway, withinCapacity(routes, standingOf, make))
   if (!outcome.children) return { ...known, ...outcome }
   const { permits, lapsed } = permitsFor(gateway, parameters, outcome.children, settings)
   const terminating = await terminatingChild(view, outcome.children.resources)

@@ -3,8 +3,8 @@ import { afterRollout } from '../../kube/handover.ts'
 import { OBJECT } from '../../kube/object-driver.ts'
 import { permitType } from '../../kube/permits.ts'
 import type { Gateway, GatewayClass } from '../../routes/gateway-api/gateway-schema.ts'
-import { GATEWAY, GATEWAY_CLASS, HTTP_ROUTE } from '../../routes/gateway-api/kinds.ts'
-import type { HttpRoute } from '../../routes/gateway-api/route-schema.ts'
+import { GATEWAY, GATEWAY_CLASS } from '../../routes/gateway-api/kinds.ts'
+import { listenerSetResource } from '../../routes/gateway-api/listener-sets.ts'
 import { routeStatus, staleStatus } from '../../routes/gateway-api/route-status.ts'
 import { fieldOf } from '../../routes/gateway-api/spec.ts'
 import { assess } from './assess.ts'
@@ -34,25 +34,22 @@ export async function gatewayState(key: string, view: View, settings: Settings):
   const gatewayClass = gateway && asksForUs(gateway, settings) ? await ourClass(kube, settings) : undefined
   if (!gateway || !gatewayClass) return { resources: [] }
 
-  const httpRoutes = await kube.list<HttpRoute>(HTTP_ROUTE)
-  const assessment = await assess(view, gateway, gatewayClass, httpRoutes, settings)
-  const { children, rejection, obstacle, routes, permits = [] } = assessment
+  const assessment = await assess(view, gateway, gatewayClass, settings)
+  const { children, rejection, obstacle, routes, left, sets, policies, permits = [] } = assessment
   const unchanged =
     (rejection ?? obstacle) ? [...records.ofType(OBJECT), ...records.ofType(permitType.type)].map(kept) : []
-  const present = new Set(routes.map(({ object }) => object))
+  const reporting = { gateway, controllerName, configuring: !!children, records, now }
   return {
     resources: [
       ...(children?.resources ?? unchanged),
       ...permits,
-      ...routes.map((route) => routeStatus(route, { gateway, controllerName, configuring: !!children, records, now })),
-      ...staleStatus(
-        key,
-        controllerName,
-        httpRoutes.filter((route) => !present.has(route)),
-      ),
+      ...routes.map((route) => routeStatus(route, reporting)),
+      ...left.map(staleStatus),
+      ...sets.map(({ object }) => listenerSetResource(gateway, object)),
+      ...policies.statuses(reporting),
     ],
     upcoming: children && afterRollout(children.resources, records),
-    report: (latest) => reportGateway(assessment, latest, now),
+    report: (latest) => [...reportGateway(assessment, latest, now), ...policies.reports()],
     hosts: (latest) => gatewayChains(assessment, latest),
   }
 }

@@ -16,10 +16,11 @@ import {
 import { CONFIG_MAP, DAEMON_SET, DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
 import { keptObject, KEY_ANNOTATION } from '../../kube/object-driver.ts'
 import type { Deployment } from '../../kube/objects.ts'
-import { refsTo } from '../../routes/gateway-api/attachment.ts'
+import { idAsParent, refsTo } from '../../routes/gateway-api/attachment.ts'
 import type { Gateway } from '../../routes/gateway-api/gateway-schema.ts'
-import { BACKEND_TLS_POLICY, HTTP_ROUTE } from '../../routes/gateway-api/kinds.ts'
-import type { HttpRoute } from '../../routes/gateway-api/route-schema.ts'
+import { BACKEND_TLS_POLICY } from '../../routes/gateway-api/kinds.ts'
+import { OptionalKinds } from '../../routes/gateway-api/optional-kinds.ts'
+import type { RouteObject } from '../../routes/gateway-api/route-schema.ts'
 import { fieldOf, type Unread } from '../../routes/gateway-api/spec.ts'
 import { all, inParallel } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
@@ -27,7 +28,7 @@ import { assess, unhonouredIn, type Assessment } from './assess.ts'
 import { Family, INSTANCE } from './children/family.ts'
 import { imageOf } from './children/pod.ts'
 import { ourClass, ourGateways } from './desired-state.ts'
-import { UNSUPPORTED_KINDS } from './kinds.ts'
+import { GUARD_POLICIES, IGNORED_KINDS, OPTIONAL_KINDS } from './kinds.ts'
 import { GATEWAY_PROBLEMS, gatewayProblem } from './problems.ts'
 import type { Settings } from './settings.ts'
 
@@ -36,9 +37,9 @@ const OUR_LIMITS = ['InvalidRoute', 'UnknownField', 'BackendNotAService', ...Obj
 const OLDER_VERSIONS = ['v1alpha3', 'v1alpha2']
 
 function findingsOn(assessment: Assessment, settings: Settings): Finding[] {
-  const { gateway, listeners, routes, parameters, rejection, obstacle } = assessment
+  const { gateway, listeners, routes, policies, parameters, rejection, obstacle } = assessment
   const unserved = listeners.map(
-    ({ name, misspelt, refusal = misspelt }) =>
+    ({ name, closed, refusal = closed }) =>
       refusal && { ...refusal, message: `The listener ${name} will not be served: ${refusal.message}` },
   )
   const ofRoutes = routes.flatMap(({ attachments, dropped, unresolved, ignored }) => {
@@ -50,21 +51,28 @@ function findingsOn(assessment: Assessment, settings: Settings): Finding[] {
   const { repository } = imageOf(parameters?.proxy ?? {}, settings)
   const message = `The image ${repository} will run as plain nginx, without its agent; remove it from the NginxProxy to use the stock image`
   const ofImage = repository.includes('nginx-gateway-fabric') ? [gatewayProblem('AgentImage', gateway, message)] : []
-  return [...ofGateway.map(unsupported), ...ofImage.map(changeOfMeaning), ...ofRoutes.map(unsupported)]
+  const ofPolicies = policies.reports().flatMap(({ problems = [] }) => problems)
+  return [
+    ...ofGateway.map(unsupported),
+    ...ofImage.map(changeOfMeaning),
+    ...[...ofRoutes, ...ofPolicies].map(unsupported),
+  ]
 }
 
-/** Policies are listed wherever they are; a route only if it names one of the Gateways. */
-async function unsupportedObjects(kube: Reader, keys: string[]): Promise<Finding[]> {
-  const findings = await inParallel(UNSUPPORTED_KINDS, async (newest) => {
+/** Those of a kind that is not supported, or is skipped here. A route counts only if it names one of the Gateways. */
+async function unsupportedObjects(kube: Reader, gateways: Gateway[]): Promise<Finding[]> {
+  const [optional, parents] = [new OptionalKinds(kube), new Set(gateways.map(idAsParent))]
+  const findings = await inParallel([...OPTIONAL_KINDS, ...GUARD_POLICIES, ...IGNORED_KINDS], async (newest) => {
     const versions = unique([newest.version, ...OLDER_VERSIONS]).map((version) => ({ ...newest, version }))
     const served = await all(versions.map((kind) => kube.serves(kind)))
     const kind = versions.find((_, i) => served[i])
-    const effect = newest === BACKEND_TLS_POLICY ? 'its backends will answer 500' : 'will have no effect'
-    return (kind ? await kube.list<Unread>(kind) : [])
-      .filter(
-        (object) => !fieldOf(object, 'parentRefs') || keys.some((key) => refsTo(key, object as HttpRoute).length > 0),
-      )
-      .map((object) => gatewayProblem('UnsupportedKind', object, `${newest.kind} is not supported, and ${effect}`))
+    const skipped = kind && (IGNORED_KINDS.includes(newest) ? 'it is not supported' : await optional.whySkipped(newest))
+    if (!skipped) return []
+    const effect =
+      newest === BACKEND_TLS_POLICY ? 'Its backends will answer 500' : `This ${kind.kind} will have no effect`
+    return (await kube.list<Unread>(kind))
+      .filter((object) => !fieldOf(object, 'parentRefs') || refsTo(parents, object as RouteObject).length > 0)
+      .map((object) => gatewayProblem('UnsupportedKind', object, `${effect}, because ${skipped}`))
   })
   return findings.flat().map(unsupported)
 }
@@ -117,11 +125,7 @@ async function inheritance(kube: Reader, gateway: Gateway, settings: Settings): 
 }
 
 export async function migration(kube: Reader, settings: Settings): Promise<Migration> {
-  const [gatewayClass, gateways, routes] = await all([
-    ourClass(kube, settings),
-    ourGateways(kube, settings),
-    kube.list<HttpRoute>(HTTP_ROUTE),
-  ])
+  const [gatewayClass, gateways] = await all([ourClass(kube, settings), ourGateways(kube, settings)])
   if (!gatewayClass) {
     const message = `No GatewayClass ${settings.gatewayClass} names ${settings.controllerName}: check nginxGateway.gatewayClass`
     return {
@@ -135,13 +139,10 @@ export async function migration(kube: Reader, settings: Settings): Promise<Migra
     const { findings, seeds } = await inheritance(kube, gateway, settings)
     return {
       seeds,
-      findings: [...findings, ...findingsOn(await assess(view, gateway, gatewayClass, routes, settings), settings)],
+      findings: [...findings, ...findingsOn(await assess(view, gateway, gatewayClass, settings), settings)],
     }
   })
-  const others = await unsupportedObjects(
-    kube,
-    gateways.map(({ metadata }) => placeOf(metadata)),
-  )
+  const others = await unsupportedObjects(kube, gateways)
   return {
     findings: [...each.flatMap(({ findings }) => findings), ...others],
     seeds: each.flatMap(({ seeds }) => seeds),

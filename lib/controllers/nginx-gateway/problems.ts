@@ -27,6 +27,13 @@ export const GATEWAY_PROBLEMS = {
   RouteTooLarge: { severity: 'error', reason: 'ConfigurationTooLarge' },
   UnsupportedRule: { severity: 'error', reason: 'UnsupportedValue' },
   UnsupportedExtension: { severity: 'error', reason: 'InvalidKind' },
+  UnresolvedFilter: { severity: 'error', reason: 'InvalidFilter' },
+  InvalidFilter: { severity: 'error', reason: 'Invalid' },
+  UnsupportedGuard: {
+    severity: 'error',
+    reason: 'UnsupportedValue',
+    fix: 'Protect the route in another way, and then delete the policy',
+  },
   ExternalNameBackend: { severity: 'error', reason: 'UnsupportedValue' },
   UnsupportedBackendProtocol: { severity: 'error', reason: 'UnsupportedProtocol' },
   BackendNeedsTLS: { severity: 'error', reason: 'UnsupportedProtocol' },

@@ -136,7 +136,9 @@ export const proxySpec = z.object({
     })
     .refine((kinds) => !(kinds.deployment && kinds.daemonSet), 'deployment and daemonSet exclude each other')
     .optional(),
-  dnsResolver: unsupported(optional({ addresses, cacheTTL: text, timeout: text, disableIPv6: z.boolean() })),
+  dnsResolver: optional({ addresses, cacheTTL: text, disableIPv6: z.boolean() })
+    .extend({ timeout: unsupported(text) })
+    .optional(),
   metrics: unsupported(optional({ disable: z.boolean(), port })),
   nginxPlus: unsupported(optional({ allowedAddresses: addresses })),
   telemetry: unsupported(telemetry),

@@ -1,128 +1,159 @@
-import { placeOf, type Link, type Problem, type Reader } from '../../contract/index.ts'
-import { ipAddresses } from '../../routes/endpoints.ts'
-import { NO_POLICIES, type TlsPolicies } from '../../routes/gateway-api/backend-tls.ts'
+// From the routes of a Gateway to the nginx configuration for each, and to what cannot be served of it.
+import { placeOf, type Link, type Problem } from '../../contract/index.ts'
 import { causeOf } from '../../routes/gateway-api/conditions.ts'
-import { readHttpRoutes, type GatewayRoute } from '../../routes/gateway-api/http-routes.ts'
-import { isAccepted, isValid, type Listener } from '../../routes/gateway-api/listeners.ts'
-import type { HttpRoute } from '../../routes/gateway-api/route-schema.ts'
+import { GRPC_ROUTE, HTTP_ROUTE } from '../../routes/gateway-api/kinds.ts'
+import { terminatesTls, type Listener } from '../../routes/gateway-api/listeners.ts'
+import type { Filter, RouteObject, ServiceRef } from '../../routes/gateway-api/route-schema.ts'
 import type { ReportedRoute } from '../../routes/gateway-api/route-status.ts'
-import type { BackendRef, RouteRule, ServiceBackend, Unresolved } from '../../routes/model.ts'
-import { routeProblem } from '../../routes/problems.ts'
+import { filtersIn, servicesIn, type GatewayRoute } from '../../routes/gateway-api/routes.ts'
+import type { RouteRule, ServiceBackend } from '../../routes/model.ts'
+import { unsupportedFields } from '../../routes/problems.ts'
 import { all } from '../../support/batches.ts'
-import { unique } from '../../support/collections.ts'
+import { groupBy, memoised, unique } from '../../support/collections.ts'
+import { reach, type Cargo, type Reached, type RouteContext } from './backends.ts'
 import { ruleLinks } from './chains/rules.ts'
-import { nameFor } from './nginx/blocks.ts'
+import { AUTHENTICATION_FILTER } from './kinds.ts'
+import type { Directives } from './nginx/blocks.ts'
 import type { Attached } from './nginx/dispatch.ts'
-import { compileRule, failing, type Backend, type Choice } from './nginx/rules.ts'
-import type { Server } from './nginx/servers.ts'
+import { unretriable } from './nginx/patience.ts'
+import { compileRule, failing, type Choice, type Surroundings } from './nginx/rules.ts'
+import { closing, forwarding } from './nginx/streams.ts'
 import { gatewayProblem } from './problems.ts'
 
-/** Backends are spoken to in plain HTTP/1.1. */
-const OTHER_PROTOCOLS = ['kubernetes.io/h2c', 'kubernetes.io/wss', 'https']
-
-/** An HTTPRoute with the nginx configuration for its rules. */
-export interface Route extends ReportedRoute {
-  choices: Choice[]
+/** A route with the nginx configuration for its rules. */
+export interface Route extends ReportedRoute, Pick<Attached, 'choices' | 'forward'> {
   /** Its backends and extensions, for host health. */
   links: Link[]
 }
 
-async function upstreamFor(
-  kube: Reader,
-  { source, field }: RouteRule,
-  resolved: ServiceBackend | Unresolved,
-  policyFor: TlsPolicies,
-): Promise<Backend & { problem?: Problem }> {
-  const details = { field: `${field}.backendRefs` }
-  if ('code' in resolved)
-    return { status: 500, problem: routeProblem(resolved.code, source, resolved.message, details) }
-  const { service, port } = resolved
-  const refuse = (code: 'ExternalNameBackend' | 'UnsupportedBackendProtocol' | 'BackendNeedsTLS', why: string) => {
-    const message = `The Service ${placeOf(service.metadata)} ${why}, which is not supported`
-    return { status: 500, problem: gatewayProblem(code, source, message, details) } as const
-  }
-  if (service.spec?.type === 'ExternalName') return refuse('ExternalNameBackend', 'is an ExternalName')
-  if (port.appProtocol && OTHER_PROTOCOLS.includes(port.appProtocol))
-    return refuse('UnsupportedBackendProtocol', `speaks ${port.appProtocol} on port ${port.port}`)
-  const policy = policyFor(resolved)
-  if (policy) return refuse('BackendNeedsTLS', `is to be reached over TLS by the BackendTLSPolicy ${policy}`)
-  const servers = await ipAddresses(kube, resolved)
-  const { namespace = '', name } = service.metadata
-  return servers.length > 0 ? { name: `${namespace}_${name}_${port.port}`, servers } : { status: 503 }
+export const routesRequests = ({ kind }: RouteObject): boolean => kind === HTTP_ROUTE.kind || kind === GRPC_ROUTE.kind
+
+const extensionsIn = (rule: RouteRule): Filter[] => filtersIn(rule).filter(({ type }) => type === 'ExtensionRef')
+
+const isAuthentication = ({ extensionRef: ref }: Filter): boolean =>
+  ref?.group === AUTHENTICATION_FILTER.group && ref.kind === AUTHENTICATION_FILTER.kind
+
+export function unsupportedExtensions(rule: RouteRule): Problem[] {
+  const message = `Of the ExtensionRef filters, only ${AUTHENTICATION_FILTER.kind} is supported; the rule answers 500`
+  const problem = () => gatewayProblem('UnsupportedExtension', rule.source, message, { field: `${rule.field}.filters` })
+  return extensionsIn(rule).every(isAuthentication) ? [] : [problem()]
 }
 
-function extensionsIn({ source, field, filters, backends }: RouteRule): Problem[] {
-  const used = [...filters, ...backends.flatMap((ref) => ref.filters ?? [])].some(({ type }) => type === 'ExtensionRef')
-  const message = 'No kind of ExtensionRef filter is supported; its rule answers 500'
-  return used ? [gatewayProblem('UnsupportedExtension', source, message, { field: `${field}.filters` })] : []
+async function readExtensions(rules: RouteRule[], { policies }: RouteContext) {
+  const applied = new Map<Filter, Directives>()
+  const problems = await all(
+    rules.flatMap((rule) =>
+      extensionsIn(rule)
+        .filter(isAuthentication)
+        .map(async (filter) => {
+          const { source, field } = rule
+          const name = filter.extensionRef?.name ?? ''
+          const found = await policies.filters.named(source.metadata.namespace, name)
+          if (typeof found !== 'string') return void applied.set(filter, found)
+          const message = `The ${AUTHENTICATION_FILTER.kind} ${name} cannot be applied, so its rule answers 500: ${found}`
+          return gatewayProblem('UnresolvedFilter', source, message, { field: `${field}.filters` })
+        }),
+    ),
+  )
+  return { applied, problems: [...rules.flatMap(unsupportedExtensions), ...problems.filter((problem) => !!problem)] }
 }
 
-/** Without backends it still finds everything that nginx cannot express. */
-export function compileRules(rules: RouteRule[], upstreams = new Map<BackendRef, Backend>()) {
-  const compiled = rules.map((rule) => ({ rule, ...compileRule(rule, (ref) => upstreams.get(ref) ?? { status: 500 }) }))
+/** With these, everything that nginx cannot express is still found. */
+const NO_SURROUNDINGS: Surroundings = {
+  backendOf: () => ({ status: 500 }),
+  extensionOf: () => () => [],
+  tuning: { values: {} },
+  headerVariables: false,
+}
+
+export function compileRules(rules: RouteRule[], surroundings = NO_SURROUNDINGS) {
+  const compiled = rules.map((rule) => ({ rule, ...compileRule(rule, surroundings) }))
   const dropped = compiled.flatMap(({ rule: { source, field }, problem }) =>
     problem ? [gatewayProblem('UnsupportedRule', source, `${field}.${problem}`, { field })] : [],
   )
-  return { choices: compiled.flatMap(({ choices }) => choices), dropped, extensions: rules.flatMap(extensionsIn) }
+  const ignored = rules[0] ? unsupportedFields(rules[0].source, rules.flatMap(unretriable)) : []
+  return { choices: compiled.flatMap(({ choices }) => choices), dropped, ignored }
 }
 
 /** A refused route still answers these matches with 500, or its requests would reach a broader route unfiltered. */
 export const refused = (route: Route, refusal: Problem, matches: Choice[]): Route => ({
   ...route,
   choices: matches.map(failing),
-  attachments: route.attachments.map(({ ref, to }) => ({ ref, to: matches.length > 0 ? to : [], refusal })),
+  forward: route.forward && closing,
+  attachments: route.attachments.map(({ ref, to }) => ({
+    ref,
+    to: matches.length > 0 || route.forward ? to : [],
+    refusal,
+  })),
 })
 
 export const isRefused = ({ attachments }: Route): boolean => attachments.every(({ refusal }) => refusal)
 
-async function compileRoute(
-  kube: Reader,
-  { object, attachments, rules, backends, misspelt, ignored }: GatewayRoute,
-  policies: TlsPolicies,
-): Promise<Route> {
-  const upstreams = await all(
-    rules.flatMap((rule) =>
-      rule.backends.map(
-        async (ref) => [ref, await upstreamFor(kube, rule, backends.get(ref) as ServiceBackend, policies)] as const,
-      ),
+function cargoOf({ object, attachments }: GatewayRoute): Cargo {
+  if (routesRequests(object)) return 'requests'
+  return attachments.some(({ to }) => to.some(({ listener }) => terminatesTls(listener))) ? 'decrypted' : 'untouched'
+}
+
+/** Why none of its requests may be passed on, whatever its rules say. */
+function barrierTo({ object }: GatewayRoute, { policies, proxy }: RouteContext): Problem | undefined {
+  const guard = policies.guardOf(object)
+  if (guard)
+    return gatewayProblem(
+      'UnsupportedGuard',
+      object,
+      `The ${guard} is not supported, and may be what guards this route`,
+    )
+  if (object.kind !== GRPC_ROUTE.kind || !proxy.disableHTTP2) return undefined
+  return gatewayProblem('UnsupportedRule', object, "gRPC needs HTTP/2, which the Gateway's NginxProxy disables")
+}
+
+export async function compileRoute(read: GatewayRoute, context: RouteContext): Promise<Route> {
+  const { object, attachments, rules, backends, misspelt } = read
+  const cargo = cargoOf(read)
+  const reaching = rules.flatMap((rule) =>
+    servicesIn(rule).map(
+      async (ref) => [ref, await reach(rule, backends.get(ref) as ServiceBackend, cargo, context)] as const,
     ),
   )
-  const byRef = new Map(upstreams)
-  const { choices, dropped, extensions } = compileRules(rules, byRef)
-  const unresolved = [...upstreams.flatMap(([, { problem }]) => problem ?? []), ...extensions]
-  const links = rules.flatMap((rule) => ruleLinks(rule, byRef, extensions))
-  const route = { object, attachments, choices, links, unresolved, dropped, ignored }
-  if (misspelt) return refused(route, misspelt, choices)
+  const [reached, extensions] = await all([all(reaching), readExtensions(rules, context)])
+  const byRef = new Map<ServiceRef, Reached>(reached)
+  const backendOf = (ref: ServiceRef): Reached => byRef.get(ref) ?? { status: 500 }
+  const known = {
+    ...{ object, attachments, choices: [], dropped: [], ignored: read.ignored },
+    links: rules.flatMap((rule) => ruleLinks(rule, byRef, extensions.problems)),
+    unresolved: [...reached.flatMap(([, { problem }]) => problem ?? []), ...extensions.problems],
+  }
+  if (cargo !== 'requests') {
+    const route = { ...known, forward: forwarding(rules[0]?.backends ?? [], backendOf) }
+    return misspelt ? refused(route, misspelt, []) : route
+  }
+
+  const { choices, dropped, ignored } = compileRules(rules, {
+    backendOf,
+    extensionOf: (filter) => extensions.applied.get(filter),
+    tuning: context.policies.tuningOf(object),
+    headerVariables: context.settings.headerVariables,
+  })
+  const route = { ...known, choices, dropped, ignored: [...read.ignored, ...ignored] }
+  const barrier = misspelt ?? barrierTo(read, context)
+  if (barrier) return refused(route, barrier, choices)
   const [first] = dropped
   if (!first || dropped.length < rules.length) return route
   return refused({ ...route, dropped: [], ignored: [] }, { ...first, ...causeOf(dropped) }, choices)
 }
 
-/** The routes that name the Gateway with this key, oldest first. */
-export async function readRoutes(
-  kube: Reader,
-  key: string,
-  objects: HttpRoute[],
-  listeners: Listener[],
-  policies = NO_POLICIES,
-): Promise<Route[]> {
-  return all((await readHttpRoutes(kube, key, objects, listeners)).map((route) => compileRoute(kube, route, policies)))
-}
-
-export function attachedTo(listener: Listener, routes: Route[]): Attached[] {
-  return routes.flatMap(({ object, attachments, choices }) => {
-    const hosts = attachments.flatMap(({ to }) => to.flatMap((it) => (it.listener === listener ? it.hosts : [])))
-    return hosts.length > 0 ? [{ name: placeOf(object.metadata), hosts: unique(hosts), choices }] : []
-  })
-}
-
-/** A listener whose certificate is missing keeps its server, so that its hostname does not fall to a wider one. */
-export function serversFor(listeners: Listener[], routes: Route[]): Server[] {
-  return listeners.filter(isAccepted).map((listener) => ({
-    port: listener.port,
-    hostname: listener.hostname,
-    tls: listener.protocol === 'HTTPS',
-    certificates: unique(listener.certificates.map(({ secret }) => nameFor(secret))),
-    routes: isValid(listener) ? attachedTo(listener, routes) : [],
-  }))
+/** The routes of each listener, in the order given. */
+export function byListener(routes: Route[]): Map<Listener, Attached[]> {
+  const attached = new Map<Listener, Attached[]>()
+  for (const { object, attachments, choices, forward } of routes) {
+    const places = groupBy(
+      attachments.flatMap(({ to }) => to),
+      ({ listener }) => listener,
+    )
+    for (const [listener, own] of places) {
+      const hosts = unique(own.flatMap((it) => it.hosts))
+      memoised(attached, listener, () => []).push({ name: placeOf(object.metadata), hosts, choices, forward })
+    }
+  }
+  return attached
 }

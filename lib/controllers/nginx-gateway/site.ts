@@ -1,10 +1,9 @@
 import { ANY_HOST } from '../../routes/gateway-api/hostnames.ts'
-import { isAccepted, type Listener } from '../../routes/gateway-api/listeners.ts'
-import { unique } from '../../support/collections.ts'
-import { nameFor } from './nginx/blocks.ts'
+import { isAccepted, isValid, transportOf, type Listener } from '../../routes/gateway-api/listeners.ts'
+import { compareText, unique } from '../../support/collections.ts'
 import { nginxConfig, type Frame } from './nginx/config.ts'
 import type { ProxySpec } from './proxy-schema.ts'
-import { serversFor, type Route } from './routes.ts'
+import { byListener, type Route } from './routes.ts'
 
 export interface Port {
   port: number
@@ -23,20 +22,16 @@ export interface Site {
 }
 
 export function siteFor(listeners: Listener[], routes: Route[], proxy: ProxySpec): Site {
-  const servers = serversFor(listeners, routes)
-  const files = listeners
+  const attached = byListener(routes)
+  const servers = listeners
     .filter(isAccepted)
-    .flatMap(({ certificates }) => certificates)
-    .flatMap(({ secret, cert, key }): [string, string][] => [
-      [`${nameFor(secret)}.crt`, cert],
-      [`${nameFor(secret)}.key`, key],
-    ])
+    .map((listener) => ({ ...listener, routes: (isValid(listener) && attached.get(listener)) || [] }))
+  const ports = new Map(
+    servers.map((it) => [`${it.port}/${transportOf(it)}`, { port: it.port, protocol: transportOf(it) }]),
+  )
   return {
-    ports: unique(servers.map(({ port }) => port))
-      .sort((a, b) => a - b)
-      .map((port) => ({ port, protocol: 'TCP' })),
+    ports: [...ports.values()].sort((a, b) => a.port - b.port || compareText(a.protocol, b.protocol)),
     hosts: unique(servers.map(({ hostname }) => hostname)).filter((host) => host !== ANY_HOST),
-    files: Object.fromEntries(files),
-    render: (frame) => nginxConfig(servers, proxy, frame),
+    ...nginxConfig(servers, proxy),
   }
 }

@@ -1,19 +1,29 @@
 import type { z } from 'zod'
 import { isOfKind, type KubeObject, type Problem } from '../../contract/index.ts'
-import { classSpec, grantSpec, type Gateway } from '../../routes/gateway-api/gateway-schema.ts'
-import { parseHttpRoute } from '../../routes/gateway-api/http-routes.ts'
-import { GATEWAY, GATEWAY_CLASS, HTTP_ROUTE, REFERENCE_GRANT } from '../../routes/gateway-api/kinds.ts'
-import { parseListeners } from '../../routes/gateway-api/listeners.ts'
+import { classSpec, grantSpec, type Gateway, type ListenerSet } from '../../routes/gateway-api/gateway-schema.ts'
+import { GATEWAY, GATEWAY_CLASS, LISTENER_SET, REFERENCE_GRANT, ROUTE_KINDS } from '../../routes/gateway-api/kinds.ts'
+import { parseListenerSet } from '../../routes/gateway-api/listener-sets.ts'
+import { isAboutTls, parseListeners, type Listener } from '../../routes/gateway-api/listeners.ts'
+import { parseRoute } from '../../routes/gateway-api/parse-route.ts'
+import { parsePolicy } from '../../routes/gateway-api/policies.ts'
 import { unknownFields } from '../../routes/gateway-api/problems.ts'
-import type { HttpRoute } from '../../routes/gateway-api/route-schema.ts'
+import type { RouteObject } from '../../routes/gateway-api/route-schema.ts'
 import { fieldOf, type Unread } from '../../routes/gateway-api/spec.ts'
 import { unsupportedFields } from '../../routes/problems.ts'
 import { surveyFields } from '../../support/fields.ts'
-import { parseGateway, readAddresses } from './assess.ts'
-import { NGINX_PROXY } from './kinds.ts'
+import { readAddresses } from './addresses.ts'
+import { parseGateway } from './assess.ts'
+import { AUTHENTICATION_FILTER, NGINX_PROXY } from './kinds.ts'
 import { parseLayer } from './parameters.ts'
-import { compileRules } from './routes.ts'
+import { POLICY_TYPES } from './policies/index.ts'
+import { authenticationSpec } from './policies/schemas.ts'
+import { compileRules, routesRequests, unsupportedExtensions } from './routes.ts'
 import type { Settings } from './settings.ts'
+
+const present = (problems: (Problem | undefined)[]): Problem[] => problems.filter((problem) => !!problem)
+
+const problemsIn = (listeners: Listener[]) =>
+  listeners.flatMap((it) => [it.closed, it.refusal, it.conflict, it.unresolved])
 
 function validateGateway(gateway: Gateway): Problem[] {
   const parsed = parseGateway(gateway)
@@ -21,21 +31,24 @@ function validateGateway(gateway: Gateway): Problem[] {
   const { spec, ignored, unknown, misspelt } = parsed
   const { rejection, obstacle } = readAddresses(gateway, spec)
   // The readiness port is the NginxProxy's to choose, so a clash with it is not looked for.
-  const listeners = parseListeners(gateway, spec, undefined, unknown).flatMap((it) => [
-    it.misspelt,
-    it.refusal,
-    it.conflict,
-    it.unresolved,
-  ])
-  return [misspelt, rejection, obstacle, ...listeners, ...unsupportedFields(gateway, ignored)].filter(
-    (problem) => !!problem,
-  )
+  const listeners = parseListeners(gateway, spec.listeners, unknown, { aboutTls: unknown.filter(isAboutTls) })
+  return present([misspelt, rejection, obstacle, ...problemsIn(listeners), ...unsupportedFields(gateway, ignored)])
 }
 
-function validateRoute(route: HttpRoute): Problem[] {
-  const { invalid, misspelt, rules, ignored } = parseHttpRoute(route)
-  const { dropped, extensions } = compileRules(rules)
-  return invalid ? [invalid] : [...(misspelt ? [misspelt] : []), ...dropped, ...extensions, ...ignored]
+function validateListenerSet(set: ListenerSet): Problem[] {
+  const { specs, unknown, ignored, refusal } = parseListenerSet(set)
+  return present([refusal, ...problemsIn(parseListeners(set, specs, unknown)), ...ignored])
+}
+
+function validateRoute(route: RouteObject): Problem[] {
+  const { invalid, misspelt, rules, ignored } = parseRoute(route)
+  const { dropped, ignored: unretried } = compileRules(routesRequests(route) ? rules : [])
+  return present([invalid, misspelt, ...dropped, ...rules.flatMap(unsupportedExtensions), ...ignored, ...unretried])
+}
+
+function validatePolicy(schema: z.ZodType, object: Unread): Problem[] {
+  const { refusal, ignored } = parsePolicy(schema, object)
+  return present([refusal, ...ignored])
 }
 
 function validateProxy(proxy: Unread): Problem[] {
@@ -52,7 +65,11 @@ function unknownIn(schema: z.ZodType, object: Unread): Problem[] {
 export function validate(object: KubeObject, { gatewayClass }: Settings): Problem[] {
   if (isOfKind(object, REFERENCE_GRANT)) return unknownIn(grantSpec, object)
   if (isOfKind(object, GATEWAY_CLASS)) return object.metadata.name === gatewayClass ? unknownIn(classSpec, object) : []
-  if (isOfKind(object, HTTP_ROUTE)) return validateRoute(object as HttpRoute)
+  if (ROUTE_KINDS.some((kind) => isOfKind(object, kind))) return validateRoute(object as RouteObject)
+  if (isOfKind(object, LISTENER_SET)) return validateListenerSet(object as ListenerSet)
+  if (isOfKind(object, AUTHENTICATION_FILTER)) return validatePolicy(authenticationSpec, object)
+  const policy = POLICY_TYPES.find(({ kind }) => isOfKind(object, kind))
+  if (policy) return validatePolicy(policy.schema, object)
   if (isOfKind(object, NGINX_PROXY)) return validateProxy(object)
   return isOfKind(object, GATEWAY) && fieldOf(object, 'gatewayClassName') === gatewayClass
     ? validateGateway(object as Gateway)

@@ -1,23 +1,17 @@
-import { asFailure, type AccessRule, type Kind, type Metadata } from '../../contract/index.ts'
+import { asFailure, type AccessRule, type Kind } from '../../contract/index.ts'
 import type { Target } from '../../engine/index.ts'
 import { isGranted, rightsIn, type Right } from '../../kube/access.ts'
 import type { KubeApi } from '../../kube/api.ts'
 import { CRD, kindOf } from '../../kube/kinds.ts'
 import { Snapshot } from '../../kube/snapshot.ts'
 import { rightsFor } from '../../manifests/install.ts'
+import { definitionsIn, officialAmong, type Definition } from '../../manifests/official.ts'
 import { inParallel } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
 import { canonical } from '../../support/hash.ts'
 import { counted } from '../../support/text.ts'
 import { watchedBy } from '../inspect/question.ts'
 import { failed, firstFew, passed, warned, type Verdict } from './checks.ts'
-
-interface Installed {
-  apiVersion: string
-  kind: string
-  metadata: Metadata
-  spec: { group: string; names: { kind: string; plural: string }; versions: { name: string; served: boolean }[] }
-}
 
 const reinstall = (cluster: string, flags = ''): string =>
   `gatehouse manifests --config FILE --cluster ${cluster}${flags} | kubectl apply --server-side -f -`
@@ -61,12 +55,12 @@ export async function checkRights(targets: [Target, ...Target[]], namespace: str
   return passed(`all ${granted.length} rights are granted`)
 }
 
-function kindDefinedBy({ spec: { group, names, versions } }: Installed): Kind {
+function kindDefinedBy({ spec: { group, names, versions } }: Definition): Kind {
   return kindOf(`${group}/${versions.find(({ served }) => served)?.name ?? ''}`, names.kind, names.plural)
 }
 
 /** A CRD that lacks the annotations of ours is someone else's. Our role may read few of them, and the rest pass. */
-async function isForeign(snapshot: Snapshot, { metadata: { name, annotations } }: Installed): Promise<boolean> {
+async function isForeign(snapshot: Snapshot, { metadata: { name, annotations } }: Definition): Promise<boolean> {
   if (!annotations) return false
   const live = await snapshot.get(CRD, undefined, name).catch((error: unknown) => {
     if (asFailure(error).status !== 403) throw error
@@ -77,18 +71,21 @@ async function isForeign(snapshot: Snapshot, { metadata: { name, annotations } }
 /** Whether the cluster serves our custom resources, and has the classes that point at us. */
 export async function checkDefinitions(target: Target, namespace: string): Promise<Verdict> {
   const snapshot = new Snapshot(target.api)
-  const objects = target.module.installation(namespace).objects as Installed[]
-  const classes = objects.flatMap(({ kind, metadata }) => {
+  const installation = target.module.installation(namespace)
+  const classes = (installation.objects as Pick<Definition, 'kind' | 'metadata'>[]).flatMap(({ kind, metadata }) => {
     const watched = kind.endsWith('Class') ? watchedBy([target]).find((other) => other.kind === kind) : undefined
     return watched ? [{ kind: watched, name: metadata.name }] : []
   })
-  const definitions = objects.filter(({ kind }) => kind === CRD.kind)
+  const definitions = definitionsIn(installation)
   const theirs = await inParallel(definitions, (definition) => isForeign(snapshot, definition))
-  const replaced = definitions.filter((_, i) => theirs[i]).map(({ metadata }) => metadata.name)
+  const annotated = definitions.filter((_, i) => theirs[i]).map(({ metadata }) => metadata.name)
+  const replaced = unique([...annotated, ...(await officialAmong(target.api, installation))])
   const keepTheirs =
     replaced.length > 0 ? `switch our CRDs off in clusters.${target.cluster}.${target.name}, then ` : ''
   const apply = `${keepTheirs}${reinstall(target.cluster)}`
-  const defined = definitions.map(kindDefinedBy)
+  const defined = definitions
+    .map(kindDefinedBy)
+    .filter(({ kind }) => !installation.optionalKinds?.some((optional) => optional.kind === kind))
   const kinds = [...defined, ...classes.map(({ kind }) => kind)]
   const served = await inParallel(kinds, (kind) => snapshot.serves(kind))
   const unserved = kinds.filter((_, i) => !served[i])
@@ -100,7 +97,7 @@ export async function checkDefinitions(target: Target, namespace: string): Promi
     const fix = first ? `${first}, then ${apply}` : apply
     return failed(`the cluster does not serve ${firstFew(unserved.map(({ kind }) => kind))}`, fix)
   }
-  if (replaced.length > 0) return warned(`the manifests would replace the cluster's own ${firstFew(replaced)}`, apply)
+  if (replaced.length > 0) return warned(`our CRDs would replace the cluster's own ${firstFew(replaced)}`, apply)
   const live = await inParallel(classes, ({ kind, name }) => snapshot.get(kind, undefined, name))
   const missing = classes.filter((_, i) => !live[i]).map(({ kind, name }) => `${kind.kind} ${name}`)
   if (missing.length > 0) return warned(`there is no ${firstFew(missing)}`, apply)

@@ -2,14 +2,15 @@ import { placeOf, type KubeObject, type Problem, type Reader } from '../../contr
 import { NAMESPACE } from '../../kube/kinds.ts'
 import { hasLabels } from '../../kube/snapshot.ts'
 import { all } from '../../support/batches.ts'
+import { memoised } from '../../support/collections.ts'
 import { corrected } from '../../support/fields.ts'
 import { canonical } from '../../support/hash.ts'
 import { routeProblem, type RouteProblemCode } from '../problems.ts'
-import type { Selector } from './gateway-schema.ts'
+import type { Namespaces, Selector } from './gateway-schema.ts'
 import { intersect } from './hostnames.ts'
-import { GATEWAY, GROUP } from './kinds.ts'
+import { GROUP } from './kinds.ts'
 import type { Listener } from './listeners.ts'
-import { MOST_PARENTS, parentRef, routeSpec, type HttpRoute, type ParentRef } from './route-schema.ts'
+import { MOST_PARENTS, parentRef, routeSpec, type ParentRef, type RouteObject } from './route-schema.ts'
 import { fieldOf } from './spec.ts'
 
 /** What became of one of a route's `parentRefs`. */
@@ -20,23 +21,33 @@ export interface Attachment {
   refusal?: Problem
 }
 
-export const pointsAt = (ref: ParentRef, key: string): boolean =>
-  ref.group === GROUP && ref.kind === GATEWAY.kind && placeOf(ref) === key
+/** The listeners of a Gateway and of each ListenerSet that names it, by `parentId`. */
+export type Parents = Map<string, Listener[]>
+
+export const parentId = (ref: { group?: string; kind: string; namespace?: string; name: string }): string =>
+  `${ref.group ?? GROUP}/${ref.kind}/${placeOf(ref)}`
+
+export const idAsParent = ({ kind, metadata }: KubeObject): string => parentId({ ...metadata, kind })
+
+/** Every pass over any Gateway asks this of every route, and more than once. */
+const knownParents = new WeakMap<RouteObject, ParentRef[]>()
 
 /** A route's `parentRefs`, with their namespace spelt out. The rest of it may be invalid. */
-export function parentsOf(route: HttpRoute): ParentRef[] {
-  // A route is refused for a misspelling, and the Gateway that it meant is the one to say so.
-  const given =
-    fieldOf(route, 'parentRefs') ?? fieldOf({ ...route, spec: corrected(routeSpec, route.spec) }, 'parentRefs')
-  return (Array.isArray(given) ? given : [])
-    .flatMap((ref) => parentRef.safeParse(corrected(parentRef, ref)).data ?? [])
-    .map((ref) => ({ ...ref, namespace: ref.namespace ?? route.metadata.namespace }))
+export function parentsOf(route: RouteObject): ParentRef[] {
+  return memoised(knownParents, route, () => {
+    // A route is refused for a misspelling, and the Gateway that it meant is the one to say so.
+    const given =
+      fieldOf(route, 'parentRefs') ?? fieldOf({ ...route, spec: corrected(routeSpec, route.spec) }, 'parentRefs')
+    return (Array.isArray(given) ? given : [])
+      .flatMap((ref) => parentRef.safeParse(corrected(parentRef, ref)).data ?? [])
+      .map((ref) => ({ ...ref, namespace: ref.namespace ?? route.metadata.namespace }))
+  })
 }
 
-/** A route's distinct references to a Gateway. */
-export function refsTo(key: string, route: HttpRoute): ParentRef[] {
-  const refs = parentsOf(route).filter((ref) => pointsAt(ref, key))
-  return [...new Map(refs.map((ref) => [canonical(ref), ref])).values()].slice(0, MOST_PARENTS)
+/** A route's distinct references to these parents. */
+export function refsTo(parents: { has(id: string): boolean }, route: RouteObject): ParentRef[] {
+  const refs = parentsOf(route).filter((ref) => parents.has(parentId(ref)))
+  return refs.length < 2 ? refs : [...new Map(refs.map((ref) => [canonical(ref), ref])).values()].slice(0, MOST_PARENTS)
 }
 
 function selects({ matchLabels, matchExpressions = [] }: Selector, object: KubeObject): boolean {
@@ -51,31 +62,35 @@ function selects({ matchLabels, matchExpressions = [] }: Selector, object: KubeO
   )
 }
 
-async function allows(kube: Reader, listener: Listener, ref: ParentRef, namespace = ''): Promise<boolean> {
-  const { from, selector } = listener.allowedRoutes.namespaces
-  if (!listener.takesRoutes) return false
-  if (from !== 'Selector') return from === 'All' || (from === 'Same' && namespace === ref.namespace)
+/** Whether an object in the namespace `own` admits one from `namespace`. */
+export async function admits(kube: Reader, { from, selector }: Namespaces, own = '', namespace = ''): Promise<boolean> {
+  if (from !== 'Selector') return from === 'All' || (from === 'Same' && namespace === own)
   const object = await kube.get(NAMESPACE, undefined, namespace)
   return !!object && !!selector && selects(selector, object)
 }
 
 export async function attach(
   kube: Reader,
-  route: HttpRoute,
+  route: RouteObject,
   hostnames: string[],
   ref: ParentRef,
-  listeners: Listener[],
+  parents: Parents,
 ): Promise<Attachment> {
+  const listeners = parents.get(parentId(ref)) ?? []
   const refused = (code: RouteProblemCode, message: string) => {
     return { ref, to: [], refusal: routeProblem(code, route, message, { field: 'spec.parentRefs' }) }
   }
   const named = listeners.filter(({ name, port }) => (ref.sectionName ?? name) === name && (ref.port ?? port) === port)
-  if (named.length === 0) return refused('NoMatchingParent', 'The Gateway has no listener with this name and port')
+  if (named.length === 0)
+    return refused('NoMatchingParent', `The ${ref.kind} serves no listener with this name and port`)
 
-  const verdicts = await all(named.map((listener) => allows(kube, listener, ref, route.metadata.namespace)))
-  const allowing = named.filter((_, i) => verdicts[i])
+  const suited = named.filter(({ kinds }) => kinds.includes(route.kind))
+  const verdicts = await all(
+    suited.map(({ allowedRoutes }) => admits(kube, allowedRoutes.namespaces, ref.namespace, route.metadata.namespace)),
+  )
+  const allowing = suited.filter((_, i) => verdicts[i])
   if (allowing.length === 0)
-    return refused('NotAllowedByListeners', 'No listener allows an HTTPRoute from this namespace')
+    return refused('NotAllowedByListeners', `No listener allows ${route.kind}s from this namespace`)
 
   const to = allowing
     .map((listener) => ({ listener, hosts: intersect(listener.hostname, hostnames) }))

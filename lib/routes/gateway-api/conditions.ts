@@ -13,6 +13,7 @@ const OUR_TYPES = [
   'SupportedVersion',
   'Conflicted',
   'PartiallyInvalid',
+  'InsecureFrontendValidationMode',
   HONOURED,
 ]
 

@@ -1,8 +1,8 @@
 import { z } from 'zod'
 import type { Condition } from '../../support/conditions.ts'
 import { LABELS } from '../../support/names.ts'
-import { GROUP } from './kinds.ts'
-import { opaque, optional, port, strings, unsupported, type Unread } from './spec.ts'
+import { GATEWAY, GROUP } from './kinds.ts'
+import { optional, port, strings, unsupported, type Unread } from './spec.ts'
 
 const named = (pattern: string) => z.string().max(253).regex(new RegExp(pattern), 'expected a lower-case host name')
 
@@ -37,6 +37,8 @@ const selector = z.object({
     .optional(),
 })
 
+const namespaces = (from: string) => z.object({ from: z.string().default(from), selector: selector.optional() })
+
 const listener = z.object({
   name: z.string(),
   hostname: hostname.optional(),
@@ -52,14 +54,22 @@ const listener = z.object({
   allowedRoutes: z
     .object({
       kinds: z.array(z.object({ group: z.string().default(GROUP), kind: z.string() })).optional(),
-      namespaces: z.object({ from: z.string().default('Same'), selector: selector.optional() }).prefault({}),
+      namespaces: namespaces('Same').prefault({}),
     })
     .prefault({}),
 })
 
 export const anyReference = optional({ group: z.string(), kind: z.string(), name: z.string(), namespace: z.string() })
 
-const clientChecks = optional({ validation: optional({ caCertificateRefs: z.array(anyReference), mode: z.string() }) })
+const clientChecks = optional({
+  validation: z.object({
+    caCertificateRefs: z
+      .array(z.object(reference('ConfigMap')))
+      .max(16)
+      .default([]),
+    mode: z.string().default('AllowValidOnly'),
+  }),
+})
 
 export const gatewaySpec = z.object({
   gatewayClassName: z.string(),
@@ -74,14 +84,26 @@ export const gatewaySpec = z.object({
     .optional(),
   tls: z
     .object({
-      frontend: opaque(optional({ default: clientChecks, perPort: z.array(optional({ port, tls: clientChecks })) })),
-      backend: unsupported(optional({ clientCertificateRef: anyReference })),
+      frontend: optional({
+        default: clientChecks,
+        perPort: z.array(z.object({ port, tls: clientChecks })).max(64),
+      }).optional(),
+      backend: optional({ clientCertificateRef: z.object(reference('Secret')) }).optional(),
     })
     .optional(),
-  allowedListeners: unsupported(optional({ namespaces: optional({ from: z.string(), selector }) })),
+  allowedListeners: optional({ namespaces: namespaces('None') }).optional(),
   // Of the experimental channel.
   defaultScope: unsupported(z.string()),
 })
+
+export const gatewayRef = z.object({
+  group: z.string().default(GROUP),
+  kind: z.string().default(GATEWAY.kind),
+  namespace: z.string().optional(),
+  name: z.string(),
+})
+
+export const listenerSetSpec = z.object({ parentRef: gatewayRef, listeners: z.array(listener).max(64).default([]) })
 
 export const grantSpec = z.object({
   from: z.array(z.object({ group: z.string(), kind: z.string(), namespace: z.string() })),
@@ -91,9 +113,12 @@ export const grantSpec = z.object({
 export type ParametersRef = z.output<typeof parametersRef>
 export type Reference = z.output<z.ZodObject<ReturnType<typeof reference>>>
 export type Selector = z.output<typeof selector>
+export type Namespaces = z.output<ReturnType<typeof namespaces>>
 export type ListenerSpec = z.output<typeof listener>
 export type GrantSpec = z.output<typeof grantSpec>
 export type GatewaySpec = z.output<typeof gatewaySpec>
 
 export type GatewayClass = Unread<{ conditions?: Condition[] }>
 export type Gateway = Unread<{ conditions?: Condition[]; listeners?: { name: string; conditions?: Condition[] }[] }>
+/** Its status has the same shape. */
+export type ListenerSet = Gateway

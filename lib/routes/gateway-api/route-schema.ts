@@ -1,18 +1,10 @@
 import { z } from 'zod'
 import { fragment } from '../../config/values.ts'
 import type { Condition } from '../../support/conditions.ts'
-import { anyReference, hostname, preciseHostname, reference } from './gateway-schema.ts'
-import { GATEWAY, GROUP } from './kinds.ts'
+import { anyReference, gatewayRef, hostname, preciseHostname, reference } from './gateway-schema.ts'
 import { opaque, optional, port, unsupported, type Unread } from './spec.ts'
 
-export const parentRef = z.object({
-  group: z.string().default(GROUP),
-  kind: z.string().default(GATEWAY.kind),
-  namespace: z.string().optional(),
-  name: z.string(),
-  sectionName: z.string().optional(),
-  port: port.optional(),
-})
+export const parentRef = gatewayRef.extend({ sectionName: z.string().optional(), port: port.optional() })
 
 const valueMatch = z.object({ type: z.string().default('Exact'), name: z.string(), value: z.string() })
 
@@ -56,50 +48,84 @@ const cors = optional({
   maxAge: z.int(),
 })
 
+const serviceRef = z.object({ ...reference('Service'), port: port.optional() })
+
 const mirror = optional({
-  backendRef: anyReference.extend({ port: port.optional() }),
+  backendRef: serviceRef,
   fraction: optional({ numerator: z.int(), denominator: z.int() }),
   percent: z.int(),
 })
 
-const filter = z.object({
+const grpcFilter = z.object({
   type: z.string(),
   requestHeaderModifier: headerChanges.optional(),
   responseHeaderModifier: headerChanges.optional(),
+  requestMirror: mirror.optional(),
+  extensionRef: anyReference.omit({ namespace: true }).optional(),
+})
+
+const filter = grpcFilter.extend({
   requestRedirect: redirect.optional(),
   urlRewrite: z.object({ hostname: preciseHostname.optional(), path: pathChange.optional() }).optional(),
-  extensionRef: opaque(anyReference.omit({ namespace: true })),
-  requestMirror: opaque(mirror),
-  cors: opaque(cors),
+  cors: cors.optional(),
   // Of the experimental channel, as are `retry`, `sessionPersistence` and `useDefaultGateways`.
   externalAuth: opaque(fragment),
 })
 
-const backendRef = z.object({
-  ...reference('Service'),
-  port: port.optional(),
-  weight: z.int().min(0).max(1_000_000).default(1),
-  filters: z.array(filter).max(16).optional(),
-})
+const backendRef = serviceRef.extend({ weight: z.int().min(0).max(1_000_000).default(1) })
+
+function filtered<Each extends z.ZodType>(each: Each) {
+  const filters = z.array(each).max(16).optional()
+  return {
+    name: z.string().optional(),
+    filters,
+    backendRefs: z.array(backendRef.extend({ filters })).max(16).optional(),
+    sessionPersistence: unsupported(fragment),
+  }
+}
 
 const rule = z.object({
-  name: z.string().optional(),
+  ...filtered(filter),
   matches: z.array(match).max(64).prefault([{}]),
-  filters: z.array(filter).max(16).optional(),
-  backendRefs: z.array(backendRef).max(16).optional(),
-  timeouts: unsupported(optional({ request: z.string(), backendRequest: z.string() })),
-  retry: unsupported(fragment),
-  sessionPersistence: unsupported(fragment),
+  timeouts: optional({ request: z.string(), backendRequest: z.string() }).optional(),
+  retry: optional({ codes: z.array(z.int()), attempts: z.int() })
+    .extend({ backoff: unsupported(z.string()) })
+    .optional(),
 })
+
+const grpcMatch = z.object({
+  method: z
+    .object({ type: z.string().default('Exact'), service: z.string().optional(), method: z.string().optional() })
+    .optional(),
+  headers: z.array(valueMatch).max(16).optional(),
+})
+
+const grpcRule = z.object({ ...filtered(grpcFilter), matches: z.array(grpcMatch).max(64).optional() })
 
 export const MOST_PARENTS = 32
 
-export const routeSpec = z.object({
+const common = {
   parentRefs: z.array(parentRef).max(MOST_PARENTS).optional(),
-  hostnames: z.array(hostname).max(16).optional(),
-  rules: z.array(rule).max(16).prefault([{}]),
   useDefaultGateways: unsupported(z.string()),
+}
+
+const hostnames = (most: number) => z.array(hostname).max(most).optional()
+
+export const routeSpec = z.object({ ...common, hostnames: hostnames(16), rules: z.array(rule).max(16).prefault([{}]) })
+
+export const grpcRouteSpec = z.object({
+  ...common,
+  hostnames: hostnames(16),
+  rules: z.array(grpcRule).max(16).optional(),
 })
+
+/** Of a TCPRoute or a UDPRoute. */
+export const streamRouteSpec = z.object({
+  ...common,
+  rules: z.array(z.object({ name: z.string().optional(), backendRefs: z.array(backendRef).min(1).max(16) })).length(1),
+})
+
+export const tlsRouteSpec = streamRouteSpec.extend({ hostnames: hostnames(1024) })
 
 export type ParentRef = z.output<typeof parentRef>
 export type ValueMatch = z.output<typeof valueMatch>
@@ -107,6 +133,11 @@ export type Match = z.output<typeof match>
 export type HeaderChanges = z.output<typeof headerChanges>
 export type PathChange = z.output<typeof pathChange>
 export type Redirect = z.output<typeof redirect>
+export type Cors = z.output<typeof cors>
+export type Mirror = z.output<typeof mirror>
+export type ServiceRef = z.output<typeof serviceRef>
+export type GrpcMatch = z.output<typeof grpcMatch>
+export type HttpRule = z.output<typeof rule>
 export type Filter = z.output<typeof filter>
 
 export interface ParentStatus {
@@ -115,8 +146,8 @@ export interface ParentStatus {
   conditions?: Condition[]
 }
 
-export type HttpRoute = Unread<{ parents?: ParentStatus[] }>
+/** A route of any kind. */
+export type RouteObject = Unread<{ parents?: ParentStatus[] }>
 
 /** A match that says nothing, which is what a rule without matches has. */
 export const EVERY_REQUEST = match.parse({})
-export const EMPTY_RULE = rule.parse({})

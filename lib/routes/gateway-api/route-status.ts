@@ -10,17 +10,24 @@ import {
 } from '../../contract/index.ts'
 import { entriesDriver, entriesType, type EntriesOutputs, type EntriesSpec } from '../../kube/entries-driver.ts'
 import { unique } from '../../support/collections.ts'
-import type { Verdict } from '../../support/conditions.ts'
+import type { Condition, Verdict } from '../../support/conditions.ts'
 import { canonical, digest } from '../../support/hash.ts'
-import { pointsAt, type Attachment } from './attachment.ts'
+import { parentId, type Attachment } from './attachment.ts'
 import { besideOthers, causeOf, unhonoured, verdict } from './conditions.ts'
 import { ANY_HOST } from './hostnames.ts'
-import type { GatewayRoute } from './http-routes.ts'
-import { HTTP_ROUTE } from './kinds.ts'
-import { parentRef, type HttpRoute, type ParentStatus } from './route-schema.ts'
+import { GATEWAY, HTTP_ROUTE, ROUTE_KINDS } from './kinds.ts'
+import { parentRef, type ParentRef, type ParentStatus, type RouteObject } from './route-schema.ts'
+import type { GatewayRoute } from './routes.ts'
 import { objectsIn } from './spec.ts'
 
-export const routeStatusType = entriesType('route-status', 'route', HTTP_ROUTE, 'Gateway route')
+const typeName = (kind: string): string =>
+  kind === HTTP_ROUTE.kind ? 'route-status' : `${kind.replace('Route', '').toLowerCase()}-route-status`
+
+export const ROUTE_STATUS_TYPES = ROUTE_KINDS.map((kind) =>
+  entriesType(typeName(kind.kind), 'route', kind, 'Gateway route'),
+)
+
+export const routeStatusOf = ({ kind, metadata }: KubeObject) => ({ type: typeName(kind), name: placeOf(metadata) })
 
 /** A route, and what a Gateway's proxy made of it. */
 export interface ReportedRoute extends Pick<GatewayRoute, 'object' | 'attachments' | 'ignored'> {
@@ -40,39 +47,59 @@ function identify(entry: ParentStatus): string {
   return text.length > LONGEST_IDENTITY ? digest(text) : text
 }
 
+/** The `parentId` of the Gateway whose key a driver runs under. */
+export function gatewayOfKey(key: string): string {
+  const [, namespace, name = ''] = key.split('/')
+  return parentId({ kind: GATEWAY.kind, namespace, name })
+}
+
 /** We always spell out the namespace, so an entry says by itself whose it is. */
-function isFor(key: string, controllerName: string, entry: ParentStatus): boolean {
+function isFor(parent: string, controllerName: string, entry: ParentStatus): boolean {
   const ref = entry.controllerName === controllerName && parentRef.safeParse(entry.parentRef).data
-  return !!ref && pointsAt(ref, key)
+  return !!ref && parentId(ref) === parent
+}
+
+/** Whether the route's status has an entry of ours for the parent with this `parentId`. */
+export const mentions = ({ status }: RouteObject, parent: string, controllerName: string): boolean =>
+  objectsIn(status?.parents).some((entry) => isFor(parent, controllerName, entry))
+
+/** Whether the Gateway's controller has accepted the route, in this version or an earlier one. */
+export const isAcceptedBy = (route: RouteObject, ref: ParentRef, controllerName: string): boolean =>
+  conditionsFor(route, ref, controllerName).some(({ type, status }) => type === 'Accepted' && status === 'True')
+
+function conditionsFor({ status }: RouteObject, parentRef: ParentRef, controllerName: string): Condition[] {
+  const id = identify({ parentRef, controllerName })
+  return objectsIn(objectsIn(status?.parents).find((entry) => identify(entry) === id)?.conditions)
 }
 
 /**
- * Whether the route is in the Gateway's last configuration: it was accepted, and not at a time when that could not
- * change. `key` is the Gateway's `namespace/name`.
+ * The generation of the route that is in the Gateway's last configuration, if one is: it was accepted, and not at a
+ * time when that could not change.
  */
-export function wasServed(
-  key: string,
+export function servedGeneration(
+  { object, attachments }: ReportedRoute,
   controllerName: string,
-  { metadata, status }: HttpRoute,
   records: Records,
-): boolean {
-  const accepted = objectsIn(status?.parents)
-    .filter((entry) => isFor(key, controllerName, entry))
-    .flatMap(({ conditions }) => objectsIn(conditions))
-    .some((condition) => condition.type === 'Accepted' && condition.status === 'True')
-  return accepted && !records.get(idOf({ ...routeStatusType, name: placeOf(metadata) }))?.notes?.awaitsConfiguration
+): number | undefined {
+  const accepted = attachments
+    .flatMap(({ ref }) => conditionsFor(object, ref, controllerName))
+    .find((condition) => condition.type === 'Accepted' && condition.status === 'True')
+  if (!accepted || records.get(idOf(routeStatusOf(object)))?.notes?.awaitsConfiguration) return undefined
+  return accepted.observedGeneration ?? 0
 }
 
-/** Keeps one Gateway's entries in `status.parents`, beside those of other Gateways and controllers. */
-export const routeStatusDriver = (controllerName: string): Driver<EntriesSpec<ParentStatus>, EntriesOutputs> =>
-  entriesDriver<ParentStatus, HttpRoute>({
-    of: routeStatusType,
-    subresource: 'status',
-    read: (route) => objectsIn(route.status?.parents),
-    write: (parents) => ({ status: { parents } }),
-    identify,
-    owns: (entry, { key }) => isFor(key.slice(key.indexOf('/') + 1), controllerName, entry),
-  })
+/** They keep one Gateway's entries in `status.parents`, beside those of other Gateways and controllers. */
+export const routeStatusDrivers = (controllerName: string): Driver<EntriesSpec<ParentStatus>, EntriesOutputs>[] =>
+  ROUTE_STATUS_TYPES.map((of) =>
+    entriesDriver<ParentStatus, RouteObject>({
+      of,
+      subresource: 'status',
+      read: (route) => objectsIn(route.status?.parents),
+      write: (parents) => ({ status: { parents } }),
+      identify,
+      owns: (entry, { key }) => isFor(gatewayOfKey(key), controllerName, entry),
+    }),
+  )
 
 function verdicts(
   { unresolved, dropped, ignored }: ReportedRoute,
@@ -105,16 +132,15 @@ export function routeStatus(
   { gateway, controllerName, configuring, records, now }: Reporting,
 ): Resource {
   const { object, attachments } = route
-  const served = configuring || wasServed(placeOf(gateway.metadata), controllerName, object, records)
+  const served = configuring || servedGeneration(route, controllerName, records) !== undefined
   const entries = attachments.map((attachment): ParentStatus => {
-    const entry = { parentRef: attachment.ref, controllerName }
-    const previous = objectsIn(object.status?.parents).find((other) => identify(other) === identify(entry))?.conditions
-    return { ...entry, conditions: besideOthers(verdicts(route, attachment, served), previous, object, now) }
+    const previous = conditionsFor(object, attachment.ref, controllerName)
+    const conditions = besideOthers(verdicts(route, attachment, served), previous, object, now)
+    return { parentRef: attachment.ref, controllerName, conditions }
   })
   const hosts = unique(attachments.flatMap(({ to }) => to.flatMap((it) => it.hosts)))
   return {
-    type: routeStatusType.type,
-    name: placeOf(object.metadata),
+    ...routeStatusOf(object),
     // Were the route its owner, deleting many routes would look like a mass deletion to be held.
     owner: refTo(gateway),
     spec: { entries },
@@ -124,14 +150,9 @@ export function routeStatus(
   }
 }
 
-/** Clears entries that no record accounts for from routes that have left the Gateway. */
-export function staleStatus(key: string, controllerName: string, left: HttpRoute[]): Resource[] {
-  return left
-    .filter(({ status }) => objectsIn(status?.parents).some((entry) => isFor(key, controllerName, entry)))
-    .map(({ metadata }) => ({
-      type: routeStatusType.type,
-      name: placeOf(metadata),
-      spec: { entries: [] },
-      removal: 'delete',
-    }))
-}
+/** Clears entries that no record accounts for from a route that has left the Gateway. */
+export const staleStatus = (route: RouteObject): Resource => ({
+  ...routeStatusOf(route),
+  spec: { entries: [] },
+  removal: 'delete',
+})

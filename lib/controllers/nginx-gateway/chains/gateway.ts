@@ -10,28 +10,36 @@ import {
   refName,
   refTo,
   type Chain,
+  type KubeObject,
   type Link,
   type Problem,
   type Records,
+  type ResourceType,
 } from '../../../contract/index.ts'
 import type { Certificate } from '../../../routes/gateway-api/certificates.ts'
 import { ANY_HOST, intersect } from '../../../routes/gateway-api/hostnames.ts'
-import { isAccepted, isValid, type Listener } from '../../../routes/gateway-api/listeners.ts'
-import { routeStatusType } from '../../../routes/gateway-api/route-status.ts'
+import {
+  isAccepted,
+  isValid,
+  terminatesTls,
+  transportOf,
+  type Listener,
+} from '../../../routes/gateway-api/listeners.ts'
+import { ROUTE_STATUS_TYPES, routeStatusOf } from '../../../routes/gateway-api/route-status.ts'
 import { fieldOf } from '../../../routes/gateway-api/spec.ts'
 import { hostsIn } from '../../../routes/problems.ts'
-import { memoised, unique } from '../../../support/collections.ts'
+import { groupBy, memoised, unique } from '../../../support/collections.ts'
 import { widerThan } from '../../../support/names.ts'
 import { unhonouredIn, type Assessment } from '../assess.ts'
 import type { Route } from '../routes.ts'
-import { namedHosts } from './orphans.ts'
+import { namedHosts, servesHosts } from './orphans.ts'
 import { gatewayLinks } from './pods.ts'
 
 function listenerLinks(listener: Listener, leafOf: (certificate: Certificate) => X509Certificate): Link[] {
-  const { name, protocol, port, misspelt, refusal, conflict, unresolved, certificates, tls } = listener
+  const { name, protocol, port, kinds, closed, refusal, conflict, unresolved, certificates, tls } = listener
   const own = { stage: 'object', label: `${protocol} listener`, name: `${name}:${port}` } as const
-  const problem = refusal ?? misspelt ?? conflict ?? (listener.takesRoutes ? undefined : unresolved)
-  if (problem || protocol !== 'HTTPS') return [linkUnless(own, problem)]
+  const problem = refusal ?? closed ?? conflict ?? (kinds.length > 0 ? undefined : unresolved)
+  if (problem || !terminatesTls(listener)) return [linkUnless(own, problem)]
   const certificate = { stage: 'certificate', label: 'Certificate' } as const
   const secrets = tls?.certificateRefs?.map((ref) => ref.name).join(', ') ?? ''
   if (!isValid(listener)) return [linkUnless(own), linkUnless({ ...certificate, name: secrets }, unresolved)]
@@ -45,7 +53,7 @@ function listenerLinks(listener: Listener, leafOf: (certificate: Certificate) =>
 function shadowing(host: string, attached: Listener[], listeners: Listener[]): Listener | undefined {
   const narrowest = (port: number) =>
     [host, ...widerThan(host)].flatMap((name) =>
-      listeners.filter((it) => isAccepted(it) && it.port === port && it.hostname === name),
+      listeners.filter((it) => isAccepted(it) && transportOf(it) === 'TCP' && it.port === port && it.hostname === name),
     )[0]
   return attached.flatMap(({ port }) => narrowest(port) ?? []).find((winner) => !attached.includes(winner))
 }
@@ -55,6 +63,9 @@ const shadowed = (host: string, { name }: Listener) => ({
   message: `Requests for ${host} go to the listener ${name}, to which the route is not attached`,
   fix: `Attach the route to the listener ${name}`,
 })
+
+const linksOf = (owner: KubeObject, links: Link[]): Link[] =>
+  links.map((link) => ({ ...link, object: refName(refTo(owner)) }))
 
 /** Builds the chains of one Gateway, and works out what they share only once. */
 class Chains {
@@ -66,23 +77,28 @@ class Chains {
     private readonly assessment: Assessment,
     private readonly records: Records,
   ) {
-    this.#shared = this.#ofGateway(gatewayLinks(assessment, records))
+    this.#shared = linksOf(assessment.gateway, gatewayLinks(assessment, records))
   }
 
-  /** The hostnames that the Gateway names itself. Nothing need be routed under a wildcard. */
+  /** The hostnames that the Gateway and its ListenerSets name themselves. Nothing need be routed under a wildcard. */
   ofListeners(): Chain[] {
-    const { gateway, listeners } = this.assessment
+    const { gateway, listeners, sets } = this.assessment
     const warnings = unhonouredIn(this.assessment).map(({ message }) => message)
-    return hostsIn(gateway).map((host) => {
-      const own = listeners.filter(({ hostname }) => hostname === host)
-      const unrouted = {
-        code: 'NoRoute',
-        message: `No HTTPRoute for ${host} is attached to the Gateway ${placeOf(gateway.metadata)}`,
-        fix: 'Attach an HTTPRoute, or remove the listener',
-      }
-      const links = [...this.#shared, ...own.flatMap((listener) => this.#of(listener))]
-      return { host, object: gateway, links, warnings, unrouted: host.startsWith('*') ? undefined : unrouted }
-    })
+    const byOwner = groupBy(listeners, ({ owner }) => owner)
+    const owners = [{ object: gateway, refusal: undefined }, ...sets]
+    return owners.flatMap(({ object, refusal }) =>
+      hostsIn(object).map((host) => {
+        const own = (byOwner.get(object) ?? []).filter(({ hostname }) => hostname === host)
+        const unrouted = {
+          code: 'NoRoute',
+          message: `No route for ${host} is attached to the Gateway ${placeOf(gateway.metadata)}`,
+          fix: 'Attach a route, or remove the listener',
+        }
+        const first = object === gateway ? [] : [linkUnless(objectLink(object), refusal)]
+        const links = [...first, ...this.#shared, ...own.flatMap((listener) => this.#of(listener))]
+        return { host, object, links, warnings, unrouted: host.startsWith('*') ? undefined : unrouted }
+      }),
+    )
   }
 
   ofRoute(route: Route): Chain[] {
@@ -111,9 +127,14 @@ class Chains {
   }
 
   #through({ object, links, ignored }: Route, host: string, listeners: Listener[], problem?: Problem): Chain {
-    const name = placeOf(object.metadata)
+    const status = routeStatusOf(object)
+    const { name } = status
     const shadow = shadowing(host, listeners, this.assessment.listeners)
-    const { type, label } = linkTo(routeStatusType, name, this.records.get(idOf({ ...routeStatusType, name })))
+    const { type, label } = linkTo(
+      ROUTE_STATUS_TYPES.find((it) => it.type === status.type) as ResourceType,
+      name,
+      this.records.get(idOf(status)),
+    )
     // Its record is only the route's status. The rules are in the pods' configuration, which has a link of its own.
     const routed = linkUnless({ stage: 'route', label, name }, shadow && shadowed(host, shadow))
     const uncovered = listeners.filter(
@@ -145,16 +166,14 @@ class Chains {
     memoised(this.#leaves, secret, () => new X509Certificate(cert))
 
   #of(listener: Listener): Link[] {
-    return memoised(this.#byListener, listener, () => this.#ofGateway(listenerLinks(listener, this.#leafOf)))
-  }
-
-  #ofGateway(links: Link[]): Link[] {
-    const object = refName(refTo(this.assessment.gateway))
-    return links.map((link) => ({ ...link, object }))
+    return memoised(this.#byListener, listener, () => linksOf(listener.owner, listenerLinks(listener, this.#leafOf)))
   }
 }
 
 export function gatewayChains(assessment: Assessment, records: Records): Chain[] {
   const chains = new Chains(assessment, records)
-  return [...assessment.routes.flatMap((route) => chains.ofRoute(route)), ...chains.ofListeners()]
+  return [
+    ...assessment.routes.flatMap((route) => (servesHosts(route.object) ? chains.ofRoute(route) : [])),
+    ...chains.ofListeners(),
+  ]
 }

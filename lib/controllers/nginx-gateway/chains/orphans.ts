@@ -1,30 +1,41 @@
 // Routes that no Gateway will report on, because the Gateway that they name, or its class, does not exist.
 import { linkUnless, objectLink, placeOf, type Chain, type KubeObject, type Reader } from '../../../contract/index.ts'
 import { parentsOf } from '../../../routes/gateway-api/attachment.ts'
-import type { Gateway } from '../../../routes/gateway-api/gateway-schema.ts'
+import type { Gateway, GatewayClass } from '../../../routes/gateway-api/gateway-schema.ts'
 import { ANY_HOST } from '../../../routes/gateway-api/hostnames.ts'
-import { GATEWAY, GROUP, HTTP_ROUTE } from '../../../routes/gateway-api/kinds.ts'
-import type { HttpRoute } from '../../../routes/gateway-api/route-schema.ts'
+import { GATEWAY, GATEWAY_CLASS, GROUP, TCP_ROUTE, UDP_ROUTE } from '../../../routes/gateway-api/kinds.ts'
+import type { RouteObject } from '../../../routes/gateway-api/route-schema.ts'
 import { fieldOf, objectsIn } from '../../../routes/gateway-api/spec.ts'
 import { hostsIn, routeProblem } from '../../../routes/problems.ts'
 import { nearest } from '../../../support/spelling.ts'
 import { gatewayProblem } from '../problems.ts'
 import type { Settings } from '../settings.ts'
+import { namesUs } from '../status/classes.ts'
+
+/** A TCPRoute or a UDPRoute serves a port, whatever name leads there. */
+export const servesHosts = ({ kind }: KubeObject): boolean => kind !== TCP_ROUTE.kind && kind !== UDP_ROUTE.kind
 
 /** A route that names no host stands for those of its Gateway, or for any. */
 export const namedHosts = (route: KubeObject, ofGateway: string[] = []): string[] =>
   [hostsIn(route), ofGateway].find(({ length }) => length > 0) ?? [ANY_HOST]
 
 /** They get no Event and no status: such a route could just as well be meant for another controller. */
-export async function orphanChains(kube: Reader, settings: Settings, classExists: boolean): Promise<Chain[]> {
+export async function orphanChains(
+  kube: Reader,
+  routes: RouteObject[],
+  gateways: Gateway[],
+  settings: Settings,
+): Promise<Chain[]> {
   const { gatewayClass, controllerName } = settings
-  const gateways = await kube.list<Gateway>(GATEWAY)
+  const found = await kube.get<GatewayClass>(GATEWAY_CLASS, undefined, gatewayClass)
+  if (found && !namesUs(found, settings)) return []
+  const classExists = !!found
   const classless = classExists ? [] : gateways.filter((it) => fieldOf(it, 'gatewayClassName') === gatewayClass)
   if (!classExists && classless.length === 0) return []
   const places = gateways.map(({ metadata }) => placeOf(metadata))
   const [existing, stranded] = [new Set(places), new Set(classless.map(({ metadata }) => placeOf(metadata)))]
 
-  function problemWith(route: HttpRoute) {
+  function problemWith(route: RouteObject) {
     const parents = parentsOf(route)
     if (parents.some(({ group, kind }) => group !== GROUP || kind !== GATEWAY.kind)) return undefined
     const named = parents.map(placeOf)
@@ -38,7 +49,7 @@ export async function orphanChains(kube: Reader, settings: Settings, classExists
     return routeProblem('ParentNotFound', route, message)
   }
 
-  return (await kube.list<HttpRoute>(HTTP_ROUTE)).flatMap((object) => {
+  return routes.filter(servesHosts).flatMap((object) => {
     const problem = problemWith(object)
     const links = [linkUnless(objectLink(object), problem)]
     return problem ? namedHosts(object).map((host) => ({ host, object, links })) : []

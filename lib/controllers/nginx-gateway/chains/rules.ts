@@ -1,9 +1,10 @@
 import { causeFrom, linkUnless, placeOf, type Link, type Problem } from '../../../contract/index.ts'
 import { backendLink, noReadyEndpoint } from '../../../routes/backend-probe.ts'
+import type { ServiceRef } from '../../../routes/gateway-api/route-schema.ts'
 import type { BackendRef, RouteRule } from '../../../routes/model.ts'
-import type { Backend } from '../nginx/rules.ts'
+import type { Reached } from '../backends.ts'
 
-type Upstreams = Map<BackendRef, Backend & { problem?: Problem }>
+type Upstreams = Map<ServiceRef, Reached>
 
 function linkOf({ source }: RouteRule, ref: BackendRef, upstreams: Upstreams): Link {
   const service = { namespace: ref.namespace || (source.metadata.namespace ?? ''), name: ref.name }

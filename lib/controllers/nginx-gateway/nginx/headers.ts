@@ -1,5 +1,5 @@
 import type { HeaderChanges } from '../../../routes/gateway-api/route-schema.ts'
-import { block, headerVariable, Inexpressible, literal, quote } from '../../../support/nginx.ts'
+import { block, headerVariable, Inexpressible, quote } from '../../../support/nginx.ts'
 import { nameFor, type Blocks } from './blocks.ts'
 import { checkHeaderName } from './matches.ts'
 
@@ -11,11 +11,21 @@ const FORWARDED = {
   Host: '$requested_host',
   'X-Forwarded-For': '$proxy_add_x_forwarded_for',
   'X-Forwarded-Host': '$host',
-  'X-Forwarded-Port': '$server_port',
+  'X-Forwarded-Port': '$port',
   'X-Forwarded-Proto': '$scheme',
   'X-Real-IP': '$remote_addr',
-  Upgrade: '$upgrade',
-  Connection: '$upgrading',
+}
+
+/** The nginx module that speaks to a backend. */
+export type Module = 'proxy' | 'grpc'
+
+const USUAL = { proxy: { ...FORWARDED, Upgrade: '$upgrade', Connection: '$upgrading' }, grpc: FORWARDED }
+
+/** How the headers of one rule are written. */
+export interface Spelling {
+  module: Module
+  /** Turns a user's value into nginx's. */
+  text: (value: string) => string
 }
 
 /** What every backend is sent. It belongs in the `http` block. */
@@ -24,7 +34,9 @@ export const FORWARDING = [
   // After an upgrade to HTTP/2, a client could ask the backend for any path, whatever the routes say.
   ...block('map $http_upgrade $upgrade', ['~*h2c "";', 'default $http_upgrade;']),
   ...block('map $upgrade $upgrading', ['"" "";', 'default upgrade;']),
-  ...Object.entries(FORWARDED).map(([name, value]) => `proxy_set_header ${name} ${value};`),
+  ...Object.entries(USUAL).flatMap(([module, headers]) =>
+    Object.entries(headers).map(([name, value]) => `${module}_set_header ${name} ${value};`),
+  ),
 ]
 
 function check({ set = [], add = [], remove = [] }: HeaderChanges, reserved: string[]): void {
@@ -44,24 +56,27 @@ function sentBefore(name: string, shared: Blocks): string {
 }
 
 /** A location that sets one header inherits none, so this repeats the usual ones. */
-export function requestHeaders(changes: HeaderChanges[], shared: Blocks): string[] {
+export function requestHeaders(changes: HeaderChanges[], { module, text }: Spelling, shared: Blocks): string[] {
   if (changes.length === 0) return []
-  const headers = new Map(Object.entries(FORWARDED).map(([name, value]) => [name.toLowerCase(), { name, value }]))
+  const headers = new Map(Object.entries(USUAL[module]).map(([name, value]) => [name.toLowerCase(), { name, value }]))
   const put = (name: string, value: string) => headers.set(name.toLowerCase(), { name, value })
   for (const { set = [], add = [], remove = [] } of changes) {
     check({ set }, FRAMING)
     check({ add, remove }, [...FRAMING, 'host'])
     for (const name of remove) put(name, '')
-    for (const { name, value } of set) put(name, literal(value))
+    for (const { name, value } of set) put(name, text(value))
     for (const { name, value } of add) {
       const ours = headers.get(name.toLowerCase())?.value
-      put(name, (ours === undefined ? sentBefore(name, shared) : ours && `${ours},`) + literal(value))
+      put(name, (ours === undefined ? sentBefore(name, shared) : ours && `${ours},`) + text(value))
     }
   }
-  return [...headers.values()].map(({ name, value }) => `proxy_set_header ${name} ${quote(value)};`)
+  return [...headers.values()].map(({ name, value }) => `${module}_set_header ${name} ${quote(value)};`)
 }
 
-export function responseHeaders(changes: HeaderChanges[]): string[] {
+export function responseHeaders(
+  changes: HeaderChanges[],
+  { module, text }: Spelling,
+): { hide: string[]; add: string[] } {
   const hidden = new Set<string>()
   let added: { name: string; value: string }[] = []
   for (const { set = [], add = [], remove = [] } of changes) {
@@ -70,8 +85,8 @@ export function responseHeaders(changes: HeaderChanges[]): string[] {
     for (const name of replaced) hidden.add(name)
     added = [...added.filter(({ name }) => !replaced.includes(name.toLowerCase())), ...set, ...add]
   }
-  return [
-    ...[...hidden].map((name) => `proxy_hide_header ${name};`),
-    ...added.map(({ name, value }) => `add_header ${name} ${quote(literal(value))} always;`),
-  ]
+  return {
+    hide: [...hidden].map((name) => `${module}_hide_header ${name};`),
+    add: added.map(({ name, value }) => `add_header ${name} ${quote(text(value))} always;`),
+  }
 }

@@ -5,11 +5,7 @@ import type { Blocks } from './blocks.ts'
 const REDIRECT_CODES = [301, 302, 303, 307, 308]
 const USUAL_PORTS = { http: 80, https: 443 }
 
-/** Each server sets it to its port with a colon, or to nothing where that is the scheme's usual port. */
-export const LISTENER_PORT = 'listener_port'
-
-export const portSuffix = (scheme: 'http' | 'https', port: number): string =>
-  USUAL_PORTS[scheme] === port ? '' : `:${port}`
+const portSuffix = (scheme: 'http' | 'https', port: number): string => (USUAL_PORTS[scheme] === port ? '' : `:${port}`)
 
 /** The path and query of a new URL, and the directives that must come before its use. */
 export interface Target {
@@ -56,7 +52,11 @@ export function targetFor(change: PathChange | undefined, { path }: Match, share
 
 function redirectPort({ scheme, port }: Redirect, shared: Blocks): string {
   if (scheme) return portSuffix(scheme, port ?? USUAL_PORTS[scheme])
-  if (port === undefined) return `\${${LISTENER_PORT}}`
+  if (port === undefined) {
+    const usual = Object.entries(USUAL_PORTS).map(([used, number]) => `${used}${number} "";`)
+    shared.add(block('map $scheme$port $listener_port', [...usual, 'default :$port;']))
+    return '${listener_port}'
+  }
   const suffixes = (['http', 'https'] as const).map((used) => `${used} "${portSuffix(used, port)}";`)
   shared.add(block(`map $scheme $port_${port}`, suffixes))
   return `\${port_${port}}`

@@ -7,32 +7,12 @@ import { fieldOf } from '../../../routes/gateway-api/spec.ts'
 import { unsupportedFields } from '../../../routes/problems.ts'
 import { all } from '../../../support/batches.ts'
 import type { Verdict } from '../../../support/conditions.ts'
-import { orphanChains } from '../chains/orphans.ts'
 import { classLayer } from '../parameters.ts'
 import { gatewayProblem } from '../problems.ts'
 import type { Settings } from '../settings.ts'
+import { supportedFeatures } from './features.ts'
 
 export const CLASS_CRD = `${GATEWAY_CLASS.resource}.${GROUP}`
-
-/** In the order that the specification asks for. */
-const FEATURES = [
-  'Gateway',
-  'GatewayHTTPListenerIsolation',
-  'GatewayInfrastructurePropagation',
-  'GatewayPort8080',
-  'HTTPRoute',
-  'HTTPRouteBackendRequestHeaderModification',
-  'HTTPRouteHostRewrite',
-  'HTTPRouteMethodMatching',
-  'HTTPRouteParentRefPort',
-  'HTTPRoutePathRedirect',
-  'HTTPRoutePathRewrite',
-  'HTTPRoutePortRedirect',
-  'HTTPRouteQueryParamMatching',
-  'HTTPRouteResponseHeaderModification',
-  'HTTPRouteSchemeRedirect',
-  'ReferenceGrant',
-]
 
 export const namesUs = (gatewayClass: GatewayClass, { controllerName }: Settings): boolean =>
   fieldOf(gatewayClass, 'controllerName') === controllerName
@@ -64,7 +44,7 @@ async function reportClass({ kube, now }: View, object: GatewayClass, { gatewayC
     : [verdict('Accepted', '', gatewayProblem('GatewayClassConflict', object, message))]
   const status = {
     conditions: besideOthers(verdicts, object.status?.conditions, object, now),
-    supportedFeatures: served ? FEATURES.map((name) => ({ name })) : null,
+    supportedFeatures: served ? (await supportedFeatures(kube)).map((name) => ({ name })) : null,
   }
   return { kind: GATEWAY_CLASS, object, status }
 }
@@ -72,8 +52,6 @@ async function reportClass({ kube, now }: View, object: GatewayClass, { gatewayC
 export async function classesState(view: View, settings: Settings): Promise<DesiredState> {
   const classes = await view.kube.list<GatewayClass>(GATEWAY_CLASS)
   const ours = classes.filter((object) => namesUs(object, settings))
-  const named = classes.find(({ metadata }) => metadata.name === settings.gatewayClass)
-  const orphans = named && !ours.includes(named) ? [] : await orphanChains(view.kube, settings, !!named)
   const reports = await all(ours.map((object) => reportClass(view, object, settings)))
-  return { resources: [], report: () => reports, hosts: () => orphans }
+  return { resources: [], report: () => reports }
 }

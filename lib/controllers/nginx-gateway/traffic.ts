@@ -1,0 +1,77 @@
+import type { Kind, KubeObject, Problem } from '../../contract/index.ts'
+import { idAsParent, refsTo } from '../../routes/gateway-api/attachment.ts'
+import { clientCertificateOf } from '../../routes/gateway-api/gateway-tls.ts'
+import { LISTENER_SET } from '../../routes/gateway-api/kinds.ts'
+import { listenerSetType } from '../../routes/gateway-api/listener-sets.ts'
+import { readListeners, type ListenerSource, type MergedListeners } from '../../routes/gateway-api/merged-listeners.ts'
+import { OptionalKinds } from '../../routes/gateway-api/optional-kinds.ts'
+import type { RouteObject } from '../../routes/gateway-api/route-schema.ts'
+import { mentions, ROUTE_STATUS_TYPES } from '../../routes/gateway-api/route-status.ts'
+import { attachRoutes, listRoutes } from '../../routes/gateway-api/routes.ts'
+import { all } from '../../support/batches.ts'
+import type { Facts } from './children/family.ts'
+import { authenticationStatusType } from './policies/authentication.ts'
+import { POLICY_TYPES, readPolicies, type GatewayPolicies } from './policies/index.ts'
+import { readinessOf, type ProxySpec } from './proxy-schema.ts'
+import { compileRoute, type Route } from './routes.ts'
+import type { Settings } from './settings.ts'
+
+/** The types of the records that say which objects a Gateway reports on. */
+export const STATUS_TYPES = [
+  ...ROUTE_STATUS_TYPES,
+  ...POLICY_TYPES.map(({ status }) => status),
+  authenticationStatusType,
+  { ...listenerSetType, kind: LISTENER_SET },
+]
+
+/** What a Gateway is asked to serve, by its own spec and by every object that names it. */
+export interface Traffic extends Pick<MergedListeners, 'listeners' | 'sets'> {
+  /** Oldest first. */
+  routes: Route[]
+  /** Routes that have left it, and whose status still speaks of it. */
+  left: RouteObject[]
+  policies: GatewayPolicies
+  /** Why it has no certificate to show to backends, although it names one. */
+  unresolved?: Problem
+}
+
+export async function readTraffic(
+  { kube, records }: Facts,
+  source: Omit<ListenerSource, 'readinessPort'>,
+  proxy: ProxySpec,
+  settings: Settings,
+): Promise<Traffic> {
+  const { gateway, spec } = source
+  const isInUse = (kind: Kind) => STATUS_TYPES.some((it) => it.kind === kind && records.ofType(it.type).length > 0)
+  const optional = new OptionalKinds(kube, isInUse)
+
+  async function readRoutes() {
+    const { parents, ...merged } = await readListeners(kube, optional, {
+      ...source,
+      readinessPort: readinessOf(proxy).port,
+    })
+    const id = idAsParent(gateway)
+    const names = (route: KubeObject) => refsTo(parents, route as RouteObject).length > 0
+    const where = (route: KubeObject) => names(route) || mentions(route as RouteObject, id, settings.controllerName)
+    const objects = await listRoutes(kube, optional, { where })
+    return {
+      ...merged,
+      read: await attachRoutes(kube, objects, parents),
+      left: objects.filter((route) => !names(route)),
+    }
+  }
+
+  const [{ read, ...found }, policies, clientCertificate] = await all([
+    readRoutes(),
+    readPolicies(kube, optional, gateway),
+    clientCertificateOf(kube, gateway, spec.tls),
+  ])
+  const context = { kube, policies, proxy, settings, clientCertificate }
+  const routes = await all(read.map((route) => compileRoute(route, context)))
+  return {
+    ...found,
+    routes,
+    policies,
+    unresolved: clientCertificate && 'code' in clientCertificate ? clientCertificate : undefined,
+  }
+}
