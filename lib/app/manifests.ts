@@ -6,11 +6,15 @@ import type { Config } from '../config/schema.ts'
 import { url } from '../config/values.ts'
 import { messageOf, type SecretRef } from '../contract/index.ts'
 import { modulesFor } from '../controllers/index.ts'
+import { KubeApi } from '../kube/api.ts'
 import { CRD } from '../kube/kinds.ts'
 import { admissionWebhook, type HookAddress } from '../manifests/admission.ts'
 import { AUDIT_FLAGS, auditPolicy, kubeconfigFor } from '../manifests/audit.ts'
 import { installManifests } from '../manifests/install.ts'
+import { definitionsIn, officialAmong, type Definition } from '../manifests/official.ts'
+import { all } from '../support/batches.ts'
 import { clusterNamed } from './clusters.ts'
+import { connectionTo } from './connection.ts'
 import { secretsFor } from './secrets.ts'
 
 export interface ManifestRequest {
@@ -64,8 +68,38 @@ function firstToken(config: Config, cluster: string, tokens: SecretRef[] | undef
 
 const watchedIn = (settings: ClusterSettings) => modulesFor(settings).flatMap(({ routing }) => routing.watches)
 
+/** The CRDs to leave out, because the cluster has the official ones. If it cannot be asked, the user is told to look. */
+async function officialCrds(config: Config, cluster: string, remark: (line: string) => void): Promise<string[]> {
+  const settings = clusterNamed(config, cluster)
+  const secrets = secretsFor(config)
+  const found = modulesFor(settings).map(async (module) => {
+    const installation = module.installation(settings.namespace)
+    if (!installation.crdSetting || definitionsIn(installation).length === 0) return []
+    const setting = `clusters.${cluster}.${module.routing.name}.${installation.crdSetting}`
+    const api = new KubeApi(connectionTo(settings, secrets), (_call, send) => send())
+    try {
+      const official = await officialAmong(api, installation)
+      if (official.length > 0) remark(`Left out, because the cluster has the official CRDs: ${official.join(', ')}`)
+      return official
+    } catch (error) {
+      remark(
+        `Warning: these CRDs replace any official ones of the same names. If the cluster has those, switch ours off in ${setting}.`,
+      )
+      remark(`The cluster could not be asked: ${secrets.redact(messageOf(error))}`)
+      return []
+    } finally {
+      await api.close()
+    }
+  })
+  return (await all(found)).flat()
+}
+
 /** What `gatehouse manifests` prints. Only the two webhooks need a secret, or hold one. */
-export async function manifestsFor(config: Config, request: ManifestRequest): Promise<string> {
+export async function manifestsFor(
+  config: Config,
+  request: ManifestRequest,
+  remark: (line: string) => void = () => undefined,
+): Promise<string> {
   const settings = clusterNamed(config, request.cluster)
   if (request.auditPolicy) return asYaml([auditPolicy(watchedIn(settings))])
   if (request.auditWebhook) {
@@ -88,6 +122,9 @@ export async function manifestsFor(config: Config, request: ManifestRequest): Pr
     })
     return commented(['The URL holds a token: keep this out of Git.']) + asYaml([webhook])
   }
-  const objects = installManifests(modulesFor(settings), settings.namespace, settings.rbacUsers)
-  return asYaml(request.crds ? objects.filter((object) => 'kind' in object && object.kind === CRD.kind) : objects)
+  const official = await officialCrds(config, request.cluster, remark)
+  const objects = installManifests(modulesFor(settings), settings.namespace, settings.rbacUsers) as Definition[]
+  return asYaml(
+    objects.filter(({ kind, metadata }) => (kind === CRD.kind ? !official.includes(metadata.name) : !request.crds)),
+  )
 }

@@ -1,8 +1,10 @@
 import { Option, type Command } from 'commander'
 import type { ManifestRequest } from '../app/manifests.ts'
+import { remark } from './output.ts'
 
 const EXAMPLES = `
-Without a flag it prints the namespace, CRDs, classes and RBAC. They hold no secret, and none is read.
+Without a flag it prints the namespace, CRDs, classes and RBAC. They hold no secret, and none is needed.
+With nginxGateway it asks the cluster, if it can, and leaves out each CRD of which the cluster has the official one.
 kubectl cannot create a CRD and an object of its kind in one go, so a new cluster with nginxGateway needs --crds first.
 
 Examples:
@@ -38,6 +40,6 @@ export function addManifests(program: Command): void {
         import('../config/load.ts'),
         import('../app/manifests.ts'),
       ])
-      process.stdout.write(await manifestsFor(await loadConfig(file), request))
+      process.stdout.write(await manifestsFor(await loadConfig(file), request, remark))
     })
 }
