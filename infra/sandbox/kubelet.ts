@@ -21,14 +21,18 @@ interface Running {
 export class Kubelet {
   /** Why a workload's newest pod does not start, by `namespace/name`. */
   readonly crashes = new Map<string, string>()
-  readonly #runners: Runner[]
+  readonly #standIn: Runner
   readonly #running = new Map<string, Running>()
 
   constructor(
     private readonly kubectl: Kubectl,
-    runners: Runner[] = [],
+    readonly runners: Runner[] = [],
   ) {
-    this.#runners = [...runners, new ReportingStandIn(kubectl)]
+    this.#standIn = new ReportingStandIn(kubectl)
+  }
+
+  get #runners(): Runner[] {
+    return [...this.runners, this.#standIn]
   }
 
   /** Brings every workload up to date, and returns whether that wrote anything. */

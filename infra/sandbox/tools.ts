@@ -175,3 +175,16 @@ export async function promtoolProgram(): Promise<string> {
   })
   return join(directory, 'usr/bin/promtool')
 }
+
+/** Alpine's shell and tools. From PATH, else unpacked from apt's package. */
+export async function busyboxProgram(): Promise<string> {
+  const installed = findProgram('busybox')
+  if (installed) return installed
+  const directory = await cached('busybox', async (prefix) => {
+    say(`Unpacking BusyBox from apt's package into ${prefix}`)
+    await mkdir(prefix)
+    await run('apt-get', ['download', 'busybox'], prefix)
+    for (const archive of await readdir(prefix)) await run('dpkg-deb', ['--extract', archive, '.'], prefix)
+  })
+  return findProgram('busybox', [join(directory, 'bin')]) ?? join(directory, 'usr/bin/busybox')
+}

@@ -28,7 +28,7 @@ export class EchoBackends {
 
   /** Starts one for each of the backends that this configuration names. */
   async serve(config: string): Promise<void> {
-    const named = new Set([...config.matchAll(/^\s*server ([\d.]+:\d+);/gm)].map(([, socket]) => socket))
+    const named = new Set([...config.matchAll(/^\s*server ([\d.]+:\d+)[ ;]/gm)].map(([, socket]) => socket))
     for (const { host, port, service } of await this.#backends()) {
       const socket = backendAt(host, port)
       if (!named.has(`${host}:${port}`) || this.#running.has(socket) || !isLoopback(onLoopback(host))) continue

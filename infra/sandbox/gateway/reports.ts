@@ -18,9 +18,10 @@ export const reportsOf = ({ containers }: V1PodSpec): string | undefined =>
 /** What is asked of a pod, and what it has said. */
 export async function standingOf(kubectl: Kubectl, { namespace, name, spec }: PodAt) {
   const where = `${namespace}/${reportsOf(spec) ?? ''}`
-  const reports = await kubectl.get<ConfigMap>(CONFIG_MAP, where)
+  const reports = reportsOf(spec) ? await kubectl.get<ConfigMap>(CONFIG_MAP, where) : undefined
   const wanted = reports?.metadata.annotations?.[VERSION_ANNOTATION]
   const text = reports?.data?.[name]
   const { serving, refused } = readReport(text) ?? {}
-  return { where, wanted, text, isBehind: !!wanted && serving !== wanted && refused !== wanted }
+  const isRefused = !!wanted && refused === wanted
+  return { where, wanted, text, isRefused, isBehind: !!wanted && serving !== wanted && !isRefused }
 }

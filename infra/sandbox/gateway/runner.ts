@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import { connect, createServer, type AddressInfo, type Server, type Socket } from 'node:net'
-import { messageOf, placeOf } from '../../../lib/contract/index.ts'
+import { Failure, messageOf, placeOf } from '../../../lib/contract/index.ts'
 import { SERVICE } from '../../../lib/kube/kinds.ts'
 import type { Service } from '../../../lib/kube/objects.ts'
 import { SECOND } from '../../../lib/support/time.ts'
@@ -9,9 +9,13 @@ import { PodObject } from '../pod-object.ts'
 import { backendAt, EchoBackends } from './echo.ts'
 import { isGatewayPod, startGatewayPod, type GatewayPod, type Plane } from './pod.ts'
 import { ReloadingPod } from './reloading-pod.ts'
-import { reportsOf, standingOf, type PodAt } from './reports.ts'
+import { standingOf, type PodAt } from './reports.ts'
 
 const BALANCER = '127.0.0.1'
+
+function unlessUnreachable(error: unknown): void {
+  if (!(error instanceof Failure)) throw error
+}
 
 interface Known {
   gateway: string
@@ -57,7 +61,11 @@ export class GatewayRunner implements Runner {
     const at = { namespace, name: object.name, spec }
     this.#known.set(object.name, { ...this.#known.get(object.name), gateway, object, at, state: 'starting' })
     await object.create()
-    const beforeLoad = (config: string) => this.backends.serve(config)
+    // A real pod would be waiting for the next version. To start it again would only repeat its report.
+    const { text, isRefused } = await standingOf(this.plane.kubectl, at)
+    if (isRefused) throw new Error(text)
+    // While the API server is down, the backends that there are have to do.
+    const beforeLoad = (config: string) => this.backends.serve(config).catch(unlessUnreachable)
     const options = { ...at, plane: this.plane, programs: this.programs, locate: backendAt, beforeLoad }
     const nginx = await startGatewayPod(options).catch(async (error: unknown) => {
       await object.setCrashed(messageOf(error))
@@ -94,7 +102,7 @@ export class GatewayRunner implements Runner {
         this.#known.delete(name)
         await known.object.delete()
       } else if (known.state === 'starting') known.state = 'crashed'
-      const { text } = reportsOf(known.at.spec) ? await standingOf(this.plane.kubectl, known.at) : known
+      const { text } = await standingOf(this.plane.kubectl, known.at)
       wrote ||= text !== known.text
       known.text = text
     }

@@ -65,7 +65,7 @@ export function reloadingRuntime(proxy: ProxySpec, program: string, secret: stri
   return {
     nginx: {
       command: shellCommand(LOADER),
-      ...using(['MOUNTED', 'INBOX'], ['WORK'], [{ name: 'NGINX', value: program }]),
+      ...using(['MOUNTED', 'INBOX'], ['WORK'], [{ name: 'PROGRAM', value: program }]),
       livenessProbe: liveness(LOADER_LIVES),
       terminationMessagePolicy,
     },

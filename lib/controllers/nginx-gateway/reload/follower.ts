@@ -66,7 +66,10 @@ repeat_report() {
 follow() {
   seen=
   while read -r event; do
-    case $event in '{"type":"ADDED"'*) repeat_report "$event" ;; esac
+    case $event in
+      '{"type":"ADDED"'*) repeat_report "$event" ;;
+      '{"type":"ERROR"'*) printf '%s\\n' "$event" >&2 && return 1 ;;
+    esac
     case $event in *'"${VERSION_ANNOTATION}":"'*) ;; *) continue ;; esac
     wanted=\${event#*'"${VERSION_ANNOTATION}":"'}
     wanted=\${wanted%%'"'*}
@@ -85,10 +88,11 @@ take_mounted
 send_reports &
 sender=$!
 
+# A watch begins with the object as the API server has it cached, so none depends on the one before.
 pause=0
 while kill -0 "$sender"; do
   touch "$SCRATCH/alive"
-  api "configmaps?watch=1&fieldSelector=metadata.name%3D$REPORTS&timeoutSeconds=60" --no-buffer --max-time 70 >"$SCRATCH/events" &
+  api "configmaps?watch=1&resourceVersion=0&fieldSelector=metadata.name%3D$REPORTS&timeoutSeconds=60" --no-buffer --max-time 70 >"$SCRATCH/events" &
   watch=$!
   if follow <"$SCRATCH/events"; then
     pause=0

@@ -22,7 +22,7 @@ prepare() {
   mkdir -p "$WORK/next/files" "$WORK/files"
   cp "$1" "$WORK/next/bundle"
   version=$(version_of "$WORK/next/bundle")
-  words=$(unpack 2>&1 && "$NGINX" -t -q -e stderr -c "$WORK/next/nginx.conf" 2>&1)
+  words=$(unpack 2>&1 && "$PROGRAM" -t -q -e stderr -c "$WORK/next/nginx.conf" 2>&1)
 }
 
 unpack() {
@@ -151,7 +151,7 @@ done
 echo "$version" >"$WORK/starting"
 put_in_place
 keep_loading &
-exec "$NGINX" -e stderr -c "$WORK/nginx.conf" -g "daemon off; error_log $WORK/emerg.log emerg;" 3<&- 4<&-
+exec "$PROGRAM" -e stderr -c "$WORK/nginx.conf" -g "daemon off; error_log $WORK/emerg.log emerg;" 3<&- 4<&-
 `
 
 export const LOADER_LIVES = 'kill -0 "$(cat "$WORK/loader.pid")"'
