@@ -1,7 +1,9 @@
 // Runs every row beside its baseline, and prints the table in docs/performance.md. Name groups to run only those.
 import { cpus } from 'node:os'
 import { goOffline } from '../infra/sandbox/offline.ts'
-import { gatewayRender } from './gateway-render.ts'
+import { gatewayEdits, gatewayNeighbours } from './gateway/edits.ts'
+import { gatewayRender } from './gateway/render.ts'
+import { gatewayRequests } from './gateway/requests.ts'
 import { burst, latency } from './publishing.ts'
 import { formatted, type Row } from './row.ts'
 import { scale } from './scale.ts'
@@ -17,6 +19,9 @@ const GROUPS: Record<string, () => Promise<Row[]>> = {
   crowd,
   trouble,
   gatewayRender,
+  gatewayRequests,
+  gatewayEdits,
+  gatewayNeighbours,
 }
 
 goOffline()

@@ -6,16 +6,25 @@ export interface Row {
   baseline?: number
   /** For the ratio where there is a baseline, and for the figure itself where there is none. */
   target?: number
+  /** The target is a floor, not a ceiling. */
+  atLeast?: boolean
+  /** Added to the baseline's multiple, in the row's unit. */
+  allowance?: number
 }
 
 const figure = (value: number, unit: string): string => `${Number(value.toPrecision(3))} ${unit}`
 
-export function formatted({ work, unit, ours, baseline, target }: Row): string {
-  const result = baseline === undefined ? ours : ours / baseline
-  const ratio = baseline === undefined ? '' : `${result < 0.1 ? result.toPrecision(2) : result.toFixed(2)}×`
-  const verdict =
-    target === undefined
-      ? ''
-      : `${baseline === undefined ? figure(target, unit) : `${target}×`}: ${result <= target ? 'met' : 'missed'}`
-  return `| ${[work, figure(ours, unit), baseline === undefined ? '' : figure(baseline, unit), ratio, verdict].join(' | ')} |`
+function verdict({ unit, ours, baseline, target, atLeast, allowance = 0 }: Row): string {
+  if (target === undefined) return ''
+  const limit = target * (baseline ?? 1) + allowance
+  const stated = baseline === undefined ? figure(target, unit) : `${target}×`
+  const whole = `${atLeast ? 'at least ' : ''}${stated}${allowance ? ` + ${figure(allowance, unit)}` : ''}`
+  return `${whole}: ${(atLeast ? ours >= limit : ours <= limit) ? 'met' : 'missed'}`
+}
+
+export function formatted(row: Row): string {
+  const { work, unit, ours, baseline } = row
+  const ratio = ours / (baseline ?? NaN)
+  const compared = Number.isFinite(ratio) ? `${ratio < 0.1 ? ratio.toPrecision(2) : ratio.toFixed(2)}×` : ''
+  return `| ${[work, figure(ours, unit), baseline === undefined ? '' : figure(baseline, unit), compared, verdict(row)].join(' | ')} |`
 }
