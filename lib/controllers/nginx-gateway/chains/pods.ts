@@ -1,4 +1,14 @@
-import { idOf, linkTo, linkUnless, objectLink, pending, placeOf, type Link, type Records, type ResourceRecord } from '../../../contract/index.ts'
+import {
+  idOf,
+  linkTo,
+  linkUnless,
+  objectLink,
+  pending,
+  placeOf,
+  type Link,
+  type Records,
+  type ResourceRecord,
+} from '../../../contract/index.ts'
 import { OBJECT, objectType } from '../../../kube/object-driver.ts'
 import { untilRolledOut, workloadLink } from '../../../kube/workload-link.ts'
 import type { Assessment } from '../assess.ts'

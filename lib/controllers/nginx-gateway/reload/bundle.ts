@@ -38,7 +38,10 @@ export function versionFor({ config, files }: Content, known: (string | undefine
 /** Throws `TooLarge`. */
 export function pack(version: string, { config, files }: Content): Buffer {
   const names = Object.keys(files).sort()
-  const archive = tar([['nginx.conf', config], ...names.map((name): [string, string] => [`files/${name}`, files[name] ?? ''])])
+  const archive = tar([
+    ['nginx.conf', config],
+    ...names.map((name): [string, string] => [`files/${name}`, files[name] ?? '']),
+  ])
   const what = "nginx's configuration and certificates would take"
   if (archive.length > MOST_UNPACKED_BYTES)
     throw new TooLarge(`${what} ${archive.length} bytes, and a pod takes ${MOST_UNPACKED_BYTES}`)

@@ -46,7 +46,10 @@ function fallbackFor(current: Buffer, live: Secret | undefined, reports: ConfigM
 function access(family: Family, secret: string, reports: string): Resource[] {
   const { namespace } = family
   const metadata = family.metadata(childName(family.name, 'reload'))
-  const rules = [allow(['get'], SECRET, { names: [secret] }), allow(['watch', 'patch'], CONFIG_MAP, { names: [reports] })]
+  const rules = [
+    allow(['get'], SECRET, { names: [secret] }),
+    allow(['watch', 'patch'], CONFIG_MAP, { names: [reports] }),
+  ]
   const needs = [objectId(SECRET, namespace, secret), objectId(CONFIG_MAP, namespace, reports)]
   const role = family.child(ROLE, { metadata, rules }, { needs, notes: UNDER_OPTIONAL_RIGHTS })
   const binding = {
@@ -89,7 +92,10 @@ export async function byReload(kube: Reader, order: Order): Promise<Delivery> {
   const announced = reports?.metadata.annotations?.[VERSION_ANNOTATION]
   const version = versionFor(content, [versionOf(bundleIn(live, 'current')), announced])
   const current = pack(version, content)
-  const data = { current: current.toString('base64'), fallback: fallbackFor(current, live, reports)?.toString('base64') }
+  const data = {
+    current: current.toString('base64'),
+    fallback: fallbackFor(current, live, reports)?.toString('base64'),
+  }
   const secret = family.child(SECRET, { metadata: family.metadata(names.secret), data })
   return {
     needed: [secret, reportsObject(family, names.reports, version, secret, departed(reports, pods))],

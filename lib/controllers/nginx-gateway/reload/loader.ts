@@ -49,7 +49,7 @@ any_accepts() {
   for pid; do
     title=
     read -r title 2>/dev/null <"/proc/$pid/cmdline"
-    case $title in *'shutting down'*) ;; 'nginx: worker process'*) return 0 ;; esac
+    case $title in *'shutting down'*) ;; *'nginx: worker process'*) return 0 ;; esac
   done
   return 1
 }

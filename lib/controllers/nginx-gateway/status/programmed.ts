@@ -35,7 +35,8 @@ export function awaitedReload({ progress }: Children, workload: ResourceRecord |
   const { version, ready, behind } = progress
   if (ready === 0) return workload?.outputs.available ? 'No pod is ready' : undefined
   const [first, ...others] = behind
-  const who = others.length > 0 ? `The pods ${first ?? ''} and ${others.length} more have` : `The pod ${first ?? ''} has`
+  const who =
+    others.length > 0 ? `The pods ${first ?? ''} and ${others.length} more have` : `The pod ${first ?? ''} has`
   return first && `${who} not yet reported the configuration ${version}`
 }
 
@@ -61,7 +62,9 @@ export function notServing(
   const workload = records.get(children.workloadId)
   const trouble = failure ?? refusalOf(gateway, children)
   if (trouble) return trouble
-  const message = isServed(gateway, children, workload) ? awaitedReload(children, workload) : rollout(children, workload)
+  const message = isServed(gateway, children, workload)
+    ? awaitedReload(children, workload)
+    : rollout(children, workload)
   return message ? { reason: 'Pending', message } : undefined
 }
 
