@@ -1,7 +1,8 @@
 import type { Driver, Secrets } from '../../contract/index.ts'
 import { Acm } from '../../providers/aws/acm.ts'
 import { ACM_CERTIFICATE, acmCertificates } from '../../providers/aws/certificate-driver.ts'
-import { Route53Host } from '../../providers/aws/route53.ts'
+import { Route53Dns } from '../../providers/aws/route53.ts'
+import { route53Host } from '../../providers/aws/validation-host.ts'
 import type { CertificateOutputs, CertificateService } from '../../providers/certificate.ts'
 import { CloudflareApi, type CloudflareAccess } from '../../providers/cloudflare/api.ts'
 import { CloudflareDns } from '../../providers/cloudflare/dns.ts'
@@ -60,7 +61,7 @@ function amazon(settings: NonNullable<Settings['acm']>, secrets: Secrets, cloudf
   const { region, baseUrl, endpoint = baseUrl, validation } = settings
   const acm = new Acm({ region, endpoint })
   const certificates = acmCertificates(acm)
-  const hosts: DnsHost[] = [new Route53Host({ region, endpoint }, validation === 'auto')]
+  const hosts: DnsHost[] = [route53Host(new Route53Dns({ region, endpoint }), validation === 'auto')]
   if (cloudflare) hosts.push(cloudflareHost(new CloudflareDns(new CloudflareApi(cloudflare, secrets))))
   const chosen = hosts.filter(({ name }) => validation === 'auto' || validation === name)
   return {

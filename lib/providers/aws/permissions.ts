@@ -25,10 +25,17 @@ export function acmPermissions(regions: string[], access: Access): AwsPermission
   ]
 }
 
-/** For validation records, which are CNAMEs. */
-export function route53Permissions(access: Access): AwsPermission[] {
+/** For asking whether a change is in sync. */
+export const ROUTE53_CHANGES: AwsPermission = {
+  service: 'route53',
+  actions: ['GetChange'],
+  resources: ['arn:${AWS::Partition}:route53:::change/*'],
+}
+
+/** For records of these types. ACM's validation records are CNAMEs. */
+export function route53Permissions(access: Access, types = ['CNAME']): AwsPermission[] {
   const zones = { service: 'route53', resources: ['arn:${AWS::Partition}:route53:::hostedzone/*'] }
-  const condition = { 'ForAllValues:StringEquals': { 'route53:ChangeResourceRecordSetsRecordTypes': ['CNAME'] } }
+  const condition = { 'ForAllValues:StringEquals': { 'route53:ChangeResourceRecordSetsRecordTypes': types } }
   return [
     { service: 'route53', actions: ['ListHostedZones'], resources: ['*'] },
     { ...zones, actions: ['ListResourceRecordSets'] },

@@ -70,10 +70,18 @@ export const zonePage = z
   } satisfies FieldsOf<route53.ListHostedZonesResponse>)
   .refine(({ IsTruncated, NextMarker }) => !IsTruncated || NextMarker, CUT_SHORT)
 
+/** Route 53 writes a wildcard's asterisk as an octal code. */
+const recordName = host.transform((name) => name.replace(/^\\052\./, '*.'))
+const recordType = z.custom<route53.RRType>((type) => typeof type === 'string')
+
+/** Without a routing policy, these are all the fields that a change must repeat to delete the set. */
 const recordSet = z.object({
-  Name: host,
-  Type: id,
-  ResourceRecords: z.array(z.object({ Value: text })).optional(),
+  Name: recordName,
+  Type: recordType,
+  TTL: z.number().optional(),
+  ResourceRecords: z.array(z.object({ Value: z.string() })).optional(),
+  AliasTarget: z.object({ HostedZoneId: id, DNSName: host, EvaluateTargetHealth: z.boolean() }).optional(),
+  SetIdentifier: text,
 } satisfies FieldsOf<route53.ResourceRecordSet>)
 
 export type RecordSet = z.output<typeof recordSet>
@@ -83,11 +91,11 @@ export const recordPage = z
     ResourceRecordSets: z.array(recordSet),
     IsTruncated: z.boolean().optional(),
     NextRecordName: text,
-    NextRecordType: z.custom<route53.RRType>((type) => typeof type === 'string').optional(),
+    NextRecordType: recordType.optional(),
     NextRecordIdentifier: text,
   } satisfies FieldsOf<route53.ListResourceRecordSetsResponse>)
   .refine(({ IsTruncated, NextRecordName }) => !IsTruncated || NextRecordName, CUT_SHORT)
 
 export const changed = z.object({
-  ChangeInfo: z.object({ Id: id }),
+  ChangeInfo: z.object({ Id: id, Status: text }),
 } satisfies FieldsOf<route53.ChangeResourceRecordSetsResponse>)

@@ -1,72 +1,67 @@
-import type { ListResourceRecordSetsRequest, Route53 } from '@aws-sdk/client-route-53'
+import type { Change, ListResourceRecordSetsRequest, Route53, RRType } from '@aws-sdk/client-route-53'
 import type { z } from 'zod'
-import { Failure, type Context } from '../../contract/index.ts'
-import { canonicalHost } from '../../support/names.ts'
-import { ignoring } from '../failures.ts'
-import type { DnsHost, DnsZone } from '../validation-driver.ts'
+import type { Context } from '../../contract/index.ts'
+import type { DnsZone } from '../validation-driver.ts'
 import { callChecked } from './call.ts'
 import { changed, recordPage, zonePage, type RecordSet } from './replies.ts'
 import { clientOptions, type AwsAccess } from './sdk.ts'
 
-const ACCOUNT = { id: 'route53' }
-const TTL = 300
+export type { Change, RecordSet }
+
+/** The reason of a change that does not fit the zone: it creates what exists, or deletes what is no longer so. */
+export const REFUSED_CHANGE = 'InvalidChangeBatch'
 
 type Send = (client: Route53, options: { abortSignal: AbortSignal }) => Promise<unknown>
 
-function targetsIn(sets: RecordSet[]): [string, string][] {
-  return sets
-    .filter(({ Type }) => Type === 'CNAME')
-    .map(({ Name, ResourceRecords = [] }) => [Name, canonicalHost(ResourceRecords[0]?.Value ?? '')])
-}
-
-/** A change that is refused has met a record at that name, which is no fault of the spec. */
-function asConflict(error: unknown): never {
-  if (!(error instanceof Failure) || error.reason !== 'InvalidChangeBatch') throw error
-  throw new Failure('conflict', error.message, { reason: error.reason })
-}
-
-/** Validation records in the account's public hosted zones. */
-export class Route53Host implements DnsHost {
-  readonly name = 'route53'
+/** The public hosted zones of the AWS account, and their record sets. Names are in lower case, with no final dot. */
+export class Route53Dns {
+  readonly account = { id: 'route53' }
   #client?: Route53
 
-  constructor(
-    private readonly access: AwsAccess,
-    /** Nobody asked for Route 53 by name, so having no right to it only means that the zones are elsewhere. */
-    private readonly optional: boolean,
-  ) {}
+  constructor(private readonly access: AwsAccess) {}
 
+  /** As they are listed in this pass, the longest name first. */
+  zones(context: Context): Promise<DnsZone[]> {
+    return context.once('route53/zones', () => this.#listZones(context))
+  }
+
+  /** The zone that is closest to the name. */
   async zoneOf(context: Context, name: string): Promise<DnsZone | undefined> {
-    const ifDenied = ignoring(...(this.optional ? ['AccessDenied', 'AccessDeniedException'] : []))
-    const zones = await context.once('route53/zones', () => this.#zones(context).catch(ifDenied))
-    return zones?.find((zone) => name.endsWith(`.${zone.name}`))
+    return (await this.zones(context)).find((zone) => name === zone.name || name.endsWith(`.${zone.name}`))
   }
 
-  async target(context: Context, { id }: DnsZone, name: string): Promise<string | undefined> {
-    const listing = context.sweeping ? await context.once(`route53/${id}`, () => this.#targets(context, id)) : undefined
-    if (listing?.has(name)) return listing.get(name)
-    const input = { HostedZoneId: id, StartRecordName: `${name}.`, StartRecordType: 'CNAME', MaxItems: 1 } as const
-    return new Map(targetsIn((await this.#records(context, input)).ResourceRecordSets)).get(name)
+  /** Always a new read. */
+  async recordSet(context: Context, zoneId: string, name: string, type: RRType): Promise<RecordSet | undefined> {
+    const input = { HostedZoneId: zoneId, StartRecordName: `${name}.`, StartRecordType: type, MaxItems: 1 }
+    const { ResourceRecordSets } = await this.#page(context, input)
+    return ResourceRecordSets.find(({ Name, Type }) => Name === name && Type === type)
   }
 
-  async add(context: Context, zone: DnsZone, name: string, Value: string): Promise<void> {
-    const ResourceRecordSet = {
-      Name: `${name}.`,
-      Type: 'CNAME' as const,
-      TTL,
-      ResourceRecords: [{ Value: `${Value}.` }],
-    }
-    const input = {
-      HostedZoneId: zone.id,
-      // Unlike an upsert, this cannot overwrite a record that the read before it missed.
-      ChangeBatch: { Changes: [{ Action: 'CREATE' as const, ResourceRecordSet }] },
-    }
-    const send: Send = (dns, how) => dns.changeResourceRecordSets(input, how)
-    await this.#call(context, 'ChangeResourceRecordSets', send, changed).catch(asConflict)
+  /** As they are listed in this pass. */
+  everyRecordSet(context: Context, zoneId: string): Promise<RecordSet[]> {
+    return context.once(`route53/${zoneId}`, () => this.#listRecordSets(context, zoneId))
   }
 
-  /** The longest name first. */
-  async #zones(context: Context): Promise<DnsZone[]> {
+  /** Makes the next listing of the zone a new one. */
+  forget(context: Context, zoneId: string): void {
+    context.forget(`route53/${zoneId}`)
+  }
+
+  /** All of it happens, or none. Returns the id of the change. */
+  async change(context: Context, zoneId: string, Changes: Change[]): Promise<string> {
+    this.forget(context, zoneId)
+    const send: Send = (dns, how) =>
+      dns.changeResourceRecordSets({ HostedZoneId: zoneId, ChangeBatch: { Changes } }, how)
+    return (await this.#call(context, 'ChangeResourceRecordSets', send, changed)).ChangeInfo.Id
+  }
+
+  /** Whether all of Route 53's name servers answer with the change. */
+  async isInSync(context: Context, Id: string): Promise<boolean> {
+    const { ChangeInfo } = await this.#call(context, 'GetChange', (dns, how) => dns.getChange({ Id }, how), changed)
+    return ChangeInfo.Status === 'INSYNC'
+  }
+
+  async #listZones(context: Context): Promise<DnsZone[]> {
     const zones: DnsZone[] = []
     let Marker: string | undefined
     do {
@@ -78,13 +73,13 @@ export class Route53Host implements DnsHost {
     return zones.sort((a, b) => b.name.length - a.name.length)
   }
 
-  async #targets(context: Context, HostedZoneId: string): Promise<Map<string, string>> {
-    const targets: [string, string][] = []
+  async #listRecordSets(context: Context, HostedZoneId: string): Promise<RecordSet[]> {
+    const sets: RecordSet[] = []
     let input: ListResourceRecordSetsRequest = { HostedZoneId }
     for (;;) {
-      const page = await this.#records(context, input)
-      targets.push(...targetsIn(page.ResourceRecordSets))
-      if (!page.IsTruncated) return new Map(targets)
+      const page = await this.#page(context, input)
+      sets.push(...page.ResourceRecordSets)
+      if (!page.IsTruncated) return sets
       input = {
         HostedZoneId,
         StartRecordName: page.NextRecordName,
@@ -94,19 +89,15 @@ export class Route53Host implements DnsHost {
     }
   }
 
-  #records(context: Context, input: ListResourceRecordSetsRequest) {
-    return this.#call(
-      context,
-      'ListResourceRecordSets',
-      (dns, how) => dns.listResourceRecordSets(input, how),
-      recordPage,
-    )
+  #page(context: Context, input: ListResourceRecordSetsRequest) {
+    const send: Send = (dns, how) => dns.listResourceRecordSets(input, how)
+    return this.#call(context, 'ListResourceRecordSets', send, recordPage)
   }
 
   async #call<T>(context: Context, name: string, send: Send, schema: z.ZodType<T>): Promise<T> {
     const sdk = await import('@aws-sdk/client-route-53')
     const client = (this.#client ??= new sdk.Route53(clientOptions(this.access)))
-    const call = { service: 'Route 53', account: ACCOUNT, name, write: name.startsWith('Change') }
+    const call = { service: 'Route 53', account: this.account, name, write: name.startsWith('Change') }
     return callChecked(context, call, (options) => send(client, options), schema)
   }
 }
