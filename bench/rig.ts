@@ -74,6 +74,8 @@ export class Rig {
   static async with<T>(contender: Contender, use: (rig: Rig) => Promise<T>, extras: Extras = {}): Promise<T> {
     const plane = await ControlPlane.prepare(await mkdtemp(join(tmpdir(), 'gatehouse-bench-')))
     const rig = new Rig(plane, await new CloudflareSimulator().start())
+    // The largest run has more routes than one tunnel is reported to hold.
+    rig.cloudflare.mostBytes = Infinity
     try {
       await rig.#start(contender, extras)
       return await use(rig)

@@ -1,7 +1,7 @@
 // The Gateway and the routes that the benchmarks use.
 import type { Applied } from '../../infra/sandbox/kubectl.ts'
 import { NO_RECORDS, type Reader } from '../../lib/contract/index.ts'
-import { settingsSchema } from '../../lib/controllers/nginx-gateway/settings.ts'
+import { settingsFrom, settingsSchema } from '../../lib/controllers/nginx-gateway/settings.ts'
 import { siteFor } from '../../lib/controllers/nginx-gateway/site.ts'
 import { readTraffic } from '../../lib/controllers/nginx-gateway/traffic.ts'
 import { gatewaySpec } from '../../lib/routes/gateway-api/gateway-schema.ts'
@@ -46,9 +46,9 @@ const clusterWith = (routes: RouteObject[]): Reader => ({
 
 /** The nginx.conf for these routes, made with no cluster. */
 export async function render(routes: ReturnType<typeof httpRoute>[], proxy = {}): Promise<string> {
-  const edge = stored(gateway())
+  const edge = { ...stored(gateway()), status: undefined }
   const view = { kube: clusterWith(routes.map(stored)), records: NO_RECORDS }
   const source = { gateway: edge, spec: gatewaySpec.parse(edge.spec), unknown: [] }
-  const traffic = await readTraffic(view, source, proxy, settingsSchema.parse({}))
+  const traffic = await readTraffic(view, source, proxy, settingsFrom(settingsSchema.parse({})))
   return siteFor(traffic.listeners, traffic.routes, proxy).render({ directory: '/etc/nginx' })
 }

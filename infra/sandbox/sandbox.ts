@@ -77,7 +77,8 @@ async function build(directory: string, defer: Defer): Promise<World> {
   )
   defer(() => kubelet.close())
   print('Applying examples/ ...')
-  for (const { example } of demos) await plane.kubectl.apply(await readFile(examplePath(example), 'utf8'))
+  for (const example of demos.flatMap(({ examples }) => examples))
+    await plane.kubectl.apply(await readFile(examplePath(example), 'utf8'))
   await giveEndpoints(plane.kubectl)
   return { plane, demos, kubelet, runtime: service.runtime, admin: { url, token: adminToken } }
 }

@@ -26,6 +26,8 @@ export interface Subject {
   managed: boolean
   /** By its own fields it is someone else's, who may use the same finalizer. It is touched only if it is on record. */
   foreign?: boolean
+  /** The one of the controller's finalizers that it gets, where that is not the first. */
+  finalizer?: string
   /** Ids of resources that others own but that must be up to date before the finalizer goes. */
   waitsFor?: string[]
 }

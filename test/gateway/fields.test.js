@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { parse } from 'yaml'
 import { installation } from '../../lib/controllers/nginx-gateway/installation.ts'
-import { settingsSchema } from '../../lib/controllers/nginx-gateway/settings.ts'
+import { settingsFrom, settingsSchema } from '../../lib/controllers/nginx-gateway/settings.ts'
 import { validate } from '../../lib/controllers/nginx-gateway/validate.ts'
 import { CRD, SERVICE } from '../../lib/kube/kinds.ts'
 import { GATEWAY_CLASS, GROUP } from '../../lib/routes/gateway-api/kinds.ts'
@@ -34,7 +34,7 @@ import { gatewayWorld, messageOf, summary } from './setup.js'
 import t from '../support/tap.js'
 
 const OFFICIAL = new URL('../../../shared/upstream/', import.meta.url)
-const SETTINGS = settingsSchema.parse({})
+const SETTINGS = settingsFrom(settingsSchema.parse({}))
 const CRDS = installation(SETTINGS).objects.filter(({ kind }) => kind === CRD.kind)
 const SHOP = { host: 'shop.example.com' }
 const API_ONLY = { backendRefs: [{ name: 'api', port: 80 }] }

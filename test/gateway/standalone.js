@@ -1,7 +1,7 @@
 import { closeServer, startEcho } from '../../infra/sandbox/gateway/echo.ts'
 import { startNginx } from '../../infra/sandbox/nginx.ts'
 import { NO_RECORDS } from '../../lib/contract/index.ts'
-import { settingsSchema } from '../../lib/controllers/nginx-gateway/settings.ts'
+import { settingsFrom, settingsSchema } from '../../lib/controllers/nginx-gateway/settings.ts'
 import { siteFor } from '../../lib/controllers/nginx-gateway/site.ts'
 import { readTraffic } from '../../lib/controllers/nginx-gateway/traffic.ts'
 import { secretData } from '../../lib/kube/objects.ts'
@@ -50,7 +50,7 @@ export async function serve({ services, locate }, objects, options = {}) {
   const view = { kube: readerOf([...objects, ...services, ...secrets]), records: NO_RECORDS }
   const edge = gateway('edge', { listeners, ...spec })
   const source = { gateway: edge, spec: gatewaySpec.parse(edge.spec), unknown: [] }
-  const traffic = await readTraffic(view, source, proxy, settingsSchema.parse(settings))
+  const traffic = await readTraffic(view, source, proxy, settingsFrom(settingsSchema.parse(settings)))
   const site = siteFor(traffic.listeners, traffic.routes, proxy)
   const config = site.render({ directory: FILES })
   const files = Object.entries(site.files).map(([name, content]) => [`${FILES}/${name}`, content])

@@ -111,7 +111,7 @@ t.test('from creation to deletion', async (t) => fromCreationToDeletion(t, await
 t.test("the sandbox's example", async (t) => {
   const { world } = await ingressWorld(t)
   const demo = await nginxIngressDemo(world.cluster.plane)
-  await world.apply(readFileSync(new URL(`../../examples/${demo.example}`, import.meta.url), 'utf8'))
+  await world.apply(readFileSync(new URL(`../../examples/${demo.examples[0]}`, import.meta.url), 'utf8'))
   t.strictSame(await demo.report(), {
     lines: ['Deployment edge/public -> nginx/nginx-ingress:5.5.4', `${ROLE} -> system:serviceaccount:edge:public`],
     settled: true,

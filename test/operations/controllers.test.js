@@ -23,7 +23,7 @@ t.test('every controller at once', async (t) => {
   const failed = async () => (await admin.get('doctor')).checks.filter(({ result }) => result === 'failed')
   t.strictSame(await failed(), [], 'doctor, on an empty cluster')
 
-  for (const { example } of demos)
+  for (const example of demos.flatMap(({ examples }) => examples))
     await world.kubectl.apply(await readFile(new URL(`../../examples/${example}`, import.meta.url), 'utf8'))
   await giveEndpoints(world.kubectl)
   await world.resync()

@@ -15,7 +15,7 @@ export const certificatesDemo: StartDemo = async ({ kubectl }) => {
     title: 'Managed certificates',
     simulated: ["Compute Engine's certificate API (it issues in seconds; Google takes up to an hour)"],
     sections: { certificates: { gcp: compute.settings(), overlap: '10s' } },
-    example: 'certificates.yaml',
+    examples: ['certificates.yaml'],
     async report() {
       const objects = await kubectl.list<ManagedCertificate>(certificateKind(GKE_GROUP))
       const attached = (await kubectl.list<Ingress>(INGRESS)).flatMap((ingress) =>

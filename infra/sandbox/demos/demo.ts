@@ -8,8 +8,8 @@ export interface Demo {
   simulated: string[]
   /** Its sections of the cluster's configuration. */
   sections: object
-  /** Its file in `examples/`. */
-  example: string
+  /** Its files in `examples/`. */
+  examples: string[]
   runners?: Runner[]
   /** How things stand. It is asked again and again, and each new line is printed. */
   report(): Promise<{ lines: string[]; settled: boolean }>

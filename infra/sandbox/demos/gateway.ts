@@ -31,7 +31,7 @@ export const gatewayDemo: StartDemo = async (plane) => {
     title: 'NGINX Gateway',
     simulated: ["a Gateway's load balancer and backends (its nginx is real)"],
     sections: { nginxGateway: {} },
-    example: 'gateway.yaml',
+    examples: ['gateway.yaml'],
     runners: [runner],
     async report() {
       const lines = (await kubectl.list<Gateway>(GATEWAY)).flatMap(describe)

@@ -22,7 +22,7 @@ export const nginxIngressDemo: StartDemo = ({ kubectl }) => {
     title: 'NGINX Ingress Controller',
     simulated: [],
     sections: { nginxIngress: { namespaces: ['edge'] } },
-    example: 'nginx-ingress.yaml',
+    examples: ['nginx-ingress.yaml'],
     async report() {
       const objects = await kubectl.list<NginxIngressController>(NGINX_INGRESS_CONTROLLER)
       const binding = await kubectl.get<Binding>(CLUSTER_ROLE_BINDING, SHARED_ROLE)

@@ -20,7 +20,7 @@ export const ngrokDemo: StartDemo = async ({ kubectl }) => {
     title: 'ngrok',
     simulated: ["ngrok's API and its agent (endpoints are registered, and carry no traffic)"],
     sections: { ngrok: ngrok.settings() },
-    example: 'ngrok.yaml',
+    examples: ['ngrok.yaml'],
     runners: [new AgentRunner(ngrok, kubectl)],
     async report() {
       const endpoints = (await Promise.all([AGENT, CLOUD].map((kind) => kubectl.list<AgentEndpoint>(kind)))).flat()

@@ -1,10 +1,11 @@
-// What a request to each host passes: the Ingress, its backends, the connector, the tunnel, the route and the CNAME.
+// What a request to each host passes: the Ingress or route, its login and backends, the connector, the tunnel, the route and the CNAME.
 import {
   causeFrom,
   linkTo,
   linkUnless,
   objectLink,
   type Chain,
+  type KubeObject,
   type Link,
   type Problem,
   type Records,
@@ -27,12 +28,14 @@ import type { PathClaim, Source } from './source.ts'
 import { zoneProblems } from './status.ts'
 
 /** A path that was skipped. One that was lost to another Ingress is still served, so it is only a warning. */
-const SKIPPED = ['InvalidPath', 'UnsupportedBackend']
+const SKIPPED = ['InvalidPath', 'UnsupportedBackend', 'TunnelFull']
 
 export interface Shared {
   tunnel: { name: string; id: Typed<TunnelOutputs> }
   /** Absent when the connector is not ours to run. */
   connectorNamespace?: string
+  /** By host. */
+  guards: Map<string, Link>
 }
 
 type SharedLinks = (host: string) => Link[]
@@ -50,44 +53,47 @@ function sharedLinks(records: Records, { tunnel, connectorNamespace: namespace }
   return [workloadLink('Connector', name, connector || undefined), { ...link, probe }]
 }
 
-function backendOf({ from, backend: { name, port = 0, portName }, backendProblem: problem }: PathClaim): Link {
-  const link = backendLink({ namespace: from.ingress.metadata.namespace ?? '', name, port: portName ?? port })
-  if (!problem) return link
-  return { ...link, probe: undefined, state: problem.transient ? 'updating' : 'failing', cause: causeFrom(problem) }
+function backendOf({ from, backend, backendProblem: problem }: PathClaim): Link[] {
+  if (!backend) return []
+  const { name, port = 0, portName } = backend
+  const link = backendLink({ namespace: from.object.metadata.namespace ?? '', name, port: portName ?? port })
+  if (!problem) return [link]
+  return [{ ...link, probe: undefined, state: problem.transient ? 'updating' : 'failing', cause: causeFrom(problem) }]
 }
 
-function published(ingress: Ingress, host: string, managesDns: boolean, records: Records) {
+function published(object: KubeObject, host: string, managesDns: boolean, records: Records) {
   const route = linkTo(routeType, host, records.get(routeId(host)))
   if (!managesDns) return { links: [route], doubts: [] }
-  const problems = zoneProblems(ingress, host, records)
+  const problems = zoneProblems(object, host, records)
   const inactive = problems.find(({ code }) => code === 'ZoneInactive')
   const dns = linkTo(dnsType, host, records.get(dnsId(host)))
   const broken = inactive && ({ state: 'failing', cause: causeFrom(inactive) } as const)
   return { links: [route, { ...dns, ...broken }], doubts: problems.filter((problem) => problem !== inactive) }
 }
 
-function chainOf({ ingress, origin, ...source }: Source, host: string, records: Records, shared: SharedLinks): Chain {
+function chainOf({ object, origin, ...source }: Source, host: string, records: Records, shared: SharedLinks): Chain {
   const problems = source.problems.filter(({ hosts }) => hosts.includes(host))
   const claims = source.claims.filter((claim) => claim.host === host)
   const invalid = problems.find(({ code }) => code === 'InvalidAnnotation')
   const skipped = problems.find(({ code }) => SKIPPED.includes(code))
-  const own = linkUnless(objectLink(ingress), skipped ?? invalid, skipped ? 'failing' : 'refused')
+  const own = linkUnless(objectLink(object), skipped ?? invalid, skipped ? 'failing' : 'refused')
   const told = new Set<Problem | undefined>([skipped ?? invalid, ...claims.map((claim) => claim.backendProblem)])
-  const rest = problems.filter((problem) => !told.has(problem) && problem.severity !== 'info')
+  const rest = problems.filter(
+    (problem) => !told.has(problem) && problem.severity !== 'info' && problem.code !== 'AccessMissing',
+  )
   const chain = (links: Link[], doubts: Problem[] = []) => {
     return {
       host,
-      object: ingress,
+      object,
       links: [own, ...links],
       warnings: [...rest, ...doubts].map(({ message }) => message),
     }
   }
-  if (claims.length === 0) {
-    const why = problems.find(({ severity }) => severity === 'error')
-    return { ...chain([]), unrouted: why && causeFrom(why) }
-  }
-  const { links, doubts } = published(ingress, host, origin?.managesDns ?? !!records.get(dnsId(host)), records)
-  return chain([...claims.map(backendOf), ...shared(host), ...links], doubts)
+  const why = problems.find(({ severity }) => severity === 'error')
+  // A route without a claim or a problem waits for its Gateway to accept it.
+  if (claims.length === 0 && (why || !source.gateway)) return { ...chain([]), unrouted: why && causeFrom(why) }
+  const { links, doubts } = published(object, host, origin?.managesDns ?? !!records.get(dnsId(host)), records)
+  return chain([...claims.flatMap(backendOf), ...shared(host), ...links], doubts)
 }
 
 /** An Ingress that names our class while no IngressClass of that name exists is nobody's. A hold may keep it serving. */
@@ -105,10 +111,14 @@ export function chainsOf(sources: Source[], unclassed: Ingress[], on: Shared): (
     const byTunnel = new Map<string | undefined, Link[]>()
     function shared(host: string): Link[] {
       const tunnelId = (records.get(dnsId(host)) ?? records.get(routeId(host)))?.outputs.tunnelId
-      return memoised(byTunnel, tunnelId, () => sharedLinks(records, on, tunnelId))
+      const [guard, links] = [
+        on.guards.get(host),
+        memoised(byTunnel, tunnelId, () => sharedLinks(records, on, tunnelId)),
+      ]
+      return guard ? [guard, ...links] : links
     }
     return [
-      ...sources.flatMap((source) => hostsIn(source.ingress).map((host) => chainOf(source, host, records, shared))),
+      ...sources.flatMap((source) => source.hosts.map((host) => chainOf(source, host, records, shared))),
       ...unclassed.flatMap((ingress) => classless(ingress, records, shared)),
     ]
   }

@@ -1,29 +1,44 @@
-import { idOf, isTerminating, type DesiredState, type Resource, type Site, type View } from '../../contract/index.ts'
-import { INGRESS } from '../../kube/kinds.ts'
+import {
+  idOf,
+  isTerminating,
+  placeOf,
+  type DesiredState,
+  type Resource,
+  type Site,
+  type View,
+} from '../../contract/index.ts'
 import { expectRoutes } from '../../providers/cloudflare/route-driver.ts'
 import { TUNNEL, type Tunnels } from '../../providers/cloudflare/tunnel-driver.ts'
+import { CLOUDFLARE_ACCESS, type CloudflareAccess } from '../../routes/access.ts'
+import type { ServedGateways } from '../../routes/gateway-api/exposure.ts'
 import { readIngresses } from '../../routes/ingress.ts'
-import { hostsIn } from '../../routes/problems.ts'
 import { all } from '../../support/batches.ts'
+import { applicationsFor } from './access/applications.ts'
+import { guarded } from './access/guards.ts'
+import { reportOnAccess } from './access/status.ts'
+import { withinCapacity } from './capacity.ts'
 import { chainsOf } from './chains.ts'
 import { connectorResources } from './connector.ts'
-import { publishHosts, routeId } from './hosts.ts'
+import { readGateways, routeSources } from './gateways.ts'
+import { publishHosts } from './hosts.ts'
 import type { Settings } from './settings.ts'
 import { reporter } from './status.ts'
+import { accessSubject, ingressSubjects, routeSubjects } from './subjects.ts'
 import { staged, UNKNOWN } from './switchover.ts'
 import { translate } from './translate.ts'
 
-export const FINALIZER = 'strrl.dev/cloudflare-tunnel-ingress-controller-controlled'
+export interface Setup {
+  settings: Settings
+  site: Site
+  tunnels: Tunnels
+  /** Absent when no controller serves Gateways. */
+  served?: ServedGateways
+}
 
-export async function desiredState(
-  view: View,
-  settings: Settings,
-  site: Site,
-  tunnels: Tunnels,
-): Promise<DesiredState> {
-  const { kube, records } = view
+export async function desiredState(view: View, { settings, site, tunnels, served }: Setup): Promise<DesiredState> {
+  const { kube, records, now } = view
   const { accountId, tunnelName, confineHosts, connector: options } = settings
-  const tunnel: Resource = {
+  const own: Resource = {
     type: TUNNEL,
     name: tunnelName,
     spec: { accountId },
@@ -35,43 +50,53 @@ export async function desiredState(
   const outputs = record?.state === 'active' ? record.outputs : {}
 
   const namespace = options.namespace ?? site.namespace
-  const [{ ours, others, unclassed }, connector] = await all([
+  const [{ ours, others, unclassed }, gateways, connector] = await all([
     readIngresses(kube, settings),
+    readGateways(kube, settings, served),
     connectorResources(view, { tunnels, tunnel: { ...outputs, resourceId }, namespace, options }),
   ])
-  const sources = await translate(
-    kube,
-    ours.filter((ingress) => !isTerminating(ingress)),
-    settings,
-  )
-  const leaving = [
-    ...ours.filter(isTerminating).map((object) => ({ object, foreign: false })),
-    ...others
-      .filter(({ metadata }) => metadata.finalizers?.includes(FINALIZER))
-      .map((object) => ({ object, foreign: true })),
-  ]
-  const spec = { tunnelId: outputs.id ?? UNKNOWN, tunnelName }
-  const hosts = publishHosts(sources, { records, confineHosts, tunnel: { resourceId, spec } })
-  const wanted = { name: tunnelName, id: outputs.id, connector: connector.resources, hosts }
-  const { resources, switchover, incomplete, ...later } = await staged(view, tunnels, wanted)
-  await expectRoutes(view.context, resources, records)
-
-  return {
-    ...later,
-    resources: [tunnel, ...resources],
-    subjects: [
-      ...sources.map(({ ingress }) => ({ kind: INGRESS, object: ingress, managed: true })),
-      ...leaving.map((it) => ({ ...it, kind: INGRESS, managed: false, waitsFor: hostsIn(it.object).map(routeId) })),
-    ],
-    incomplete: incomplete ?? [connector, ...sources].find((part) => part.incomplete)?.incomplete,
-    report: reporter(
-      sources,
-      leaving.map(({ object }) => object),
-      { tunnelId: resourceId, switchover },
+  const [ingresses, accesses] = await all([
+    translate(
+      kube,
+      ours.filter((ingress) => !isTerminating(ingress)),
+      settings,
     ),
+    // After their targets, so that a pass which sees a host also sees the protection that was applied before it.
+    settings.access ? kube.list<CloudflareAccess>(CLOUDFLARE_ACCESS) : [],
+  ])
+  const routes = routeSources(gateways, ingresses, records, settings)
+  const sources = [...ingresses, ...routes]
+  const frozen = gateways.filter(({ hosts }) => !hosts).map(({ gateway }) => placeOf(gateway.metadata))
+  const tunnel = { resourceId, spec: { tunnelId: outputs.id ?? UNKNOWN, tunnelName } }
+  const published = publishHosts(sources, { records, confineHosts, tunnel, frozen })
+  const applications = applicationsFor(accesses, sources, view, settings)
+  const guards = guarded(published, { sources, applications, records, tunnel, isOn: !!settings.access })
+  const hosts = withinCapacity(guards.resources, sources, records)
+
+  const wanted = { name: tunnelName, id: outputs.id, connector: connector.resources, hosts }
+  const { resources, switchover, incomplete, upcoming = [], dueAt } = await staged(view, tunnels, wanted)
+  await expectRoutes(view.context, resources, records)
+  const subjects = ingressSubjects(ours, others)
+  const leaving = subjects.filter(({ managed }) => !managed).map(({ object }) => object)
+  const report = reporter({ sources, leaving, gateways }, { tunnelId: resourceId, switchover })
+  return {
+    resources: [own, ...applications.flatMap(({ resource }) => resource ?? []), ...resources],
+    subjects: [
+      ...subjects,
+      ...(settings.gatewayNamespaces ? await routeSubjects(kube, routes) : []),
+      ...accesses.map(accessSubject),
+    ],
+    dueAt,
+    upcoming: [...upcoming, ...guards.upcoming],
+    incomplete: incomplete ?? [connector, ...sources].find((part) => part.incomplete)?.incomplete,
+    report: (latest, steps) => [
+      ...report(latest, steps),
+      ...applications.flatMap((it) => reportOnAccess(it, latest, now)),
+    ],
     hosts: chainsOf(sources, unclassed, {
       tunnel: { name: tunnelName, id: resourceId },
       connectorNamespace: options.enabled ? namespace : undefined,
+      guards: guards.links,
     }),
   }
 }

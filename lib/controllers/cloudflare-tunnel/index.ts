@@ -1,9 +1,12 @@
 import {
   apiVersionOf,
+  isOfKind,
   type AccessRule,
   type Controller,
   type ControllerDefinition,
   type Installation,
+  type KubeObject,
+  type Problem,
   type Site,
 } from '../../contract/index.ts'
 import { allow, READ, WRITE } from '../../kube/access.ts'
@@ -13,25 +16,35 @@ import {
   ENDPOINT_SLICE,
   INGRESS,
   INGRESS_CLASS,
+  NAMESPACE,
   SECRET,
   SERVICE,
 } from '../../kube/kinds.ts'
 import { objectDriver, objectType } from '../../kube/object-driver.ts'
+import { Access } from '../../providers/cloudflare/access.ts'
 import { CloudflareApi } from '../../providers/cloudflare/api.ts'
+import { applicationDriver, applicationType } from '../../providers/cloudflare/application-driver.ts'
 import { CloudflareDns } from '../../providers/cloudflare/dns.ts'
 import { dnsType, hostDriver } from '../../providers/cloudflare/host-driver.ts'
 import { routeDriver, routeType } from '../../providers/cloudflare/route-driver.ts'
 import { tunnelDriver, Tunnels, tunnelType } from '../../providers/cloudflare/tunnel-driver.ts'
 import { tunnelProbe } from '../../providers/cloudflare/tunnel-probe.ts'
+import { CLOUDFLARE_ACCESS, type CloudflareAccess } from '../../routes/access.ts'
 import { backendProbe } from '../../routes/backend-probe.ts'
+import type { ServedGateways } from '../../routes/gateway-api/exposure.ts'
+import { GATEWAY, HTTP_ROUTE } from '../../routes/gateway-api/kinds.ts'
+import { mayReportOn } from '../../routes/gateway-api/optional-kinds.ts'
+import { applicationName, parseAccess } from './access/applications.ts'
+import { accessCrd } from './access/crd.ts'
 import { adviseOnConnector } from './advice.ts'
 import { CONNECTOR, signsOfLife, TOKEN_SECRET } from './connector.ts'
-import { desiredState, FINALIZER } from './desired-state.ts'
-import { validate } from './hosts.ts'
+import { desiredState } from './desired-state.ts'
+import { validateIngress } from './hosts.ts'
 import { migration } from './migration.ts'
 import { prefetchWith } from './prefetch.ts'
-import { KEY, routing } from './routing.ts'
+import { KEY, NAME, routing } from './routing.ts'
 import { settingsSchema, type Settings } from './settings.ts'
+import { FINALIZERS } from './subjects.ts'
 
 /** None unless the settings mention it. One that is switched off may still have to be deleted. */
 function budgetRules({ podDisruptionBudget: budget }: Settings['connector']): AccessRule[] {
@@ -39,9 +52,19 @@ function budgetRules({ podDisruptionBudget: budget }: Settings['connector']): Ac
   return [allow(['get', ...(budget.enabled ? WRITE : ['delete'])], DISRUPTION_BUDGET, { names: [CONNECTOR] })]
 }
 
-function installation({ ingressClass, controllerClass, connector }: Settings, namespace: string): Installation {
+const GATEWAY_RULES = [
+  ...[GATEWAY, NAMESPACE].map((kind) => allow(READ, kind)),
+  mayReportOn(GATEWAY),
+  allow([...READ, 'patch'], HTTP_ROUTE),
+]
+
+const ACCESS_RULES = [allow([...READ, 'patch'], CLOUDFLARE_ACCESS), mayReportOn(CLOUDFLARE_ACCESS)]
+
+function installation(settings: Settings, namespace: string): Installation {
+  const { ingressClass, controllerClass, connector, gatewayNamespaces, access } = settings
   return {
     objects: [
+      ...(access ? [accessCrd()] : []),
       {
         apiVersion: apiVersionOf(INGRESS_CLASS),
         kind: INGRESS_CLASS.kind,
@@ -53,6 +76,8 @@ function installation({ ingressClass, controllerClass, connector }: Settings, na
       allow([...READ, 'patch'], INGRESS),
       allow(['patch'], INGRESS, { subresource: 'status' }),
       ...[INGRESS_CLASS, SERVICE, ENDPOINT_SLICE, DEPLOYMENT].map((kind) => allow(READ, kind)),
+      ...(gatewayNamespaces ? GATEWAY_RULES : []),
+      ...(access ? ACCESS_RULES : []),
     ],
     namespaceRules: {
       [connector.namespace ?? namespace]: [
@@ -64,45 +89,60 @@ function installation({ ingressClass, controllerClass, connector }: Settings, na
   }
 }
 
-function create(settings: Settings, site: Site): Controller {
+function validate(object: KubeObject, settings: Settings): Problem[] {
+  return isOfKind(object, CLOUDFLARE_ACCESS)
+    ? parseAccess(object as CloudflareAccess).problems
+    : validateIngress(object, settings)
+}
+
+function create(settings: Settings, site: Site, served?: ServedGateways): Controller {
+  const { tunnelName, ingressClass, controllerClass, connector, gatewayNamespaces } = settings
   const api = new CloudflareApi(settings, site.secrets)
   const tunnels = new Tunnels(api, site.secrets)
   const dns = new CloudflareDns(api)
-  const namespace = settings.connector.namespace ?? site.namespace
+  const namespace = connector.namespace ?? site.namespace
   return {
     drivers: [
       tunnelDriver(tunnels),
-      routeDriver(tunnels, settings.tunnelName),
+      routeDriver(tunnels, tunnelName),
+      applicationDriver(new Access(api), (place) => applicationName(tunnelName, place)),
       hostDriver(dns, tunnels, settings),
       objectDriver,
     ],
     probes: [tunnelProbe(tunnels), backendProbe],
-    finalizers: [FINALIZER],
+    finalizers: Object.values(FINALIZERS),
     legacyLeases: settings.legacyLeases,
-    selectedBy: [settings.ingressClass, settings.controllerClass, settings.connector.enabled, namespace],
+    selectedBy: [
+      ingressClass,
+      controllerClass,
+      connector.enabled,
+      namespace,
+      ...(gatewayNamespaces ? [gatewayNamespaces, served] : []),
+    ],
     keys: () => Promise.resolve([KEY]),
-    desiredState: (_key, view) => desiredState(view, settings, site, tunnels),
+    desiredState: (_key, view) => desiredState(view, { settings, site, tunnels, served }),
     prefetch: prefetchWith(settings, tunnels, dns),
     signsOfLife: (records, context) => signsOfLife(tunnels, records, context),
-    migration: (_records, context) => migration(context, { settings, namespace, tunnels, dns }),
+    migration: (_records, context) => migration(context, { settings, namespace, tunnels, dns, served }),
   }
 }
 
-/** Publishes Ingresses through a Cloudflare Tunnel, in place of STRRL's cloudflare-tunnel-ingress-controller. */
-export const cloudflareTunnel: ControllerDefinition<typeof routing.name, Settings> = {
-  name: routing.name,
+/** Publishes Ingresses and Gateways through a Cloudflare Tunnel, in place of STRRL's cloudflare-tunnel-ingress-controller. */
+export const cloudflareTunnel: ControllerDefinition<typeof NAME, Settings, { nginxGateway?: ServedGateways }> = {
+  name: NAME,
   settings: settingsSchema,
-  resourceTypes: [tunnelType, routeType, dnsType, objectType],
+  resourceTypes: [tunnelType, routeType, dnsType, applicationType, objectType],
   exclusiveResource: ({ accountId, tunnelName }) => ({
     id: `${accountId}/${tunnelName}`,
     noun: 'tunnel',
     field: 'tunnelName',
   }),
-  configure: (settings) => ({
-    routing,
+  configure: (settings, { nginxGateway: served }) => ({
+    routing: routing(settings),
     installation: (namespace) => installation(settings, namespace),
     validate: (object) => validate(object, settings),
-    create: (site) => create(settings, site),
+    create: (site) =>
+      create(settings, site, served && { gatewayClass: served.gatewayClass, controllerName: served.controllerName }),
     advise: (kube, site) => adviseOnConnector(settings, kube, site),
   }),
 }

@@ -18,10 +18,12 @@ import { DNS, taggedHosts, type HostOutputs, type HostSpec } from '../../provide
 import { ROUTE } from '../../providers/cloudflare/route-driver.ts'
 import { isLocal, localTunnel, type Tunnels } from '../../providers/cloudflare/tunnel-driver.ts'
 import { ignoring } from '../../providers/failures.ts'
+import type { ServedGateways } from '../../routes/gateway-api/exposure.ts'
 import { DEFAULT_BACKEND, readIngresses } from '../../routes/ingress.ts'
 import { inParallel } from '../../support/batches.ts'
 import { groupBy } from '../../support/collections.ts'
 import { CONNECTOR, TOKEN_SECRET } from './connector.ts'
+import { readGateways, routeSources } from './gateways.ts'
 import { publishHosts } from './hosts.ts'
 import { tunnelProblem } from './problems.ts'
 import { KEY } from './routing.ts'
@@ -35,9 +37,10 @@ export interface Migrating {
   namespace: string
   tunnels: Tunnels
   dns: CloudflareDns
+  served?: ServedGateways
 }
 
-function findingsOn({ ingress, claims, problems }: Source): Finding[] {
+function findingsOn({ object: ingress, claims, problems }: Source): Finding[] {
   const changed = claims
     .filter(({ match, path }) => match.pattern && match.pattern !== path)
     .map(({ host, path, field, match }) => {
@@ -103,12 +106,13 @@ async function searchZones(dns: CloudflareDns, context: Context, hosts: string[]
 
 export async function migration(
   context: Context,
-  { settings, namespace, tunnels, dns }: Migrating,
+  { settings, namespace, tunnels, dns, served }: Migrating,
 ): Promise<Migration> {
   const { tunnelName, confineHosts } = settings
   const { ours } = await readIngresses(context.kube, settings)
   const sources = await translate(context.kube, ours, settings)
-  const resources = publishHosts(sources, {
+  const routes = routeSources(await readGateways(context.kube, settings, served), sources, NO_RECORDS, settings)
+  const resources = publishHosts([...sources, ...routes], {
     records: NO_RECORDS,
     confineHosts,
     tunnel: { resourceId: '', spec: { tunnelId: UNKNOWN, tunnelName } },
@@ -127,7 +131,7 @@ export async function migration(
   const abandoned = tagged
     .filter(({ name }) => !owners.has(name))
     .map(({ name, hosts }) => {
-      const message = `${name} is marked for this tunnel, but no Ingress names it; its DNS records will be deleted`
+      const message = `${name} is marked for this tunnel, but no Ingress or route names it; its DNS records will be deleted`
       return changeOfMeaning(tunnelProblem('HostAbandoned', undefined, message, { hosts }))
     })
   return {

@@ -49,5 +49,14 @@ export function matchFor({ type, value: path }: Match['path']): PathMatch {
   return { pattern: path, length: path.length, exact: false }
 }
 
+/** A route's regular expression matches from the start of the path. One that is none matches nothing. */
+export function matchForRoute({ type, value }: Match['path']): PathMatch | undefined {
+  try {
+    return matchFor({ type, value: type === 'RegularExpression' ? `^(?:${value})` : value })
+  } catch {
+    return undefined
+  }
+}
+
 export const mostSpecificFirst = (a: PathMatch, b: PathMatch): number =>
   b.length - a.length || Number(b.exact) - Number(a.exact) || compareText(a.pattern, b.pattern)

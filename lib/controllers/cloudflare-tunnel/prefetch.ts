@@ -4,12 +4,13 @@ import type { Ingress } from '../../kube/objects.ts'
 import { configurationOf } from '../../providers/cloudflare/configuration.ts'
 import { MOST_LOOKUPS, type CloudflareDns } from '../../providers/cloudflare/dns.ts'
 import { DNS } from '../../providers/cloudflare/host-driver.ts'
-import { ROUTE } from '../../providers/cloudflare/route-driver.ts'
+import { isOpen, ROUTE } from '../../providers/cloudflare/route-driver.ts'
 import { TUNNEL, type Tunnels } from '../../providers/cloudflare/tunnel-driver.ts'
+import { demandOf } from '../../routes/access.ts'
 import { namesClass } from '../../routes/ingress.ts'
 import { all } from '../../support/batches.ts'
 import { digest } from '../../support/hash.ts'
-import { publishHosts } from './hosts.ts'
+import { publishHosts, routeId } from './hosts.ts'
 import type { Settings } from './settings.ts'
 import { translate } from './translate.ts'
 
@@ -24,7 +25,7 @@ export function prefetchWith(settings: Settings, tunnels: Tunnels, dns: Cloudfla
     const tunnelId = records.get(resourceId)?.outputs.id
     const ingress =
       tunnelId && resource === INGRESS.resource && (await kube.get<Ingress>(INGRESS, namespace, name ?? ''))
-    if (!ingress || isTerminating(ingress) || !namesClass(ingress, settings)) return
+    if (!ingress || isTerminating(ingress) || !namesClass(ingress, settings) || demandOf(ingress)) return
 
     const tunnel = { resourceId, spec: { tunnelId, tunnelName } }
     const alone = publishHosts(await translate(kube, [ingress], settings), { records, confineHosts, tunnel })
@@ -33,6 +34,8 @@ export function prefetchWith(settings: Settings, tunnels: Tunnels, dns: Cloudfla
       if (spec === KEEP || !record) return spec !== KEEP
       // One Ingress does not tell what a host should be that others name too.
       const isOnlyOurs = record.owner?.uid === ingress.metadata.uid && !record.notes?.shared
+      // Nor does it tell of a login.
+      if (!isOpen(records.get(routeId(desired.name)))) return false
       return isOnlyOurs && !record.failure && record.specHash !== digest(spec)
     })
     const hosts = differing.filter(({ type }) => type === DNS).map((host) => host.name)

@@ -30,6 +30,22 @@ export const TUNNEL_PROBLEMS = {
   SwitchoverBlocked: { severity: 'warning', fix: 'Mend what else is reported about this Ingress' },
   ZoneInactive: { severity: 'warning', fix: "Activate or resume the zone in Cloudflare's dashboard" },
   HostTooDeep: { severity: 'warning', fix: 'Order an advanced certificate, or use a host directly below the zone' },
+  RouteNotPublished: { severity: 'warning', reason: 'RuleSkipped' },
+  TunnelFull: {
+    severity: 'error',
+    reason: 'RuleSkipped',
+    fix: 'Use a wildcard hostname, or remove hosts from the tunnel',
+  },
+
+  InvalidAccess: { severity: 'error', reason: 'Invalid' },
+  AccessConflict: { severity: 'error', reason: 'Conflicted' },
+  TargetNotFound: { severity: 'error', fix: 'Create the target, or correct spec.targetRefs' },
+  NoHostnames: { severity: 'error' },
+  PolicyUnresolved: { severity: 'error' },
+  AccessVanished: {
+    severity: 'warning',
+    fix: 'Bring it back. To make the host public, delete the CloudflareAccess then',
+  },
 
   // Only `import` looks for these.
   PathMeaningChanged: { severity: 'warning' },

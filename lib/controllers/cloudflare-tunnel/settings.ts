@@ -11,7 +11,7 @@ import {
   text,
   url,
 } from '../../config/values.ts'
-import { canonicalHost, OBJECT_NAME } from '../../support/names.ts'
+import { canonicalHost, LABEL, OBJECT_NAME } from '../../support/names.ts'
 
 /** An annotation's key is a label's, in any case. */
 const annotationKey = z.string().refine((key) => labelKey.safeParse(key.toLowerCase()).success)
@@ -20,6 +20,10 @@ const annotations = z.record(annotationKey, z.string(), {
 })
 
 const domain = z.string().refine((name) => OBJECT_NAME.test(canonicalHost(name)), 'expected a DNS name')
+
+const teamName = z
+  .string()
+  .regex(new RegExp(`^${LABEL}$`), 'expected the name alone, such as acme for acme.cloudflareaccess.com')
 
 const POD_COUNT = 'expected a number of pods, or a percentage such as 50%'
 const podCount = z.union([z.int().min(0, POD_COUNT), z.string().regex(/^(100|[1-9]?\d)%$/, POD_COUNT)], POD_COUNT)
@@ -76,6 +80,10 @@ export const settingsSchema = section(
     dnsComment: z.string().default('managed by cloudflare-tunnel-ingress-controller, tunnel [{{.TunnelName}}]'),
     /** Keeps a host for the namespace that claimed it first. */
     confineHosts: z.boolean().default(false),
+    /** Whose Gateways may use the tunnel. An empty list keeps the rights to clean up after the last one. */
+    gatewayNamespaces: z.array(dnsLabel).optional(),
+    /** Switches CloudflareAccess on. */
+    access: z.strictObject({ teamName }).optional(),
     connector: connector.prefault({}),
   },
   ['cloudflare-tunnel-ingress-controller.strrl.dev'],

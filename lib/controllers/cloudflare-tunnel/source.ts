@@ -1,11 +1,12 @@
-// What an Ingress says by itself, as claims to the paths of a tunnel's hosts.
-import { messageOf, type Problem } from '../../contract/index.ts'
+// Claims to the paths of a tunnel's hosts, and those that an Ingress makes by itself.
+import { messageOf, type KubeObject, type Problem } from '../../contract/index.ts'
 import { SERVICE } from '../../kube/kinds.ts'
 import type { Ingress } from '../../kube/objects.ts'
 import type { RouteSpec } from '../../providers/cloudflare/route-driver.ts'
 import type { Match } from '../../routes/gateway-api/route-schema.ts'
 import { DEFAULT_BACKEND, ingressRules } from '../../routes/ingress.ts'
 import type { BackendRef, RouteRule } from '../../routes/model.ts'
+import { hostsIn } from '../../routes/problems.ts'
 import { unique } from '../../support/collections.ts'
 import { annotationProblems, InvalidAnnotation, originOf, type Origin } from './annotations.ts'
 import { EVERY_PATH, looksLikePattern, matchFor, withoutWildcard, type PathMatch } from './paths.ts'
@@ -13,10 +14,10 @@ import { tunnelProblem, type TUNNEL_PROBLEMS } from './problems.ts'
 
 type Code = keyof typeof TUNNEL_PROBLEMS
 
-/** Of several claims to one path, the lowest rank wins, and only then the oldest Ingress. */
+/** Of several claims to one path, the lowest rank wins, and only then the oldest object. */
 export const RANKS = { written: 0, wildcard: 1, default: 2 }
 
-/** One path of one Ingress, as a tunnel rule. */
+/** One path of an Ingress or a route, as a tunnel rule. */
 export interface PathClaim {
   host: string
   /** As the user wrote it. */
@@ -24,17 +25,21 @@ export interface PathClaim {
   field: string
   match: PathMatch
   rank: number
-  backend: BackendRef
-  rule: RouteSpec['rules'][number]
+  /** Absent for a route, whose backends are its Gateway's business. */
+  backend?: BackendRef
+  rule: NonNullable<RouteSpec['rules']>[number]
   serves: boolean
   /** Why requests for the path do not reach its backend. */
   backendProblem?: Problem
   from: Source
 }
 
-/** One Ingress of our class, translated. */
+/** One Ingress of our class, or one route on one Gateway, translated. */
 export interface Source {
-  ingress: Ingress
+  object: KubeObject
+  gateway?: KubeObject
+  /** Those that it names, whether or not it gets them. */
+  hosts: string[]
   /** Absent when its annotations are invalid. */
   origin?: Origin
   claims: PathClaim[]
@@ -59,7 +64,8 @@ function pathDoubt(written: Match['path'], served: Match['path'], origin?: Origi
 
 /** A tunnel can express a named host, a path and one Service. */
 function claimPath(from: Source, { field, hosts, matches: [match], backends: [backend] }: RouteRule): void {
-  const { origin, ingress, problems } = from
+  const { origin, problems } = from
+  const ingress = from.object as Ingress
   const [host] = hosts
   const report = (code: Code, message: string, at = field) =>
     void problems.push(tunnelProblem(code, ingress, message, { field: at, hosts }))
@@ -104,7 +110,7 @@ function rulesByHost(ingress: Ingress): RouteRule[] {
 }
 
 export function parseIngress(ingress: Ingress): Source {
-  const source: Source = { ingress, claims: [], problems: [] }
+  const source: Source = { object: ingress, hosts: hostsIn(ingress), claims: [], problems: [] }
   try {
     source.origin = originOf(ingress.metadata.annotations)
   } catch (error) {

@@ -20,6 +20,7 @@ import { Family, type Facts } from './children/family.ts'
 import { childrenOf, type Children } from './children/index.ts'
 import { runningInstance, terminatingChild } from './children/live.ts'
 import { InvalidParameters } from './children/patches.ts'
+import { exposureObstacle, unpublished, withExposure } from './exposure.ts'
 import { readParameters, type Parameters } from './parameters.ts'
 import { permitsFor, withPermits } from './permits.ts'
 import { gatewayProblem } from './problems.ts'
@@ -38,7 +39,7 @@ export interface Assessment extends Traffic {
   ignored: string[]
   /** What the settings allow of all that its own NginxProxy uses. */
   permits?: Resource[]
-  /** Edits of the settings that are not applied to it, since they would take down what it serves. */
+  /** What the settings ask of it, or it of them, that is not done. */
   withheld?: Problem[]
   /** Says which child is being deleted, if one is. */
   terminating?: string
@@ -129,10 +130,11 @@ export async function assess(
   const { spec, ignored, unknown, misspelt } = parsed
   const allowed = withPermits(settings, view.records)
   const source = { gateway, ref: spec.infrastructure?.parametersRef }
-  const [parameters, { family, kept }] = await all([
+  const [asked, { family, kept }] = await all([
     readParameters(view.kube, gatewayClass, source, allowed),
     familyOf(view, gateway, spec, settings),
   ])
+  const parameters = 'code' in asked ? asked : withExposure(gateway, asked)
   const traffic = await readTraffic(
     view,
     { gateway, spec, unknown },
@@ -147,10 +149,12 @@ export async function assess(
   const known = { ...read, parameters }
   const { externalIPs, ...refusal } = readAddresses(gateway, spec)
   if (!externalIPs) return { ...known, ...refusal }
+  const obstacle = exposureObstacle(gateway, settings, parameters.proxy)
+  if (obstacle) return { ...known, obstacle }
   if (!deservesChildren(view, listeners)) return known
   const blueprint = { family, parameters, externalIPs }
   const make = (served: Route[]) =>
-    childrenOf(view, { ...blueprint, site: siteFor(listeners, served, parameters.proxy) }, allowed)
+    childrenOf(view, { ...blueprint, site: siteFor(listeners, served, parameters.proxy, traffic.front) }, allowed)
   const standingOf = (route: Route): Standing => {
     const served = servedGeneration(route, settings.controllerName, view.records)
     return served === undefined ? 'new' : served === route.object.metadata.generation ? 'serving' : 'edited'
@@ -159,5 +163,11 @@ export async function assess(
   if (!outcome.children) return { ...known, ...outcome }
   const { permits, lapsed } = permitsFor(gateway, parameters, outcome.children, settings)
   const terminating = await terminatingChild(view, outcome.children.resources)
-  return { ...known, ...outcome, permits, withheld: [...lapsed, ...kept], terminating }
+  return {
+    ...known,
+    ...outcome,
+    permits,
+    withheld: [...lapsed, ...kept, ...unpublished(gateway, settings)],
+    terminating,
+  }
 }

@@ -6,6 +6,7 @@ import type { Certificate } from '../../routes/gateway-api/certificates.ts'
 import type { RouteRule, ServiceBackend, Unresolved } from '../../routes/model.ts'
 import { routeProblem } from '../../routes/problems.ts'
 import { OBJECT_NAME } from '../../support/names.ts'
+import type { Front } from './nginx/front.ts'
 import type { Backend, Upstream } from './nginx/upstreams.ts'
 import type { GatewayPolicies } from './policies/index.ts'
 import { gatewayProblem } from './problems.ts'
@@ -17,6 +18,7 @@ export interface RouteContext {
   kube: Reader
   policies: GatewayPolicies
   proxy: ProxySpec
+  front: Front
   settings: Pick<Settings, 'externalNames' | 'headerVariables'>
   /** What it shows to backends over TLS, or why it cannot. */
   clientCertificate?: Certificate | Problem

@@ -12,9 +12,11 @@ import { all } from '../../support/batches.ts'
 import { groupBy, memoised, unique } from '../../support/collections.ts'
 import { reach, type Cargo, type Reached, type RouteContext } from './backends.ts'
 import { ruleLinks } from './chains/rules.ts'
+import type { Gated } from './gate.ts'
 import { AUTHENTICATION_FILTER } from './kinds.ts'
 import type { Directives } from './nginx/blocks.ts'
 import type { Attached } from './nginx/dispatch.ts'
+import { DIRECT } from './nginx/front.ts'
 import { unretriable } from './nginx/patience.ts'
 import { compileRule, failing, type Choice, type Surroundings } from './nginx/rules.ts'
 import { closing, forwarding } from './nginx/streams.ts'
@@ -24,6 +26,7 @@ import { gatewayProblem } from './problems.ts'
 export interface Route extends ReportedRoute, Pick<Attached, 'choices' | 'forward'> {
   /** Its backends and extensions, for host health. */
   links: Link[]
+  gated?: Gated
 }
 
 export const routesRequests = ({ kind }: RouteObject): boolean => kind === HTTP_ROUTE.kind || kind === GRPC_ROUTE.kind
@@ -64,6 +67,7 @@ const NO_SURROUNDINGS: Surroundings = {
   extensionOf: () => () => [],
   tuning: { values: {} },
   headerVariables: false,
+  front: DIRECT,
 }
 
 export function compileRules(rules: RouteRule[], surroundings = NO_SURROUNDINGS) {
@@ -133,6 +137,7 @@ export async function compileRoute(read: GatewayRoute, context: RouteContext): P
     extensionOf: (filter) => extensions.applied.get(filter),
     tuning: context.policies.tuningOf(object),
     headerVariables: context.settings.headerVariables,
+    front: context.front,
   })
   const route = { ...known, choices, dropped, ignored: [...read.ignored, ...ignored] }
   const barrier = misspelt ?? barrierTo(read, context)
@@ -145,14 +150,18 @@ export async function compileRoute(read: GatewayRoute, context: RouteContext): P
 /** The routes of each listener, in the order given. */
 export function byListener(routes: Route[]): Map<Listener, Attached[]> {
   const attached = new Map<Listener, Attached[]>()
-  for (const { object, attachments, choices, forward } of routes) {
+  for (const { object, attachments, choices, forward, gated } of routes) {
     const places = groupBy(
       attachments.flatMap(({ to }) => to),
       ({ listener }) => listener,
     )
     for (const [listener, own] of places) {
       const hosts = unique(own.flatMap((it) => it.hosts))
-      memoised(attached, listener, () => []).push({ name: placeOf(object.metadata), hosts, choices, forward })
+      const [name, there] = [placeOf(object.metadata), memoised(attached, listener, () => [])]
+      const shut = hosts.filter((host) => gated?.hosts.includes(host))
+      const open = hosts.filter((host) => !shut.includes(host))
+      if (open.length > 0) there.push({ name, hosts: open, choices, forward })
+      if (shut.length > 0) there.push({ name, hosts: shut, choices: choices.map(failing), forward: forward && closing })
     }
   }
   return attached

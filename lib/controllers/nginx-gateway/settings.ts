@@ -51,7 +51,22 @@ export const settingsSchema = section(
   ['nginx-gateway-leader-election-lock', 'nginx-gateway-leader-election', 'ngf-nginx-gateway-fabric-leader-election'],
 )
 
-export type Settings = z.output<typeof settingsSchema>
+export type Section = z.output<typeof settingsSchema>
+
+/** The cluster's other sections, as far as they decide how a Gateway can be published. */
+export interface Publishers {
+  cloudflare?: { gatewayNamespaces?: string[]; access?: object }
+  dns?: object
+}
+
+export interface Settings extends Section {
+  publishing: { tunnelNamespaces: string[]; access: boolean; dns: boolean }
+}
+
+export const settingsFrom = (section: Section, { cloudflare, dns }: Publishers = {}): Settings => ({
+  ...section,
+  publishing: { tunnelNamespaces: cloudflare?.gatewayNamespaces ?? [], access: !!cloudflare?.access, dns: !!dns },
+})
 
 export const selectedBy = (settings: Settings): unknown => [
   [settings.gatewayClass, settings.controllerName],

@@ -2,6 +2,7 @@ import { ANY_HOST } from '../../routes/gateway-api/hostnames.ts'
 import { isAccepted, isValid, transportOf, type Listener } from '../../routes/gateway-api/listeners.ts'
 import { compareText, unique } from '../../support/collections.ts'
 import { nginxConfig, type Frame } from './nginx/config.ts'
+import type { Front } from './nginx/front.ts'
 import type { ProxySpec } from './proxy-schema.ts'
 import { byListener, type Route } from './routes.ts'
 
@@ -21,7 +22,7 @@ export interface Site {
   render(frame: Frame): string
 }
 
-export function siteFor(listeners: Listener[], routes: Route[], proxy: ProxySpec): Site {
+export function siteFor(listeners: Listener[], routes: Route[], proxy: ProxySpec, front?: Front): Site {
   const attached = byListener(routes)
   const servers = listeners
     .filter(isAccepted)
@@ -32,6 +33,6 @@ export function siteFor(listeners: Listener[], routes: Route[], proxy: ProxySpec
   return {
     ports: [...ports.values()].sort((a, b) => a.port - b.port || compareText(a.protocol, b.protocol)),
     hosts: unique(servers.map(({ hostname }) => hostname)).filter((host) => host !== ANY_HOST),
-    ...nginxConfig(servers, proxy),
+    ...nginxConfig(servers, proxy, front),
   }
 }

@@ -1,5 +1,6 @@
 import type { Kind, KubeObject, Problem } from '../../contract/index.ts'
 import { idAsParent, refsTo } from '../../routes/gateway-api/attachment.ts'
+import type { Gateway, GatewaySpec } from '../../routes/gateway-api/gateway-schema.ts'
 import { clientCertificateOf } from '../../routes/gateway-api/gateway-tls.ts'
 import { LISTENER_SET } from '../../routes/gateway-api/kinds.ts'
 import { listenerSetType } from '../../routes/gateway-api/listener-sets.ts'
@@ -10,6 +11,9 @@ import { mentions, ROUTE_STATUS_TYPES } from '../../routes/gateway-api/route-sta
 import { attachRoutes, listRoutes } from '../../routes/gateway-api/routes.ts'
 import { all } from '../../support/batches.ts'
 import type { Facts } from './children/family.ts'
+import { isTunnelOnly, mayUseTunnel } from './exposure.ts'
+import { readGate } from './gate.ts'
+import { DIRECT, THROUGH_TUNNEL, type Front } from './nginx/front.ts'
 import { authenticationStatusType } from './policies/authentication.ts'
 import { POLICY_TYPES, readPolicies, type GatewayPolicies } from './policies/index.ts'
 import { readinessOf, type ProxySpec } from './proxy-schema.ts'
@@ -31,13 +35,16 @@ export interface Traffic extends Pick<MergedListeners, 'listeners' | 'sets'> {
   /** Routes that have left it, and whose status still speaks of it. */
   left: RouteObject[]
   policies: GatewayPolicies
+  front: Front
+  /** It asks for the tunnel, and may. */
+  usesTunnel: boolean
   /** Why it has no certificate to show to backends, although it names one. */
   unresolved?: Problem
 }
 
 export async function readTraffic(
   { kube, records }: Facts,
-  source: Omit<ListenerSource, 'readinessPort'>,
+  source: Omit<ListenerSource, 'readinessPort'> & { gateway: Gateway; spec: Pick<GatewaySpec, 'addresses'> },
   proxy: ProxySpec,
   settings: Settings,
 ): Promise<Traffic> {
@@ -61,17 +68,25 @@ export async function readTraffic(
     }
   }
 
+  const isPrivate = isTunnelOnly(gateway, spec, proxy)
+  const front = isPrivate ? THROUGH_TUNNEL : DIRECT
   const [{ read, ...found }, policies, clientCertificate] = await all([
     readRoutes(),
     readPolicies(kube, optional, gateway),
     clientCertificateOf(kube, gateway, spec.tls),
   ])
-  const context = { kube, policies, proxy, settings, clientCertificate }
-  const routes = await all(read.map((route) => compileRoute(route, context)))
+  const context = { kube, policies, proxy, front, settings, clientCertificate }
+  // After the routes, so that a pass which sees one also sees the protection that was applied before it.
+  const [routes, gate] = await all([
+    all(read.map((route) => compileRoute(route, context))),
+    readGate(kube, gateway, isPrivate, settings),
+  ])
   return {
     ...found,
-    routes,
+    routes: routes.map(gate),
     policies,
+    front,
+    usesTunnel: mayUseTunnel(gateway, settings),
     unresolved: clientCertificate && 'code' in clientCertificate ? clientCertificate : undefined,
   }
 }

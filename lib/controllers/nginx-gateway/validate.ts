@@ -13,6 +13,7 @@ import { unsupportedFields } from '../../routes/problems.ts'
 import { surveyFields } from '../../support/fields.ts'
 import { readAddresses } from './addresses.ts'
 import { parseGateway } from './assess.ts'
+import { exposureObstacle, unpublished } from './exposure.ts'
 import { AUTHENTICATION_FILTER, NGINX_PROXY } from './kinds.ts'
 import { parseLayer } from './parameters.ts'
 import { POLICY_TYPES } from './policies/index.ts'
@@ -25,14 +26,22 @@ const present = (problems: (Problem | undefined)[]): Problem[] => problems.filte
 const problemsIn = (listeners: Listener[]) =>
   listeners.flatMap((it) => [it.closed, it.refusal, it.conflict, it.unresolved])
 
-function validateGateway(gateway: Gateway): Problem[] {
+function validateGateway(gateway: Gateway, settings: Settings): Problem[] {
   const parsed = parseGateway(gateway)
   if ('rejection' in parsed) return [parsed.rejection]
   const { spec, ignored, unknown, misspelt } = parsed
   const { rejection, obstacle } = readAddresses(gateway, spec)
   // The readiness port is the NginxProxy's to choose, so a clash with it is not looked for.
   const listeners = parseListeners(gateway, spec.listeners, unknown, { aboutTls: unknown.filter(isAboutTls) })
-  return present([misspelt, rejection, obstacle, ...problemsIn(listeners), ...unsupportedFields(gateway, ignored)])
+  const exposure = [exposureObstacle(gateway, settings), ...unpublished(gateway, settings)]
+  return present([
+    misspelt,
+    rejection,
+    obstacle,
+    ...exposure,
+    ...problemsIn(listeners),
+    ...unsupportedFields(gateway, ignored),
+  ])
 }
 
 function validateListenerSet(set: ListenerSet): Problem[] {
@@ -62,7 +71,8 @@ function unknownIn(schema: z.ZodType, object: Unread): Problem[] {
 }
 
 /** A route does not show whose Gateway it names, so every route is taken to be ours. */
-export function validate(object: KubeObject, { gatewayClass }: Settings): Problem[] {
+export function validate(object: KubeObject, settings: Settings): Problem[] {
+  const { gatewayClass } = settings
   if (isOfKind(object, REFERENCE_GRANT)) return unknownIn(grantSpec, object)
   if (isOfKind(object, GATEWAY_CLASS)) return object.metadata.name === gatewayClass ? unknownIn(classSpec, object) : []
   if (ROUTE_KINDS.some((kind) => isOfKind(object, kind))) return validateRoute(object as RouteObject)
@@ -72,6 +82,6 @@ export function validate(object: KubeObject, { gatewayClass }: Settings): Proble
   if (policy) return validatePolicy(policy.schema, object)
   if (isOfKind(object, NGINX_PROXY)) return validateProxy(object)
   return isOfKind(object, GATEWAY) && fieldOf(object, 'gatewayClassName') === gatewayClass
-    ? validateGateway(object as Gateway)
+    ? validateGateway(object as Gateway, settings)
     : []
 }

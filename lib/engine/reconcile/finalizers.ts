@@ -59,13 +59,15 @@ function setFinalizers(pass: Pass, { kind, object }: Subject, finalizers: string
 
 /** Returns the names of the objects that should have got one and did not. */
 export async function addFinalizers(pass: Pass, subjects: Subject[]): Promise<Set<string>> {
-  const [ours] = pass.scope.target.controller.finalizers ?? []
-  if (!ours) return new Set()
+  const [usual] = pass.scope.target.controller.finalizers ?? []
+  if (!usual) return new Set()
+  const ours = ({ finalizer = usual }: Subject) => finalizer
   const bare = subjects.filter(
-    (subject) => subject.managed && !isTerminating(subject.object) && !finalizersOf(pass, subject).includes(ours),
+    (subject) =>
+      subject.managed && !isTerminating(subject.object) && !finalizersOf(pass, subject).includes(ours(subject)),
   )
   const added = await inParallel(bare, (subject) =>
-    setFinalizers(pass, subject, [...finalizersOf(pass, subject), ours]),
+    setFinalizers(pass, subject, [...finalizersOf(pass, subject), ours(subject)]),
   )
   return new Set(bare.filter((_, i) => !added[i]).map(nameOf))
 }

@@ -24,6 +24,7 @@ const NO_ACCESS = [1000, 6003, 6103, 6111, 7000, 7003, 9103, 9106, 9107, 9109, 1
 const KINDS: Record<number, FailureKind | undefined> = {
   1003: 'retry', // The tunnel went since we looked.
   1013: 'retry', // The tunnel's name was taken since we looked; the next look finds it.
+  11010: 'retry', // Another application took the host since we looked; the next look names it.
   81044: 'retry', // The record went since we looked.
   81045: 'quota',
   81053: 'conflict',

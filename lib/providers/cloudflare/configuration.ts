@@ -22,6 +22,9 @@ export interface Configuration {
   tidy: boolean
 }
 
+/** Cloudflare is reported to take 1 MB. A little is left for the fields that are not rules. */
+export const MOST_BYTES = 990_000
+
 const CATCH_ALL = { service: 'http_status:404' } satisfies Rule
 const ANY_HOST = '*'
 

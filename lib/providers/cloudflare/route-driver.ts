@@ -23,13 +23,21 @@ import {
   essence,
   writeConfiguration,
   type Configuration,
+  type OriginRequest,
   type Rule,
 } from './configuration.ts'
 import type { LiveRule } from './schemas.ts'
 import type { Tunnels } from './tunnel-driver.ts'
 
-/** `version` is that of the configuration in which we last wrote the host. */
-type RouteOutputs = { tunnelId: string; version?: number }
+type RouteOutputs = {
+  tunnelId: string
+  /** Of the configuration in which we last wrote the host. */
+  version?: number
+  /** The Access application whose token all of its rules require. */
+  aud?: string
+  /** It refuses every request. */
+  closed?: boolean
+}
 type RouteItem = Item<RouteSpec, RouteOutputs>
 
 export const ROUTE: Typed<RouteOutputs> = 'cloudflare-route'
@@ -38,9 +46,20 @@ export const routeType = cloudType(ROUTE, 'route', 'Tunnel route')
 /** The rules of one host, in order. */
 export interface RouteSpec {
   tunnelId: string
-  /** `keep` stands for whichever live rule has one of those paths: it is not known what the rule should be now. */
-  rules: (Rule | { keep: string[] })[]
+  /**
+   * `keep` stands for whichever live rule has one of those paths: it is not known what the rule should be now. Without
+   * any rules, all the live ones are kept.
+   */
+  rules?: (Rule | { keep: string[] })[]
+  /** The connector is to let in only requests with a token of this Access application. */
+  access?: { teamName: string; aud: string }
 }
+
+export const CLOSED: Rule = { service: 'http_status:403' }
+
+/** Whether a request may get through it without a login. */
+export const isOpen = (record: ResourceRecord<RouteOutputs> | undefined): boolean =>
+  !!record?.origin && !record.outputs.aud && !record.outputs.closed
 
 /** A pass hands a driver only the hosts that changed, but a write replaces the rules of them all. */
 interface Neighbours {
@@ -63,10 +82,28 @@ function contradicts(live: Configuration, tunnelId: string, record?: ResourceRec
   return !live.byHost.has(record.name) || (live.version ?? Infinity) < (record.outputs.version ?? 0)
 }
 
-function rulesFor(hostname: string, { rules }: RouteSpec, live: LiveRule[] = []): LiveRule[] {
-  return rules.flatMap<LiveRule>((rule) =>
-    'keep' in rule ? (live.find(({ path }) => rule.keep.includes(path ?? '')) ?? []) : [{ hostname, ...rule }],
-  )
+function rulesFor(hostname: string, { rules, access }: RouteSpec, live: LiveRule[] = []): LiveRule[] {
+  const own =
+    rules?.flatMap<LiveRule>((rule) =>
+      'keep' in rule ? (live.find(({ path }) => rule.keep.includes(path ?? '')) ?? []) : [{ hostname, ...rule }],
+    ) ?? live
+  if (!access) return own
+  const check = { access: { required: true, teamName: access.teamName, audTag: [access.aud] } } satisfies OriginRequest
+  return own.map((rule) => ({ ...rule, originRequest: { ...rule.originRequest, ...check } }))
+}
+
+/** How much of the configuration a host takes. */
+export const bytesOf = (hostname: string, spec: RouteSpec): number =>
+  Buffer.byteLength(JSON.stringify(rulesFor(hostname, spec)))
+
+/** What keeps a request from getting through these rules, if anything does. */
+function guardIn(rules: LiveRule[] = []): Pick<RouteOutputs, 'aud' | 'closed'> {
+  const [aud, ...others] = rules.map(({ originRequest }) => {
+    const { access } = (originRequest ?? {}) as Partial<OriginRequest>
+    return access?.required ? String(access.audTag) : undefined
+  })
+  const closed = rules.length === 1 && !rules[0]?.path && rules[0]?.service === CLOSED.service
+  return { aud: others.every((other) => other === aud) ? aud : undefined, closed: closed || undefined }
 }
 
 function judge(item: RouteItem, tunnelId: string, { byHost, tidy, version }: Configuration): Observation<RouteOutputs> {
@@ -78,7 +115,7 @@ function judge(item: RouteItem, tunnelId: string, { byHost, tidy, version }: Con
     ownership: 'ours',
     matches,
     // A version that has really gone back must not contradict the record for ever.
-    outputs: { tunnelId, version: written && Math.min(written, version ?? written) },
+    outputs: { tunnelId, version: written && Math.min(written, version ?? written), ...guardIn(live) },
     detail: tidy ? undefined : 'the rules are out of order',
   }
 }
@@ -115,7 +152,9 @@ export function routeDriver(tunnels: Tunnels, tunnelName: string): Driver<RouteS
       else byHost.set(operation.name, rulesFor(operation.name, operation.spec, byHost.get(operation.name)))
     }
     const { version } = await writeConfiguration(tunnels, context, tunnelId, { rest: current.rest, byHost })
-    return operations.map(({ action }) => (action === 'delete' ? 'gone' : { outputs: { tunnelId, version } }))
+    return operations.map(({ action, name }) =>
+      action === 'delete' ? 'gone' : { outputs: { tunnelId, version, ...guardIn(byHost.get(name)) } },
+    )
   }
 
   return {

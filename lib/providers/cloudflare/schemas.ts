@@ -1,6 +1,9 @@
 // What we read from Cloudflare's replies. The compiler holds each field against the types of the official SDK.
 import type { RecordBatchResponse, RecordResponse } from 'cloudflare/resources/dns/records'
 import type { CloudflareTunnel, ResponseInfo } from 'cloudflare/resources/shared'
+import type { ApplicationListResponse } from 'cloudflare/resources/zero-trust/access/applications/applications'
+import type { PolicyListResponse } from 'cloudflare/resources/zero-trust/access/policies'
+import type { Tag } from 'cloudflare/resources/zero-trust/access/tags'
 import type { ConfigurationGetResponse } from 'cloudflare/resources/zero-trust/tunnels/cloudflared/configurations'
 import type { Client } from 'cloudflare/resources/zero-trust/tunnels/cloudflared/connections'
 import type { Zone as OfficialZone } from 'cloudflare/resources/zones/zones'
@@ -127,3 +130,30 @@ export const batchOf = (size: number) =>
     (reply) => Object.values(reply).flatMap((done) => done ?? []).length === size,
     'it does not confirm every change',
   )
+
+const strings = z.array(z.string()).nullish()
+
+/** Applications of every type are listed together, so little is certain to be there. */
+export const applicationSchema = z.object({
+  id,
+  aud: z.string().nullish(),
+  name: z.string().nullish(),
+  domain: z.string().nullish(),
+  destinations: z.array(z.object({ uri: z.string().nullish() })).nullish(),
+  policies: z.array(z.object({ id: z.string().nullish(), precedence: count })).nullish(),
+  session_duration: z.string().nullish(),
+  allowed_idps: strings,
+  auto_redirect_to_identity: z.boolean().nullish(),
+  tags: strings,
+} satisfies FieldsOf<ApplicationListResponse.SelfHostedApplication>)
+
+export type Application = z.output<typeof applicationSchema>
+
+export const applicationWith = (field: 'id' | 'name', value: string) =>
+  applicationSchema.refine((it) => it[field] === value && !!it.aud, 'it is about another application')
+
+export const policySchema = z.object({ id, name: z.string().nullish() } satisfies FieldsOf<PolicyListResponse>)
+
+export type Policy = z.output<typeof policySchema>
+
+export const tagSchema = z.object({ name: z.string() } satisfies FieldsOf<Tag>)

@@ -29,6 +29,8 @@ export const unlessMissing = ignoring('1002', '1003', '1055')
 
 export const tunnelHost = (tunnelId: string): string => `${tunnelId}.cfargotunnel.com`
 
+export const isTunnelHost = (host: string): boolean => host.endsWith(tunnelHost(''))
+
 /** Its connectors take their rules from a file of their own. */
 export const isLocal = (tunnel: Tunnel): boolean => tunnel.config_src === 'local'
 

@@ -12,7 +12,7 @@ import { OptionalKinds } from './optional-kinds.ts'
 import type { RouteObject } from './route-schema.ts'
 import { isAcceptedBy } from './route-status.ts'
 import { listRoutes } from './routes.ts'
-import { fieldOf, readSpec } from './spec.ts'
+import { fieldOf, objectsIn, readSpec } from './spec.ts'
 
 export const EXPOSE = 'gatehouse.dev/expose'
 export const EXPOSE_FIELD = `metadata.annotations["${EXPOSE}"]`
@@ -34,6 +34,13 @@ export interface ExposedHost {
   /** Whether the route's status says that the Gateway has accepted it. */
   accepted: boolean
 }
+
+export type GatewayAddress = { type: 'IPAddress' | 'Hostname'; value: string }
+
+export const addressesOfGateway = ({ status }: Gateway): GatewayAddress[] =>
+  objectsIn((status as { addresses?: GatewayAddress[] } | undefined)?.addresses).filter(
+    ({ value }) => typeof value === 'string',
+  )
 
 export const exposureOf = ({ metadata }: KubeObject): string | undefined => metadata.annotations?.[EXPOSE]
 

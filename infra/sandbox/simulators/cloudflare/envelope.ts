@@ -1,6 +1,9 @@
+import type { FastifyRequest } from 'fastify'
 import { Refusal } from '../simulator.ts'
 
 export type Query = Record<string, string | undefined>
+
+export type Request<Body = unknown> = FastifyRequest<{ Params: Query; Querystring: Query; Body: Body }>
 
 export const success = (result: unknown, extra = {}): object => ({
   success: true,

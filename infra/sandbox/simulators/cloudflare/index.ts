@@ -2,11 +2,12 @@ import type { CloudflareTunnel } from 'cloudflare/resources/shared'
 import type { ConfigurationGetResponse } from 'cloudflare/resources/zero-trust/tunnels/cloudflared/configurations'
 import type { Client } from 'cloudflare/resources/zero-trust/tunnels/cloudflared/connections'
 import type { Zone as OfficialZone } from 'cloudflare/resources/zones/zones'
-import type { FastifyInstance, FastifyRequest } from 'fastify'
+import type { FastifyInstance } from 'fastify'
 import { randomBytes, randomUUID } from 'node:crypto'
 import { MINUTE, SECOND } from '../../../../lib/support/time.ts'
 import { Simulator } from '../simulator.ts'
-import { paged, refusal, success, type Query } from './envelope.ts'
+import { SimulatedAccess } from './access.ts'
+import { paged, refusal, success, type Query, type Request } from './envelope.ts'
 import { ruleProblem, type SimulatedRule } from './rules.ts'
 import { newId, Zone, type RecordBatch, type SimulatedRecord } from './zone.ts'
 
@@ -22,8 +23,6 @@ export interface SimulatedTunnel {
   connectors?: string[]
   config?: { ingress: SimulatedRule[] }
 }
-
-type Request<Body = unknown> = FastifyRequest<{ Params: Query; Querystring: Query; Body: Body }>
 
 const TUNNELS = '/client/v4/accounts/:account/cfd_tunnel'
 const RECORDS = '/client/v4/zones/:zone/dns_records'
@@ -50,13 +49,16 @@ const sourceOf = ({ local }: SimulatedTunnel) => (local ? 'local' : 'cloudflare'
 const statusOf = ({ connectors }: SimulatedTunnel) =>
   connectors ? (connectors.length > 0 ? 'healthy' : 'down') : 'inactive'
 
-/** Cloudflare's tunnel and DNS API for one account, as strict as it is documented to be. */
+/** Cloudflare's tunnel, DNS and Access API for one account, as strict as it is documented to be. */
 export class CloudflareSimulator extends Simulator {
   readonly accountId = newId()
   readonly apiToken = `cf-${newId()}`
   readonly zones: Zone[] = []
   readonly tunnels: SimulatedTunnel[] = []
+  readonly access = new SimulatedAccess(this.zones)
   callsPerWindow = 1200
+  /** Of a tunnel's configuration. */
+  mostBytes = 1_000_000
   /** While set, the token is refused with this code. */
   refusing?: RefusalCode
   #recentCalls: number[] = []
@@ -117,6 +119,7 @@ export class CloudflareSimulator extends Simulator {
     })
     this.#tunnelRoutes(app)
     this.#dnsRoutes(app)
+    this.access.routes(app)
   }
 
   #admit({ headers: { authorization = '' }, params: { account } }: Request): Record<string, string> {
@@ -195,7 +198,8 @@ export class CloudflareSimulator extends Simulator {
     })
     app.put(`${TUNNELS}/:id/configurations`, (request: Request<Pick<SimulatedTunnel, 'config'>>) => {
       const tunnel = named(request)
-      const problem = ruleProblem(request.body.config?.ingress)
+      const isTooLarge = JSON.stringify(request.body).length > this.mostBytes
+      const problem = isTooLarge ? 'It is too large' : ruleProblem(request.body.config?.ingress)
       if (problem) throw refusal(400, 1056, `Bad Configuration: ${problem}`)
       return configuration(Object.assign(tunnel, { config: request.body.config, version: tunnel.version + 1 }))
     })

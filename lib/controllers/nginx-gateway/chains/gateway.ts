@@ -31,6 +31,7 @@ import { hostsIn } from '../../../routes/problems.ts'
 import { groupBy, memoised, unique } from '../../../support/collections.ts'
 import { widerThan } from '../../../support/names.ts'
 import { unhonouredIn, type Assessment } from '../assess.ts'
+import type { Gated } from '../gate.ts'
 import type { Route } from '../routes.ts'
 import { namedHosts, servesHosts } from './orphans.ts'
 import { gatewayLinks } from './pods.ts'
@@ -63,6 +64,9 @@ const shadowed = (host: string, { name }: Listener) => ({
   message: `Requests for ${host} go to the listener ${name}, to which the route is not attached`,
   fix: `Attach the route to the listener ${name}`,
 })
+
+const gateLink = ({ problem, isWaiting }: Gated, host: string): Link =>
+  linkUnless({ stage: 'policy', label: 'Login', name: host }, problem, isWaiting ? 'waiting' : 'failing')
 
 const linksOf = (owner: KubeObject, links: Link[]): Link[] =>
   links.map((link) => ({ ...link, object: refName(refTo(owner)) }))
@@ -126,7 +130,7 @@ class Chains {
     ]
   }
 
-  #through({ object, links, ignored }: Route, host: string, listeners: Listener[], problem?: Problem): Chain {
+  #through({ object, links, ignored, gated }: Route, host: string, listeners: Listener[], problem?: Problem): Chain {
     const status = routeStatusOf(object)
     const { name } = status
     const shadow = shadowing(host, listeners, this.assessment.listeners)
@@ -146,6 +150,7 @@ class Chains {
         problem
           ? { ...objectLink(object), state: 'failing', cause: causeFrom(problem) }
           : linkUnless(objectLink(object)),
+        ...(gated?.hosts.includes(host) ? [gateLink(gated, host)] : []),
         ...links,
         ...this.#shared,
         ...listeners.flatMap((listener) => this.#of(listener)),

@@ -34,12 +34,13 @@ export function gatewayLinks(assessment: Assessment, records: Records): Link[] {
   const name = children?.resources.find((resource) => idOf(resource) === children.workloadId)?.name ?? running?.name
   const pods = name ? workloadLink('nginx', name, running) : undefined
   const unwritten = objects.filter((record) => record.failure && record !== running && record.state !== 'purging')
-  const addresses = addressesIn(records).map(({ value }) => value)
+  const addresses = addressesIn(assessment, records).map(({ value }) => value)
   const unassigned = {
     code: terminating ? 'ChildTerminating' : 'AddressNotAssigned',
     message: terminating ?? `The Service of the Gateway ${placeOf(gateway.metadata)} has no address yet`,
     fix: "Look at the Service's Events. Without a load balancer, choose another type of Service in an NginxProxy",
   }
+  const awaited = assessment.usesTunnel && !terminating ? pending('The tunnel has no address yet') : unassigned
   const address = { stage: 'workload', label: 'Address', name: addresses.join(', ') } as const
   return [
     linkUnless(objectLink(gateway), rejection ?? obstacle, 'refused'),
@@ -47,7 +48,7 @@ export function gatewayLinks(assessment: Assessment, records: Records): Link[] {
     ...(pods
       ? [
           untilServed(pods, assessment, running),
-          linkUnless(address, addresses.length > 0 && !terminating ? undefined : unassigned, 'waiting'),
+          linkUnless(address, addresses.length > 0 && !terminating ? undefined : awaited, 'waiting'),
         ]
       : []),
   ]

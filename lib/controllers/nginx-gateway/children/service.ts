@@ -7,8 +7,6 @@ import type { Port } from '../site.ts'
 import { portName, type Family } from './family.ts'
 import { patched } from './patches.ts'
 
-export type GatewayAddress = { type: 'IPAddress' | 'Hostname'; value: string }
-
 /** The most that a Gateway's status holds. */
 const MOST_ADDRESSES = 16
 

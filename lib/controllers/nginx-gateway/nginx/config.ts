@@ -3,7 +3,8 @@ import { groupBy } from '../../../support/collections.ts'
 import { block, DOLLAR, quote } from '../../../support/nginx.ts'
 import { readinessOf, SERVER_TOKENS, type ProxySpec } from '../proxy-schema.ts'
 import { Blocks, DIRECTORY } from './blocks.ts'
-import { FORWARDING } from './headers.ts'
+import { DIRECT } from './front.ts'
+import { forwardingFor } from './headers.ts'
 import { httpServers } from './servers.ts'
 import { innerAddresses, listen, type Server } from './sockets.ts'
 import { plainServer, tlsServers } from './streams.ts'
@@ -36,19 +37,7 @@ const FIXED = [
   'proxy_ignore_headers X-Accel-Redirect;',
   'grpc_ignore_headers X-Accel-Redirect;',
   DOLLAR,
-  ...FORWARDING,
 ]
-
-function clientAddress({
-  rewriteClientIP: { mode, trustedAddresses = [], setIPRecursively } = {},
-}: ProxySpec): string[] {
-  if (!mode) return []
-  return [
-    ...trustedAddresses.map(({ value }) => `set_real_ip_from ${quote(value)};`),
-    `real_ip_header ${mode === 'ProxyProtocol' ? 'proxy_protocol' : 'X-Forwarded-For'};`,
-    `real_ip_recursive ${setIPRecursively ? 'on' : 'off'};`,
-  ]
-}
 
 function readiness(proxy: ProxySpec): string[] {
   const { port, path } = readinessOf(proxy)
@@ -96,7 +85,7 @@ function serverBlocks(servers: Server[], proxy: ProxySpec) {
 const STREAM_LOG = '$remote_addr [$time_local] $protocol $server_port $status $bytes_sent $bytes_received $session_time'
 
 /** The files that nginx.conf names, and the function that writes it. */
-export function nginxConfig(servers: Server[], proxy: ProxySpec) {
+export function nginxConfig(servers: Server[], proxy: ProxySpec, front = DIRECT) {
   const { workerConnections = 1024, logging, disableHTTP2, serverTokens = 'off' } = proxy
   const { http, stream, files } = serverBlocks(servers, proxy)
   const accessLog = (format = '') => `access_log ${logging?.accessLog?.disable ? 'off' : `/dev/stdout${format}`};`
@@ -120,7 +109,8 @@ export function nginxConfig(servers: Server[], proxy: ProxySpec) {
         `server_tokens ${SERVER_TOKENS.includes(serverTokens) ? serverTokens : 'off'};`,
         `http2 ${disableHTTP2 ? 'off' : 'on'};`,
         ...FIXED,
-        ...clientAddress(proxy),
+        ...forwardingFor(front),
+        ...front.directives(proxy),
         ...readiness(proxy),
         ...(frame.http ?? []),
         ...http,

@@ -1,40 +1,43 @@
 import type { HeaderChanges } from '../../../routes/gateway-api/route-schema.ts'
 import { block, headerVariable, Inexpressible, quote } from '../../../support/nginx.ts'
 import { nameFor, type Blocks } from './blocks.ts'
+import type { Front } from './front.ts'
 import { checkHeaderName } from './matches.ts'
 
 /** nginx writes these itself. Changing them would break the framing of a connection that other routes share. */
 const FRAMING = ['connection', 'content-length', 'keep-alive', 'transfer-encoding', 'upgrade']
 const OWN_IN_RESPONSES = [...FRAMING, 'date', 'server']
 
-const FORWARDED = {
-  Host: '$requested_host',
-  'X-Forwarded-For': '$proxy_add_x_forwarded_for',
-  'X-Forwarded-Host': '$host',
-  'X-Forwarded-Port': '$port',
-  'X-Forwarded-Proto': '$scheme',
-  'X-Real-IP': '$remote_addr',
-}
-
 /** The nginx module that speaks to a backend. */
 export type Module = 'proxy' | 'grpc'
 
-const USUAL = { proxy: { ...FORWARDED, Upgrade: '$upgrade', Connection: '$upgrading' }, grpc: FORWARDED }
+function usualHeaders({ forwardedFor, port, scheme }: Front): Record<Module, Record<string, string>> {
+  const grpc = {
+    Host: '$requested_host',
+    'X-Forwarded-For': forwardedFor,
+    'X-Forwarded-Host': '$host',
+    'X-Forwarded-Port': port,
+    'X-Forwarded-Proto': scheme,
+    'X-Real-IP': '$remote_addr',
+  }
+  return { proxy: { ...grpc, Upgrade: '$upgrade', Connection: '$upgrading' }, grpc }
+}
 
 /** How the headers of one rule are written. */
 export interface Spelling {
   module: Module
+  front: Front
   /** Turns a user's value into nginx's. */
   text: (value: string) => string
 }
 
 /** What every backend is sent. It belongs in the `http` block. */
-export const FORWARDING = [
+export const forwardingFor = (front: Front): string[] => [
   ...block('map $http_host $requested_host', ['"" $host;', 'default $http_host;']),
   // After an upgrade to HTTP/2, a client could ask the backend for any path, whatever the routes say.
   ...block('map $http_upgrade $upgrade', ['~*h2c "";', 'default $http_upgrade;']),
   ...block('map $upgrade $upgrading', ['"" "";', 'default upgrade;']),
-  ...Object.entries(USUAL).flatMap(([module, headers]) =>
+  ...Object.entries(usualHeaders(front)).flatMap(([module, headers]) =>
     Object.entries(headers).map(([name, value]) => `${module}_set_header ${name} ${value};`),
   ),
 ]
@@ -56,9 +59,11 @@ function sentBefore(name: string, shared: Blocks): string {
 }
 
 /** A location that sets one header inherits none, so this repeats the usual ones. */
-export function requestHeaders(changes: HeaderChanges[], { module, text }: Spelling, shared: Blocks): string[] {
+export function requestHeaders(changes: HeaderChanges[], { module, front, text }: Spelling, shared: Blocks): string[] {
   if (changes.length === 0) return []
-  const headers = new Map(Object.entries(USUAL[module]).map(([name, value]) => [name.toLowerCase(), { name, value }]))
+  const headers = new Map(
+    Object.entries(usualHeaders(front)[module]).map(([name, value]) => [name.toLowerCase(), { name, value }]),
+  )
   const put = (name: string, value: string) => headers.set(name.toLowerCase(), { name, value })
   for (const { set = [], add = [], remove = [] } of changes) {
     check({ set }, FRAMING)

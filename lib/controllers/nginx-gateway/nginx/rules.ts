@@ -4,6 +4,7 @@ import type { RouteRule } from '../../../routes/model.ts'
 import { block, Inexpressible, literal, quote } from '../../../support/nginx.ts'
 import { Blocks, directivesFor, nameFor, type Directives, type Values } from './blocks.ts'
 import { crossOrigin } from './cors.ts'
+import type { Front } from './front.ts'
 import { requestHeaders, responseHeaders, type Spelling } from './headers.ts'
 import { expressing, matcherFor, type Matcher } from './matches.ts'
 import { patienceFor, triesOf } from './patience.ts'
@@ -36,6 +37,7 @@ export interface Surroundings {
   extensionOf(filter: Filter): Directives | undefined
   tuning: Tuning
   headerVariables: boolean
+  front: Front
 }
 
 const FIELDS = {
@@ -83,7 +85,11 @@ class Answer {
     private readonly surroundings: Surroundings,
   ) {
     const module = rule.source.kind === GRPC_ROUTE.kind ? 'grpc' : 'proxy'
-    this.#spelling = { module, text: surroundings.headerVariables ? withHeaderVariables : literal }
+    this.#spelling = {
+      module,
+      front: surroundings.front,
+      text: surroundings.headerVariables ? withHeaderVariables : literal,
+    }
   }
 
   /** The location that applies these filters and passes the request to this backend. */
@@ -105,7 +111,7 @@ class Answer {
 
     const { hide, add } = responseHeaders(all('ResponseHeaderModifier'), this.#spelling)
     const response = [...hide, ...(cors ? crossOrigin(cors, add, shared) : add)]
-    if (redirect) return this.#location([...response, ...redirecting(redirect, match, shared)])
+    if (redirect) return this.#location([...response, ...redirecting(redirect, match, surroundings.front, shared)])
 
     const { uri, guards } = targetFor(rewrite?.path, match, shared)
     const headersFor = (to: Backend) => {

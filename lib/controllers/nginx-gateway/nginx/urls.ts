@@ -1,6 +1,7 @@
 import type { Match, PathChange, Redirect } from '../../../routes/gateway-api/route-schema.ts'
 import { block, hexByte, Inexpressible, literal, quote } from '../../../support/nginx.ts'
 import type { Blocks } from './blocks.ts'
+import type { Front } from './front.ts'
 
 const REDIRECT_CODES = [301, 302, 303, 307, 308]
 const USUAL_PORTS = { http: 80, https: 443 }
@@ -50,21 +51,24 @@ export function targetFor(change: PathChange | undefined, { path }: Match, share
   return { uri: `${prefix || '/'}$${rest}$is_args$args`, guards: [`if ($${rest} = "${UNCLEAR}") { return 400; }`] }
 }
 
-function redirectPort({ scheme, port }: Redirect, shared: Blocks): string {
+function redirectPort({ scheme, port }: Redirect, front: Front, shared: Blocks): string {
   if (scheme) return portSuffix(scheme, port ?? USUAL_PORTS[scheme])
   if (port === undefined) {
     const usual = Object.entries(USUAL_PORTS).map(([used, number]) => `${used}${number} "";`)
-    shared.add(block('map $scheme$port $listener_port', [...usual, 'default :$port;']))
+    shared.add(block(`map ${front.scheme}${front.port} $listener_port`, [...usual, `default :${front.port};`]))
     return '${listener_port}'
   }
   const suffixes = (['http', 'https'] as const).map((used) => `${used} "${portSuffix(used, port)}";`)
-  shared.add(block(`map $scheme $port_${port}`, suffixes))
+  shared.add(block(`map ${front.scheme} $port_${port}`, suffixes))
   return `\${port_${port}}`
 }
 
-export function redirecting(redirect: Redirect, match: Match, shared: Blocks): string[] {
-  const { scheme = '$scheme', hostname = '${host}', statusCode } = redirect
+export function redirecting(redirect: Redirect, match: Match, front: Front, shared: Blocks): string[] {
+  const { scheme = front.scheme, hostname = '${host}', statusCode } = redirect
   if (!REDIRECT_CODES.includes(statusCode)) throw new Inexpressible(`${statusCode} is not a redirect's status code`)
   const { uri, guards } = targetFor(redirect.path, match, shared)
-  return [...guards, `return ${statusCode} ${quote(`${scheme}://${hostname}${redirectPort(redirect, shared)}${uri}`)};`]
+  return [
+    ...guards,
+    `return ${statusCode} ${quote(`${scheme}://${hostname}${redirectPort(redirect, front, shared)}${uri}`)};`,
+  ]
 }

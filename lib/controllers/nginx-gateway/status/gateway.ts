@@ -22,8 +22,8 @@ const INSECURE: Verdict = {
 }
 
 /** A Gateway that names its addresses has those, whatever else its Service was given. */
-function addressesOf({ spec }: Assessment, records: Records) {
-  const [asked, assigned] = [spec?.addresses ?? [], addressesIn(records)]
+function addressesOf(assessment: Assessment, records: Records) {
+  const [asked, assigned] = [assessment.spec?.addresses ?? [], addressesIn(assessment, records)]
   const named = assigned.filter(({ value }) => asked.some((address) => address.value === value))
   return named.length > 0 && asked.every(({ value }) => value) ? named : assigned
 }
@@ -75,7 +75,7 @@ export function reportGateway(assessment: Assessment, records: Records, now: num
   const addresses = addressesOf(assessment, records)
   const unassigned = {
     reason: 'AddressNotAssigned',
-    message: `${serving(children)}, but the Service has no address yet`,
+    message: `${serving(children)}, but the ${assessment.usesTunnel ? 'tunnel' : 'Service'} has no address yet`,
   }
   const verdicts = [
     accepted,
@@ -87,7 +87,7 @@ export function reportGateway(assessment: Assessment, records: Records, now: num
     ...unhonoured(unhonouredIn(assessment)),
   ]
   const status = {
-    addresses: addresses.length > 0 ? addresses : null,
+    addresses: assessment.usesTunnel ? undefined : addresses.length > 0 ? addresses : null,
     conditions: besideOthers(verdicts, gateway.status?.conditions, gateway, now),
     listeners: statusOf(gateway),
     attachedListenerSets: sets.length > 0 ? ofSets.filter(({ verdicts: [first] }) => first?.ok).length : null,

@@ -1,13 +1,14 @@
 // Whether the pods serve the present configuration, and if not, why.
 import { idOf, isTransient, type Problem, type Records, type ResourceRecord } from '../../../contract/index.ts'
 import { addressFrom, OBJECT } from '../../../kube/object-driver.ts'
+import { isTunnelHost } from '../../../providers/cloudflare/tunnel-driver.ts'
 import type { Cause } from '../../../routes/gateway-api/conditions.ts'
+import { addressesOfGateway, type GatewayAddress } from '../../../routes/gateway-api/exposure.ts'
 import type { Gateway } from '../../../routes/gateway-api/gateway-schema.ts'
 import { objectsIn } from '../../../routes/gateway-api/spec.ts'
 import type { Verdict } from '../../../support/conditions.ts'
 import type { Assessment } from '../assess.ts'
 import type { Children } from '../children/index.ts'
-import type { GatewayAddress } from '../children/service.ts'
 import { gatewayProblem } from '../problems.ts'
 
 /** A write that may succeed by itself is only `Pending`. One that was refused is a Problem. */
@@ -79,5 +80,8 @@ export function podProblems({ gateway, children }: Assessment, records: Records)
   return [failure && 'code' in failure ? failure : undefined, refusalOf(gateway, children)].filter((it) => !!it)
 }
 
-export const addressesIn = (records: Records): GatewayAddress[] =>
-  records.ofType(OBJECT).flatMap(({ outputs }) => (outputs.addresses ?? []) as GatewayAddress[])
+/** Behind the tunnel a Gateway has the tunnel's address, which that controller writes into its status. */
+export function addressesIn({ gateway, usesTunnel }: Assessment, records: Records): GatewayAddress[] {
+  if (usesTunnel) return addressesOfGateway(gateway).filter(({ value }) => isTunnelHost(value))
+  return records.ofType(OBJECT).flatMap(({ outputs }) => (outputs.addresses ?? []) as GatewayAddress[])
+}

@@ -1,0 +1,70 @@
+/*
+ * A tunnel's rule may already lead to the Gateway when a route arrives that needs a login: the rule of a wildcard, or of
+ * a host that was public. So the Gateway answers 500 for such a route until the login is known to be in place.
+ */
+import { isTerminating, refName, refTo, type KubeObject, type Problem, type Reader } from '../../contract/index.ts'
+import {
+  ACCESS_IS_OFF,
+  accessMissing,
+  CLOUDFLARE_ACCESS,
+  demandOf,
+  targetsOf,
+  type CloudflareAccess,
+} from '../../routes/access.ts'
+import type { Gateway } from '../../routes/gateway-api/gateway-schema.ts'
+import { ANY_HOST } from '../../routes/gateway-api/hostnames.ts'
+import { HTTP_ROUTE } from '../../routes/gateway-api/kinds.ts'
+import { groupBy, unique } from '../../support/collections.ts'
+import { isTunnelled } from './exposure.ts'
+import type { Route } from './routes.ts'
+import type { Settings } from './settings.ts'
+
+/** The hosts on which a route is not served for want of a login, and why. */
+export interface Gated {
+  hosts: string[]
+  problem: Problem
+  /** Nothing on this side stands in the way, and the tunnel's controller will say if something does on its own. */
+  isWaiting: boolean
+}
+
+const enforcedBy = (accesses: CloudflareAccess[]): Set<string> =>
+  new Set(accesses.flatMap((access) => (isTerminating(access) ? [] : (access.status?.hostnames ?? []))))
+
+/** Returns the function that closes a route wherever it would be served without the login that it needs. */
+export async function readGate(
+  kube: Reader,
+  gateway: Gateway,
+  isTunnelOnly: boolean,
+  { publishing }: Settings,
+): Promise<(route: Route) => Route> {
+  const accesses = publishing.access && isTunnelled(gateway) ? await kube.list<CloudflareAccess>(CLOUDFLARE_ACCESS) : []
+  const byTarget = groupBy(
+    accesses.flatMap((access) => targetsOf(access).map((target) => ({ target, access }))),
+    ({ target }) => target,
+  )
+  const [enforced, demandsForAll] = [enforcedBy(accesses), demandOf(gateway)]
+
+  function obstacleTo({ kind }: KubeObject, hosts: string[]): string | undefined {
+    if (!publishing.access) return ACCESS_IS_OFF
+    if (kind !== HTTP_ROUTE.kind) return 'only an HTTPRoute can be protected'
+    if (!isTunnelOnly) return `the Gateway ${gateway.metadata.name} can be reached without the tunnel`
+    return hosts.includes(ANY_HOST) ? 'neither it nor its listener has a hostname' : undefined
+  }
+
+  return (route) => {
+    const { object, attachments } = route
+    const own = byTarget.get(refName(refTo(object)))?.map(({ access }) => access)
+    if (!own && !demandsForAll && !demandOf(object)) return route
+    const attached = unique(attachments.flatMap(({ to }) => to.flatMap(({ hosts }) => hosts)))
+    const obstacle = obstacleTo(object, attached)
+    // Only the route's own CloudflareAccess also covers the narrower hosts that fall to its wildcard.
+    const isSafe = (host: string) => (host.startsWith(ANY_HOST) ? enforcedBy(own ?? []) : enforced).has(host)
+    const hosts = obstacle ? attached : attached.filter((host) => !isSafe(host))
+    if (hosts.length === 0) return route
+    const named = hosts.includes(ANY_HOST) ? undefined : hosts
+    const problem = accessMissing(object, named, obstacle ?? `no ${CLOUDFLARE_ACCESS.kind} lists it in its status`)
+    const fix = obstacle && `Mend that, or take away the route's need for a login`
+    const gated = { hosts, problem: { ...problem, fix: fix ?? problem.fix }, isWaiting: !obstacle }
+    return { ...route, gated, unresolved: [...route.unresolved, gated.problem] }
+  }
+}
