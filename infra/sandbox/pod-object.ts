@@ -1,7 +1,6 @@
-import type { V1Pod } from '@kubernetes/client-node'
 import { placeOf } from '../../lib/contract/index.ts'
 import { POD } from '../../lib/kube/kinds.ts'
-import type { Stored, Workload } from '../../lib/kube/objects.ts'
+import type { Workload } from '../../lib/kube/objects.ts'
 import { digest } from '../../lib/support/hash.ts'
 import type { Kubectl } from './kubectl.ts'
 
@@ -38,9 +37,6 @@ export class PodObject {
 
   /** With the end of a container's log, as `FallbackToLogsOnError` gives it. */
   async setCrashed(message: string): Promise<void> {
-    // A kubelet does not write a status again, and each write would wake whoever watches the pod.
-    const live = await this.kubectl.get<Stored<V1Pod>>(POD, placeOf(this))
-    if (live?.status?.containerStatuses?.[0]?.lastState?.terminated?.message === message) return
     const { name, image } = this.workload.spec?.template.spec?.containers[0] ?? {}
     const lastState = { terminated: { exitCode: 1, message } }
     await this.#setStatus({

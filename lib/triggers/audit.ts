@@ -11,6 +11,8 @@ function changedNothing(event: unknown): boolean {
     // A write that timed out may still have been committed, so only a 4xx is a failure for certain.
     (typeof code === 'number' && code >= 400 && code < 500) ||
     (typeof uri === 'string' && /[?&]dryRun=All(&|$)/.test(uri)) ||
+    // A kubelet asks for one whenever a pod starts, and every hour after.
+    field(field(event, 'objectRef'), 'subresource') === 'token' ||
     isOurAgent(field(event, 'userAgent'))
   )
 }

@@ -26,6 +26,11 @@ t.test('a change names its user, unless it only reports a status', async (t) => 
   t.equal(userIn(readPush('prod', push(logEntry({ authenticationInfo })))), 'developer')
 })
 
+t.test("a request for a ServiceAccount's token changes nothing", async (t) => {
+  const objectRef = { resource: 'serviceaccounts', namespace: 'shop', name: 'edge-nginx', subresource: 'token' }
+  t.strictSame(readAuditBatch('prod', { items: [auditEvent({ verb: 'create', objectRef })] }), NOTHING)
+})
+
 t.test('CloudWatch Logs', async (t) => {
   const whole = JSON.stringify(auditEvent())
   const entries = [
