@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { exclusiveResources } from '../controllers/index.ts'
+import { exclusiveResources, unmetNeeds } from '../controllers/index.ts'
 import { isSafeUrl, SAFE_URL } from '../support/loopback.ts'
 import { DAY, MINUTE, parseDuration, SECOND } from '../support/time.ts'
 import { aws } from './aws.ts'
@@ -78,6 +78,8 @@ export const schema = z
   .superRefine(({ clusters }, context) => {
     const users = new Map<string, string>()
     for (const [name, sections] of Object.entries(clusters)) {
+      for (const { path, message } of unmetNeeds(sections))
+        context.addIssue({ code: 'custom', path: ['clusters', name, ...path], message })
       for (const { controller, id, noun, field } of exclusiveResources(sections)) {
         const other = users.get(`${controller}/${id}`)
         const message = `expected a ${noun} of its own, but the cluster ${other ?? ''} names this one too`

@@ -68,6 +68,8 @@ export interface ControllerDefinition<Name extends string = string, Settings = u
   resourceTypes: ResourceType[]
   /** `sections` are the cluster's other sections, for a controller that borrows a provider's credentials. */
   configure(settings: Settings, sections: Sections): ControllerModule
+  /** What it has to borrow from the cluster's other sections, and does not find. `field` is the setting to blame. */
+  unmetNeeds?(settings: Settings, sections: Sections): { field?: string; message: string }[]
   /** A cloud resource that no two clusters may name. `field` is the setting to blame when they do. */
   exclusiveResource?(settings: Settings): { id: string; noun: string; field: string }
   /** What a Lambda function needs in order to run it with the settings of all these clusters. */

@@ -1,13 +1,14 @@
 import type { z } from 'zod'
 import type { AwsPermission, ControllerDefinition, ControllerModule } from '../contract/index.ts'
 import { cloudflareTunnel } from './cloudflare-tunnel/index.ts'
+import { dns } from './dns/index.ts'
 import { managedCertificates } from './managed-certificate/index.ts'
 import { nginxGateway } from './nginx-gateway/index.ts'
 import { nginxIngress } from './nginx-ingress/index.ts'
 import { ngrok } from './ngrok/index.ts'
 
 /** The registry. A controller is named here and nowhere else outside its own folder. */
-const REGISTRY = [cloudflareTunnel, managedCertificates, ngrok, nginxGateway, nginxIngress] as const
+const REGISTRY = [cloudflareTunnel, managedCertificates, ngrok, nginxGateway, dns, nginxIngress] as const
 
 type SectionSchemas = { [D in (typeof REGISTRY)[number] as D['name']]: z.ZodOptional<D['settings']> }
 
@@ -27,6 +28,12 @@ export const modulesFor = (sections: Sections): ControllerModule[] =>
 export const RESOURCE_TYPES = new Map(
   DEFINITIONS.flatMap(({ resourceTypes }) => resourceTypes).map((declared) => [declared.type, declared]),
 )
+
+export const unmetNeeds = (sections: Sections) =>
+  enabledBy(sections).flatMap((definition) => {
+    const needs = definition.unmetNeeds?.(sections[definition.name], sections) ?? []
+    return needs.map(({ field, message }) => ({ path: [definition.name, ...(field ? [field] : [])], message }))
+  })
 
 export const exclusiveResources = (sections: Sections) =>
   enabledBy(sections).flatMap((definition) => {

@@ -46,6 +46,21 @@ export function eachAlone<T, R>(
   return inParallel(items, (item) => run(item).catch(asFailure), concurrency)
 }
 
+/** Fills each batch as far as it goes, in order. An item that is larger than the limit gets a batch of its own. */
+export function packed<T>(items: T[], sizeOf: (item: T) => number, limit: number): T[][] {
+  const batches: T[][] = []
+  let room = 0
+  for (const item of items) {
+    if (batches.length === 0 || sizeOf(item) > room) {
+      batches.push([])
+      room = limit
+    }
+    batches.at(-1)?.push(item)
+    room -= sizeOf(item)
+  }
+  return batches
+}
+
 /** For drivers whose API takes all-or-nothing batches: halves a rejected batch until the culprits stand alone. */
 export async function bisecting<T, R>(items: T[], send: (batch: T[]) => Promise<R[]>): Promise<(R | Failure)[]> {
   try {

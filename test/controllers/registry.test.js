@@ -9,6 +9,7 @@ const SECTIONS_IN_FULL = {
   certificates: { gcp: { project: 'project', accessToken: 'token' }, acm: { region: 'us-east-1' } },
   ngrok: { apiKey: 'key', authtoken: 'token' },
   nginxGateway: {},
+  dns: { provider: 'cloudflare', domains: ['example.com'], route53: {} },
   nginxIngress: {},
 }
 
@@ -50,7 +51,7 @@ t.test('a routing names the keys for a change, and survives being baked into a f
     ['networking.k8s.io ingresses', 'cloudflare/tunnel', 'certificates/*'],
     ['ingress.k8s.ngrok.com domains shop web', 'ngrok/domains/shop/web'],
     ['ingress.k8s.ngrok.com domains shop', 'ngrok/*'],
-    [`${GATEWAYS} gateways shop $&{namespace}`, 'nginxGateway/shop/$&{namespace}'],
+    [`${GATEWAYS} gateways shop $&{namespace}`, 'nginxGateway/shop/$&{namespace}', 'dns/gateways'],
     [`${GATEWAYS} gatewayclasses  nginx`, 'nginxGateway/classes', 'nginxGateway/*'],
     ['k8s.nginx.org nginxingresscontrollers edge main', 'nginxIngress/cluster'],
     [' services shop web'],

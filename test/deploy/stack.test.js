@@ -239,6 +239,7 @@ t.test('the log filter fits, however many kinds are watched', async (t) => {
     cloudflare,
     certificates: { acm: { region: 'us-east-1' } },
     nginxGateway: {},
+    dns: { provider: 'route53', domains: ['example.com'] },
     nginxIngress: {},
     ngrok: { apiKey: 'a', authtoken: 'b' },
   }

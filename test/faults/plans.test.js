@@ -32,7 +32,7 @@ async function compare(description, context, after = 'the first objects') {
   const { world } = context
   // A deletion that has not been announced yet would be planned as held.
   await world.cluster.flush()
-  const plans = await plan(world.runtime, world.runtime.targets[0])
+  const plans = (await Promise.all(world.runtime.targets.map((target) => plan(world.runtime, target)))).flat()
   same(
     plans.flatMap(({ error }) => error ?? []),
     [],

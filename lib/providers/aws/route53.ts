@@ -1,6 +1,6 @@
 import type { Change, ListResourceRecordSetsRequest, Route53, RRType } from '@aws-sdk/client-route-53'
 import type { z } from 'zod'
-import type { Context } from '../../contract/index.ts'
+import { Failure, type Context } from '../../contract/index.ts'
 import type { DnsZone } from '../validation-driver.ts'
 import { callChecked } from './call.ts'
 import { changed, recordPage, zonePage, type RecordSet } from './replies.ts'
@@ -10,6 +10,12 @@ export type { Change, RecordSet }
 
 /** The reason of a change that does not fit the zone: it creates what exists, or deletes what is no longer so. */
 export const REFUSED_CHANGE = 'InvalidChangeBatch'
+
+/** For `catch`. A change that is refused has met a record at that name, which is no fault of the spec. */
+export function asConflict(error: unknown): never {
+  if (!(error instanceof Failure) || error.reason !== REFUSED_CHANGE) throw error
+  throw new Failure('conflict', error.message, { reason: error.reason })
+}
 
 type Send = (client: Route53, options: { abortSignal: AbortSignal }) => Promise<unknown>
 

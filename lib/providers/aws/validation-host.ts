@@ -1,16 +1,9 @@
-import { Failure } from '../../contract/index.ts'
 import { canonicalHost } from '../../support/names.ts'
 import { ignoring } from '../failures.ts'
 import type { DnsHost } from '../validation-driver.ts'
-import { REFUSED_CHANGE, type Route53Dns } from './route53.ts'
+import { asConflict, type Route53Dns } from './route53.ts'
 
 const TTL = 300
-
-/** A change that is refused has met a record at that name, which is no fault of the spec. */
-function asConflict(error: unknown): never {
-  if (!(error instanceof Failure) || error.reason !== REFUSED_CHANGE) throw error
-  throw new Failure('conflict', error.message, { reason: error.reason })
-}
 
 /**
  * Validation records in the account's public hosted zones. When it is `optional`, nobody asked for Route 53 by name, so

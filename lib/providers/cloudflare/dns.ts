@@ -1,4 +1,10 @@
-import type { CNAMERecordParam, RecordBatchParams, TXTRecordParam } from 'cloudflare/resources/dns/records'
+import type {
+  AAAARecordParam,
+  ARecordParam,
+  CNAMERecordParam,
+  RecordBatchParams,
+  TXTRecordParam,
+} from 'cloudflare/resources/dns/records'
 import { Failure, type Context } from '../../contract/index.ts'
 import { all } from '../../support/batches.ts'
 import { groupBy, memoised } from '../../support/collections.ts'
@@ -17,7 +23,7 @@ const PAGE_SIZE = 5000
 export const ZONE_GONE = 'ZoneGone'
 export const ZONE_UNREADABLE = 'ZoneUnreadable'
 
-export type NewRecord = CNAMERecordParam | TXTRecordParam
+export type NewRecord = ARecordParam | AAAARecordParam | CNAMERecordParam | TXTRecordParam
 
 export interface Batch {
   deletes?: { id: string }[]

@@ -11,9 +11,10 @@ import {
   type Tagged,
   type Typed,
 } from '../../contract/index.ts'
-import { bisecting, byGroup, inParallel } from '../../support/batches.ts'
+import { bisecting, byGroup, inParallel, packed } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
 import { canonicalHost } from '../../support/names.ts'
+import { ADDRESS_TYPES, awaitingRelease, ownerIn, ownerTagName } from '../address-ownership.ts'
 import { ignoring } from '../failures.ts'
 import { BATCH_LIMIT, sizeOf, ZONE_GONE, ZONE_UNREADABLE, type Batch, type CloudflareDns } from './dns.ts'
 import { hasOldTag, tagContent, taggedHost, taggedTunnel, tagName, tagNames } from './ownership.ts'
@@ -45,7 +46,6 @@ interface Live {
   tags: DnsRecord[]
 }
 
-const ADDRESS_TYPES = ['CNAME', 'A', 'AAAA']
 const LONGEST_COMMENT = 100
 
 const pointsAt = (record: DnsRecord | undefined, tunnelId: string): boolean =>
@@ -75,6 +75,9 @@ function judge(
   const ours = tags.length > 0 || (!!address && hasOldTag(address, outputs.tunnelName))
   if (!ours && !address) return { ...ABSENT, outputs }
   const inTheWay = address && (ours ? !!spec && address.type !== 'CNAME' : !pointsAt(address, outputs.tunnelId))
+  const [balancer] = zone.get(ownerTagName(name))?.flatMap(({ content }) => ownerIn(content) ?? []) ?? []
+  if (inTheWay && spec && balancer)
+    return awaitingRelease(`${name} leads to the load balancer of a Gateway in the cluster ${balancer}`, record)
   if (inTheWay) return foreign(`${name} already has a DNS record that is not ours: ${address.type} ${address.content}`)
 
   const tagged = tags.some((tag) => taggedTunnel(tag) === outputs.tunnelName)
@@ -120,21 +123,6 @@ function changesFor(operation: Operation<HostSpec, HostOutputs, Live>, commentTe
       ...(tag && !tags.some((other) => taggedTunnel(other) === tunnelName) ? [{ ...txt, id: tag.id }] : []),
     ],
   }
-}
-
-/** Fills each batch as far as it goes, and never parts a host's records. */
-function packed<T extends { changes: Batch }>(hosts: T[]): T[][] {
-  const batches: T[][] = []
-  let room = 0
-  for (const host of hosts) {
-    if (batches.length === 0 || sizeOf(host.changes) > room) {
-      batches.push([])
-      room = BATCH_LIMIT
-    }
-    batches.at(-1)?.push(host)
-    room -= sizeOf(host.changes)
-  }
-  return batches
 }
 
 /** The hosts in a zone that are tagged for a tunnel. */
@@ -201,7 +189,8 @@ export function hostDriver(
         operation.action === 'delete' ? 'gone' : { outputs: { ...operation.record.outputs, ...operation.spec } },
       )
     }
-    return (await inParallel(packed(hosts), (batch) => bisecting(batch, send), 4)).flat()
+    const batches = packed(hosts, ({ changes }) => sizeOf(changes), BATCH_LIMIT)
+    return (await inParallel(batches, (batch) => bisecting(batch, send), 4)).flat()
   }
 
   return {

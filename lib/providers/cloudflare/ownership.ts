@@ -16,7 +16,7 @@ export const taggedHost = (name: string): string | undefined =>
   name.startsWith(TAG_PREFIX) ? name.slice(TAG_PREFIX.length).replace(/^_wildcard\./, '*.') : undefined
 
 /** TXT content may be bare, or quoted as in a zone file, where long text is cut into several strings. */
-function unquoted(content: string): string {
+export function unquoted(content: string): string {
   if (!content.startsWith('"')) return content
   const strings = content.slice(1, -1).split(/(?<!\\)"\s+"/)
   const unescaped = (_: string, code: string) => (code.length === 3 ? String.fromCharCode(Number(code)) : code)

@@ -1,7 +1,8 @@
 import { acm, google } from './certificates.js'
 import { cloudflare } from './cloudflare.js'
+import { dns } from './dns.js'
 import { gateway } from './gateway.js'
 import { nginxIngress } from './nginx-ingress.js'
 import { ngrok } from './ngrok.js'
 
-export const CONTROLLERS = [cloudflare, google, acm, ngrok, gateway, nginxIngress]
+export const CONTROLLERS = [cloudflare, google, acm, ngrok, gateway, dns, nginxIngress]

@@ -1,6 +1,7 @@
 import type { RecordResponse } from 'cloudflare/resources/dns/records'
 import type { Zone as OfficialZone } from 'cloudflare/resources/zones/zones'
 import { randomBytes } from 'node:crypto'
+import { isIPv4, isIPv6 } from 'node:net'
 import { groupBy } from '../../../../lib/support/collections.ts'
 import { refusal, type Query } from './envelope.ts'
 
@@ -83,10 +84,16 @@ export class Zone {
       byName.set(record.name, [...neighbours, record])
       return record
     }
+    /** Only a delete and a post can change a record's type. */
+    const toEdit = (fields: Fields): SimulatedRecord => {
+      const record = take(fields)
+      if ((fields.type ?? record.type) !== record.type) throw refusal(400, 1004, 'DNS Validation Error')
+      return record
+    }
     const result = {
       deletes: deletes.map(take),
-      patches: patches.map((fields) => put({ ...take(fields), ...fields })),
-      puts: puts.map((fields) => put({ ...DEFAULTS, ...fields, id: take(fields).id })),
+      patches: patches.map((fields) => put({ ...toEdit(fields), ...fields })),
+      puts: puts.map((fields) => put({ ...DEFAULTS, ...fields, id: toEdit(fields).id })),
       posts: posts.map((fields) => put({ ...DEFAULTS, ...fields, id: newId() })),
     }
     this.records = draft
@@ -105,7 +112,8 @@ function validate(
 ): void {
   const wellNamed = name.length <= 253 && name.split('.').every((label) => /^([\w-]{1,63}|\*)$/.test(label))
   const lifetime = ttl === 1 || (ttl >= 60 && ttl <= 86400)
-  if (!type || !content || !wellNamed || !lifetime || (proxied && !ADDRESSES.includes(type)))
+  const wellFormed = type === 'A' ? isIPv4(content) : type !== 'AAAA' || isIPv6(content)
+  if (!type || !content || !wellFormed || !wellNamed || !lifetime || (proxied && !ADDRESSES.includes(type)))
     throw refusal(400, 1004, 'DNS Validation Error')
   if ((comment?.length ?? 0) > 100)
     throw refusal(400, 9313, 'DNS record comment exceeds the maximum length of 100 characters.')
