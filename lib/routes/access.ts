@@ -70,11 +70,12 @@ function isDemand(name: string): boolean {
 export const demandOf = ({ metadata }: KubeObject): string | undefined =>
   Object.keys(metadata.annotations ?? {}).find(isDemand)
 
+export const ACCESS_IS_OFF = 'the setting cloudflare.access is missing'
+
 /** For an object whose demand is not met. */
-export function accessMissing(object: KubeObject, hosts: string[] | undefined, why: string): Problem {
+export function accessMissing(object: KubeObject, hosts: string[] | undefined, why: string, fix?: string): Problem {
   const [what, demand] = [hosts?.join(', ') ?? `The ${object.kind}`, demandOf(object)]
   const message = `${what} is offline until Cloudflare Access protects it: ${why}`
-  return routeProblem('AccessMissing', object, message, { hosts, field: demand && annotationField(demand) })
+  const problem = routeProblem('AccessMissing', object, message, { hosts, field: demand && annotationField(demand) })
+  return { ...problem, fix: fix ?? (why === ACCESS_IS_OFF ? 'Set cloudflare.access.teamName' : problem.fix) }
 }
-
-export const ACCESS_IS_OFF = 'the setting cloudflare.access is missing'

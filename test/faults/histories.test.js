@@ -4,6 +4,7 @@ import fc from 'fast-check'
 import { DAY, MINUTE } from '../../lib/support/time.ts'
 import t from '../support/tap.js'
 import { approve } from './approve.js'
+import { protectedRoutes } from './controllers/access.js'
 import { cloudflare } from './controllers/cloudflare.js'
 import { CONTROLLERS } from './controllers/index.js'
 import { widgets } from './controllers/widgets.js'
@@ -26,7 +27,7 @@ async function endsWhereTheClusterSays(description, context, user) {
   await isSilent(context.world)
 }
 
-for (const description of [...CONTROLLERS, widgets].filter(isChosen))
+for (const description of [...CONTROLLERS, protectedRoutes, widgets].filter(isChosen))
   t.test(description.name, async (t) => {
     await t.resolves(
       forAll(fc.tuple(historiesOf(description), restores), async (scope, [history, pieces]) => {

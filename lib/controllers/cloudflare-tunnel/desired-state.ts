@@ -1,6 +1,7 @@
 import {
   idOf,
   isTerminating,
+  KEEP,
   placeOf,
   type DesiredState,
   type Resource,
@@ -26,6 +27,7 @@ import { reporter } from './status.ts'
 import { accessSubject, ingressSubjects, routeSubjects } from './subjects.ts'
 import { staged, UNKNOWN } from './switchover.ts'
 import { translate } from './translate.ts'
+import { onceServed } from './upcoming.ts'
 
 export interface Setup {
   settings: Settings
@@ -79,15 +81,18 @@ export async function desiredState(view: View, { settings, site, tunnels, served
   const subjects = ingressSubjects(ours, others)
   const leaving = subjects.filter(({ managed }) => !managed).map(({ object }) => object)
   const report = reporter({ sources, leaving, gateways }, { tunnelId: resourceId, switchover })
+  const desired = [own, ...applications.flatMap(({ resource }) => resource ?? []), ...resources]
+  const later = [...upcoming, ...guards.upcoming]
+  const named = [...desired.filter(({ spec }) => spec !== KEEP), ...later]
   return {
-    resources: [own, ...applications.flatMap(({ resource }) => resource ?? []), ...resources],
+    resources: desired,
     subjects: [
       ...subjects,
       ...(settings.gatewayNamespaces ? await routeSubjects(kube, routes) : []),
       ...accesses.map(accessSubject),
     ],
     dueAt,
-    upcoming: [...upcoming, ...guards.upcoming],
+    upcoming: [...later, ...onceServed(view, settings, { gateways, accesses, tunnel, named })],
     incomplete: incomplete ?? [connector, ...sources].find((part) => part.incomplete)?.incomplete,
     report: (latest, steps) => [
       ...report(latest, steps),

@@ -44,11 +44,16 @@ export async function readGate(
   )
   const [enforced, demandsForAll] = [enforcedBy(accesses), demandOf(gateway)]
 
-  function obstacleTo({ kind }: KubeObject, hosts: string[]): string | undefined {
-    if (!publishing.access) return ACCESS_IS_OFF
-    if (kind !== HTTP_ROUTE.kind) return 'only an HTTPRoute can be protected'
-    if (!isTunnelOnly) return `the Gateway ${gateway.metadata.name} can be reached without the tunnel`
-    return hosts.includes(ANY_HOST) ? 'neither it nor its listener has a hostname' : undefined
+  function obstacleTo({ kind }: KubeObject, hosts: string[]): { why: string; fix?: string } | undefined {
+    if (!publishing.access) return { why: ACCESS_IS_OFF }
+    if (kind !== HTTP_ROUTE.kind) return { why: 'only an HTTPRoute can be protected', fix: 'Protect it in another way' }
+    if (!isTunnelOnly) {
+      const why = `the Gateway ${gateway.metadata.name} can be reached without the tunnel`
+      return { why, fix: 'Attach the route to a Gateway that is exposed by the tunnel and has a ClusterIP Service' }
+    }
+    return hosts.includes(ANY_HOST)
+      ? { why: 'neither it nor its listener has a hostname', fix: 'Give it a hostname' }
+      : undefined
   }
 
   return (route) => {
@@ -62,9 +67,8 @@ export async function readGate(
     const hosts = obstacle ? attached : attached.filter((host) => !isSafe(host))
     if (hosts.length === 0) return route
     const named = hosts.includes(ANY_HOST) ? undefined : hosts
-    const problem = accessMissing(object, named, obstacle ?? `no ${CLOUDFLARE_ACCESS.kind} lists it in its status`)
-    const fix = obstacle && `Mend that, or take away the route's need for a login`
-    const gated = { hosts, problem: { ...problem, fix: fix ?? problem.fix }, isWaiting: !obstacle }
-    return { ...route, gated, unresolved: [...route.unresolved, gated.problem] }
+    const { why, fix } = obstacle ?? { why: `no ${CLOUDFLARE_ACCESS.kind} lists it in its status` }
+    const problem = accessMissing(object, named, why, fix)
+    return { ...route, gated: { hosts, problem, isWaiting: !obstacle }, unresolved: [...route.unresolved, problem] }
   }
 }

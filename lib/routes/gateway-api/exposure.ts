@@ -10,7 +10,7 @@ import { isAccepted, type Listener } from './listeners.ts'
 import { mergeListeners } from './merged-listeners.ts'
 import { OptionalKinds } from './optional-kinds.ts'
 import type { RouteObject } from './route-schema.ts'
-import { isAcceptedBy } from './route-status.ts'
+import { isAcceptedBy, isRefusedBy } from './route-status.ts'
 import { listRoutes } from './routes.ts'
 import { fieldOf, objectsIn, readSpec } from './spec.ts'
 
@@ -33,6 +33,8 @@ export interface ExposedHost {
   listeners: Listener[]
   /** Whether the route's status says that the Gateway has accepted it. */
   accepted: boolean
+  /** Whether it says the opposite. A route that is neither has not been looked at yet. */
+  refused: boolean
 }
 
 export type GatewayAddress = { type: 'IPAddress' | 'Hostname'; value: string }
@@ -50,13 +52,19 @@ export const isExposedBy = (way: string, gateway: Gateway, { gatewayClass }: Ser
 async function hostsOf(kube: Reader, route: RouteObject, parents: Parents, controllerName: string) {
   const attachments = await all(refsTo(parents, route).map((ref) => attach(kube, route, hostsIn(route), ref, parents)))
   const places = attachments.flatMap(({ ref, to }) => {
-    const accepted = isAcceptedBy(route, ref, controllerName)
+    const [accepted, refused] = [isAcceptedBy(route, ref, controllerName), isRefusedBy(route, ref, controllerName)]
     const served = to.filter(({ listener }) => isAccepted(listener))
-    return served.flatMap(({ listener, hosts }) => hosts.map((host) => ({ host, listener, accepted })))
+    return served.flatMap(({ listener, hosts }) => hosts.map((host) => ({ host, listener, accepted, refused })))
   })
   return [...groupBy(places, ({ host }) => host)].map(([host, own]): ExposedHost => {
     const listeners = unique(own.map(({ listener }) => listener))
-    return { host, route, listeners, accepted: own.some(({ accepted }) => accepted) }
+    return {
+      host,
+      route,
+      listeners,
+      accepted: own.some(({ accepted }) => accepted),
+      refused: own.every(({ refused }) => refused),
+    }
   })
 }
 

@@ -67,6 +67,12 @@ export const mentions = ({ status }: RouteObject, parent: string, controllerName
 export const isAcceptedBy = (route: RouteObject, ref: ParentRef, controllerName: string): boolean =>
   conditionsFor(route, ref, controllerName).some(({ type, status }) => type === 'Accepted' && status === 'True')
 
+/** Whether it has refused the route as that is now. */
+export const isRefusedBy = (route: RouteObject, ref: ParentRef, controllerName: string): boolean =>
+  conditionsFor(route, ref, controllerName).some(
+    (it) => it.type === 'Accepted' && it.status === 'False' && it.observedGeneration === route.metadata.generation,
+  )
+
 function conditionsFor({ status }: RouteObject, parentRef: ParentRef, controllerName: string): Condition[] {
   const id = identify({ parentRef, controllerName })
   return objectsIn(objectsIn(status?.parents).find((entry) => identify(entry) === id)?.conditions)

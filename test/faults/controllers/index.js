@@ -1,3 +1,4 @@
+import { protectedIngresses } from './access.js'
 import { acm, google } from './certificates.js'
 import { cloudflare } from './cloudflare.js'
 import { dns } from './dns.js'
@@ -5,4 +6,4 @@ import { gateway } from './gateway.js'
 import { nginxIngress } from './nginx-ingress.js'
 import { ngrok } from './ngrok.js'
 
-export const CONTROLLERS = [cloudflare, google, acm, ngrok, gateway, dns, nginxIngress]
+export const CONTROLLERS = [cloudflare, protectedIngresses, google, acm, ngrok, gateway, dns, nginxIngress]

@@ -1,9 +1,11 @@
 // Puts the hosts that need a login behind their application, and takes them offline while that is not possible.
 import {
   causeFrom,
+  idOf,
   KEEP,
   linkTo,
   pending,
+  type Cause,
   type Link,
   type Problem,
   type Records,
@@ -54,6 +56,8 @@ function whyUncovered({ id, name, object, problems }: Application, records: Reco
   return { why: `the application of ${name} cannot be written: ${cause.message}`, fix: cause.fix }
 }
 
+type Standing = Pick<Link, 'state' | 'cause' | 'object' | 'type'>
+
 class Guard {
   readonly upcoming: Step[] = []
   readonly links = new Map<string, Link>()
@@ -66,38 +70,43 @@ class Guard {
 
   /** The route and the DNS pair of a host that needs a login. */
   resourcesFor(host: string, resources: Resource[], application: Application | undefined): Resource[] {
-    const { records, isOn } = this.around
     const name = application?.name ?? host
-    const link = { stage: 'policy', label: applicationType.describe(name).label, name } as const
-    const aud = application && audienceFor(host, application, records)
+    const { label } = applicationType.describe(name)
+    const show = (standing: Standing) => this.links.set(host, { stage: 'policy', label, name, ...standing })
+    const aud = application && audienceFor(host, application, this.around.records)
     if (aud) {
-      this.links.set(host, { ...link, ...this.#standingOf(host, application) })
+      show(this.#standingOf(host, application))
       return resources.map((it) => (it.type === ROUTE ? this.#behind(it, application, aud) : it))
     }
     if (application?.coming.includes(host)) {
-      this.links.set(host, {
-        ...link,
-        state: 'waiting',
-        cause: pending(`${link.label} ${name} does not cover ${host} yet`),
-      })
-      const why = 'once its Access application covers it'
-      const waiting = resources.filter(
-        ({ type, spec, name }) => spec !== KEEP && (type !== ROUTE || !records.get(routeId(name))?.origin),
-      )
-      this.upcoming.push(...writesOf(waiting, records, why))
-      const route = records.get(routeId(host))
-      if (route?.origin) this.upcoming.push({ action: 'update', type: ROUTE, name: host, owner: route.owner, why })
-      return resources.map((it) => ({ ...it, spec: KEEP }))
+      show({ state: 'waiting', cause: pending(`${label} ${name} does not cover ${host} yet`) })
+      return this.#postponed(resources)
     }
+    show({ state: 'failing', cause: this.#refuse(host, application) })
+    return this.#offline(host, resources, !!application)
+  }
 
-    const none = { why: isOn ? `no ${CLOUDFLARE_ACCESS.kind} targets it` : ACCESS_IS_OFF, fix: undefined }
-    const { why, fix } = application ? whyUncovered(application, records) : none
-    const problems = this.#tell(host, ({ object }) => accessMissing(object, [host], why))
+  /** They stay as they are until the application has been tried, so that a public host gets its login with no gap. */
+  #postponed(resources: Resource[]): Resource[] {
+    const isWritten = (it: Resource) =>
+      it.spec !== KEEP || (it.type === ROUTE && !!this.around.records.get(idOf(it))?.origin)
+    // The check of the token changes every route, whatever its rules.
+    const changed = resources
+      .filter(isWritten)
+      .map((it) => (it.type === ROUTE ? { ...it, spec: 'with the check' } : it))
+    this.upcoming.push(...writesOf(changed, this.around.records, 'once its Access application covers it'))
+    return resources.map((it) => ({ ...it, spec: KEEP }))
+  }
+
+  /** Tells every object that names the host why it is offline. */
+  #refuse(host: string, application: Application | undefined): Cause {
+    const { records, isOn } = this.around
+    const untargeted = isOn ? `no ${CLOUDFLARE_ACCESS.kind} targets it` : ACCESS_IS_OFF
+    const { why, fix } = application ? whyUncovered(application, records) : { why: untargeted, fix: undefined }
+    const [problem] = this.#tell(host, ({ object }) => accessMissing(object, [host], why, fix)) as [Problem]
     for (const { source } of this.#byHost.get(host) ?? [])
       for (const claim of source.claims) if (claim.host === host) claim.serves = false
-    const [{ code, message, fix: usual } = { code: 'AccessMissing', message: why, fix }] = problems
-    this.links.set(host, { ...link, state: 'failing', cause: { code, message, fix: fix ?? usual } })
-    return this.#offline(host, resources, !!application)
+    return causeFrom(problem)
   }
 
   #tell(host: string, problemFor: (source: Source) => Problem): Problem[] {
@@ -109,14 +118,11 @@ class Guard {
   }
 
   /** An application that covers the host protects it, even if its latest edit was refused. */
-  #standingOf(
-    host: string,
-    { id, name, object, problems }: Application,
-  ): Pick<Link, 'state' | 'cause' | 'object' | 'type'> {
+  #standingOf(host: string, { id, name, object, problems }: Application): Standing {
     if (!object) {
       const gone = this.around.isOn
         ? `The ${CLOUDFLARE_ACCESS.kind} ${name} has vanished`
-        : `The setting cloudflare.access is missing`
+        : 'The setting cloudflare.access is missing'
       const message = `${gone}, so ${host} stays behind its Access application as that was`
       this.#tell(host, (source) => tunnelProblem('AccessVanished', source.object, message, { hosts: [host] }))
       return { state: 'ready' }
