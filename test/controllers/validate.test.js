@@ -91,7 +91,7 @@ const CASES = {
     [gateway()],
     [gateway('edge', { gatewayClassName: 'another', listeners: 'nonsense' })],
     [gateway('edge', { listeners: [{ ...HTTP, port: 0 }] }), ['InvalidGateway', 'spec.listeners[0].port']],
-    [gateway('edge', { listeners: [{ ...HTTP, protocol: 'TCP' }] }), ['UnsupportedProtocol', 'spec.listeners[0]']],
+    [gateway('edge', { listeners: [{ ...HTTP, protocol: 'SCTP' }] }), ['UnsupportedProtocol', 'spec.listeners[0]']],
     [gateway('edge', { listeners: [{ ...HTTP, protocol: 'HTTPS' }] }), ['InvalidCertificateRef', 'spec.listeners[0]']],
     [
       gateway('edge', { listeners: [HTTP, { ...HTTP, name: 'again' }] }),
@@ -100,12 +100,12 @@ const CASES = {
     ],
     [gateway('edge', { addresses: [{ value: 'nowhere' }] }), ['AddressNotUsable', 'spec.addresses']],
     [httpRoute('shop', [{ backendRefs: [{ name: 'one-that-may-exist', port: 80 }] }])],
-    [httpRoute('shop', [{ matches: [{ path: { type: 'RegularExpression' } }] }]), ['UnsupportedRule', 'spec.rules[0]']],
+    [httpRoute('shop', [{ matches: [{ path: { type: 'RegularExpression', value: '(' } }] }]), ['UnsupportedRule', 'spec.rules[0]']],
     [
       httpRoute('shop', [{ filters: [{ type: 'ExtensionRef', extensionRef: {} }] }]),
       ['UnsupportedExtension', 'spec.rules[0].filters'],
     ],
-    [httpRoute('shop', [{ retry: {} }]), ['UnsupportedField', 'spec.rules[0].retry']],
+    [httpRoute('shop', [{ sessionPersistence: {} }]), ['UnsupportedField', 'spec.rules[0].sessionPersistence']],
     [nginxProxy('tuning', { workerConnections: 0 }), ['ParametersRefInvalid', 'spec.workerConnections']],
     [nginxProxy('tuning', { telemetry: {} }), ['UnsupportedField', 'spec.telemetry']],
   ],
@@ -139,7 +139,7 @@ t.test('a problem names the hosts that it concerns', async (t) => {
   t.strictSame(hostsOf(ingress('shop', two, { tls: [{}] })), [['a.example.com', 'b.example.com'], ['b.example.com']])
   t.strictSame(hostsOf(certificate('web', ['*.example.com'])), [['*.example.com']])
   t.strictSame(hostsOf(cloud('shop', { url: 'https://shop.ngrok.app', trafficPolicy: {} })), [['shop.ngrok.app']])
-  t.strictSame(hostsOf(httpRoute('shop', [{ retry: {} }], { hostnames: ['shop.example.com'] })), [['shop.example.com']])
-  const listeners = [HTTP, { ...HTTP, name: 'tcp', hostname: 'db.example.com', protocol: 'TCP' }]
+  t.strictSame(hostsOf(httpRoute('shop', [{ sessionPersistence: {} }], { hostnames: ['shop.example.com'] })), [['shop.example.com']])
+  const listeners = [HTTP, { ...HTTP, name: 'tcp', hostname: 'db.example.com', protocol: 'SCTP' }]
   t.strictSame(hostsOf(gateway('edge', { listeners })), [['db.example.com']])
 })

@@ -10,7 +10,6 @@ import { backendAt } from '../../infra/sandbox/gateway/echo.ts'
 import { ReloadingPod } from '../../infra/sandbox/gateway/reloading-pod.ts'
 import { until } from '../../infra/sandbox/processes.ts'
 import { busyboxProgram, findProgram } from '../../infra/sandbox/tools.ts'
-import { TooLarge } from '../../lib/controllers/nginx-gateway/children/configuration.ts'
 import { pack } from '../../lib/controllers/nginx-gateway/reload/bundle.ts'
 import { DIRECTORIES } from '../../lib/controllers/nginx-gateway/reload/containers.ts'
 import { DEPLOYMENT } from '../../lib/kube/kinds.ts'
@@ -182,6 +181,6 @@ t.test('an image without curl says so, and the old pod serves on', withBusybox, 
 t.test('a bundle is bounded, packed and unpacked', async (t) => {
   const packing = (config) => () => pack('1-0000000000-0000000000', { config, files: {} })
   t.doesNotThrow(packing('#'.repeat(15 << 20)))
-  t.throws(packing('#'.repeat(16 << 20)), TooLarge)
+  t.throws(packing('#'.repeat(16 << 20)), /and a pod takes 16777216/)
   t.throws(packing(randomBytes(1 << 20).toString('base64')), /when compressed, and a Secret holds 1048576/)
 })
