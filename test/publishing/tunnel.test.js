@@ -179,6 +179,10 @@ t.test('a host outlasts a bad edit, and its removal by the settings waits for ap
   t.equal(summary((await world.get(HTTP_ROUTE, 'shop')).status.parents[0]).Accepted.split('/')[0], 'False')
   await world.apply(site('shop', SHOP))
 
+  await world.apply(withAnnotations(gateway(), { 'gatehouse.dev/expose': 'cloudflare' }))
+  t.strictSame(dns(), pair(SHOP), 'and a slip in the annotation')
+  await world.apply(tunnelled())
+
   await reconfigure({ gatewayNamespaces: [] })
   await world.resync()
   t.strictSame(dns(), pair(SHOP))

@@ -6,7 +6,8 @@ import type { Rule } from '../../providers/cloudflare/configuration.ts'
 import {
   BY_TUNNEL,
   exposedHosts,
-  isExposedBy,
+  exposureOf,
+  mayBeExposedBy,
   type ExposedHost,
   type ServedGateways,
 } from '../../routes/gateway-api/exposure.ts'
@@ -29,7 +30,7 @@ import { RANKS, type PathClaim, type Source } from './source.ts'
 export interface Exposed {
   gateway: Gateway
   service?: Service
-  /** Absent while its spec cannot be read. */
+  /** Absent while its spec or its annotation cannot be read. */
   hosts?: ExposedHost[]
 }
 
@@ -41,9 +42,10 @@ export async function readGateways(
   if (!served || gatewayNamespaces.length === 0) return []
   const gateways = (await kube.list<Gateway>(GATEWAY)).filter(
     (gateway) =>
-      isExposedBy(BY_TUNNEL, gateway, served) && gatewayNamespaces.includes(gateway.metadata.namespace ?? ''),
+      mayBeExposedBy(BY_TUNNEL, gateway, served) && gatewayNamespaces.includes(gateway.metadata.namespace ?? ''),
   )
   async function read(gateway: Gateway): Promise<Exposed> {
+    if (exposureOf(gateway) !== BY_TUNNEL) return { gateway }
     const { namespace, uid } = gateway.metadata
     const [hosts, services] = await all([
       exposedHosts(kube, gateway, served as ServedGateways),

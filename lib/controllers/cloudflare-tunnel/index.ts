@@ -132,6 +132,10 @@ export const cloudflareTunnel: ControllerDefinition<typeof NAME, Settings, { ngi
   name: NAME,
   settings: settingsSchema,
   resourceTypes: [tunnelType, routeType, dnsType, applicationType, objectType],
+  unmetNeeds: ({ gatewayNamespaces }, { nginxGateway }) =>
+    gatewayNamespaces?.length && !nginxGateway
+      ? [{ field: 'gatewayNamespaces', message: 'expected an nginxGateway section too, to serve those Gateways' }]
+      : [],
   exclusiveResource: ({ accountId, tunnelName }) => ({
     id: `${accountId}/${tunnelName}`,
     noun: 'tunnel',

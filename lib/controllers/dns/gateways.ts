@@ -6,10 +6,9 @@ import { tunnelHost } from '../../providers/cloudflare/tunnel-driver.ts'
 import {
   addressesOfGateway,
   BY_DNS,
-  BY_TUNNEL,
   exposedHosts,
   exposureOf,
-  isExposedBy,
+  mayBeExposedBy,
   type ExposedHost,
   type ServedGateways,
 } from '../../routes/gateway-api/exposure.ts'
@@ -47,10 +46,7 @@ const isRefused = ({ status }: Gateway): boolean =>
   objectsIn(status?.conditions).some((it) => it.type === 'Accepted' && it.status === 'False')
 
 export async function readExposure(kube: Reader, served: ServedGateways): Promise<Exposure> {
-  const annotated = (await kube.list<Gateway>(GATEWAY)).filter((gateway) => {
-    const way = exposureOf(gateway)
-    return way && way !== BY_TUNNEL && isExposedBy(way, gateway, served)
-  })
+  const annotated = (await kube.list<Gateway>(GATEWAY)).filter((gateway) => mayBeExposedBy(BY_DNS, gateway, served))
   const read = await all(
     annotated.sort(oldestFirst).map(async (gateway) => {
       // Any other value is a mistake, which the Gateway's controller reports.

@@ -46,8 +46,12 @@ export const addressesOfGateway = ({ status }: Gateway): GatewayAddress[] =>
 
 export const exposureOf = ({ metadata }: KubeObject): string | undefined => metadata.annotations?.[EXPOSE]
 
-export const isExposedBy = (way: string, gateway: Gateway, { gatewayClass }: ServedGateways): boolean =>
-  exposureOf(gateway) === way && fieldOf(gateway, 'gatewayClassName') === gatewayClass && !isTerminating(gateway)
+/** A value that names no way is a slip, and must not take away what was published by either. */
+export function mayBeExposedBy(way: string, gateway: Gateway, { gatewayClass }: ServedGateways): boolean {
+  const asked = exposureOf(gateway)
+  const fits = asked === way || (asked !== undefined && asked !== BY_TUNNEL && asked !== BY_DNS)
+  return fits && fieldOf(gateway, 'gatewayClassName') === gatewayClass && !isTerminating(gateway)
+}
 
 async function hostsOf(kube: Reader, route: RouteObject, parents: Parents, controllerName: string) {
   const attachments = await all(refsTo(parents, route).map((ref) => attach(kube, route, hostsIn(route), ref, parents)))
