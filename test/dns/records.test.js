@@ -118,6 +118,16 @@ for (const provider of PROVIDERS) {
     t.strictSame(await lines(), [`A ${SHOP} 198.51.100.1`, `TXT a-${SHOP} ${EXTERNAL}`])
   })
 
+  test('the tags of a cluster that was rebuilt are rewritten', async (t, { world, zones, lines }) => {
+    await world.apply(site('shop'))
+    // The API server cannot be given another identity, so the past is.
+    const [{ key, ...record }] = await world.records(`${provider}-address`)
+    await world.state.records.save(key, { ...record, outputs: { ...record.outputs, owner: 'test/former' } })
+    await zones.put('TXT', `_gatehouse.${SHOP}`, '"heritage=gatehouse,owner=test/former"')
+    await world.resync()
+    t.strictSame(await lines(), published(IP, SHOP))
+  })
+
   test('a removal leaves the values that we did not write', async (t, { world, zones, lines }) => {
     await world.apply(site('shop'))
     await zones.put('A', SHOP, '198.51.100.1', IP)
