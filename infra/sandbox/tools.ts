@@ -23,8 +23,8 @@ export function findProgram(name: string, directories = (process.env.PATH ?? '')
     .find((path) => existsSync(path))
 }
 
-export async function run(program: string, args: string[], cwd?: string): Promise<void> {
-  const [code] = (await once(spawn(program, args, { cwd, stdio: ['ignore', 2, 2] }), 'exit')) as [number | null]
+export async function run(program: string, args: string[], cwd?: string, env?: NodeJS.ProcessEnv): Promise<void> {
+  const [code] = (await once(spawn(program, args, { cwd, env, stdio: ['ignore', 2, 2] }), 'exit')) as [number | null]
   if (code !== 0) throw new Error(`${program} ${args.join(' ')} failed`)
 }
 

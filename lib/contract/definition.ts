@@ -48,7 +48,7 @@ export interface ControllerModule {
   validate(object: KubeObject): Problem[]
   create(site: Site): Controller
   /** Looks for what works today but invites an outage, such as a single replica. */
-  advise?(kube: Reader, site: Pick<Site, 'cluster' | 'namespace'>): Promise<Advice[]>
+  advise?(kube: Reader, site: Pick<Site, 'cluster' | 'namespace' | 'secrets'>): Promise<Advice[]>
 }
 
 /** IAM actions of one service. In a resource, CloudFormation fills in `${AWS::Partition}` and `${AWS::AccountId}`. */
@@ -72,6 +72,6 @@ export interface ControllerDefinition<Name extends string = string, Settings = u
   unmetNeeds?(settings: Settings, sections: Sections): { field?: string; message: string }[]
   /** A cloud resource that no two clusters may name. `field` is the setting to blame when they do. */
   exclusiveResource?(settings: Settings): { id: string; noun: string; field: string }
-  /** What a Lambda function needs in order to run it with the settings of all these clusters. */
-  awsPermissions?(settings: Settings[], access: 'read' | 'write'): AwsPermission[]
+  /** What a Lambda function needs in order to run it with the settings, and the other sections, of all these clusters. */
+  awsPermissions?(settings: Settings[], access: 'read' | 'write', clusters: Sections[]): AwsPermission[]
 }

@@ -44,5 +44,5 @@ export const exclusiveResources = (sections: Sections) =>
 export const awsPermissionsFor = (clusters: Sections[], access: 'read' | 'write'): AwsPermission[] =>
   DEFINITIONS.flatMap((definition) => {
     const settings = clusters.map((sections) => sections[definition.name]).filter(Boolean)
-    return definition.awsPermissions?.(settings, access) ?? []
+    return definition.awsPermissions?.(settings, access, clusters) ?? []
   })

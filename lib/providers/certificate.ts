@@ -5,6 +5,7 @@ import {
   type FailureKind,
   type Found,
   type Item,
+  type KubeObject,
   type Observed,
   type ResourceRecord,
 } from '../contract/index.ts'
@@ -13,6 +14,11 @@ import { unique } from '../support/collections.ts'
 import { same } from '../support/hash.ts'
 import { canonicalHost } from '../support/names.ts'
 import { HOUR, MINUTE, SECOND } from '../support/time.ts'
+
+export const PROVIDER_ANNOTATION = 'gatehouse.dev/certificate-provider'
+
+/** Whether a Gateway or a ManagedCertificate asks for its certificates to be issued into Secrets. */
+export const asksForAcme = ({ metadata }: KubeObject): boolean => metadata.annotations?.[PROVIDER_ANNOTATION] === 'acme'
 
 /** Says whose a certificate is, in its description or its tags. */
 export interface OwnerTag {
@@ -86,6 +92,10 @@ export const hasFailed = ({ status }: CertificateOutputs): boolean =>
 const domainSet = (domains: string[]): string[] => unique(domains.map(canonicalHost)).sort()
 
 export const sameDomains = (a: string[], b: string[]): boolean => same(domainSet(a), domainSet(b))
+
+/** A certificate's wildcard stands for one label. */
+export const covers = (domains: string[] | undefined, host: string): boolean =>
+  !!domains?.some((domain) => domain === host || domain === host.replace(/^[^.]+/, '*'))
 
 export const pollDelay = (record: ResourceRecord | undefined, now: number): number =>
   pollInterval(outputsOf(record).requestedAt ?? record?.createdAt ?? now, now, 5 * MINUTE, 1 / 5)

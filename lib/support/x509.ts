@@ -1,5 +1,5 @@
 import * as x509 from '@peculiar/x509'
-import { createPrivateKey, KeyObject, randomBytes, webcrypto, X509Certificate } from 'node:crypto'
+import { createPrivateKey, createPublicKey, generateKeyPairSync, hash, KeyObject, randomBytes, webcrypto, X509Certificate } from 'node:crypto'
 import { isIP } from 'node:net'
 import { createSecureContext } from 'node:tls'
 import { messageOf } from '../contract/index.ts'
@@ -72,5 +72,67 @@ export function keyPairProblem(cert: string | undefined, key: string | undefined
     return undefined
   } catch (error) {
     return `${problem} (${messageOf(error)})`
+  }
+}
+
+const ECDSA = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' }
+
+/** An ECDSA P-256 key, as PKCS#8. */
+export function newPrivateKey(): string {
+  const { privateKey } = generateKeyPairSync('ec', { namedCurve: ECDSA.namedCurve })
+  return privateKey.export({ type: 'pkcs8', format: 'pem' }).toString()
+}
+
+const publicPart = (pem: string): Buffer => createPublicKey(pem).export({ type: 'spki', format: 'der' })
+
+/** A hash of the public key, and so the same for a private key and its certificate. Absent when the text is neither. */
+export function keyIdOf(pem = ''): string | undefined {
+  try {
+    return hash('sha256', publicPart(pem), 'hex').slice(0, 32)
+  } catch {
+    return undefined
+  }
+}
+
+/** A PKCS#10 request in DER, for a key from `newPrivateKey`. */
+export async function signingRequest(key: string, names: string[]): Promise<Buffer> {
+  const secret = createPrivateKey(key).export({ type: 'pkcs8', format: 'der' })
+  const keys = {
+    privateKey: await webcrypto.subtle.importKey('pkcs8', secret, ECDSA, false, ['sign']),
+    publicKey: await webcrypto.subtle.importKey('spki', publicPart(key), ECDSA, true, ['verify']),
+  }
+  const extensions = [new x509.SubjectAlternativeNameExtension(names.map(alternativeName))]
+  const request = await x509.Pkcs10CertificateRequestGenerator.create({ keys, extensions, signingAlgorithm: ECDSA })
+  return Buffer.from(request.rawData)
+}
+
+/** What the first certificate of a chain says. */
+export interface Leaf {
+  /** Its DNS names, in lower case. */
+  names: string[]
+  notBefore: number
+  notAfter: number
+  keyId?: string
+  /** In hexadecimal, as is the identifier of its issuer's key. */
+  serial: string
+  authorityKeyId?: string
+}
+
+/** Absent when the text does not begin with a certificate. */
+export function leafOf(chain = ''): Leaf | undefined {
+  try {
+    const { raw, serialNumber } = new X509Certificate(chain)
+    const leaf = new x509.X509Certificate(raw)
+    const names = leaf.getExtension(x509.SubjectAlternativeNameExtension)?.names.items ?? []
+    return {
+      names: names.filter(({ type }) => type === 'dns').map(({ value }) => value.toLowerCase()),
+      notBefore: leaf.notBefore.getTime(),
+      notAfter: leaf.notAfter.getTime(),
+      keyId: keyIdOf(chain),
+      serial: serialNumber.toLowerCase(),
+      authorityKeyId: leaf.getExtension(x509.AuthorityKeyIdentifierExtension)?.keyId,
+    }
+  } catch {
+    return undefined
   }
 }

@@ -275,7 +275,7 @@ t.test('with both providers, an annotation picks one, and each Ingress takes its
   t.strictSame(entriesOf(await world.get(INGRESS, 'gke'), PRE_SHARED), [...compute.project.certificates.keys()])
   t.fits(await messages('site', 'WrongProvider'), [/google comes from gcp/])
   t.fits(await messages('wild', 'InvalidDomains'), [/no wildcard/])
-  t.fits(await messages('typo', 'InvalidProvider'), [/must be gcp or acm/])
+  t.fits(await messages('typo', 'InvalidProvider'), [/must be gcp, acm or acme/])
 
   await world.reconfigure({ sections: { certificates: { gcp: compute.settings() } } })
   await world.resync()

@@ -6,7 +6,11 @@ import { modulesFor, RESOURCE_TYPES } from '../../lib/controllers/index.ts'
 
 const SECTIONS_IN_FULL = {
   cloudflare: { accountId: 'account', tunnelName: 'prod', apiToken: 'token' },
-  certificates: { gcp: { project: 'project', accessToken: 'token' }, acm: { region: 'us-east-1' } },
+  certificates: {
+    gcp: { project: 'project', accessToken: 'token' },
+    acm: { region: 'us-east-1' },
+    acme: { directory: 'https://127.0.0.1/dir', accountKey: 'key', agreeToTerms: true, domains: ['example.com'] },
+  },
   ngrok: { apiKey: 'key', authtoken: 'token' },
   nginxGateway: {},
   dns: { provider: 'cloudflare', domains: ['example.com'], route53: {} },
@@ -51,7 +55,7 @@ t.test('a routing names the keys for a change, and survives being baked into a f
     ['networking.k8s.io ingresses', 'cloudflare/tunnel', 'certificates/*'],
     ['ingress.k8s.ngrok.com domains shop web', 'ngrok/domains/shop/web'],
     ['ingress.k8s.ngrok.com domains shop', 'ngrok/*'],
-    [`${GATEWAYS} gateways shop $&{namespace}`, 'nginxGateway/shop/$&{namespace}', 'dns/gateways'],
+    [`${GATEWAYS} gateways shop $&{namespace}`, 'certificates/acme:shop', 'nginxGateway/shop/$&{namespace}', 'dns/gateways'],
     [`${GATEWAYS} gatewayclasses  nginx`, 'nginxGateway/classes', 'nginxGateway/*'],
     ['k8s.nginx.org nginxingresscontrollers edge main', 'nginxIngress/cluster'],
     [' services shop web'],

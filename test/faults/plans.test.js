@@ -3,6 +3,7 @@
 // when its grace period ends, which that step announces.
 import fc from 'fast-check'
 import { plan } from '../../lib/engine/index.ts'
+import { CHALLENGE } from '../../lib/providers/acme/challenge-driver.ts'
 import { VALIDATION } from '../../lib/providers/validation-driver.ts'
 import t from '../support/tap.js'
 import { CONTROLLERS } from './controllers/index.js'
@@ -25,7 +26,9 @@ function withoutRaces(lines, planned) {
   const isPlanned = (action, line) => planned.includes(line.replace(/^\S+/, action))
   const mayStay = (line) => isPlanned('soft-delete', line) && isPlanned('revive', line)
   const mayBeGone = (line) => line.startsWith('adopt ') && isPlanned('create', line)
-  return lines.filter((line) => !mayStay(line) && !mayBeGone(line))
+  // An authority may remember a validation, and then asks for no record.
+  const mayBeNeedless = (line) => line.includes(` ${CHALLENGE} `)
+  return lines.filter((line) => !mayStay(line) && !mayBeGone(line) && !mayBeNeedless(line))
 }
 
 async function compare(description, context, after = 'the first objects') {

@@ -1,3 +1,4 @@
+import { isInside } from '../../config/dns.ts'
 import {
   idOf,
   isLive,
@@ -26,7 +27,7 @@ import { writesOf } from '../../support/upcoming.ts'
 import { readExposure, type Claim, type Exposure } from './gateways.ts'
 import { chainsOf, reportsOn } from './report.ts'
 import { SOURCES } from './routing.ts'
-import { isInside, type Settings } from './settings.ts'
+import type { Settings } from './settings.ts'
 
 export interface Setup {
   settings: Settings

@@ -1,4 +1,5 @@
 // What a route's owner is told about its records: Events, and the last link of each host's chain.
+import { isInside } from '../../config/dns.ts'
 import {
   idOf,
   isLive,
@@ -25,7 +26,7 @@ import { groupBy, unique } from '../../support/collections.ts'
 import { normal } from '../../support/conditions.ts'
 import type { Claim } from './gateways.ts'
 import { dnsProblem } from './problems.ts'
-import { isInside, type Settings } from './settings.ts'
+import type { Settings } from './settings.ts'
 
 export interface Reporting {
   claims: Claim[]

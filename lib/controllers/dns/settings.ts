@@ -1,29 +1,8 @@
 import { z } from 'zod'
-import { secret, section, text, url } from '../../config/values.ts'
+import { cloudflare, domain, route53 } from '../../config/dns.ts'
+import { section } from '../../config/values.ts'
 import type { CloudflareAccess } from '../../providers/cloudflare/api.ts'
 import type { ServedGateways } from '../../routes/gateway-api/exposure.ts'
-import { canonicalHost, OBJECT_NAME } from '../../support/names.ts'
-
-const domain = z
-  .string()
-  .refine(
-    (name) => OBJECT_NAME.test(canonicalHost(name)),
-    'expected a domain such as example.com, which stands for every name below it too',
-  )
-  .transform(canonicalHost)
-
-const cloudflare = z.strictObject({
-  accountId: text,
-  apiToken: secret,
-  baseUrl: url.default('https://api.cloudflare.com/client/v4'),
-  callsPerFiveMinutes: z.int().min(10).default(1000),
-})
-
-const route53 = z.strictObject({
-  /** Route 53 is global, so this only selects the partition. */
-  region: text.default('us-east-1'),
-  baseUrl: url.optional(),
-})
 
 export const settingsSchema = section(
   {
@@ -57,6 +36,3 @@ export function unmetNeeds(settings: Settings, sections: Sections): { field?: st
     })
   return needs
 }
-
-export const isInside = (host: string, { domains }: Settings): boolean =>
-  domains.some((name) => host === name || host.endsWith(`.${name}`))

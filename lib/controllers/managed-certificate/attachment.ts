@@ -60,6 +60,10 @@ function problemsWith(
   admitted: Candidate[],
 ) {
   const subject = `ManagedCertificate ${ingress.metadata.namespace ?? ''}:${name}`
+  if (history?.movedToAcme) {
+    const message = `${subject} comes from acme, into the Secret ${name}. Name that in spec.tls instead`
+    return [certificateProblem('WrongProvider', ingress, message)]
+  }
   if (!history?.object) {
     const graced = admitted.findLast((candidate) => candidate.name === name && candidate.record.purgeAt)
     if (!graced) return [certificateProblem('MissingCertificate', ingress, `${subject} missing`)]

@@ -14,7 +14,7 @@ import {
 } from '../../contract/index.ts'
 import type { Ingress } from '../../kube/objects.ts'
 import { acmCertificateType } from '../../providers/aws/certificate-driver.ts'
-import { isServing, outputsOf } from '../../providers/certificate.ts'
+import { covers, isServing, outputsOf } from '../../providers/certificate.ts'
 import { computeCertificateType } from '../../providers/gcp/certificate-driver.ts'
 import { backendLink } from '../../routes/backend-probe.ts'
 import { ingressRules } from '../../routes/ingress.ts'
@@ -27,10 +27,6 @@ import type { Reading } from './ingresses.ts'
 import { ignoredOnCertificate } from './misspelt.ts'
 import { referenceOf } from './records.ts'
 import { successionProblems, validationProblems } from './report.ts'
-
-/** A certificate's wildcard stands for one label. */
-const covers = (domains: string[] | undefined, host: string): boolean =>
-  !!domains?.some((domain) => domain === host || domain === host.replace(/^[^.]+/, '*'))
 
 const isIssued = (record: ResourceRecord): boolean => record.origin !== undefined && isServing(outputsOf(record))
 

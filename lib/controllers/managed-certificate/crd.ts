@@ -6,16 +6,19 @@ import type { Settings } from './settings.ts'
 
 const LABELS = String.raw`([a-z0-9]([-a-z0-9]*[a-z0-9])?\.)+[a-z][-a-z0-9]*[a-z0-9]`
 
+const anyDomain = z
+  .string()
+  .max(253)
+  .regex(new RegExp(String.raw`^(\*\.)?${LABELS}$`))
+
 /** What each provider takes for a domain. */
 export const DOMAIN = {
   gcp: z
     .string()
     .max(63)
     .regex(new RegExp(`^${LABELS}$`)),
-  acm: z
-    .string()
-    .max(253)
-    .regex(new RegExp(String.raw`^(\*\.)?${LABELS}$`)),
+  acm: anyDomain,
+  acme: anyDomain,
 }
 
 /** Its fields alone. The provider's rules for a domain are checked apart. */
@@ -34,8 +37,8 @@ export interface ManagedCertificate extends KubeObject {
 }
 
 /** Like GKE's, it has no status subresource, so applying either over the other changes nothing for the objects. */
-export function crd({ apiGroup, acm }: Settings): object {
-  const domains = z.array(acm ? DOMAIN.acm : DOMAIN.gcp).max(100)
+export function crd({ apiGroup, acm, acme }: Settings): object {
+  const domains = z.array((acm ?? acme) ? anyDomain : DOMAIN.gcp).max(100)
   return crdFor(certificateKind(apiGroup), {
     fields: { spec: z.object({ domains: domains.optional() }).optional(), status: status.optional() },
     shortNames: ['mcrt'],

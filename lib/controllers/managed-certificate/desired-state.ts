@@ -15,12 +15,21 @@ import { clusterIdOf, searchForAdoptable } from './adoption.ts'
 import { attachmentFor } from './attachment.ts'
 import { certificateChains, ingressChains } from './chains.ts'
 import type { ManagedCertificate } from './crd.ts'
-import { adopting, frozen, living, orphaned, undecided, type CertificateHistory, type Situation } from './history.ts'
+import {
+  adopting,
+  frozen,
+  living,
+  movedToAcme,
+  orphaned,
+  undecided,
+  type CertificateHistory,
+  type Situation,
+} from './history.ts'
 import { readIngresses } from './ingresses.ts'
 import { providerOf, type Setup } from './providers.ts'
 import { attachedIn, attachmentsIn, certificatesIn } from './records.ts'
 import { reporter } from './report.ts'
-import { requestOf } from './request.ts'
+import { requestOf, usesAcme } from './request.ts'
 import { certificateKind } from './routing.ts'
 import { secondLook, worthALook } from './second-look.ts'
 import { upcoming } from './upcoming.ts'
@@ -43,6 +52,7 @@ async function readHistories(view: View, objects: ManagedCertificate[], named: S
   function historyOf(name: string): CertificateHistory {
     const [object, own = [], found] = [byName.get(name), byOwner.get(name), adoptable.get(name)]
     if (!object) return orphaned(own, at)
+    if (usesAcme(object, settings)) return movedToAcme(own, named.has(name), at)
     if (found instanceof Failure) return undecided(object, found)
     if (found) return adopting(object, found, at)
     const request = requestOf(object, own, settings)

@@ -40,6 +40,8 @@ export interface CertificateHistory extends Partial<Succession> {
   dueAt?: number
   /** Why its certificates could not be looked for. */
   incomplete?: string
+  /** Its object gets a certificate from ACME now, and is reported on there. */
+  movedToAcme?: boolean
 }
 
 export interface Situation extends Circumstances {
@@ -127,12 +129,21 @@ export function living(
   }
 }
 
-/** A bad edit changes nothing. */
-export function frozen(object: ManagedCertificate, refusal: Problem, records: ResourceRecord[], at: Situation) {
+function unchanged(records: ResourceRecord[], at: Situation): CertificateHistory {
   const held = records.filter((record) => record.origin && (isLive(record) || at.attached.has(referenceOf(record))))
   const offers = held.filter(({ name }) => !at.vanished.has(name)).flatMap((record) => offer(record))
   // Keeping a soft-deleted one would leave its attachment waiting for it to be active. Being attached keeps it anyway.
-  return { object, records, refusal, resources: held.filter(isLive).map(kept), offers } satisfies CertificateHistory
+  return { records, resources: held.filter(isLive).map(kept), offers }
+}
+
+/** A bad edit changes nothing. */
+export function frozen(object: ManagedCertificate, refusal: Problem, records: ResourceRecord[], at: Situation) {
+  return { ...unchanged(records, at), object, refusal } satisfies CertificateHistory
+}
+
+/** No load balancer takes the new certificate by itself, so the earlier ones stay while an Ingress names the object. */
+export function movedToAcme(records: ResourceRecord[], isNamed: boolean, at: Situation): CertificateHistory {
+  return { ...unchanged(isNamed ? records : [], at), records, movedToAcme: true }
 }
 
 /** The first step for certificates that have no record. Once they have one, the other rules sort them out. */

@@ -7,6 +7,7 @@ import { listIn } from './annotations.ts'
 import { ignoredOnIngress, misspeltNames, namesAnnotation } from './misspelt.ts'
 import { certificateProblem } from './problems.ts'
 import type { Provider, Providers, Setup } from './providers.ts'
+import type { Settings } from './settings.ts'
 
 const ALB_CONTROLLER = 'ingress.k8s.aws/alb'
 
@@ -40,9 +41,10 @@ export async function providerFor({ kube, records }: Sources, ingress: Ingress, 
   return isAlb ? acm : undefined
 }
 
-export function classNotServed(ingress: Ingress): Problem {
+export function classNotServed(ingress: Ingress, { acme }: Settings): Problem {
   const message = 'Its class is not among the ingressClasses of a provider, so no certificate is attached to it'
-  return certificateProblem('IngressClassNotServed', ingress, message)
+  const hint = acme ? ". A certificate from acme is in a Secret of its object's name: name that in spec.tls" : ''
+  return certificateProblem('IngressClassNotServed', ingress, message + hint)
 }
 
 /** What one Ingress has to do with certificates. */
@@ -63,7 +65,8 @@ export async function readIngresses(view: Sources, namespace: string, setup: Set
       const problems = ignoredOnIngress(ingress, apiGroup)
       if (names.length === 0) return { ingress, problems, unclear: misspeltNames(ingress, apiGroup).length > 0 }
       const provider = await providerFor(view, ingress, setup.providers)
-      if (!provider) return { ingress, problems: [...problems, classNotServed(ingress)], unclear: false }
+      if (!provider)
+        return { ingress, problems: [...problems, classNotServed(ingress, setup.settings)], unclear: false }
       return { ingress, consumer: { ingress, names, provider }, problems, unclear: false }
     }),
   )

@@ -98,7 +98,7 @@ export async function migration(context: Context, setup: Setup): Promise<Migrati
     if (await providerFor({ kube, records: NO_RECORDS }, ingress, providers)) {
       seeds.push(...attachmentSeeds(ingress, byReference))
       findings.push(...staleEntries(ingress, names, byReference))
-    } else findings.push(changeOfMeaning(classNotServed(ingress)))
+    } else findings.push(changeOfMeaning(classNotServed(ingress, settings)))
   }
   return { findings, seeds, patches: [] }
 }

@@ -1,9 +1,8 @@
 import { distance } from 'fastest-levenshtein'
 import { HEALTH_ANNOTATION, type KubeObject, type Problem } from '../../contract/index.ts'
+import { PROVIDER_ANNOTATION } from '../../providers/certificate.ts'
 import { certificateProblem } from './problems.ts'
 import { GKE_GROUP } from './settings.ts'
-
-export const PROVIDER_ANNOTATION = 'gatehouse.dev/certificate-provider'
 
 export const namesAnnotation = (apiGroup: string): string => `${apiGroup}/managed-certificates`
 
@@ -34,6 +33,10 @@ export const ignoredOnIngress = (ingress: KubeObject, apiGroup: string): Problem
     .filter((key) => key === PROVIDER_ANNOTATION)
     .map((key) => ignored(ingress, key, 'it belongs on the ManagedCertificate')),
 ]
+
+/** On a Gateway, which has other annotations of ours too. */
+export const misspeltProvider = (object: KubeObject): Problem[] =>
+  slipsFor(object, PROVIDER_ANNOTATION).map((key) => ignored(object, key, `did you mean "${PROVIDER_ANNOTATION}"?`))
 
 export function ignoredOnCertificate(object: KubeObject): Problem[] {
   const slips = slipsFor(object, PROVIDER_ANNOTATION)

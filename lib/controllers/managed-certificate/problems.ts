@@ -22,6 +22,17 @@ export const CERTIFICATE_PROBLEMS = {
   CertificateFailed: { severity: 'error' },
   Replacing: { severity: 'info' },
 
+  DomainNotAllowed: { severity: 'error', fix: 'Add the domain to certificates.acme.domains, or use another host' },
+  SecretNotOurs: {
+    severity: 'warning',
+    fix: 'Use another Secret, or free this one from its owner and annotate it with gatehouse.dev/acme-certificate=adopt',
+  },
+  ListenerSkipped: { severity: 'warning' },
+  OrderFailed: { severity: 'error', fix: 'Mend what the certificate authority names. The order is placed again' },
+  CertificateRateLimited: { severity: 'error', reason: 'TooManyCertificates', fix: 'Wait for the next attempt' },
+  ChallengeRecordFailed: { severity: 'error', fix: 'Check the zone, and the right to edit its records' },
+  CertificateNotRenewed: { severity: 'warning' },
+
   MissingCertificate: { severity: 'error', fix: 'Apply the ManagedCertificate, or take it out of the annotation' },
   WrongProvider: { severity: 'error' },
   LoadBalancerFull: { severity: 'error', reason: 'TooManyCertificates' },
@@ -35,7 +46,7 @@ export const CERTIFICATE_PROBLEMS = {
   LegacyStateUnreadable: { severity: 'warning' },
 } satisfies Record<string, ProblemType>
 
-/** The object is a ManagedCertificate or an Ingress. */
+/** The object is a ManagedCertificate, an Ingress or a Gateway. */
 const hostsOf = (object: KubeObject): string[] => (object as ManagedCertificate).spec?.domains ?? hostsIn(object)
 
 export const certificateProblem = problemMaker(CERTIFICATE_PROBLEMS, hostsOf)

@@ -1,9 +1,10 @@
 import { isLive, isOfKind, type KubeObject, type Problem, type ResourceRecord } from '../../contract/index.ts'
 import { INGRESS } from '../../kube/kinds.ts'
+import { asksForAcme, PROVIDER_ANNOTATION } from '../../providers/certificate.ts'
 import { misfits } from '../../support/fields.ts'
 import { canonicalHost } from '../../support/names.ts'
 import { certificateSpec, DOMAIN, type ManagedCertificate } from './crd.ts'
-import { ignoredOnCertificate, ignoredOnIngress, PROVIDER_ANNOTATION } from './misspelt.ts'
+import { ignoredOnCertificate, ignoredOnIngress } from './misspelt.ts'
 import { certificateProblem } from './problems.ts'
 import { providerOf, type ProviderName } from './providers.ts'
 import { certificateKind } from './routing.ts'
@@ -23,7 +24,7 @@ function chosenProvider({ metadata }: ManagedCertificate, own: ResourceRecord[],
   return metadata.annotations?.[PROVIDER_ANNOTATION] ?? (latest ? providerOf(latest) : fallback)
 }
 
-function domainProblem({ provider, domains }: Request): string | undefined {
+function domainProblem(provider: keyof typeof DOMAIN, domains: string[]): string | undefined {
   if (domains.length === 0) return 'spec.domains is empty: name at least one domain'
   const repeated = domains.find((domain, i) => domains.indexOf(domain) !== i)
   if (repeated) return `spec.domains has a duplicate: ${repeated} is listed more than once`
@@ -31,29 +32,50 @@ function domainProblem({ provider, domains }: Request): string | undefined {
   if (bad === undefined) return undefined
   const respelt = canonicalHost(bad)
   if (DOMAIN[provider].safeParse(respelt).success) return `${bad} must be written as ${respelt}`
-  if (provider === 'acm') return `${bad} is not a domain name`
+  if (provider !== 'gcp') return `${bad} is not a domain name`
   return `Google Cloud does not issue certificates for ${bad}: it takes no wildcard, and at most 63 characters`
 }
 
-/** What the object asks for, or why it cannot have it. */
-export function requestOf(object: ManagedCertificate, own: ResourceRecord[], settings: Settings): Request | Problem {
+function misfitIn(object: ManagedCertificate): Problem | undefined {
   const [misfit] = misfits(certificateSpec, object.spec, 'spec')
-  if (misfit) return certificateProblem('InvalidField', object, misfit.message, { field: misfit.field, hosts: [] })
+  return misfit && certificateProblem('InvalidField', object, misfit.message, { field: misfit.field, hosts: [] })
+}
+
+/** The object's domains, or why this provider cannot take them. */
+export function domainsOf(object: ManagedCertificate, provider: keyof typeof DOMAIN): string[] | Problem {
+  const misfit = misfitIn(object)
+  if (misfit) return misfit
+  const domains = object.spec?.domains ?? []
+  const message = domainProblem(provider, domains)
+  return message ? certificateProblem('InvalidDomains', object, message, { field: 'spec.domains' }) : domains
+}
+
+/** Such an object is left to the ACME provider's keys. */
+export const usesAcme = (object: KubeObject, { acme }: Settings): boolean => acme !== undefined && asksForAcme(object)
+
+/** What the object asks of Google Cloud or ACM, or why it cannot have it. */
+export function requestOf(object: ManagedCertificate, own: ResourceRecord[], settings: Settings): Request | Problem {
+  const misfit = misfitIn(object)
+  if (misfit) return misfit
   const provider = chosenProvider(object, own, settings)
   const invalid = (message: string) =>
     certificateProblem('InvalidProvider', object, message, { field: `metadata.annotations["${PROVIDER_ANNOTATION}"]` })
+  if (provider === 'acme') return invalid('The provider acme is not configured: set certificates.acme')
   if (provider !== 'gcp' && provider !== 'acm')
-    return invalid(`${PROVIDER_ANNOTATION} is "${provider}", and must be gcp or acm`)
+    return invalid(`${PROVIDER_ANNOTATION} is "${provider}", and must be gcp, acm or acme`)
+  if (!settings.gcp && !settings.acm && !object.metadata.annotations?.[PROVIDER_ANNOTATION])
+    return invalid(
+      `Only acme is configured, and an object must ask for it: annotate it with ${PROVIDER_ANNOTATION}: acme`,
+    )
   if (!settings[provider]) return invalid(`The provider ${provider} is not configured`)
-  const request: Request = { provider, domains: object.spec?.domains ?? [] }
-  const message = domainProblem(request)
-  return message ? certificateProblem('InvalidDomains', object, message, { field: 'spec.domains' }) : request
+  const domains = domainsOf(object, provider)
+  return Array.isArray(domains) ? { provider, domains } : domains
 }
 
 /** An object that names no provider is judged by the default one, since only its records show which it has had. */
 export function validate(object: KubeObject, settings: Settings): Problem[] {
   if (isOfKind(object, INGRESS)) return ignoredOnIngress(object, settings.apiGroup)
-  if (!isOfKind(object, certificateKind(settings.apiGroup))) return []
+  if (!isOfKind(object, certificateKind(settings.apiGroup)) || usesAcme(object, settings)) return []
   const request = requestOf(object as ManagedCertificate, [], settings)
   return [...('code' in request ? [request] : []), ...ignoredOnCertificate(object)]
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { googleAuth } from '../../config/google.ts'
 import { duration, objectName, section, text, url } from '../../config/values.ts'
+import { acmeSettings } from './acme/settings.ts'
 
 export const GKE_GROUP = 'networking.gke.io'
 export const GKE_LEASE = 'managed-certificate-controller'
@@ -35,7 +36,8 @@ export const settingsSchema = section(
   {
     gcp: gcp.optional(),
     acm: acm.optional(),
-    /** With both providers, the one for an object that names none. */
+    acme: acmeSettings.optional(),
+    /** With both of these, the one for an object that names none. ACME is only ever used by name. */
     defaultProvider: z.enum(['gcp', 'acm']).optional(),
     overlap: duration('30m'),
     /** How often a certificate that has failed for good is asked for again. */
@@ -48,7 +50,7 @@ export const settingsSchema = section(
   },
   [GKE_LEASE],
 )
-  .refine(({ gcp, acm }) => gcp ?? acm, 'expected a provider: gcp, acm or both')
+  .refine(({ gcp, acm, acme }) => gcp ?? acm ?? acme, 'expected a provider: gcp, acm or acme')
   .refine((own) => !own.defaultProvider || own[own.defaultProvider], {
     path: ['defaultProvider'],
     error: 'expected a provider that is configured',

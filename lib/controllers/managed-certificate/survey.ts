@@ -1,11 +1,12 @@
 import { messageOf, type Context, type KeyedRecord, type Survey } from '../../contract/index.ts'
 import { outputsOf } from '../../providers/certificate.ts'
 import { all } from '../../support/batches.ts'
+import type { AcmeProvider } from './acme/index.ts'
 import { clusterIdOf } from './adoption.ts'
 import type { ManagedCertificate } from './crd.ts'
 import { statusCounts } from './metrics.ts'
 import type { Provider, Setup } from './providers.ts'
-import { certificateKind } from './routing.ts'
+import { ACME_KEY, certificateKind } from './routing.ts'
 
 /** Certificates that carry this cluster's owner tag and have no record. They are only reported: one may well be serving. */
 async function unrecorded(provider: Provider, records: KeyedRecord[], context: Context): Promise<string[]> {
@@ -23,6 +24,7 @@ export async function survey(
   records: KeyedRecord[],
   context: Context,
   { settings, providers }: Setup,
+  acme?: AcmeProvider,
 ): Promise<Survey> {
   const objects = await context.kube.list<ManagedCertificate>(certificateKind(settings.apiGroup))
   const findings = await all(
@@ -32,5 +34,8 @@ export async function survey(
       ]),
     ),
   )
-  return { gauges: statusCounts(objects), findings: findings.flat() }
+  // Once there are certificates, their own records show what fails.
+  const isUntried = !records.some(({ key }) => key.name.startsWith(ACME_KEY))
+  const ofAcme = acme && isUntried ? await acme.tryOut(context) : []
+  return { gauges: statusCounts(objects), findings: [...findings.flat(), ...ofAcme] }
 }

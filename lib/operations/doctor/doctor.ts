@@ -48,7 +48,7 @@ async function checkLegacyController(runtime: Runtime, target: Target): Promise<
 async function adviceOf(runtime: Runtime, target: Target, namespace: string): Promise<Check[]> {
   const { kube } = readOnlyContext(runtime, target)
   const advice = await target.module
-    .advise?.(kube, { cluster: target.cluster, namespace })
+    .advise?.(kube, { cluster: target.cluster, namespace, secrets: runtime.secrets })
     .catch((error: unknown) => [{ check: 'advice', detail: printable(runtime, error), fix: 'mend the rights first' }])
   return (advice ?? []).map(({ check, detail, fix }) => ({ check, ...(fix ? warned(detail, fix) : passed(detail)) }))
 }

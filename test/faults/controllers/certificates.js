@@ -1,4 +1,6 @@
 import { INGRESS } from '../../../lib/kube/kinds.ts'
+import { MINUTE } from '../../../lib/support/time.ts'
+import { acmeCertificate, acmeWorld } from '../../acme/setup.js'
 import { startAws } from '../../certificates/aws.js'
 import { certificate, computeWorld, entriesOf, MCRT, naming, PRE_SHARED } from '../../certificates/setup.js'
 import { startWorld } from '../../support/world.js'
@@ -92,3 +94,31 @@ export const acm = description({
     for (const arn of await aws.arns()) aws.states.set(arn, { Status: 'ISSUED' })
   },
 })
+
+/** What `read` says of each Secret. */
+const eachSecret = async ({ secrets }, read) =>
+  Promise.all((await secrets()).map(async (name) => `${name} ${await read(name)}`))
+
+export const acme = {
+  name: 'certificates from ACME',
+  start: (scope, options) => acmeWorld(scope, { ...options, settings: { propagationDelay: '0s' } }),
+  objects: {
+    Certificate: {
+      kind: MCRT,
+      variants: { prefix: ['www', '*'], valid: [true, true, true, false] },
+      manifest: (edit) => acmeCertificate(edit.name, ...Array(edit.valid ? 1 : 2).fill(domainOf(edit))),
+    },
+  },
+  settings: {
+    'fewer domains': ({ certificates }) => ({
+      certificates: { acme: { ...certificates.acme, domains: ['a.example.com'] } },
+    }),
+  },
+  async ripen({ world }) {
+    await world.resync()
+    await world.advance(MINUTE)
+  },
+  expected: ({ Certificate }) => [Certificate.map((edit) => `${edit.name} ${domainOf(edit)}`).sort(), []],
+  actual: async (context) => [await eachSecret(context, context.namesIn), context.challenges()],
+  serving: (context) => eachSecret(context, context.serialIn),
+}

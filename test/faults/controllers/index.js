@@ -1,9 +1,9 @@
 import { protectedIngresses } from './access.js'
-import { acm, google } from './certificates.js'
+import { acm, acme, google } from './certificates.js'
 import { cloudflare } from './cloudflare.js'
 import { dns } from './dns.js'
 import { gateway } from './gateway.js'
 import { nginxIngress } from './nginx-ingress.js'
 import { ngrok } from './ngrok.js'
 
-export const CONTROLLERS = [cloudflare, protectedIngresses, google, acm, ngrok, gateway, dns, nginxIngress]
+export const CONTROLLERS = [cloudflare, protectedIngresses, google, acm, acme, ngrok, gateway, dns, nginxIngress]

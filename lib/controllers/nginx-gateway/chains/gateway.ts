@@ -6,6 +6,7 @@ import {
   linkTo,
   linkUnless,
   objectLink,
+  pending,
   placeOf,
   refName,
   refTo,
@@ -16,6 +17,7 @@ import {
   type Records,
   type ResourceType,
 } from '../../../contract/index.ts'
+import { asksForAcme } from '../../../providers/certificate.ts'
 import type { Certificate } from '../../../routes/gateway-api/certificates.ts'
 import { ANY_HOST, intersect } from '../../../routes/gateway-api/hostnames.ts'
 import {
@@ -43,7 +45,16 @@ function listenerLinks(listener: Listener, leafOf: (certificate: Certificate) =>
   if (problem || !terminatesTls(listener)) return [linkUnless(own, problem)]
   const certificate = { stage: 'certificate', label: 'Certificate' } as const
   const secrets = tls?.certificateRefs?.map((ref) => ref.name).join(', ') ?? ''
-  if (!isValid(listener)) return [linkUnless(own), linkUnless({ ...certificate, name: secrets }, unresolved)]
+  if (!isValid(listener)) {
+    // The certificate's own chain says how its order stands, and fails if that does.
+    const isComing = unresolved?.code === 'InvalidCertificateRef' && asksForAcme(listener.owner)
+    const coming = isComing && {
+      ...pending(`${unresolved.message}. A certificate from ACME is awaited`),
+      fix: "Look at the Gateway's Events, and check that certificates.acme is set",
+    }
+    const link = { ...certificate, name: secrets }
+    return [linkUnless(own), coming ? linkUnless(link, coming, 'waiting') : linkUnless(link, unresolved)]
+  }
   const expiring = (one: Certificate): Link => {
     return { ...certificate, name: one.secret, state: 'ready', expiresAt: Date.parse(leafOf(one).validTo) }
   }

@@ -1,0 +1,28 @@
+// The settings of every section that writes DNS records.
+import { z } from 'zod'
+import { canonicalHost, OBJECT_NAME } from '../support/names.ts'
+import { secret, text, url } from './values.ts'
+
+export const domain = z
+  .string()
+  .refine(
+    (name) => OBJECT_NAME.test(canonicalHost(name)),
+    'expected a domain such as example.com, which stands for every name below it too',
+  )
+  .transform(canonicalHost)
+
+export const isInside = (host: string, { domains }: { domains: string[] }): boolean =>
+  domains.some((name) => host === name || host.endsWith(`.${name}`))
+
+export const cloudflare = z.strictObject({
+  accountId: text,
+  apiToken: secret,
+  baseUrl: url.default('https://api.cloudflare.com/client/v4'),
+  callsPerFiveMinutes: z.int().min(10).default(1000),
+})
+
+export const route53 = z.strictObject({
+  /** Route 53 is global, so this only selects the partition. */
+  region: text.default('us-east-1'),
+  baseUrl: url.optional(),
+})
