@@ -57,7 +57,7 @@ export const annotationField = (name: string): string => `metadata.annotations["
 /** The part of an annotation's name after its domain. */
 export const suffixOf = (name: string): string => name.slice(name.indexOf('/') + 1)
 
-function isOfAController(name: string): boolean {
+export function isOfAController(name: string): boolean {
   if (UNMISTAKABLE.test(name)) return true
   const [domain = ''] = name.toLowerCase().split('/')
   return CONTROLLER_DOMAINS.some((known) => domain === known || domain.endsWith(`.${known}`))

@@ -10,11 +10,16 @@ import type { BackendRef, RouteRule, ServiceBackend, Unresolved } from './model.
 export const DEFAULT_BACKEND = 'spec.defaultBackend'
 
 const CLASS_ANNOTATION = 'kubernetes.io/ingress.class'
+const DEFAULT_CLASS_ANNOTATION = 'ingressclass.kubernetes.io/is-default-class'
 
 /** An Ingress is ours if its annotation names `ingressClass`, or if its IngressClass names `controllerClass`. */
 export interface ClassSelector {
   ingressClass: string
   controllerClass: string
+  /** Other names of the same controller. */
+  controllerAliases?: string[]
+  /** Whether an Ingress that names no class is ours while one of our classes is the cluster's default. */
+  takesDefault?: boolean
 }
 
 /** Whether it asks for our class by its configured name. Only the IngressClasses can tell for certain. */
@@ -22,11 +27,17 @@ export const namesClass = ({ metadata, spec }: Ingress, { ingressClass }: ClassS
   [metadata.annotations?.[CLASS_ANNOTATION], spec?.ingressClassName].includes(ingressClass)
 
 /** `unclassed` are those of the others that would be ours, if our IngressClass existed. */
-export async function readIngresses(kube: Reader, { ingressClass, controllerClass }: ClassSelector) {
+export async function readIngresses(kube: Reader, selector: ClassSelector) {
+  const { ingressClass, controllerClass, controllerAliases = [], takesDefault } = selector
   const [classes, ingresses] = await all([kube.list<IngressClass>(INGRESS_CLASS), kube.list<Ingress>(INGRESS)])
-  const names = classes.filter(({ spec }) => spec?.controller === controllerClass).map(({ metadata }) => metadata.name)
-  const isOurs = ({ metadata, spec }: Ingress) =>
-    metadata.annotations?.[CLASS_ANNOTATION] === ingressClass || names.includes(spec?.ingressClassName ?? '')
+  const own = classes.filter(({ spec }) => [controllerClass, ...controllerAliases].includes(spec?.controller ?? ''))
+  const names = own.map(({ metadata }) => metadata.name)
+  const isDefault =
+    !!takesDefault && own.some(({ metadata }) => metadata.annotations?.[DEFAULT_CLASS_ANNOTATION] === 'true')
+  function isOurs({ metadata, spec }: Ingress): boolean {
+    const [annotated, named] = [metadata.annotations?.[CLASS_ANNOTATION], spec?.ingressClassName]
+    return annotated === ingressClass || (named ? names.includes(named) : isDefault && !annotated)
+  }
   const others = ingresses.filter((ingress) => !isOurs(ingress))
   const isDefined = classes.some(({ metadata }) => metadata.name === ingressClass)
   const unclassed = isDefined ? [] : others.filter(({ spec }) => spec?.ingressClassName === ingressClass)
@@ -34,7 +45,11 @@ export async function readIngresses(kube: Reader, { ingressClass, controllerClas
 }
 
 function backendOf({ service, resource }: V1IngressBackend): BackendRef {
-  if (!service) return { group: resource?.apiGroup ?? '', kind: '', name: resource?.name ?? '', weight: 1 }
+  if (!service) {
+    const { apiGroup: group = '', kind = '', name = '' } = resource ?? {}
+    // A resource has no port, so it must not pass for a Service.
+    return { group, kind: kind === SERVICE.kind ? '' : kind, name, weight: 1 }
+  }
   const { name, port } = service
   return { group: '', kind: SERVICE.kind, name, port: port?.number, portName: port?.name, weight: 1 }
 }

@@ -39,6 +39,7 @@ import {
 } from './endpoint.ts'
 import { AGENT } from './kinds.ts'
 import { problemFrom } from './problems.ts'
+import { servedHosts } from './provenance.ts'
 import type { Place } from './routing.ts'
 import { domainSteps, leftBehind, onceReserved } from './upcoming.ts'
 
@@ -81,7 +82,10 @@ function onlineName(records: Records, place: Place, deploymentId: string, agentN
 /** The agent's Secret and Deployment and, once its pod is available, the endpoint that ngrok should list. */
 function agentResources(records: Records, object: AgentEndpoint, place: Place, { domain }: Inputs, workload: Workload) {
   const { namespace, name, config } = workload
-  const placement = { owner: refTo(object), hosts: domain.origin?.host ? [domain.origin.host] : [] }
+  const placement = {
+    owner: refTo(object),
+    hosts: servedHosts(object) ?? (domain.origin?.host ? [domain.origin.host] : []),
+  }
   const deploymentId = objectId(DEPLOYMENT, namespace, name)
   const deployment = records.get(deploymentId)
   const since = deployment?.outputs.entry === config.entry ? deployment.readyAt : undefined

@@ -14,6 +14,7 @@ import {
   type Resource,
   type ResourceRecord,
   type ResourceType,
+  type Stage,
 } from '../../contract/index.ts'
 import { DEPLOYMENT } from '../../kube/kinds.ts'
 import { addressFrom, OBJECT, objectName, objectType } from '../../kube/object-driver.ts'
@@ -33,9 +34,10 @@ import { domainObjectType } from './domain-object-driver.ts'
 import { awaitedCertificate } from './domain-status.ts'
 import type { Endpoint } from './endpoint-domain.ts'
 import { obstacleIn, type Inputs } from './endpoint.ts'
+import { sourcesOf } from './provenance.ts'
 import { unreadInDomain } from './unread.ts'
 
-const messagesOf = (problems: Problem[]): string[] =>
+export const messagesOf = (problems: Problem[]): string[] =>
   problems.filter(({ severity }) => severity === 'warning').map(({ message }) => message)
 
 /** The host that it asks for. Where ngrok is to choose, or the URL is invalid, it is the one that it has been given. */
@@ -71,6 +73,9 @@ function blamed(links: Link[], { domain: { finding } }: Inputs): Link[] {
   })
 }
 
+const STAGES_OF_A_SOURCE: Stage[] = ['object', 'policy', 'backend']
+
+/** A generated endpoint, an internal one too, is a part of the chains of what it was generated from. */
 function chainsWith(
   object: Endpoint,
   inputs: Inputs,
@@ -79,7 +84,13 @@ function chainsWith(
   more: Problem[] = [],
 ): Chain[] {
   const warnings = messagesOf([...inputs.unread, ...inputs.policy.warnings, ...more])
-  return hosts.map((host) => ({ host, object, links: blamed(links(host), inputs), warnings }))
+  const sources = sourcesOf(object)
+  if (!sources) return hosts.map((host) => ({ host, object, links: blamed(links(host), inputs), warnings }))
+  // The Ingress or Service has links of its own for what the user wrote.
+  const isItsOwn = ({ stage, state }: Link) => STAGES_OF_A_SOURCE.includes(stage) && state === 'ready'
+  return sources.map((source) => {
+    return { ...source, links: blamed(links(source.host), inputs).filter((link) => !isItsOwn(link)), warnings }
+  })
 }
 
 const isOn = (host: string, { hosts = [] }: ResourceRecord): boolean => hosts.length === 0 || hosts.includes(host)

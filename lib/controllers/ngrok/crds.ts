@@ -15,22 +15,24 @@ import type { Settings } from './settings.ts'
 const keeping = <Shape extends z.ZodRawShape>(shape: Shape) =>
   z.object(shape).meta({ 'x-kubernetes-preserve-unknown-fields': true })
 
+/** What an endpoint has unless it says otherwise. */
+export const DEFAULT_DESCRIPTION = 'Created by the ngrok-operator'
+export const DEFAULT_METADATA = { 'owned-by': 'ngrok-operator' }
+export const BINDINGS = ['public', 'internal', 'kubernetes'] as const
+
 const text = z.string().optional()
 const named = z.object({ name: z.string() })
 const reference = keeping(named.shape)
 const policy = z.looseObject({}).optional()
-const metadata = z.unknown().default('{"owned-by":"ngrok-operator"}')
+const metadata = z.unknown().default(canonical(DEFAULT_METADATA))
 const targets = z.array(z.object({ value: z.string() })).optional()
 const reclaimPolicy = z.enum(['Delete', 'Retain'])
 
 const endpoint = {
   url: z.string(),
-  description: z.string().default('Created by the ngrok-operator'),
+  description: z.string().default(DEFAULT_DESCRIPTION),
   metadata,
-  bindings: z
-    .array(z.enum(['public', 'internal', 'kubernetes']))
-    .max(1)
-    .optional(),
+  bindings: z.array(z.enum(BINDINGS)).max(1).optional(),
 }
 
 export const agentSpec = keeping({
@@ -112,6 +114,7 @@ type Custom<Spec extends z.ZodType, Status extends z.ZodType> = KubeObject & {
 }
 
 export type AgentSpec = z.output<typeof agentSpec>
+export type CloudSpec = z.output<typeof cloudSpec>
 export type AgentEndpoint = Custom<typeof agentSpec, typeof agentStatus>
 export type CloudEndpoint = Custom<typeof cloudSpec, typeof cloudStatus>
 export type Domain = Custom<typeof domainSpec, typeof domainStatus>

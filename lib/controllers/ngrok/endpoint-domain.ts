@@ -83,7 +83,7 @@ function readiness(name: string, live: Domain | undefined): ConditionValue {
   return bad(ready.reason, `The Domain ${name} is not ready: ${ready.message}`)
 }
 
-function labelsFor({ managerName }: Settings, namespace: string): Record<string, string> {
+export function labelsFor({ managerName }: Settings, namespace: string): Record<string, string> {
   const under = (prefix: string) => ({
     [`${prefix}/controller-name`]: managerName,
     [`${prefix}/controller-namespace`]: namespace,

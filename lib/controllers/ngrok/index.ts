@@ -9,8 +9,9 @@ import type {
   View,
 } from '../../contract/index.ts'
 import { allow, READ, WRITE } from '../../kube/access.ts'
-import { DEPLOYMENT, POD, SECRET } from '../../kube/kinds.ts'
+import { DEPLOYMENT, POD, SECRET, SERVICE } from '../../kube/kinds.ts'
 import { objectDriver, objectType } from '../../kube/object-driver.ts'
+import { addressDriver, addressType } from '../../providers/ngrok/address-driver.ts'
 import { agentEndpointDriver, agentEndpointType } from '../../providers/ngrok/agent-endpoint-driver.ts'
 import { ngrokApi } from '../../providers/ngrok/api.ts'
 import { cloudEndpointDriver, cloudEndpointType } from '../../providers/ngrok/cloud-endpoint-driver.ts'
@@ -28,14 +29,20 @@ import { AGENT, CLOUD, DOMAIN, FINALIZERS, KINDS, POLICY } from './kinds.ts'
 import { keysOfAgents, orphanedAgent } from './leftovers.ts'
 import { migration, SURVEYED } from './migration.ts'
 import { policyState } from './policy.ts'
-import { keyFor, objectOf, routing } from './routing.ts'
+import { INGRESSES, keyFor, objectOf, routing, translatingRouting } from './routing.ts'
 import { settingsSchema, type Settings } from './settings.ts'
 import { signsOfLife } from './signs-of-life.ts'
+import { computedUrlDriver, computedUrlType } from './translation/computed-url.ts'
+import { endpointObjectDriver, endpointObjectType } from './translation/endpoint-object-driver.ts'
+import { translationInstallation, translationKeys } from './translation/index.ts'
+import { ingressesState } from './translation/ingresses.ts'
+import { serviceState } from './translation/service.ts'
 import { validate } from './validate.ts'
 
 function installation(settings: Settings, namespace: string): Installation {
+  const translation = settings.ingress && translationInstallation(settings.ingress)
   return {
-    objects: crds(settings),
+    objects: [...crds(settings), ...(translation?.objects ?? [])],
     clusterRules: [
       ...[...KINDS, DEPLOYMENT].map((kind) => allow(READ, kind)),
       ...[DOMAIN, CLOUD, AGENT].map((kind) => allow(['patch'], kind)),
@@ -43,6 +50,7 @@ function installation(settings: Settings, namespace: string): Installation {
       allow(settings.deleteUnusedDomains ? ['create', 'delete'] : ['create'], DOMAIN),
       allow(['get'], SECRET),
       ...SURVEYED.map((kind) => allow(['list'], kind)),
+      ...(translation?.clusterRules ?? []),
     ],
     optional: [BACKEND_RIGHTS],
     namespaceRules: {
@@ -51,13 +59,16 @@ function installation(settings: Settings, namespace: string): Installation {
   }
 }
 
-async function keys(kube: Reader, { agentNamespace }: Setup): Promise<string[]> {
+async function keys(kube: Reader, { agentNamespace, settings }: Setup): Promise<string[]> {
   const ofKinds = KINDS.map(async (kind) => (await kube.list(kind)).map(({ metadata }) => keyFor(kind, metadata)))
-  return unique((await all([...ofKinds, keysOfAgents(kube, agentNamespace)])).flat())
+  const translated = settings.ingress ? translationKeys(kube, settings.ingress) : []
+  return unique((await all([...ofKinds, keysOfAgents(kube, agentNamespace), translated])).flat())
 }
 
 function desiredState(key: string, view: View, setup: Setup): Promise<DesiredState> {
+  if (key === INGRESSES) return ingressesState(view, setup)
   const { kind, ...place } = objectOf(key)
+  if (kind === SERVICE) return serviceState(view, place, setup)
   if (kind === DOMAIN) return domainState(view, place)
   if (kind === POLICY) return policyState(view, place)
   if (kind === CLOUD) return cloudEndpointState(view, place, setup)
@@ -80,17 +91,20 @@ function create(settings: Settings, { namespace, secrets, softDeleteGrace }: Sit
       reservationDriver(api),
       cloudEndpointDriver(api, idsOfOthers),
       agentEndpointDriver(api),
+      addressDriver(api),
       domainObjectDriver,
+      endpointObjectDriver,
+      computedUrlDriver,
       { ...objectDriver, listTagged: (_records, context) => orphanedAgent(context, setup.agentNamespace) },
     ],
     probes: [backendProbe],
     finalizers: FINALIZERS,
     legacyLeases: settings.legacyLeases,
-    selectedBy: [agentNamespace, settings.deleteUnusedDomains],
+    selectedBy: [agentNamespace, settings.deleteUnusedDomains, ...(settings.ingress ? [settings.ingress] : [])],
     keys: (kube) => keys(kube, setup),
     desiredState: (key, view) => desiredState(key, view, setup),
     signsOfLife: (records, context) => signsOfLife(records, context, api),
-    migration: (records, context) => migration(records, context, api, settings),
+    migration: (records, context) => migration(records, context, setup),
   }
 }
 
@@ -98,9 +112,18 @@ function create(settings: Settings, { namespace, secrets, softDeleteGrace }: Sit
 export const ngrok: ControllerDefinition<typeof routing.name, Settings> = {
   name: routing.name,
   settings: settingsSchema,
-  resourceTypes: [reservationType, cloudEndpointType, agentEndpointType, domainObjectType, objectType],
+  resourceTypes: [
+    reservationType,
+    addressType,
+    cloudEndpointType,
+    agentEndpointType,
+    domainObjectType,
+    endpointObjectType,
+    computedUrlType,
+    objectType,
+  ],
   configure: (settings) => ({
-    routing,
+    routing: settings.ingress ? translatingRouting : routing,
     installation: (namespace) => installation(settings, namespace),
     validate: (object) => validate(object, settings),
     create: (site) => create(settings, site),

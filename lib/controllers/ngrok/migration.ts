@@ -22,13 +22,14 @@ import { loadCertificates } from './certificates.ts'
 import type { AgentEndpoint, CloudEndpoint, Domain } from './crds.ts'
 import { reservationOf } from './domain.ts'
 import { endpointOrigin, type Endpoint } from './endpoint-domain.ts'
-import { cloudEndpointAt } from './endpoint.ts'
+import { cloudEndpointAt, type Setup } from './endpoint.ts'
 import { ownsItsId } from './inheritance.ts'
 import { AGENT, CLOUD, DOMAIN } from './kinds.ts'
 import { resolvePolicy } from './policy.ts'
 import { ngrokProblem, problemFrom, type NgrokProblemCode } from './problems.ts'
 import { keyFor } from './routing.ts'
 import type { Settings } from './settings.ts'
+import { takeover } from './translation/takeover.ts'
 import { unreadInDomain, unreadInEndpoint } from './unread.ts'
 
 const IP_POLICY = kindOf('ingress.k8s.ngrok.com/v1alpha1', 'IPPolicy', 'ippolicies')
@@ -42,7 +43,7 @@ const onEach = (objects: KubeObject[], code: NgrokProblemCode, message: string):
   objects.map((object) => ngrokProblem(code, object, message))
 
 /** What the operator does besides the four kinds. */
-async function otherFeatures(kube: Reader): Promise<Finding[]> {
+async function otherFeatures(kube: Reader, isTranslated: (object: KubeObject) => boolean): Promise<Finding[]> {
   const [classes, ingresses, services, gatewayClasses, ipPolicies, bound, operators] = await all([
     kube.list<IngressClass>(INGRESS_CLASS),
     kube.list<Ingress>(INGRESS),
@@ -55,17 +56,22 @@ async function otherFeatures(kube: Reader): Promise<Finding[]> {
   const theirs = classes
     .filter(({ spec }) => spec?.controller?.includes('ngrok.com/'))
     .map(({ metadata }) => metadata.name)
-  const translated = [
+  const sources = [
     ...ingresses.filter(({ spec }) => theirs.includes(spec?.ingressClassName ?? '')),
     ...services.filter(({ spec }) => spec?.loadBalancerClass === 'ngrok'),
-    ...gatewayClasses.filter(({ spec }) => spec.controllerName.includes('ngrok.com/')),
   ]
+  const untranslated = 'It is not translated into endpoints: those that the operator made stay, but no longer follow it'
   const deleting = operators.filter(({ spec }) => spec?.drain?.policy === 'Delete')
   const left = [
     ...onEach(
-      translated,
+      sources.filter((object) => !isTranslated(object)),
       'NotTranslated',
-      'It is not translated into endpoints: those that the operator made stay, but no longer follow it',
+      `${untranslated}. Set ngrok.ingress, with its class`,
+    ),
+    ...onEach(
+      gatewayClasses.filter(({ spec }) => spec.controllerName.includes('ngrok.com/')),
+      'NotTranslated',
+      untranslated,
     ),
     ...onEach(ipPolicies, 'NotTranslated', 'IP policies are not reconciled: this one stays at ngrok as it is'),
     ...onEach(
@@ -134,22 +140,20 @@ async function seedsFor(context: Context, api: NgrokApi, domains: Domain[], clou
   return [...reservations, ...published]
 }
 
-export async function migration(
-  records: KeyedRecord[],
-  context: Context,
-  api: NgrokApi,
-  settings: Settings,
-): Promise<Migration> {
+export async function migration(records: KeyedRecord[], context: Context, setup: Setup): Promise<Migration> {
   const { kube } = context
+  const { api, settings } = setup
+  const generated = await takeover(context, settings.ingress)
   const [domains, clouds, agents, features] = await all([
     kube.list<Domain>(DOMAIN),
     kube.list<CloudEndpoint>(CLOUD),
     kube.list<AgentEndpoint>(AGENT),
-    otherFeatures(kube),
+    otherFeatures(kube, ({ metadata }) => generated.translated.has(metadata.uid)),
   ])
   const releasable = domains.filter(({ spec, status }) => status?.id && spec?.reclaimPolicy !== 'Retain')
   const findings = [
     ...features,
+    ...generated.findings,
     ...(await inParallel([...clouds, ...agents], (object) => obstacles(kube, object, settings))).flat(),
     ...domains.flatMap(unreadInDomain).map(unsupported),
     ...onEach(
@@ -159,5 +163,6 @@ export async function migration(
     ).map(changeOfMeaning),
   ]
   const originals = clouds.filter((object) => object.status?.id && ownsItsId(object, clouds, records))
-  return { findings, seeds: await seedsFor(context, api, domains, originals), patches: [] }
+  const seeds = [...(await seedsFor(context, api, domains, originals)), ...generated.seeds]
+  return { findings, seeds, patches: [] }
 }

@@ -6,6 +6,7 @@ import { good, statusWith } from './conditions.ts'
 import { policySpec, type CloudEndpoint, type TrafficPolicy } from './crds.ts'
 import { CLOUD, POLICY } from './kinds.ts'
 import { ngrokProblem, type NgrokProblemCode } from './problems.ts'
+import { provenanceOf } from './provenance.ts'
 import type { Place } from './routing.ts'
 
 const LEGACY_PHASES = ['inbound', 'outbound']
@@ -112,26 +113,39 @@ export function parsePolicy(object: WithPolicy): ParsedPolicy {
   const parsed = firstPolicyOf(object)
   const deprecated = (used: unknown, field: string, successor: string) =>
     used ? [ngrokProblem('DeprecatedField', object, `${field} is deprecated: use ${successor}`, { field })] : []
+  // A generated endpoint has the field for the sake of the 0.21 CRD, and its user cannot change that.
+  const olderField = object.spec?.trafficPolicy?.policy && !provenanceOf(object)
   const warnings = [
     ...parsed.warnings,
     ...overruled(object),
-    ...deprecated(object.spec?.trafficPolicy?.policy, 'spec.trafficPolicy.policy', 'spec.trafficPolicy.inline'),
+    ...deprecated(olderField, 'spec.trafficPolicy.policy', 'spec.trafficPolicy.inline'),
     ...deprecated(object.spec?.trafficPolicyName, 'spec.trafficPolicyName', 'spec.trafficPolicy.targetRef'),
   ]
   return { ...parsed, warnings }
 }
 
+export interface UnusablePolicy {
+  code: 'TrafficPolicyNotFound' | 'TrafficPolicyParseFailed'
+  message: string
+}
+
+export async function readPolicy(
+  kube: Reader,
+  { metadata: { namespace = '' } }: KubeObject,
+  name: string,
+): Promise<{ rules?: Rules } | UnusablePolicy> {
+  const named = `the NgrokTrafficPolicy ${namespace}/${name}`
+  const policy = await kube.get<TrafficPolicy>(POLICY, namespace, name)
+  if (!policy) return { code: 'TrafficPolicyNotFound', message: `${named} does not exist` }
+  const problem = policyProblem(policy)
+  if (problem?.severity !== 'error') return { rules: policy.spec?.policy }
+  return { code: 'TrafficPolicyParseFailed', message: `${named} is invalid: its ${problem.message}` }
+}
+
 export async function resolvePolicy(kube: Reader, object: WithPolicy): Promise<ResolvedPolicy> {
   const { referredBy: field, ...parsed } = parsePolicy(object)
   if (!field) return parsed
-  const { namespace = '' } = object.metadata
-  const refused = (code: NgrokProblemCode, why: string) => {
-    const message = `${field}: the NgrokTrafficPolicy ${namespace}/${parsed.source} ${why}`
-    return { ...parsed, problem: ngrokProblem(code, object, message, { field }) }
-  }
-  const policy = await kube.get<TrafficPolicy>(POLICY, namespace, parsed.source)
-  if (!policy) return refused('TrafficPolicyNotFound', 'does not exist')
-  const problem = policyProblem(policy)
-  if (problem?.severity === 'error') return refused('TrafficPolicyParseFailed', `is invalid: its ${problem.message}`)
-  return { ...parsed, rules: policy.spec?.policy }
+  const policy = await readPolicy(kube, object, parsed.source)
+  if (!('code' in policy)) return { ...parsed, ...policy }
+  return { ...parsed, problem: ngrokProblem(policy.code, object, `${field}: ${policy.message}`, { field }) }
 }

@@ -1,5 +1,16 @@
 import { z } from 'zod'
-import { dnsLabel, fragment, labelKey, labels, objectName, secret, section, text, url } from '../../config/values.ts'
+import {
+  controllerName,
+  dnsLabel,
+  fragment,
+  labelKey,
+  labels,
+  objectName,
+  secret,
+  section,
+  text,
+  url,
+} from '../../config/values.ts'
 
 /** An annotation's key follows the rules of a label's, in any case. */
 const annotationKeys = z.refine<Record<string, string>>(
@@ -26,6 +37,12 @@ const agent = z.strictObject({
   priorityClassName: objectName.optional(),
 })
 
+const ingress = z.strictObject({
+  ingressClass: objectName.default('ngrok'),
+  controllerClass: controllerName.default('k8s.ngrok.com/ingress-controller'),
+  loadBalancerClass: labelKey.default('ngrok'),
+})
+
 export const settingsSchema = section(
   {
     apiKey: secret,
@@ -38,13 +55,16 @@ export const settingsSchema = section(
     defaultDomainReclaimPolicy: z.enum(['Delete', 'Retain']).default('Delete'),
     /** Deletes a Domain that was made for endpoints once the last of them has left it. */
     deleteUnusedDomains: z.boolean().default(false),
-    /** The value of the `controller-name` labels on Domains. */
+    /** The value of the `controller-name` labels on Domains and generated endpoints. */
     managerName: dnsLabel.default('ngrok-operator-manager'),
     /** Namespaces whose Secrets an endpoint in any other may name as client certificates. */
     sharedSecretNamespaces: z.array(dnsLabel).default([]),
     agent: agent.prefault({}),
+    /** Translates Ingresses and LoadBalancer Services into endpoints. */
+    ingress: ingress.optional(),
   },
   ['ngrok-operator-leader'],
 )
 
 export type Settings = z.output<typeof settingsSchema>
+export type IngressSettings = z.output<typeof ingress>

@@ -8,6 +8,7 @@ import { AGENT, CLOUD, DOMAIN, POLICY } from './kinds.ts'
 import { parsePolicy, policyProblem } from './policy.ts'
 import { problemFrom } from './problems.ts'
 import type { Settings } from './settings.ts'
+import { validateSource } from './translation/index.ts'
 import { unreadInDomain, unreadInEndpoint } from './unread.ts'
 
 function agentProblems(object: AgentEndpoint, { sharedSecretNamespaces }: Settings): Problem[] {
@@ -43,5 +44,6 @@ function domainProblems(object: Domain): Problem[] {
 export function validate(object: KubeObject, settings: Settings): Problem[] {
   if (isOfKind(object, CLOUD) || isOfKind(object, AGENT)) return endpointProblems(object as Endpoint, settings)
   if (isOfKind(object, POLICY)) return [policyProblem(object as TrafficPolicy) ?? []].flat()
-  return isOfKind(object, DOMAIN) ? domainProblems(object as Domain) : []
+  if (isOfKind(object, DOMAIN)) return domainProblems(object as Domain)
+  return settings.ingress ? validateSource(object, settings.ingress) : []
 }

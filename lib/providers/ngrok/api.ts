@@ -3,7 +3,14 @@ import { MINUTE } from '../../support/time.ts'
 import type { JsonApi } from '../http.ts'
 import { Collection } from './collection.ts'
 import { failureOf } from './errors.ts'
-import { endpoint, reservedDomain, type Endpoint, type ReservedDomain } from './replies.ts'
+import {
+  endpoint,
+  reservedAddress,
+  reservedDomain,
+  type Endpoint,
+  type ReservedAddress,
+  type ReservedDomain,
+} from './replies.ts'
 
 export interface NgrokAccess {
   account: string
@@ -15,6 +22,7 @@ export interface NgrokAccess {
 export interface NgrokApi {
   account: Account
   domains: Collection<ReservedDomain>
+  addresses: Collection<ReservedAddress>
   endpoints: Collection<Endpoint>
 }
 
@@ -29,6 +37,7 @@ export function ngrokApi({ account: name, apiKey, baseUrl, callsPerMinute }: Ngr
   return {
     account,
     domains: new Collection(http, 'reserved_domains', reservedDomain),
+    addresses: new Collection(http, 'reserved_addrs', reservedAddress),
     endpoints: new Collection(http, 'endpoints', endpoint),
   }
 }

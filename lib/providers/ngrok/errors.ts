@@ -12,13 +12,13 @@ const BAD_AUTHTOKEN = codes(105, 106, 107, 300, 4018)
 /** The account is suspended, may not use the API, or does not admit our address. */
 const LOCKED_OUT = codes(204, 205, 220, 247)
 const TOO_MANY_AT_ONCE = codes(225)
-const RATE_LIMITED = new Set([...TOO_MANY_AT_ONCE, ...codes(226, 351, 432)])
+const RATE_LIMITED = new Set([...TOO_MANY_AT_ONCE, ...codes(226, 351, 432, 509)])
 const BAD_POLICY = /^ERR_NGROK_(22\d\d|9026|18002)$/
 const URL_TAKEN = codes(18009, 18016, 18017)
 /** Refusals that end when something else changes: a reservation, a DNS record, another endpoint. */
 const PASSING = new Set([...URL_TAKEN, ...codes(413, 446, 511, 512, 18006)])
 /** The account has used up its share of something, or its plan has none. */
-const QUOTA = codes(401, 412, 415, 418, 419, 431, 433, 460, 461, 18008, 18010, 18020, 18021)
+const QUOTA = codes(401, 412, 415, 418, 419, 431, 433, 460, 461, 501, 508, 18008, 18010, 18020, 18021)
 const FOREIGN = codes(414, 417, 430)
 
 const fixFor = (reasons: Set<string>, fix: string) => [...reasons].map((reason) => [reason, fix] as const)

@@ -1,3 +1,4 @@
+import type { z } from 'zod'
 import { digest, same } from '../../support/hash.ts'
 
 /** What a field holds when the user has left it out: nothing, or the default of one of the operator's CRDs. */
@@ -54,4 +55,14 @@ export function compare<Fields extends object>(
     if (earlier.includes(present) || isSet(spec, [field, spec[field]])) changes[field] = spec[field]
   }
   return { changes, asked: listed(asked) }
+}
+
+/** The JSON in a text field, or `undefined` if it holds anything but what the schema describes. */
+export function jsonIn<T>(text: string | undefined, schema: z.ZodType<T>): T | undefined {
+  if (text === undefined) return undefined
+  try {
+    return schema.parse(JSON.parse(text))
+  } catch {
+    return undefined
+  }
 }

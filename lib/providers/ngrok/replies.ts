@@ -25,6 +25,8 @@ export const reservedDomain = z.object({
   ),
 })
 
+export const reservedAddress = z.object({ id, addr: z.string().regex(/^[\w.-]+:\d+$/), metadata: text })
+
 /** A cloud endpoint, or one that an agent holds open. */
 export const endpoint = z.object({
   id,
@@ -39,9 +41,10 @@ export const endpoint = z.object({
 })
 
 export type ReservedDomain = z.output<typeof reservedDomain>
+export type ReservedAddress = z.output<typeof reservedAddress>
 export type Endpoint = z.output<typeof endpoint>
 
-export type ListName = 'reserved_domains' | 'endpoints'
+export type ListName = 'reserved_domains' | 'reserved_addrs' | 'endpoints'
 
 const items = z.array(z.looseObject({ id }))
 
@@ -49,6 +52,9 @@ export const PAGES = {
   reserved_domains: z
     .object({ reserved_domains: items, next_page_uri: text })
     .transform((page) => ({ items: page.reserved_domains, next: page.next_page_uri })),
+  reserved_addrs: z
+    .object({ reserved_addrs: items, next_page_uri: text })
+    .transform((page) => ({ items: page.reserved_addrs, next: page.next_page_uri })),
   endpoints: z
     .object({ endpoints: items, next_page_uri: text })
     .transform((page) => ({ items: page.endpoints, next: page.next_page_uri })),

@@ -2,13 +2,14 @@ import { parse } from 'yaml'
 import { z } from 'zod'
 import type { Clock } from '../../../../lib/contract/index.ts'
 import { timestamp } from '../../../../lib/support/time.ts'
+import type { Addresses } from './addresses.ts'
 import type { Domains } from './domains.ts'
 import { newId, NgrokError, parsed } from './errors.ts'
 
 /** A sample of ngrok's actions. */
 const ACTIONS = `add-headers basic-auth circuit-breaker compress-response custom-response deny forward-internal
-  jwt-validation log oauth openid-connect rate-limit redirect remove-headers restrict-ips terminate-tls url-rewrite
-  verify-webhook`.split(/\s+/)
+  jwt-validation log oauth openid-connect rate-limit redirect remove-headers restrict-ips set-vars terminate-tls
+  url-rewrite verify-webhook`.split(/\s+/)
 
 const rules = z.array(z.looseObject({ actions: z.array(z.looseObject({ type: z.enum(ACTIONS) })) })).optional()
 const policy = z.strictObject({
@@ -74,6 +75,7 @@ export class Endpoints {
   constructor(
     private readonly clock: Clock,
     private readonly domains: Domains,
+    private readonly addresses: Addresses,
   ) {}
 
   ofType(type: Endpoint['type']): Endpoint[] {
@@ -122,8 +124,10 @@ export class Endpoints {
     if (problem) throw new NgrokError(codes.policy, problem)
     if (pooling && !this.plan.pooling)
       throw new NgrokError(18019, 'This plan does not include endpoint pooling.\r\n\r\nUpgrade to use it.')
-    const needsReserving = bindings?.[0] === 'public' && !assigned && schemeOf(url) !== 'tcp'
-    if (needsReserving && !this.domains.covers(hostOf(url)))
+    const needsReserving = bindings?.[0] === 'public' && !assigned
+    const isTcp = schemeOf(url) === 'tcp'
+    if (needsReserving && isTcp && !this.addresses.covers(url)) throw new NgrokError(307, `Reserve ${url} first`)
+    if (needsReserving && !isTcp && !this.domains.covers(hostOf(url)))
       throw new NgrokError(codes.unreserved, `Reserve ${hostOf(url)} first`)
 
     const other = this.items.find((item) => item.id !== id && socketOf(item.url) === socketOf(url))

@@ -2,6 +2,7 @@ import type { FastifyInstance, FastifyRequest } from 'fastify'
 import { z } from 'zod'
 import { MINUTE } from '../../../../lib/support/time.ts'
 import { Simulator } from '../simulator.ts'
+import { Addresses } from './addresses.ts'
 import { Domains } from './domains.ts'
 import { Endpoints, hostOf } from './endpoints.ts'
 import { newId, NgrokError, parsed } from './errors.ts'
@@ -35,14 +36,15 @@ function filterFor(expression: string | undefined, fields: string[]): (item: obj
   return (item) => (item as Record<string, unknown>)[field] === JSON.parse(literal)
 }
 
-/** One ngrok account: its reserved domains and endpoints, behind version 2 of the REST API. */
+/** One ngrok account: its reserved domains and addresses and its endpoints, behind version 2 of the REST API. */
 export class NgrokSimulator extends Simulator {
   apiKey = newId('apikey')
   authtoken = newId('authtoken')
   readonly domains: Domains = new Domains(this.clock, (domain) =>
     this.endpoints.ofType('cloud').some(({ url }) => hostOf(url) === domain),
   )
-  readonly endpoints: Endpoints = new Endpoints(this.clock, this.domains)
+  readonly addresses = new Addresses(this.clock)
+  readonly endpoints: Endpoints = new Endpoints(this.clock, this.domains, this.addresses)
   /** When each call of the last minute came. Add to it to play another client of the account. */
   callsPerMinute = 120
   recentCalls: number[] = []
@@ -60,6 +62,7 @@ export class NgrokSimulator extends Simulator {
       done()
     })
     this.#serve(app, 'reserved_domains', this.domains, ['domain', 'description', 'metadata'])
+    this.#serve(app, 'reserved_addrs', this.addresses, [])
     this.#serve(app, 'endpoints', this.endpoints, ['name', 'url', 'metadata', 'type'])
   }
 

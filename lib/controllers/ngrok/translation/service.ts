@@ -1,0 +1,193 @@
+// The key of one LoadBalancer Service.
+import {
+  idOf,
+  isControlledBy,
+  isLive,
+  isTerminating,
+  kept,
+  linkTo,
+  placeOf,
+  refTo,
+  type Chain,
+  type DesiredState,
+  type Reader,
+  type Records,
+  type Report,
+  type Resource,
+  type View,
+} from '../../../contract/index.ts'
+import { SERVICE } from '../../../kube/kinds.ts'
+import type { Service } from '../../../kube/objects.ts'
+import { ADDRESS, addressType, type AddressSpec } from '../../../providers/ngrok/address-driver.ts'
+import { originOf, portOf } from '../../../providers/ngrok/url.ts'
+import { backendLink } from '../../../routes/backend-probe.ts'
+import { oldestFirst } from '../../../support/conditions.ts'
+import { later } from '../../../support/upcoming.ts'
+import { messagesOf } from '../chains.ts'
+import type { Endpoint } from '../endpoint-domain.ts'
+import type { Setup } from '../endpoint.ts'
+import { FINALIZERS } from '../kinds.ts'
+import { keyFor, routing, type Place } from '../routing.ts'
+import { annotationOf } from './annotations.ts'
+import { computedUrl, computedUrlType } from './computed-url.ts'
+import { endpointName, isTheOperators, keyOf, listEndpoints, nameOf } from './endpoint-object-driver.ts'
+import { honours, hostOf, isInternalEndpoint } from './generated.ts'
+import { addressFor, failureOf, troubleWith, unpublishedLinks, writtenLinks } from './outcome.ts'
+import { endpointId, rollOut } from './rollout.ts'
+import { endpointsFor, isOfOurClass, readService, type ServiceSource } from './service-source.ts'
+
+const addressId = (place: { namespace?: string; name: string }) => idOf({ type: ADDRESS, name: placeOf(place) })
+
+const keyAt = (place: { namespace?: string; name: string }): string => `${routing.name}/${keyFor(SERVICE, place)}`
+
+/** The endpoints that we or the operator have generated for the Service. */
+export async function generatedFor(kube: Reader, place: Place, service?: Service): Promise<Endpoint[]> {
+  const isInherited = (live: Endpoint) =>
+    !!service && isTheOperators(live) && isControlledBy(live, service.metadata.uid)
+  const endpoints = await listEndpoints(kube, place.namespace)
+  return endpoints.filter((live) => keyOf(live) === keyAt(place) || isInherited(live)).sort(oldestFirst)
+}
+
+function reservation({ service }: ServiceSource, front: Endpoint | undefined, { records }: View, { settings }: Setup) {
+  const { id, created } = records.get(addressId(service.metadata))?.outputs ?? {}
+  const isRetained = settings.defaultDomainReclaimPolicy === 'Retain' || (id && !created)
+  const tcp = (url?: string) => (url?.startsWith('tcp://') ? url : undefined)
+  return {
+    ...{ type: ADDRESS, name: placeOf(service.metadata), owner: refTo(service) },
+    spec: { inUse: tcp(front?.spec?.url), noted: tcp(annotationOf(service, 'computed-url')?.value) },
+    removal: isRetained ? 'retain' : 'soft',
+  } satisfies Resource<AddressSpec>
+}
+
+/** An address that someone has since written into a URL is theirs. It is marked as retained before it is let go. */
+async function handedOver({ kube, records }: View, place: Place, ownUrl?: string): Promise<Resource<AddressSpec>[]> {
+  const record = records.get(addressId(place))
+  const url = record?.outputs.url
+  if (!record || !url || record.removal === 'retain') return []
+  const isUsedBy = (live: Endpoint) => live.spec?.url === url && keyOf(live) !== keyAt(place)
+  const isPinned = url === ownUrl || (await listEndpoints(kube)).some(isUsedBy)
+  return isPinned ? [{ type: ADDRESS, name: record.name, owner: record.owner, spec: null, removal: 'retain' }] : []
+}
+
+async function leavingState(view: View, place: Place, setup: Setup, service?: Service): Promise<DesiredState> {
+  const isOurs = !!service && isOfOurClass(service, setup.settings.ingress)
+  const isFinalized = !!service?.metadata.finalizers?.some((name) => FINALIZERS.includes(name))
+  const generated = await generatedFor(view.kube, place, service)
+  const abandoned = service && isOurs ? generated.map((live) => ({ live, owner: service })) : []
+  const rollout = await rollOut(view, setup, { endpoints: [], retained: [], abandoned }, generated)
+  const subjects = service && isFinalized ? [{ kind: SERVICE, object: service, managed: false, foreign: !isOurs }] : []
+  // The API server clears the status of a Service that changes its type, but not of one that the settings have dropped.
+  const withdrawn = subjects
+    .filter(({ object }) => !isTerminating(object) && object.status?.loadBalancer?.ingress?.length)
+    .map(({ kind, object }) => ({ kind, object, status: { loadBalancer: { ingress: null } } }))
+  return {
+    ...{ ...rollout, subjects },
+    resources: [...rollout.resources, ...(await handedOver(view, place))],
+    report: (_records, _steps, before) => (before.some(({ origin }) => origin) ? withdrawn : []),
+  }
+}
+
+/** How far the Service has got. */
+interface Progress {
+  host: string
+  /** The endpoints that it is served by, or is going to be. */
+  endpoints: { name: string; live?: Endpoint }[]
+}
+
+async function statusFor(kube: Reader, service: Service, { endpoints }: Progress): Promise<object> {
+  const front = endpoints.find(({ live }) => live && !isInternalEndpoint(live))?.live
+  const origin = originOf(front?.spec?.url ?? '')
+  const port = origin && portOf(origin)
+  const announced = service.status?.loadBalancer?.ingress?.filter(({ ports }) => ports?.[0]?.port === port)
+  const hostname = front && (await addressFor(kube, front, announced))
+  return { loadBalancer: { ingress: hostname ? [{ hostname, ports: [{ port, protocol: 'TCP' }] }] : null } }
+}
+
+function reportOn({ service, problems }: ServiceSource, { host, endpoints }: Progress, records: Records): Report {
+  const ids = [addressId(service.metadata), ...endpoints.map(({ name }) => endpointId(name))]
+  const troubles = [
+    ...ids.flatMap((id: string) => failureOf(service, records.get(id))),
+    ...endpoints.flatMap(({ live }) => troubleWith(service, host, live)),
+  ]
+  return {
+    kind: SERVICE,
+    object: service,
+    problems: [...problems, ...troubles].map((it) => ({ ...it, hosts: [host] })),
+  }
+}
+
+function chainOf(source: ServiceSource, { host, endpoints }: Progress, records: Records): Chain {
+  const { service, options, refusal, url, port, problems } = source
+  const { namespace = '', name } = service.metadata
+  const written = writtenLinks(service, options, refusal, endpoints.length > 0)
+  const chain = { host, object: service, links: written, warnings: messagesOf(problems) }
+  if (refusal) return chain
+  const record = records.get(addressId(service.metadata))
+  const address = linkTo(addressType, record?.outputs.url ?? `for ${placeOf(service.metadata)}`, record)
+  const unpublished = unpublishedLinks(
+    endpoints.map((it) => it.name),
+    records,
+  )
+  return {
+    ...chain,
+    links: [...written, backendLink({ namespace, name, port }), ...(url ? [] : [address]), ...unpublished],
+  }
+}
+
+async function stateOf(
+  kube: Reader,
+  source: ServiceSource,
+  progress: Progress,
+): Promise<Omit<DesiredState, 'resources'>> {
+  const status = await statusFor(kube, source.service, progress)
+  return {
+    subjects: [{ kind: SERVICE, object: source.service, managed: true }],
+    report: (records) => [{ ...reportOn(source, progress, records), status }],
+    hosts: (records) => [chainOf(source, progress, records)],
+  }
+}
+
+export async function serviceState(view: View, place: Place, setup: Setup): Promise<DesiredState> {
+  const { kube, records } = view
+  const service = await kube.get<Service>(SERVICE, place.namespace, place.name)
+  if (!service || isTerminating(service) || !isOfOurClass(service, setup.settings.ingress))
+    return leavingState(view, place, setup, service)
+
+  const [source, generated] = [await readService(kube, service), await generatedFor(kube, place, service)]
+  const front = generated.find((live) => !isInternalEndpoint(live))
+  const url = source.url ?? (source.refusal ? undefined : records.get(addressId(place))?.outputs.url)
+  // Until it has an address, its name in the cluster is the only one that it can be listed under.
+  const host = (url && originOf(url)?.host) ?? (front ? hostOf(front) : `${place.name}.${place.namespace}.svc`)
+  const wanted = source.refusal ? [] : endpointsFor(source, { url: url ?? 'tcp://', host }, generated)
+  const address = source.url || source.refusal ? undefined : reservation(source, front, view, setup)
+  const needing = wanted.map((it) => (address && !it.provenance.internal ? { ...it, needs: [idOf(address)] } : it))
+
+  const isWritten = !!url && !source.refusal
+  const staying = !isWritten && front && honours(front, source) ? generated : []
+  const owned = (some: Endpoint[]) => some.map((live) => ({ live, owner: service }))
+  const rollout = await rollOut(
+    view,
+    setup,
+    isWritten
+      ? { endpoints: needing, retained: [], abandoned: owned(generated) }
+      : { endpoints: [], postponed: needing, retained: owned(staying), abandoned: [] },
+    generated,
+  )
+  const names = isWritten ? wanted.map(endpointName) : staying.map(nameOf)
+  const endpoints = names.map((name) => ({ name, live: generated.find((live) => nameOf(live) === name) }))
+  const annotation = computedUrl(service, url ?? '')
+  const asBefore = [ADDRESS, computedUrlType.type].flatMap((type: string) =>
+    records.ofType(type).filter(isLive).map(kept),
+  )
+  const reserving = address ? [address] : source.refusal ? [] : await handedOver(view, place, source.url)
+  const noting =
+    !isWritten && !source.refusal
+      ? [later(records.get(idOf(annotation)) ? 'update' : 'adopt', annotation, 'once the address is reserved')]
+      : []
+  return {
+    ...rollout,
+    ...(await stateOf(kube, source, { host, endpoints })),
+    resources: [...reserving, ...rollout.resources, ...(isWritten ? [annotation] : asBefore)],
+    upcoming: [...rollout.upcoming, ...noting],
+  }
+}
