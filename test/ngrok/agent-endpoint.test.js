@@ -174,6 +174,7 @@ t.test('an authtoken that the agent echoes is not shown, and a new one restarts 
 
 t.test('endpoints that need no reservation get no Domain', async (t) => {
   const { world, ngrok, status, verdicts } = await ngrokWorld(t)
+  ngrok.addresses.create({})
   const cases = {
     random: [{ url: 'https://' }, /^https:\/\/\w+\.ngrok\.app$/],
     'random-tcp': [{ url: 'tcp://' }, /^tcp:\/\/.+:\d+$/],
