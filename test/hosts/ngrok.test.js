@@ -1,8 +1,24 @@
+import { sliceFor } from '../../infra/sandbox/endpoints.ts'
 import { until } from '../../infra/sandbox/processes.ts'
-import { DEPLOYMENT, SERVICE } from '../../lib/kube/kinds.ts'
+import { DEPLOYMENT, ENDPOINT_SLICE, SERVICE } from '../../lib/kube/kinds.ts'
 import { HOUR, MINUTE } from '../../lib/support/time.ts'
-import { AGENT, agent, cloud, CLOUD, DENY, domain, ngrokWorld, OURS, policy, POLICY, rules } from '../ngrok/setup.js'
-import { endpoints, service } from '../support/manifests.js'
+import {
+  AGENT,
+  agent,
+  balanced,
+  cloud,
+  CLOUD,
+  DENY,
+  domain,
+  ngrokWorld,
+  OURS,
+  policy,
+  POLICY,
+  rules,
+  site,
+  translatingWorld,
+} from '../ngrok/setup.js'
+import { endpoints, path, rule, service } from '../support/manifests.js'
 import t from '../support/tap.js'
 import { CLUSTER } from '../support/world.js'
 import { podsReady, toolsOf } from './tools.js'
@@ -167,4 +183,100 @@ t.test('stored hosts that were lost, or left behind, are put right by a resync',
   t.strictSame(await healths(), { [APP]: 'failing', [EDGE]: 'ready', 'gone.ngrok.app': 'ready' })
   await world.resync()
   t.strictSame(await healths(), before)
+})
+
+t.test('each link of an Ingress is blamed on the Ingress', async (t) => {
+  const { world, ngrok, deployments } = await translatingWorld(t)
+  const { breakEach, host, admin } = toolsOf(world)
+  const { kubectl } = world
+  const shop = (annotations) =>
+    site('shop', [rule(APP, path('/'), path('/api/v1', 'api'))], { 'traffic-policy': 'guard', ...annotations })
+  await world.apply(
+    ...['web', 'api'].flatMap((name) => [service(name), endpoints(name)]),
+    policy('guard', DENY),
+    shop(),
+  )
+  await world.resync()
+  const object = 'Ingress/default/shop'
+  const internal = (await deployments()).find(({ metadata }) => metadata.name.includes('-web-')).metadata.name
+  const pods = (ready) => kubectl.patch(DEPLOYMENT, `${OURS}/${internal}`, podsReady(ready), 'status')
+  let closed
+  await breakEach(
+    t,
+    [APP],
+    [
+      [
+        'the policy is deleted',
+        () => kubectl.delete(POLICY, 'guard'),
+        () => kubectl.apply(policy('guard', DENY)),
+        { code: 'TrafficPolicyNotFound', stage: 'policy', object },
+      ],
+      [
+        'no endpoint is ready',
+        () => kubectl.apply(endpoints('web', false)),
+        () => kubectl.apply(endpoints('web')),
+        { code: 'NoReadyEndpoint', object },
+      ],
+      [
+        'an internal agent has no pod',
+        () => pods(false),
+        () => pods(true),
+        { code: 'NoAvailablePod', stage: 'workload', object },
+      ],
+      [
+        'ngrok no longer lists the internal agent',
+        () => ngrok.endpoints.close((closed = ngrok.endpoints.items.find(({ url }) => url.endsWith('.internal')))),
+        async () => {
+          ngrok.endpoints.items.push(closed)
+          await world.advance(MINUTE)
+        },
+        { code: 'EndpointOffline', stage: 'route', object },
+      ],
+      [
+        'a Service is deleted',
+        () => kubectl.delete(SERVICE, 'web'),
+        () => kubectl.apply(service('web')),
+        { code: 'BackendNotFound', object },
+      ],
+      [
+        'it asks for a binding that does not exist',
+        () => kubectl.apply(shop({ bindings: 'private' })),
+        () => kubectl.apply(shop()),
+        { code: 'InvalidAnnotation', object },
+      ],
+    ],
+  )
+  t.strictSame((await host(APP)).objects.map(({ name }) => name).sort(), ['Domain/default/app-ngrok-app', object])
+  t.fits((await admin.get('explain', { subject: 'ingress/shop' })).items, [{ healthy: true, hosts: [{ host: APP }] }])
+
+  await t.test('an edit is no outage', async (t) => {
+    const seen = new Set()
+    world.afterPass = async () => seen.add((await host(APP)).cause?.message ?? 'ready')
+    await world.apply(service('docs'), endpoints('docs'))
+    await world.apply(site('shop', [rule(APP, path('/', 'docs'), path('/api', 'api'))], { 'traffic-policy': 'guard' }))
+    world.afterPass = () => {}
+    t.strictSame([...seen], ['ready'])
+  })
+
+  await world.apply(shop({ 'pooling-enabled': 'maybe' }))
+  t.fits(await host(APP), { health: 'ready', outdated: { code: 'InvalidAnnotation', object } })
+  await world.apply(shop({ 'gatehouse.dev/health': 'ignore' }))
+  t.notOk((await host(APP))?.objects.some(({ name }) => name === object))
+})
+
+t.test('a LoadBalancer Service is listed under its address, or until then under its name', async (t) => {
+  const { world, ngrok } = await translatingWorld(t)
+  const { expectFailing, expectReady } = toolsOf(world)
+  const object = 'Service/default/db'
+  ngrok.addresses.quota = 0
+  await world.apply(balanced('db'), sliceFor(balanced('db'), true))
+  await world.resync()
+  await expectFailing(t, ['db.default.svc'], { code: 'ERR_NGROK_508', object })
+  ngrok.addresses.quota = 1
+  await world.resync()
+  await expectReady(t, ['5.tcp.ngrok.io'])
+  await world.apply(sliceFor(balanced('db'), false))
+  await world.resync()
+  await expectFailing(t, ['5.tcp.ngrok.io'], { code: 'NoReadyEndpoint', object })
+  await world.kubectl.delete(ENDPOINT_SLICE, sliceFor(balanced('db')).metadata.name)
 })

@@ -34,7 +34,7 @@ import { domainObjectType } from './domain-object-driver.ts'
 import { awaitedCertificate } from './domain-status.ts'
 import type { Endpoint } from './endpoint-domain.ts'
 import { obstacleIn, type Inputs } from './endpoint.ts'
-import { sourcesOf } from './provenance.ts'
+import { provenanceOf, sourcesOf } from './provenance.ts'
 import { unreadInDomain } from './unread.ts'
 
 export const messagesOf = (problems: Problem[]): string[] =>
@@ -155,7 +155,10 @@ export function agentEndpointChains(object: AgentEndpoint, inputs: Inputs, progr
       ]
     }
     const hosts = hostsOf(inputs, online ? [online] : [])
-    return chainsWith(object, inputs, hosts, links, progress.workload && agentWarnings(object))
+    const chains = chainsWith(object, inputs, hosts, links, progress.workload && agentWarnings(object))
+    // An earlier version of the host serves while a new internal agent starts, and only its Ingress knows that.
+    const isStarting = provenanceOf(object)?.internal && !online?.outputs.entry
+    return isStarting ? chains.filter((chain) => chain.links.some(({ state }) => state === 'failing')) : chains
   }
 }
 

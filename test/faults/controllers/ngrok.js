@@ -1,6 +1,8 @@
+import { INGRESS, SERVICE } from '../../../lib/kube/kinds.ts'
 import {
   agent,
   AGENT,
+  balanced,
   cloud,
   CLOUD,
   DENY,
@@ -10,7 +12,10 @@ import {
   ngrokWorld,
   policy,
   POLICY,
+  site,
+  translatingWorld,
 } from '../../ngrok/setup.js'
+import { path, rule, service } from '../../support/manifests.js'
 
 const guarded = (valid) => ({ trafficPolicy: { targetRef: { name: valid ? 'guard' : 'missing' } } })
 const cloudUrl = ({ name, scheme, host }) => `${scheme}://${host}-${name}.ngrok.app`
@@ -71,5 +76,56 @@ export const ngrok = {
     ...ngrok.domains.items.map(({ domain, id }) => `${domain} ${id}`),
     ...ngrok.endpoints.items.map(({ url, type, id }) => `${url} ${type === 'cloud' ? id : type}`),
     ...(await deployments()).map(({ metadata }) => `${metadata.name} ${metadata.uid}`),
+  ],
+}
+
+const siteHost = ({ name, host }) => `${host}-${name}.ngrok.app`
+const strategy = (verbose) => ({ 'mapping-strategy': verbose ? 'endpoints-verbose' : 'endpoints' })
+
+export const ngrokIngresses = {
+  name: 'ngrok Ingresses and Services',
+  async start(scope, options) {
+    const context = await translatingWorld(scope, options)
+    await context.world.apply(service('web'), service('api'))
+    return context
+  },
+  objects: {
+    Policy: { kind: POLICY, names: ['guard'], needed: true, manifest: ({ name }) => policy(name, LOGIN) },
+    Ingress: {
+      kind: INGRESS,
+      variants: {
+        host: ['www', 'shop'],
+        backend: ['web', 'api'],
+        verbose: [false, false, true],
+        valid: [true, true, true, false],
+      },
+      manifest: (edit) =>
+        site(edit.name, [rule(siteHost(edit), path('/', edit.backend))], {
+          ...strategy(edit.verbose),
+          'traffic-policy': edit.valid ? 'guard' : 'missing',
+        }),
+    },
+    Service: {
+      kind: SERVICE,
+      names: ['db', 'cache'],
+      variants: { verbose: [false, true], valid: [true, true, true, false] },
+      manifest: ({ name, verbose, valid }) =>
+        balanced(name, { ...strategy(verbose), ...(!valid && { url: 'nonsense' }) }),
+    },
+  },
+  settings: { 'another image': setting({ agent: { image: 'ngrok/ngrok:3.40.0-alpine' } }) },
+  expected: ({ Ingress, Service }) =>
+    [
+      ...Ingress.map((edit) => `https://${siteHost(edit)} oauth http://${edit.backend}.default:80`),
+      ...Service.map(({ name }) => `tcp://${name}.default:5432`),
+    ].sort(),
+  actual: ({ ngrok, online, request }) =>
+    [
+      ...online().flatMap((url) => (url.endsWith('.ngrok.app') ? `${url} ${request(url)}` : [])),
+      ...ngrok.addresses.items.map(({ addr }) => request(`tcp://${addr}`)),
+    ].sort(),
+  serving: async ({ ngrok, online, request }) => [
+    ...ngrok.addresses.items.map(({ addr, id }) => `${addr} ${id}`),
+    ...online().flatMap((url) => (url.includes('.internal') ? [] : `${url} ${request(url)}`)),
   ],
 }

@@ -19,14 +19,21 @@ import { all } from '../../../support/batches.ts'
 import { groupBy, unique } from '../../../support/collections.ts'
 import { messagesOf } from '../chains.ts'
 import type { Domain } from '../crds.ts'
-import type { Endpoint } from '../endpoint-domain.ts'
 import { DOMAIN } from '../kinds.ts'
 import { endpointName, nameOf } from './endpoint-object-driver.ts'
 import { hostOf } from './generated.ts'
 import type { Existing, Host } from './hosts.ts'
 import { namesPolicy, type Path, type Source } from './ingress-source.ts'
 import type { Layout } from './layout.ts'
-import { addressFor, addressOf, failureOf, troubleWith, unpublishedLinks, writtenLinks } from './outcome.ts'
+import {
+  addressFor,
+  addressOf,
+  failureOf,
+  troubleWith,
+  unpublishedLinks,
+  writtenLinks,
+  type Involved,
+} from './outcome.ts'
 import { isError } from './problems.ts'
 import { endpointId } from './rollout.ts'
 
@@ -43,8 +50,7 @@ interface Share {
   refusal?: Problem
   /** An earlier version serves. */
   isKept: boolean
-  /** The endpoints that it is served by, or is going to be. */
-  endpoints: { name: string; live?: Endpoint }[]
+  endpoints: Involved[]
   problems: Problem[]
 }
 
@@ -86,13 +92,12 @@ function chainOf({ source, name, refusal, isKept, endpoints, problems }: Share, 
   const { ingress, options } = source
   const paths = source.paths.filter(({ host }) => host === name)
   const pathless = paths.length === 0 ? problems.find(isError) : undefined
-  const unwritten = isKept ? [] : endpoints.map((it) => it.name)
   return {
     ...{ host: name, object: ingress, warnings: messagesOf(problems) },
     links: [
       ...writtenLinks(ingress, options, refusal, isKept),
       ...(refusal ? [] : paths.map((path) => pathLink(ingress, path))),
-      ...unpublishedLinks(unwritten, records),
+      ...(isKept ? [] : unpublishedLinks(endpoints, records)),
     ],
     unrouted: pathless && causeFrom(pathless),
   }

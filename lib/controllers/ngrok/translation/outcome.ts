@@ -23,6 +23,12 @@ import { hostOf } from './generated.ts'
 import { sourceProblem } from './problems.ts'
 import { endpointId } from './rollout.ts'
 
+/** An endpoint that an object is served by, or is going to be. */
+export interface Involved {
+  name: string
+  live?: Endpoint
+}
+
 /** The name that clients, or the CNAME record of a custom domain, must be pointed at. */
 export const addressOf = (host: string, domain?: Domain): string =>
   domain?.status?.cnameTarget ?? host.replace(/^\*\./, '')
@@ -61,11 +67,11 @@ export function writtenLinks(object: KubeObject, { policy }: Options, refusal: P
 }
 
 /** Once an endpoint is published, its own key has the links that tell how it is doing. */
-export function unpublishedLinks(names: string[], records: Records): Link[] {
-  return names.flatMap((name) => {
+export function unpublishedLinks(endpoints: Involved[], records: Records): Link[] {
+  return endpoints.flatMap(({ name, live }) => {
     const record = records.get(endpointId(name))
     const link = linkTo(endpointObjectType, name, record)
-    if (link.state === 'ready') return []
+    if (link.state === 'ready' && live && isPublished(live)) return []
     if (record?.state !== 'active' || record.failure) return link
     return { ...link, state: 'updating', cause: pending(`${link.label} ${link.name} is being published`) }
   })

@@ -32,7 +32,7 @@ import { annotationOf } from './annotations.ts'
 import { computedUrl, computedUrlType } from './computed-url.ts'
 import { endpointName, isTheOperators, keyOf, listEndpoints, nameOf } from './endpoint-object-driver.ts'
 import { honours, hostOf, isInternalEndpoint } from './generated.ts'
-import { addressFor, failureOf, troubleWith, unpublishedLinks, writtenLinks } from './outcome.ts'
+import { addressFor, failureOf, troubleWith, unpublishedLinks, writtenLinks, type Involved } from './outcome.ts'
 import { endpointId, rollOut } from './rollout.ts'
 import { endpointsFor, isOfOurClass, readService, type ServiceSource } from './service-source.ts'
 
@@ -90,8 +90,7 @@ async function leavingState(view: View, place: Place, setup: Setup, service?: Se
 /** How far the Service has got. */
 interface Progress {
   host: string
-  /** The endpoints that it is served by, or is going to be. */
-  endpoints: { name: string; live?: Endpoint }[]
+  endpoints: Involved[]
 }
 
 async function statusFor(kube: Reader, service: Service, { endpoints }: Progress): Promise<object> {
@@ -124,10 +123,7 @@ function chainOf(source: ServiceSource, { host, endpoints }: Progress, records: 
   if (refusal) return chain
   const record = records.get(addressId(service.metadata))
   const address = linkTo(addressType, record?.outputs.url ?? `for ${placeOf(service.metadata)}`, record)
-  const unpublished = unpublishedLinks(
-    endpoints.map((it) => it.name),
-    records,
-  )
+  const unpublished = unpublishedLinks(endpoints, records)
   return {
     ...chain,
     links: [...written, backendLink({ namespace, name, port }), ...(url ? [] : [address]), ...unpublished],
