@@ -1,4 +1,5 @@
 # A Service published through an ngrok agent, behind a rate limit, and a redirect that needs no agent.
+# The Ingress at the end publishes one path of it on another host, and needs the setting ngrok.ingress.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -56,3 +57,21 @@ spec:
         - actions:
             - type: redirect
               config: { to: 'https://example-hooks.ngrok.app', status_code: 308 }
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: status
+  namespace: hooks
+  annotations:
+    ngrok.com/traffic-policy: rate-limit
+spec:
+  ingressClassName: ngrok
+  rules:
+    - host: example-status.ngrok.app
+      http:
+        paths:
+          - path: /status
+            pathType: Prefix
+            backend:
+              service: { name: receiver, port: { name: http } }

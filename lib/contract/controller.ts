@@ -28,6 +28,8 @@ export interface Subject {
   foreign?: boolean
   /** The one of the controller's finalizers that it gets, where that is not the first. */
   finalizer?: string
+  /** It was made for another object, so its being there says nothing about how many of the users' have vanished. */
+  derived?: boolean
   /** Ids of resources that others own but that must be up to date before the finalizer goes. */
   waitsFor?: string[]
 }

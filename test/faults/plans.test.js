@@ -33,6 +33,7 @@ function withoutRaces(lines, planned) {
 
 async function compare(description, context, after = 'the first objects') {
   const { world } = context
+  const shown = (step) => lineOf(step).replace(description.unforeseeable ?? /$^/, '')
   // A deletion that has not been announced yet would be planned as held.
   await world.cluster.flush()
   const plans = (await Promise.all(world.runtime.targets.map((target) => plan(world.runtime, target)))).flat()
@@ -41,17 +42,17 @@ async function compare(description, context, after = 'the first objects') {
     [],
     'The errors of the plan',
   )
-  const listed = plans.flatMap(({ steps }) => steps).map(lineOf)
+  const listed = plans.flatMap(({ steps }) => steps).map(shown)
 
   world.logs = []
   await world.resync()
   await ripen(description, context)
-  const logged = world.logs.flatMap(({ step }) => (step && !step.error ? lineOf(step) : []))
+  const logged = world.logs.flatMap(({ step }) => (step && !step.error ? shown(step) : []))
   const [planned, taken] = [listed, logged].map((lines) => withoutRaces(lines, listed))
   // What an edit of an object replaces is held if a setting was edited along with it. A plan takes it for deleted.
   const held = (await world.records())
     .filter(({ deselected }) => deselected)
-    .map((it) => lineOf({ ...it, action: 'delete' }))
+    .map((it) => shown({ ...it, action: 'delete' }))
   const differences = {
     unplanned: sorted(taken.filter((line) => !planned.includes(line))),
     'not taken': sorted(planned.filter((line) => !taken.includes(line) && !held.includes(line))),

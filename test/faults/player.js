@@ -5,6 +5,7 @@
 //   A sort is `needed` if the others are not served without it.
 // - `implied`: the kinds whose objects Gatehouse makes too, and a restore loses with the rest.
 // - `settings`: edits of the configuration, each a function of the cluster's sections.
+// - `unforeseeable`: a pattern for the part of a resource's name that a plan cannot know.
 // - `ripen(context)`: lets the provider finish what it does in its own time.
 // - `expected(live)` and `actual(context)`: what these objects call for, and what there is.
 // - `serving(context)`: what must outlast a restore, each with the id that it would lose if it were made again.

@@ -18,7 +18,7 @@ import {
   site,
   translatingWorld,
 } from '../ngrok/setup.js'
-import { endpoints, path, rule, service } from '../support/manifests.js'
+import { endpoints, namespace, path, rule, service } from '../support/manifests.js'
 import t from '../support/tap.js'
 import { CLUSTER } from '../support/world.js'
 import { podsReady, toolsOf } from './tools.js'
@@ -250,6 +250,8 @@ t.test('each link of an Ingress is blamed on the Ingress', async (t) => {
   t.fits((await admin.get('explain', { subject: 'ingress/shop' })).items, [{ healthy: true, hosts: [{ host: APP }] }])
 
   await t.test('an edit is no outage', async (t) => {
+    // In a burst of edits, a new agent may be looked for in a listing that is two seconds old.
+    await world.advance(MINUTE)
     const seen = new Set()
     world.afterPass = async () => seen.add((await host(APP)).cause?.message ?? 'ready')
     await world.apply(service('docs'), endpoints('docs'))
@@ -258,6 +260,9 @@ t.test('each link of an Ingress is blamed on the Ingress', async (t) => {
     t.strictSame([...seen], ['ready'])
   })
 
+  await world.apply(namespace('other'), site('other/rival', [rule(APP)]))
+  t.fits(await host(APP), { health: 'ready' }, 'a rival for the host is no outage')
+  t.fits((await admin.get('explain', { subject: 'ingress/rival' })).items, [{ diagnosis: [/^HostTaken/] }])
   await world.apply(shop({ 'pooling-enabled': 'maybe' }))
   t.fits(await host(APP), { health: 'ready', outdated: { code: 'InvalidAnnotation', object } })
   await world.apply(shop({ 'gatehouse.dev/health': 'ignore' }))

@@ -228,6 +228,17 @@ t.test('what was generated goes with its Ingress even if the table has lost it',
   t.strictSame(online(), [])
 })
 
+t.test('Ingresses that vanish together are held, although what was generated for them is still there', async (t) => {
+  const { world, request } = await translatingWorld(t, { config: { deletionHold: { objects: 1 } } })
+  await world.apply(service('web'), shop(), blog)
+  await Promise.all(['shop', 'blog'].map((name) => force(world, INGRESS, name)))
+  await world.settle()
+  await world.resync()
+  t.strictSame([request(HOST), request(BLOG)], [WEB, WEB])
+  await approve(world)
+  t.strictSame([request(HOST), request(BLOG)], ['offline', 'offline'])
+})
+
 t.test('removing the setting takes nothing down until that is approved', async (t) => {
   const { world, request, online, configure } = await start(t, shop(), balanced('db'))
   const [{ module }] = world.runtime.targets

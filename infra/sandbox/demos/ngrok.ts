@@ -1,5 +1,7 @@
 import type { AgentEndpoint } from '../../../lib/controllers/ngrok/crds.ts'
 import { AGENT, CLOUD } from '../../../lib/controllers/ngrok/kinds.ts'
+import { INGRESS } from '../../../lib/kube/kinds.ts'
+import type { Ingress } from '../../../lib/kube/objects.ts'
 import { AgentRunner } from '../simulators/ngrok/agent.ts'
 import { NgrokSimulator } from '../simulators/ngrok/index.ts'
 import type { StartDemo } from './demo.ts'
@@ -14,19 +16,32 @@ function describe(endpoint: AgentEndpoint): string[] {
   return ready ? [`${kind} ${metadata.namespace ?? ''}/${metadata.name} is ${state}`] : []
 }
 
+const addressOf = ({ status }: Ingress) => status?.loadBalancer?.ingress?.[0]?.hostname
+
+function describeIngress(ingress: Ingress): string[] {
+  const { namespace = '', name } = ingress.metadata
+  const address = addressOf(ingress)
+  return address ? [`Ingress ${namespace}/${name} is published at https://${address}`] : []
+}
+
 export const ngrokDemo: StartDemo = async ({ kubectl }) => {
   const ngrok = await new NgrokSimulator().start()
   return {
     title: 'ngrok',
     simulated: ["ngrok's API and its agent (endpoints are registered, and carry no traffic)"],
-    sections: { ngrok: ngrok.settings() },
+    sections: { ngrok: { ...ngrok.settings(), ingress: {} } },
     examples: ['ngrok.yaml'],
     runners: [new AgentRunner(ngrok, kubectl)],
     async report() {
       const endpoints = (await Promise.all([AGENT, CLOUD].map((kind) => kubectl.list<AgentEndpoint>(kind)))).flat()
+      const ingresses = (await kubectl.list<Ingress>(INGRESS)).filter(({ spec }) => spec?.ingressClassName === 'ngrok')
       return {
-        lines: [...ngrok.domains.items.map(({ domain }) => `reserved ${domain}`), ...endpoints.flatMap(describe)],
-        settled: endpoints.every((endpoint) => readiness(endpoint)?.status === 'True'),
+        lines: [
+          ...ngrok.domains.items.map(({ domain }) => `reserved ${domain}`),
+          ...endpoints.flatMap(describe),
+          ...ingresses.flatMap(describeIngress),
+        ],
+        settled: endpoints.every((endpoint) => readiness(endpoint)?.status === 'True') && ingresses.every(addressOf),
       }
     },
     close: () => ngrok.close(),

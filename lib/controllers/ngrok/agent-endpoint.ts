@@ -39,7 +39,7 @@ import {
 } from './endpoint.ts'
 import { AGENT } from './kinds.ts'
 import { problemFrom } from './problems.ts'
-import { servedHosts } from './provenance.ts'
+import { provenanceOf, servedHosts } from './provenance.ts'
 import type { Place } from './routing.ts'
 import { domainSteps, leftBehind, onceReserved } from './upcoming.ts'
 
@@ -133,7 +133,7 @@ export async function agentEndpointState(view: View, place: Place, setup: Setup)
   const reserving = await domainSteps(view, domain, setup)
   const stateOf = (own: Resource[], progress: Progress, upcoming: Step[] = []): DesiredState => ({
     resources: [...domain.resources, ...own],
-    subjects: [{ kind: AGENT, object, managed: true }],
+    subjects: [{ kind: AGENT, object, managed: true, derived: !!provenanceOf(object) }],
     upcoming: [...reserving, ...upcoming],
     report: agentReporter(object, inputs, progress, now),
     hosts: agentEndpointChains(object, inputs, progress),

@@ -38,6 +38,7 @@ import {
 import { inheritedEndpoint } from './inheritance.ts'
 import { CLOUD } from './kinds.ts'
 import { failureProblem, failureProblems } from './problems.ts'
+import { provenanceOf } from './provenance.ts'
 import type { Place } from './routing.ts'
 import { domainSteps, leftBehind, onceReserved } from './upcoming.ts'
 
@@ -123,7 +124,7 @@ export async function cloudEndpointState(view: View, { namespace, name }: Place,
   if (!object) return { resources: [] }
   const inherited = await inheritedEndpoint(view, object, setup.api)
   if (isTerminating(object)) return { ...leavingEndpoint(CLOUD, object, CLOUD_ENDPOINT), resources: inherited }
-  const subjects = [{ kind: CLOUD, object, managed: true }]
+  const subjects = [{ kind: CLOUD, object, managed: true, derived: !!provenanceOf(object) }]
   if (inherited.length > 0) return { resources: inherited, subjects }
 
   const inputs = await inputsOf(view, object, setup)

@@ -19,6 +19,7 @@ import { domainStatus, failedStatus } from './domain-status.ts'
 import { DOMAIN } from './kinds.ts'
 import { failureProblems, ngrokProblem, type NgrokProblemCode } from './problems.ts'
 import type { Place } from './routing.ts'
+import type { Settings } from './settings.ts'
 import { misspellsReclaimPolicy, unreadInDomain } from './unread.ts'
 
 /** The host that this very object has had reserved, by us or by the operator. */
@@ -90,7 +91,14 @@ function unreservable(object: Domain, problem: Problem, now: number): DesiredSta
   }
 }
 
-export async function domainState({ kube, records, now }: View, { namespace, name }: Place): Promise<DesiredState> {
+/** A Domain gets this label from the first endpoint that uses it, ours or the operator's. */
+const isForEndpoints = ({ metadata }: Domain): boolean => !!metadata.labels?.['k8s.ngrok.com/controller-name']
+
+export async function domainState(
+  { kube, records, now }: View,
+  { namespace, name }: Place,
+  settings: Settings,
+): Promise<DesiredState> {
   const object = await kube.get<Domain>(DOMAIN, namespace, name)
   if (!object) return { resources: [] }
   if (isTerminating(object)) return leaving(object, records)
@@ -102,7 +110,7 @@ export async function domainState({ kube, records, now }: View, { namespace, nam
   const resource = { ...reservationOf(object, host), spec: specOf(object) }
   return {
     resources: [resource],
-    subjects: [{ kind: DOMAIN, object, managed: true }],
+    subjects: [{ kind: DOMAIN, object, managed: true, derived: !!settings.ingress && isForEndpoints(object) }],
     report(final, steps) {
       const record = final.get(idOf({ type: RESERVATION, name: host }))
       const report = happenings(object, final, steps)

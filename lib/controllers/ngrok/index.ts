@@ -69,7 +69,7 @@ function desiredState(key: string, view: View, setup: Setup): Promise<DesiredSta
   if (key === INGRESSES) return ingressesState(view, setup)
   const { kind, ...place } = objectOf(key)
   if (kind === SERVICE) return serviceState(view, place, setup)
-  if (kind === DOMAIN) return domainState(view, place)
+  if (kind === DOMAIN) return domainState(view, place, setup.settings)
   if (kind === POLICY) return policyState(view, place)
   if (kind === CLOUD) return cloudEndpointState(view, place, setup)
   if (kind === AGENT) return agentEndpointState(view, place, setup)

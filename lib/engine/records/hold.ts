@@ -102,6 +102,7 @@ async function takeCensus(pass: Pass, ownLosses: Set<string>): Promise<Census> {
     // A key that cannot be read may have lost everything, as is likely in the middle of a restore.
     const objects = state ? lostObjects(unexplained(target, own, state, works.get(name)), state) : objectsBehind(own)
     for (const object of objects) lost.add(object)
+    for (const { object, derived } of state?.subjects ?? []) if (derived) recorded.delete(refName(refTo(object)))
   })
   return census
 }

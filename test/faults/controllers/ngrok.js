@@ -114,6 +114,7 @@ export const ngrokIngresses = {
     },
   },
   settings: { 'another image': setting({ agent: { image: 'ngrok/ngrok:3.40.0-alpine' } }) },
+  unforeseeable: /(?<=\/secrets\/.*-)[^-]+$/,
   expected: ({ Ingress, Service }) =>
     [
       ...Ingress.map((edit) => `https://${siteHost(edit)} oauth http://${edit.backend}.default:80`),

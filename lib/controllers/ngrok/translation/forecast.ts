@@ -14,6 +14,8 @@ import {
   type Typed,
   type View,
 } from '../../../contract/index.ts'
+import { SECRET } from '../../../kube/kinds.ts'
+import { addressFrom, OBJECT } from '../../../kube/object-driver.ts'
 import { AGENT_ENDPOINT } from '../../../providers/ngrok/agent-endpoint-driver.ts'
 import { groupBy } from '../../../support/collections.ts'
 import { canonical, same } from '../../../support/hash.ts'
@@ -63,6 +65,12 @@ async function withAdoption({ kube, context }: View, step: Step): Promise<Step> 
   return isNew ? step : { ...step, action: 'adopt' }
 }
 
+/** The name of an agent's Secret ends in a hash of the endpoint's UID and URL, which a plan may not know yet. */
+function withoutHash(step: Step): Step {
+  const isSecret = step.type === OBJECT && addressFrom(step.name).kind.kind === SECRET.kind
+  return isSecret && step.action === 'create' ? { ...step, name: step.name.replace(/[^-]+$/, '*') } : step
+}
+
 export async function stepsAfterWriting(
   view: View,
   setup: Setup,
@@ -92,7 +100,7 @@ export async function stepsAfterWriting(
   const written = resources.filter((resource) => resource.spec !== KEEP)
   const steps = writesOf(written, future.records, `once the ${kind.kind} ${name} is written`)
   const first = await Promise.all(steps.map((step) => withAdoption(future, step)))
-  return [...first, ...upcoming].map((step) => ({ ...step, owner: refTo(owner) }))
+  return [...first, ...upcoming].map((step) => ({ ...withoutHash(step), owner: refTo(owner) }))
 }
 
 export async function stepsAfterDeleting(view: View, { softDeleteGrace }: Setup, live: Endpoint): Promise<Step[]> {

@@ -3,6 +3,7 @@ import {
   causeFrom,
   isTerminating,
   linkUnless,
+  objectLink,
   type Chain,
   type DesiredState,
   type Link,
@@ -90,6 +91,11 @@ function pathLink({ metadata: { namespace = '' } }: Ingress, { ref, problem }: P
 
 function chainOf({ source, name, refusal, isKept, endpoints, problems }: Share, records: Records): Chain {
   const { ingress, options } = source
+  if (refusal?.code === 'HostTaken') {
+    // Whatever has the host serves it, so this must not count as an outage.
+    const links = [linkUnless(objectLink(ingress))]
+    return { host: name, object: ingress, links, warnings: [refusal.message], unrouted: causeFrom(refusal) }
+  }
   const paths = source.paths.filter(({ host }) => host === name)
   const pathless = paths.length === 0 ? problems.find(isError) : undefined
   return {

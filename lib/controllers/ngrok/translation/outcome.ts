@@ -5,6 +5,7 @@ import {
   linkUnless,
   objectLink,
   pending,
+  refName,
   type KubeObject,
   type Link,
   type Problem,
@@ -61,6 +62,8 @@ export function writtenLinks(object: KubeObject, { policy }: Options, refusal: P
   const state = isKept && refusal?.code !== 'TrafficPolicyNotFound' ? 'refused' : 'failing'
   const blamesPolicy = !!refusal?.code.startsWith('TrafficPolicy')
   const own = linkUnless(objectLink(object), blamesPolicy ? undefined : refusal, state)
+  // It may be the fault of an older Ingress on the same host.
+  if (refusal?.object && !blamesPolicy) own.object = refName(refusal.object)
   if (!policy) return [own]
   const named = { stage: 'policy', label: 'Traffic policy', name: policy.value } as const
   return [own, linkUnless(named, blamesPolicy ? refusal : undefined, state)]
