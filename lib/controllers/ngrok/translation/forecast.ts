@@ -31,9 +31,10 @@ import { PROVENANCE_ANNOTATION } from '../provenance.ts'
 import { keyFor, routing } from '../routing.ts'
 import type { Generated } from './generated.ts'
 
-async function recordsOf({ context, otherRecords }: View, key: string): Promise<ResourceRecord[]> {
+async function recordsOf(view: View, key: string): Promise<ResourceRecord[]> {
+  const { context } = view
   const byKey = await context.once(`${context.key}/others`, async () =>
-    groupBy(await otherRecords(), (it) => it.key.name),
+    groupBy(await view.otherRecords(), (it) => it.key.name),
   )
   return byKey.get(key) ?? []
 }

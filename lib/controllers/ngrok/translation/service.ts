@@ -21,6 +21,7 @@ import type { Service } from '../../../kube/objects.ts'
 import { ADDRESS, addressType, type AddressSpec } from '../../../providers/ngrok/address-driver.ts'
 import { originOf, portOf } from '../../../providers/ngrok/url.ts'
 import { backendLink } from '../../../routes/backend-probe.ts'
+import { all } from '../../../support/batches.ts'
 import { oldestFirst } from '../../../support/conditions.ts'
 import { later } from '../../../support/upcoming.ts'
 import { messagesOf } from '../chains.ts'
@@ -130,16 +131,64 @@ function chainOf(source: ServiceSource, { host, endpoints }: Progress, records: 
   }
 }
 
-async function stateOf(
-  kube: Reader,
-  source: ServiceSource,
-  progress: Progress,
-): Promise<Omit<DesiredState, 'resources'>> {
-  const status = await statusFor(kube, source.service, progress)
+type Publication = Pick<DesiredState, 'resources' | 'upcoming' | 'dueAt'> & Progress
+
+const frontIn = (generated: Endpoint[]): Endpoint | undefined => generated.find((live) => !isInternalEndpoint(live))
+
+/** While the Service is refused, or has no address yet, it keeps what it has. */
+async function unwritten(view: View, setup: Setup, source: ServiceSource, generated: Endpoint[]): Promise<Publication> {
+  const { records } = view
+  const { service, refusal } = source
+  const { namespace = '', name } = service.metadata
+  const front = frontIn(generated)
+  // Until it has an address, its name in the cluster is the only one that it can be listed under.
+  const host = front ? hostOf(front) : (originOf(source.url ?? '')?.host ?? '') || `${name}.${namespace}.svc`
+  const staying = front && honours(front, source) ? generated : []
+  const postponed = refusal ? [] : endpointsFor(source, { url: 'tcp://', host }, generated)
+  const retained = staying.map((live) => ({ live, owner: service }))
+  const { resources, upcoming } = await rollOut(
+    view,
+    setup,
+    { endpoints: [], postponed, retained, abandoned: [] },
+    generated,
+  )
+
+  const asBefore = [...records.ofType(ADDRESS), ...records.ofType(computedUrlType.type)].filter(isLive).map(kept)
+  const annotation = computedUrl(service, '')
+  const noting = later(records.get(idOf(annotation)) ? 'update' : 'adopt', annotation, 'once the address is reserved')
   return {
-    subjects: [{ kind: SERVICE, object: source.service, managed: true }],
-    report: (records) => [{ ...reportOn(source, progress, records), status }],
-    hosts: (records) => [chainOf(source, progress, records)],
+    host,
+    endpoints: staying.map((live) => ({ name: nameOf(live), live })),
+    resources: [...(refusal ? [] : [reservation(source, front, view, setup)]), ...resources, ...asBefore],
+    upcoming: refusal ? upcoming : [...upcoming, noting],
+  }
+}
+
+async function publishedAt(
+  url: string,
+  view: View,
+  setup: Setup,
+  source: ServiceSource,
+  generated: Endpoint[],
+): Promise<Publication> {
+  const { service } = source
+  const { namespace = '', name } = service.metadata
+  const host = originOf(url)?.host ?? ''
+  const needs = source.url ? [] : [addressId(service.metadata)]
+  const endpoints = endpointsFor(source, { url, host }, generated).map((it) =>
+    it.provenance.internal ? it : { ...it, needs },
+  )
+  const abandoned = generated.map((live) => ({ live, owner: service }))
+  const rollout = await rollOut(view, setup, { endpoints, retained: [], abandoned }, generated)
+  const address = source.url
+    ? await handedOver(view, { namespace, name }, url)
+    : [reservation(source, frontIn(generated), view, setup)]
+  return {
+    ...{ ...rollout, host },
+    endpoints: endpoints
+      .map(endpointName)
+      .map((it) => ({ name: it, live: generated.find((live) => nameOf(live) === it) })),
+    resources: [...address, ...rollout.resources, computedUrl(service, url)],
   }
 }
 
@@ -149,41 +198,17 @@ export async function serviceState(view: View, place: Place, setup: Setup): Prom
   if (!service || isTerminating(service) || !isOfOurClass(service, setup.settings.ingress))
     return leavingState(view, place, setup, service)
 
-  const [source, generated] = [await readService(kube, service), await generatedFor(kube, place, service)]
-  const front = generated.find((live) => !isInternalEndpoint(live))
-  const url = source.url ?? (source.refusal ? undefined : records.get(addressId(place))?.outputs.url)
-  // Until it has an address, its name in the cluster is the only one that it can be listed under.
-  const host = (url && originOf(url)?.host) ?? (front ? hostOf(front) : `${place.name}.${place.namespace}.svc`)
-  const wanted = source.refusal ? [] : endpointsFor(source, { url: url ?? 'tcp://', host }, generated)
-  const address = source.url || source.refusal ? undefined : reservation(source, front, view, setup)
-  const needing = wanted.map((it) => (address && !it.provenance.internal ? { ...it, needs: [idOf(address)] } : it))
-
-  const isWritten = !!url && !source.refusal
-  const staying = !isWritten && front && honours(front, source) ? generated : []
-  const owned = (some: Endpoint[]) => some.map((live) => ({ live, owner: service }))
-  const rollout = await rollOut(
-    view,
-    setup,
-    isWritten
-      ? { endpoints: needing, retained: [], abandoned: owned(generated) }
-      : { endpoints: [], postponed: needing, retained: owned(staying), abandoned: [] },
-    generated,
-  )
-  const names = isWritten ? wanted.map(endpointName) : staying.map(nameOf)
-  const endpoints = names.map((name) => ({ name, live: generated.find((live) => nameOf(live) === name) }))
-  const annotation = computedUrl(service, url ?? '')
-  const asBefore = [ADDRESS, computedUrlType.type].flatMap((type: string) =>
-    records.ofType(type).filter(isLive).map(kept),
-  )
-  const reserving = address ? [address] : source.refusal ? [] : await handedOver(view, place, source.url)
-  const noting =
-    !isWritten && !source.refusal
-      ? [later(records.get(idOf(annotation)) ? 'update' : 'adopt', annotation, 'once the address is reserved')]
-      : []
+  const [source, generated] = await all([readService(kube, service), generatedFor(kube, place, service)])
+  const url = source.url ?? records.get(addressId(place))?.outputs.url
+  const { host, endpoints, ...state } = await (url && !source.refusal
+    ? publishedAt(url, view, setup, source, generated)
+    : unwritten(view, setup, source, generated))
+  const progress = { host, endpoints }
+  const status = await statusFor(kube, service, progress)
   return {
-    ...rollout,
-    ...(await stateOf(kube, source, { host, endpoints })),
-    resources: [...reserving, ...rollout.resources, ...(isWritten ? [annotation] : asBefore)],
-    upcoming: [...rollout.upcoming, ...noting],
+    ...state,
+    subjects: [{ kind: SERVICE, object: service, managed: true }],
+    report: (final) => [{ ...reportOn(source, progress, final), status }],
+    hosts: (final) => [chainOf(source, progress, final)],
   }
 }
