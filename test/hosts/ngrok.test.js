@@ -260,7 +260,7 @@ t.test('each link of an Ingress is blamed on the Ingress', async (t) => {
     t.strictSame([...seen], ['ready'])
   })
 
-  await world.apply(namespace('other'), site('other/rival', [rule(APP)]))
+  await world.apply(namespace('other'), service('other/web'), site('other/rival', [rule(APP)]))
   t.fits(await host(APP), { health: 'ready' }, 'a rival for the host is no outage')
   t.fits((await admin.get('explain', { subject: 'ingress/rival' })).items, [{ diagnosis: [/^HostTaken/] }])
   await world.apply(shop({ 'pooling-enabled': 'maybe' }))
