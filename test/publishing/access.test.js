@@ -8,7 +8,7 @@ import { gateway, to } from '../gateway/manifests.js'
 import { messageOf, summary } from '../gateway/setup.js'
 import { ingress, path, rule } from '../support/manifests.js'
 import t from '../support/tap.js'
-import { access, demanding, publishingWorld, site, tunnelled, watchOver } from './setup.js'
+import { access, demanding, publishingWorld, site, tunnelled, watchOver, withAnnotations } from './setup.js'
 
 const [ADMIN, WIKI] = ['admin.example.com', 'wiki.example.com']
 const URL = `https://${ADMIN}/`
@@ -276,4 +276,10 @@ t.test('a demand is not met by a Gateway that can be reached without the tunnel'
   await world.apply(gateway(), demanding(site('admin', ADMIN)), access('login', 'HTTPRoute/admin'))
   t.equal((await send(runner.door('default/edge', 80), '/', { host: ADMIN })).answer, 500)
   await tools.expectFailing(t, [ADMIN], { code: 'AccessMissing', message: /can be reached without the tunnel/ })
+
+  const answer = async () => (await send(runner.door('default/edge', 80), '/', { host: ADMIN })).answer
+  await world.apply(site('admin', ADMIN))
+  t.equal(await answer(), 'web', 'a route that is only targeted is served on a Gateway that we do not publish')
+  await world.apply(withAnnotations(gateway(), { 'gatehouse.dev/expose': 'dns' }))
+  t.equal(await answer(), 500, 'but not on one that gets public names')
 })

@@ -12,6 +12,7 @@ import { servedGeneration } from '../../routes/gateway-api/route-status.ts'
 import { readSpec } from '../../routes/gateway-api/spec.ts'
 import { unsupportedFields } from '../../routes/problems.ts'
 import { all } from '../../support/batches.ts'
+import { memoised } from '../../support/collections.ts'
 import type { Misfit } from '../../support/fields.ts'
 import { readAddresses } from './addresses.ts'
 import { withinCapacity, type Standing } from './capacity.ts'
@@ -26,7 +27,7 @@ import { permitsFor, withPermits } from './permits.ts'
 import { gatewayProblem } from './problems.ts'
 import type { Route } from './routes.ts'
 import type { Settings } from './settings.ts'
-import { siteFor } from './site.ts'
+import { siteFor, type Site } from './site.ts'
 import { readTraffic, type Traffic } from './traffic.ts'
 
 /** Everything that is known about a Gateway before anything is written. */
@@ -115,6 +116,9 @@ async function familyOf(view: Facts, gateway: Gateway, { infrastructure }: Gatew
   return { family, kept: [gatewayProblem('InstanceKept', gateway, message)] }
 }
 
+/** The same routes come with the same listeners and parameters. */
+const sites = new WeakMap<Route[], Site>()
+
 export async function assess(
   view: Facts,
   gateway: Gateway,
@@ -153,8 +157,9 @@ export async function assess(
   if (obstacle) return { ...known, obstacle }
   if (!deservesChildren(view, listeners)) return known
   const blueprint = { family, parameters, externalIPs }
-  const make = (served: Route[]) =>
-    childrenOf(view, { ...blueprint, site: siteFor(listeners, served, parameters.proxy, traffic.front) }, allowed)
+  const siteOf = (served: Route[]) =>
+    memoised(sites, served, () => siteFor(listeners, served, parameters.proxy, traffic.front))
+  const make = (served: Route[]) => childrenOf(view, { ...blueprint, site: siteOf(served) }, allowed)
   const standingOf = (route: Route): Standing => {
     const served = servedGeneration(route, settings.controllerName, view.records)
     return served === undefined ? 'new' : served === route.object.metadata.generation ? 'serving' : 'edited'

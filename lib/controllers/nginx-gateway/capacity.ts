@@ -1,6 +1,7 @@
 import { placeOf, type KubeObject, type Problem } from '../../contract/index.ts'
 import { isValid } from '../../routes/gateway-api/listeners.ts'
 import { hostsIn } from '../../routes/problems.ts'
+import { memoised } from '../../support/collections.ts'
 import { TooLarge } from './children/configuration.ts'
 import { Blocks } from './nginx/blocks.ts'
 import { gatewayProblem } from './problems.ts'
@@ -32,7 +33,7 @@ export function overflow(gateway: KubeObject, routes: Route[]): Problem | undefi
 }
 
 /** About what a route takes of the configuration. Rendering it to find out could take gigabytes. */
-function sizeOf({ attachments, choices }: Route) {
+function measure({ attachments, choices }: Route) {
   const served = attachments.flatMap(({ to }) => to).filter(({ listener }) => isValid(listener))
   const listeners = new Map(served.map(({ listener, hosts }) => [listener, new Set(hosts).size]))
   const hosts = [...listeners.values()].reduce((sum, count) => sum + count, 0)
@@ -42,6 +43,9 @@ function sizeOf({ attachments, choices }: Route) {
   const bodies = [...blocks.lines(), ...blocks.files.values()].reduce((sum, { length }) => sum + length, 0)
   return { matches, whole: matches + listeners.size * bodies, takesRoom: hosts > 0 }
 }
+
+const sizes = new WeakMap<Route, ReturnType<typeof measure>>()
+const sizeOf = (route: Route) => memoised(sizes, route, () => measure(route))
 
 /**
  * The order in which routes give way: those that are too large for any Gateway, the oversized that have changed, the

@@ -11,11 +11,11 @@ import {
   targetsOf,
   type CloudflareAccess,
 } from '../../routes/access.ts'
+import { exposureOf } from '../../routes/gateway-api/exposure.ts'
 import type { Gateway } from '../../routes/gateway-api/gateway-schema.ts'
 import { ANY_HOST } from '../../routes/gateway-api/hostnames.ts'
 import { HTTP_ROUTE } from '../../routes/gateway-api/kinds.ts'
 import { groupBy, unique } from '../../support/collections.ts'
-import { isTunnelled } from './exposure.ts'
 import type { Route } from './routes.ts'
 import type { Settings } from './settings.ts'
 
@@ -37,7 +37,8 @@ export async function readGate(
   isTunnelOnly: boolean,
   { publishing }: Settings,
 ): Promise<(route: Route) => Route> {
-  const accesses = publishing.access && isTunnelled(gateway) ? await kube.list<CloudflareAccess>(CLOUDFLARE_ACCESS) : []
+  // A Gateway that we do not publish may be an internal one, on which a targeted route needs no login.
+  const accesses = publishing.access && exposureOf(gateway) ? await kube.list<CloudflareAccess>(CLOUDFLARE_ACCESS) : []
   const byTarget = groupBy(
     accesses.flatMap((access) => targetsOf(access).map((target) => ({ target, access }))),
     ({ target }) => target,

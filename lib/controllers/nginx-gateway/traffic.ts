@@ -1,4 +1,4 @@
-import type { Kind, KubeObject, Problem } from '../../contract/index.ts'
+import type { Kind, KubeObject, Problem, Reader } from '../../contract/index.ts'
 import { idAsParent, refsTo } from '../../routes/gateway-api/attachment.ts'
 import type { Gateway, GatewaySpec } from '../../routes/gateway-api/gateway-schema.ts'
 import { clientCertificateOf } from '../../routes/gateway-api/gateway-tls.ts'
@@ -10,6 +10,8 @@ import type { RouteObject } from '../../routes/gateway-api/route-schema.ts'
 import { mentions, ROUTE_STATUS_TYPES } from '../../routes/gateway-api/route-status.ts'
 import { attachRoutes, listRoutes } from '../../routes/gateway-api/routes.ts'
 import { all } from '../../support/batches.ts'
+import { memoised } from '../../support/collections.ts'
+import { digest } from '../../support/hash.ts'
 import type { Facts } from './children/family.ts'
 import { isTunnelOnly, mayUseTunnel } from './exposure.ts'
 import { readGate } from './gate.ts'
@@ -42,7 +44,7 @@ export interface Traffic extends Pick<MergedListeners, 'listeners' | 'sets'> {
   unresolved?: Problem
 }
 
-export async function readTraffic(
+async function read(
   { kube, records }: Facts,
   source: Omit<ListenerSource, 'readinessPort'> & { gateway: Gateway; spec: Pick<GatewaySpec, 'addresses'> },
   proxy: ProxySpec,
@@ -63,14 +65,14 @@ export async function readTraffic(
     const objects = await listRoutes(kube, optional, { where })
     return {
       ...merged,
-      read: await attachRoutes(kube, objects, parents),
+      attached: await attachRoutes(kube, objects, parents),
       left: objects.filter((route) => !names(route)),
     }
   }
 
   const isPrivate = isTunnelOnly(gateway, spec, proxy)
   const front = isPrivate ? THROUGH_TUNNEL : DIRECT
-  const [{ read, ...found }, policies, clientCertificate] = await all([
+  const [{ attached, ...found }, policies, clientCertificate] = await all([
     readRoutes(),
     readPolicies(kube, optional, gateway),
     clientCertificateOf(kube, gateway, spec.tls),
@@ -78,7 +80,7 @@ export async function readTraffic(
   const context = { kube, policies, proxy, front, settings, clientCertificate }
   // After the routes, so that a pass which sees one also sees the protection that was applied before it.
   const [routes, gate] = await all([
-    all(read.map((route) => compileRoute(route, context))),
+    all(attached.map((route) => compileRoute(route, context))),
     readGate(kube, gateway, isPrivate, settings),
   ])
   return {
@@ -90,3 +92,13 @@ export async function readTraffic(
     unresolved: clientCertificate && 'code' in clientCertificate ? clientCertificate : undefined,
   }
 }
+
+const known = new WeakMap<Reader, Map<string, Promise<Traffic>>>()
+
+/** A pass asks again after each wave of its writes. None of those changes the traffic, which is most of the work. */
+export const readTraffic: typeof read = (view, source, proxy, settings) =>
+  memoised(
+    memoised(known, view.kube, () => new Map<string, Promise<Traffic>>()),
+    digest([source.gateway.metadata.uid, proxy]),
+    () => read(view, source, proxy, settings),
+  )

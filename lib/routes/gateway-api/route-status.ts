@@ -9,9 +9,9 @@ import {
   type Resource,
 } from '../../contract/index.ts'
 import { entriesDriver, entriesType, type EntriesOutputs, type EntriesSpec } from '../../kube/entries-driver.ts'
-import { unique } from '../../support/collections.ts'
+import { memoised, unique } from '../../support/collections.ts'
 import type { Condition, Verdict } from '../../support/conditions.ts'
-import { canonical, digest } from '../../support/hash.ts'
+import { canonical, digest, isPlainObject } from '../../support/hash.ts'
 import { parentId, type Attachment } from './attachment.ts'
 import { besideOthers, causeOf, unhonoured, verdict } from './conditions.ts'
 import { ANY_HOST } from './hostnames.ts'
@@ -41,9 +41,15 @@ export interface ReportedRoute extends Pick<GatewayRoute, 'object' | 'attachment
 const MOST_HOSTS = 32
 const LONGEST_IDENTITY = 1024
 
+const readRefs = new WeakMap<object, ParentRef | undefined>()
+
+/** A pass over thousands of routes looks at each reference many times. */
+const readRef = (given: unknown): ParentRef | undefined =>
+  isPlainObject(given) ? memoised(readRefs, given, () => parentRef.safeParse(given).data) : undefined
+
 /** It is recorded, and a reference may hold any amount of text. */
 function identify(entry: ParentStatus): string {
-  const text = canonical([entry.controllerName, parentRef.safeParse(entry.parentRef).data])
+  const text = canonical([entry.controllerName, readRef(entry.parentRef)])
   return text.length > LONGEST_IDENTITY ? digest(text) : text
 }
 
@@ -55,7 +61,7 @@ export function gatewayOfKey(key: string): string {
 
 /** We always spell out the namespace, so an entry says by itself whose it is. */
 function isFor(parent: string, controllerName: string, entry: ParentStatus): boolean {
-  const ref = entry.controllerName === controllerName && parentRef.safeParse(entry.parentRef).data
+  const ref = entry.controllerName === controllerName && readRef(entry.parentRef)
   return !!ref && parentId(ref) === parent
 }
 
