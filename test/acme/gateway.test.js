@@ -3,12 +3,14 @@ import { writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { setTimeout as pause } from 'node:timers/promises'
 import { until } from '../../infra/sandbox/processes.ts'
+import { SECRET } from '../../lib/kube/kinds.ts'
+import { secretData } from '../../lib/kube/objects.ts'
 import { GATEWAY } from '../../lib/routes/gateway-api/kinds.ts'
 import { DAY } from '../../lib/support/time.ts'
 import { begin, replyTo } from '../gateway/client.js'
 import { HTTP, httpRoute, https, keyPair, tlsSecret, to } from '../gateway/manifests.js'
 import { gatewayWorld } from '../gateway/setup.js'
-import { endpoints } from '../support/manifests.js'
+import { endpoints, service } from '../support/manifests.js'
 import t from '../support/tap.js'
 import { acmeGateway, acmeWorld, lookingAtSecrets, startProviders } from './setup.js'
 
@@ -143,4 +145,32 @@ t.test('a Secret stays while a Gateway serves it, and is soft-deleted after that
   await world.delete(GATEWAY, 'edge')
   await jump(DAY + 1000)
   t.strictSame([await serialIn('tls'), await types()], [undefined, []])
+})
+
+t.test('explain says why a Gateway has no certificate, and a damaged Secret is filled again', async (t) => {
+  const { world, issue, jump, finish, admin, authority, host, healths, namesIn } = await acmeWorld(t, {
+    gateways: true,
+  })
+  authority.faults.push({ match: /order-plz/, status: 403, problem: 'caa', times: 1 })
+  await issue(
+    acmeGateway([listener('shop', 'shop.example.com')]),
+    endpoints('web'),
+    service('web'),
+    httpRoute('shop', [to('web')]),
+  )
+  const [{ healthy, diagnosis }] = (await admin.get('explain', { subject: 'Gateway/default/edge' })).items
+  t.equal(healthy, false)
+  t.match(diagnosis.join('\n'), /answered newOrder with 403: injected \(caa\)\. The next attempt is at/)
+  t.strictSame(await healths(), { 'shop.example.com': 'failing' })
+
+  await jump(10_000)
+  await finish()
+  await world.patch(SECRET, 'tls', { data: secretData({ 'tls.key': 'damaged' }) })
+  await finish()
+  t.strictSame([await namesIn('tls'), authority.issued], [['shop.example.com'], 2])
+  const { chain } = await host('shop.example.com')
+  t.fits(
+    chain.filter(({ stage }) => stage === 'certificate'),
+    [{ name: 'default/tls', health: 'ready' }],
+  )
 })
