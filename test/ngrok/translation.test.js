@@ -154,6 +154,7 @@ table('what cannot be expressed', {
   'two names': closedBy({ 'traffic-policy': 'a,b' }, 'InvalidAnnotation'),
   'a misspelt annotation': closedBy({ trafic_policy: 'login' }, 'UnenforcedAnnotation'),
   'a misspelt prefix': closedBy({ 'ngrok.io/traffic-policy': 'login' }, 'UnenforcedAnnotation'),
+  'a demand for Cloudflare Access': closedBy({ 'gatehouse.dev/access': 'required' }, 'UnenforcedAnnotation'),
   'modules of an earlier operator': closedBy({ 'k8s.ngrok.com/modules': 'oauth' }, 'UnenforcedAnnotation'),
   'an unknown binding': closedBy({ bindings: 'internl' }, 'InvalidAnnotation'),
   'metadata that is no map': closedBy({ metadata: '{"a": 1}' }, 'InvalidAnnotation'),

@@ -1,5 +1,7 @@
 // What the two sources of routes yield. No cluster and no proxy is involved.
-import { parseHttpRoute, readHttpRoutes } from '../../lib/routes/gateway-api/http-routes.ts'
+import { parentId } from '../../lib/routes/gateway-api/attachment.ts'
+import { parseRoute } from '../../lib/routes/gateway-api/parse-route.ts'
+import { attachRoutes } from '../../lib/routes/gateway-api/routes.ts'
 import { ingressRules } from '../../lib/routes/ingress.ts'
 import { httpRoute } from '../gateway/manifests.js'
 import { ingress, path, rule, service } from '../support/manifests.js'
@@ -13,7 +15,7 @@ t.test('an Ingress and an HTTPRoute that say the same yield the same rule', asyn
   const written = [{ matches: [{ path: { value: '/cart' } }], backendRefs: [{ name: 'web', port: 80 }] }]
   const expected = [{ hosts: ['shop.example.com'], matches: prefix('/cart'), filters: [], backends: [WEB] }]
   t.fits(ingressRules(ingress('shop', [rule('shop.example.com', path('/cart'))])), expected)
-  t.fits(parseHttpRoute(httpRoute('shop', written, { hostnames: ['shop.example.com'] })).rules, expected)
+  t.fits(parseRoute(httpRoute('shop', written, { hostnames: ['shop.example.com'] })).rules, expected)
 })
 
 t.test("an Ingress's rules", async (t) => {
@@ -52,10 +54,12 @@ t.test("an Ingress's rules", async (t) => {
 })
 
 t.test("an HTTPRoute's defaults are filled in, and its mistakes name their field", async (t) => {
-  const parse = (rules, spec) => parseHttpRoute(stored(httpRoute('shop', rules, spec)))
+  const parse = (rules, spec) => parseRoute(stored(httpRoute('shop', rules, spec)))
   t.fits(parse([]), { rules: [{ hosts: [], matches: prefix('/'), backends: [] }], ignored: [] })
   t.fits(parse([{ matches: [] }]), { rules: [{ matches: prefix('/') }] })
-  t.fits(parse([{ timeouts: {} }]).ignored, [{ code: 'UnsupportedField', field: 'spec.rules[0].timeouts' }])
+  t.fits(parse([{ sessionPersistence: {} }]).ignored, [
+    { code: 'UnsupportedField', field: 'spec.rules[0].sessionPersistence' },
+  ])
   t.fits(parse([], { hostnames: ['No_Host'] }), {
     rules: [],
     invalid: { code: 'InvalidRoute', field: 'spec.hostnames[0]' },
@@ -72,6 +76,7 @@ t.test("an HTTPRoute's backends", async (t) => {
     },
   }
   const kube = readerOf(service('web'), service('open/web'), service('closed/web'), grant)
+  const parents = new Map([[parentId({ kind: 'Gateway', namespace: 'default', name: 'edge' }), []]])
   const cases = [
     [{}, { service: { metadata: { namespace: 'default' } }, port: { port: 80 } }],
     [{ namespace: 'open' }, { service: { metadata: { namespace: 'open' } } }],
@@ -83,7 +88,7 @@ t.test("an HTTPRoute's backends", async (t) => {
   ]
   for (const [ref, expected] of cases) {
     const route = stored(httpRoute('shop', [{ backendRefs: [{ name: 'web', port: 80, ...ref }] }]))
-    const [{ backends }] = await readHttpRoutes(kube, 'default/edge', [route], [])
+    const [{ backends }] = await attachRoutes(kube, [route], parents)
     t.fits([...backends.values()], [expected], JSON.stringify(ref))
   }
 })

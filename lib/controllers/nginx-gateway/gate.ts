@@ -2,7 +2,7 @@
  * A tunnel's rule may already lead to the Gateway when a route arrives that needs a login: the rule of a wildcard, or of
  * a host that was public. So the Gateway answers 500 for such a route until the login is known to be in place.
  */
-import { isTerminating, refName, refTo, type KubeObject, type Problem, type Reader } from '../../contract/index.ts'
+import { isTerminating, refName, refTo, type KubeObject, type Reader } from '../../contract/index.ts'
 import {
   ACCESS_IS_OFF,
   accessMissing,
@@ -18,14 +18,6 @@ import { HTTP_ROUTE } from '../../routes/gateway-api/kinds.ts'
 import { groupBy, unique } from '../../support/collections.ts'
 import type { Route } from './routes.ts'
 import type { Settings } from './settings.ts'
-
-/** The hosts on which a route is not served for want of a login, and why. */
-export interface Gated {
-  hosts: string[]
-  problem: Problem
-  /** Nothing on this side stands in the way, and the tunnel's controller will say if something does on its own. */
-  isWaiting: boolean
-}
 
 const enforcedBy = (accesses: CloudflareAccess[]): Set<string> =>
   new Set(accesses.flatMap((access) => (isTerminating(access) ? [] : (access.status?.hostnames ?? []))))

@@ -12,7 +12,6 @@ import { all } from '../../support/batches.ts'
 import { groupBy, memoised, unique } from '../../support/collections.ts'
 import { reach, type Cargo, type Reached, type RouteContext } from './backends.ts'
 import { ruleLinks } from './chains/rules.ts'
-import type { Gated } from './gate.ts'
 import { AUTHENTICATION_FILTER } from './kinds.ts'
 import type { Directives } from './nginx/blocks.ts'
 import type { Attached } from './nginx/dispatch.ts'
@@ -21,6 +20,14 @@ import { unretriable } from './nginx/patience.ts'
 import { compileRule, failing, type Choice, type Surroundings } from './nginx/rules.ts'
 import { closing, forwarding } from './nginx/streams.ts'
 import { gatewayProblem } from './problems.ts'
+
+/** The hosts on which a route is not served for want of a login, and why. */
+export interface Gated {
+  hosts: string[]
+  problem: Problem
+  /** Nothing on this side stands in the way, and the tunnel's controller will say if something does on its own. */
+  isWaiting: boolean
+}
 
 /** A route with the nginx configuration for its rules. */
 export interface Route extends ReportedRoute, Pick<Attached, 'choices' | 'forward'> {

@@ -3,6 +3,7 @@ import { z } from 'zod'
 import type { KubeObject, Problem, Reader } from '../../../contract/index.ts'
 import { INGRESS } from '../../../kube/kinds.ts'
 import { jsonIn } from '../../../providers/ngrok/fields.ts'
+import { demandOf } from '../../../routes/access.ts'
 import {
   annotationField,
   foreignAnnotations,
@@ -90,12 +91,20 @@ function otherControllers(object: KubeObject): Problem[] {
   return [...unenforced, ...foreignAnnotations({ ...object, metadata }, () => undefined)]
 }
 
+function unmetDemand(object: KubeObject): Problem[] {
+  const name = demandOf(object)
+  if (!name) return []
+  const message = `The annotation ${name} asks for Cloudflare Access, which does not protect what ngrok publishes`
+  return [sourceProblem('UnenforcedAnnotation', object, message, { field: annotationField(name) })]
+}
+
 export function optionsOf(object: KubeObject): Options {
   const isIngress = object.kind === INGRESS.kind
   const known = isIngress ? COMMON : ON_A_SERVICE
   const problems = [
     ...strays(object, known).flatMap((name) => strayProblem(object, name, known)),
     ...(isIngress ? otherControllers(object) : []),
+    ...unmetDemand(object),
   ]
   const unenforced = problems.flatMap(({ code, field = '' }) => (code === 'UnenforcedAnnotation' ? field : []))
   function read<T>(suffix: string, expected: string, parse: (value: string) => T | undefined): T | undefined {
