@@ -18,6 +18,7 @@ export const cloudflare = z.strictObject({
   accountId: text,
   apiToken: secret,
   baseUrl: url.default('https://api.cloudflare.com/client/v4'),
+  /** Cloudflare allows 1,200, and counts the dashboard's calls too. */
   callsPerFiveMinutes: z.int().min(10).default(1000),
 })
 

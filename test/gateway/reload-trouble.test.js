@@ -45,7 +45,7 @@ t.test('a configuration that nginx refuses leaves the last good one serving, and
   await world.apply(httpRoute('new', [to('web')], { hostnames: ['new.example.com'] }))
   t.equal(await answerOf(pod), 'api')
   t.match(await programmed(), /^False\/Invalid: nginx refuses the configuration/)
-  t.match(await programmed(), WORDS)
+  t.fits(await programmed(), WORDS)
   t.fits((await world.events('edge', 'Invalid'))[0], { type: 'Warning', message: WORDS })
   t.strictSame(await healths(), { [HOST]: 'ready', 'new.example.com': 'failing' })
   t.fits(await host(HOST), { outdated: { code: 'ConfigurationRefused', message: WORDS } })
@@ -83,7 +83,7 @@ t.test('a refusal that only the running nginx can give is reported too', async (
 t.test('a pod with nothing that nginx takes says why, and waits', async (t) => {
   const { world, status } = await gatewayWorld(t)
   await world.apply(REFUSED, edge(), shop('web'))
-  t.match(messageOf(await status(), 'Programmed'), WORDS)
+  t.fits(messageOf(await status(), 'Programmed'), WORDS)
   t.fits(await toolsOf(world).host(HOST), { health: 'failing', cause: { code: 'ConfigurationRefused' } })
 
   const { spec } = (await world.kubectl.list(DEPLOYMENT, 'default'))[0].spec.template
@@ -160,7 +160,7 @@ t.test('the scripts work with BusyBox', withBusybox, async (t) => {
   t.fits(await ask('/', { sni: HOST }), { answer: 'api', certificate: 'shop' })
   t.match(await programmed(), /^True/)
   await world.apply(REFUSED)
-  t.match(await programmed(), WORDS)
+  t.fits(await programmed(), WORDS)
   t.strictSame([await pod.containers.isLive('nginx'), await pod.containers.isLive('follower')], [true, true])
   t.equal(pod.containers.log('follower'), '')
 })

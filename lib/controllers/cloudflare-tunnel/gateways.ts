@@ -44,11 +44,11 @@ export async function readGateways(
     (gateway) =>
       mayBeExposedBy(BY_TUNNEL, gateway, served) && gatewayNamespaces.includes(gateway.metadata.namespace ?? ''),
   )
-  async function read(gateway: Gateway): Promise<Exposed> {
+  const read = async (gateway: Gateway): Promise<Exposed> => {
     if (exposureOf(gateway) !== BY_TUNNEL) return { gateway }
     const { namespace, uid } = gateway.metadata
     const [hosts, services] = await all([
-      exposedHosts(kube, gateway, served as ServedGateways),
+      exposedHosts(kube, gateway, served),
       kube.list<Service>(SERVICE, { namespace }),
     ])
     return { gateway, hosts, service: services.find((it) => isControlledBy(it, uid) && !isTerminating(it)) }

@@ -1,16 +1,6 @@
 import { z } from 'zod'
-import {
-  controllerName,
-  dnsLabel,
-  fragment,
-  labelKey,
-  labels,
-  objectName,
-  secret,
-  section,
-  text,
-  url,
-} from '../../config/values.ts'
+import { cloudflare } from '../../config/dns.ts'
+import { controllerName, dnsLabel, fragment, labelKey, labels, objectName, section, text } from '../../config/values.ts'
 import { canonicalHost, LABEL, OBJECT_NAME } from '../../support/names.ts'
 
 /** An annotation's key is a label's, in any case. */
@@ -68,12 +58,8 @@ const connector = z.strictObject({
 
 export const settingsSchema = section(
   {
-    accountId: text,
+    ...cloudflare.shape,
     tunnelName: text,
-    apiToken: secret,
-    baseUrl: url.default('https://api.cloudflare.com/client/v4'),
-    /** Cloudflare allows 1,200, and counts the dashboard's calls too. */
-    callsPerFiveMinutes: z.int().min(10).default(1000),
     ingressClass: objectName.default('cloudflare-tunnel'),
     controllerClass: controllerName.default('strrl.dev/cloudflare-tunnel-ingress-controller'),
     clusterDomain: domain.default('cluster.local'),

@@ -20,7 +20,6 @@ import type { AddressProvider, AddressSpec } from '../../providers/address.ts'
 import type { ServedGateways } from '../../routes/gateway-api/exposure.ts'
 import { GATEWAY } from '../../routes/gateway-api/kinds.ts'
 import { OptionalKinds } from '../../routes/gateway-api/optional-kinds.ts'
-import { objectsIn } from '../../routes/gateway-api/spec.ts'
 import { all } from '../../support/batches.ts'
 import { groupBy, unique } from '../../support/collections.ts'
 import { writesOf } from '../../support/upcoming.ts'
@@ -103,12 +102,6 @@ async function givenToGateways(kube: Reader, dropped: ResourceRecord[], staying:
   return given.flat()
 }
 
-/** Whether the Gateway's controller has yet to accept the route as it is now, or to give it an address. */
-function isAwaited({ route: { metadata, status }, accepted }: Claim): boolean {
-  const conditions = objectsIn(status?.parents).flatMap((parent) => objectsIn(parent.conditions))
-  return accepted || !conditions.some(({ observedGeneration }) => observedGeneration === metadata.generation)
-}
-
 export async function desiredState(view: View, { settings, served, provider }: Setup): Promise<DesiredState> {
   const { kube, records, context } = view
   const { type } = provider.type
@@ -132,7 +125,7 @@ export async function desiredState(view: View, { settings, served, provider }: S
   const staying = [...hosts.map(({ resource }) => resource), ...unclaimed.filter(isFrozen).map(kept)]
   const dropped = unclaimed.filter((record) => !isFrozen(record))
   const awaited = hosts.flatMap(({ name, claims, record, winner }): Resource[] => {
-    const claim = !winner && !(record && isFrozen(record)) && claims.find(isAwaited)
+    const claim = !winner && !(record && isFrozen(record)) && claims.find(({ refused }) => !refused)
     if (!claim) return []
     return [{ type, name, owner: refTo(claim.route), spec: { owner, addresses: claim.addresses }, removal: 'delete' }]
   })

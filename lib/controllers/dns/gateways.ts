@@ -2,7 +2,7 @@
 import { isIP } from 'node:net'
 import { placeOf, type Reader } from '../../contract/index.ts'
 import { canonicalAddress } from '../../providers/address.ts'
-import { tunnelHost } from '../../providers/cloudflare/tunnel-driver.ts'
+import { isTunnelHost } from '../../providers/cloudflare/tunnel-driver.ts'
 import {
   addressesOfGateway,
   BY_DNS,
@@ -38,7 +38,7 @@ export interface Exposure {
 export function addressesOf(gateway: Gateway): string[] {
   const values = unique(addressesOfGateway(gateway).map(({ value }) => canonicalAddress(value)))
   const ips = values.sort(compareText).filter((value) => isIP(value))
-  const hostnames = values.filter((value) => OBJECT_NAME.test(value) && !value.endsWith(tunnelHost('')))
+  const hostnames = values.filter((value) => OBJECT_NAME.test(value) && !isTunnelHost(value))
   return ips.length > 0 ? ips : hostnames.slice(0, 1)
 }
 

@@ -3,6 +3,7 @@ import { isTerminating, type KubeObject, type Reader } from '../../contract/inde
 import { all } from '../../support/batches.ts'
 import { groupBy, unique } from '../../support/collections.ts'
 import { oldestFirst } from '../../support/conditions.ts'
+import { annotationField } from '../annotations.ts'
 import { hostsIn } from '../problems.ts'
 import { attach, refsTo, type Parents } from './attachment.ts'
 import { gatewaySpec, type Gateway } from './gateway-schema.ts'
@@ -15,7 +16,7 @@ import { listRoutes } from './routes.ts'
 import { fieldOf, objectsIn, readSpec } from './spec.ts'
 
 export const EXPOSE = 'gatehouse.dev/expose'
-export const EXPOSE_FIELD = `metadata.annotations["${EXPOSE}"]`
+export const EXPOSE_FIELD = annotationField(EXPOSE)
 export const BY_TUNNEL = 'cloudflare-tunnel'
 export const BY_DNS = 'dns'
 

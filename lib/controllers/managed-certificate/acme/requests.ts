@@ -4,6 +4,7 @@ import { isInside } from '../../../config/dns.ts'
 import { isOfKind, type KubeObject, type Problem } from '../../../contract/index.ts'
 import { SECRET } from '../../../kube/kinds.ts'
 import { asksForAcme, covers, PROVIDER_ANNOTATION } from '../../../providers/certificate.ts'
+import { annotationField } from '../../../routes/annotations.ts'
 import { gatewaySpec, type ListenerSpec } from '../../../routes/gateway-api/gateway-schema.ts'
 import { GATEWAY } from '../../../routes/gateway-api/kinds.ts'
 import { terminatesTls } from '../../../routes/gateway-api/listeners.ts'
@@ -35,7 +36,6 @@ export interface Reading {
 }
 
 const CERT_MANAGER = ['cert-manager.io/issuer', 'cert-manager.io/cluster-issuer']
-const annotationField = (key: string): string => `metadata.annotations["${key}"]`
 
 function refusalOf(object: KubeObject, host: string, field: string, { domains }: AcmeSettings): Problem | undefined {
   const details = { field, hosts: [host] }
