@@ -61,7 +61,7 @@ export async function readGateways(
  * checked, as for an Ingress's backend: visitors see Cloudflare's, so this one need not be trusted by anyone.
  */
 function ruleFor(host: string, listeners: Listener[], { metadata }: Service, { clusterDomain }: Settings): Rule {
-  const { protocol, port } = listeners.find((it) => it.protocol === 'HTTPS') ?? (listeners[0] as Listener)
+  const [{ protocol, port }] = [...listeners.filter((it) => it.protocol === 'HTTPS'), ...listeners] as [Listener]
   const service = `${protocol.toLowerCase()}://${metadata.name}.${metadata.namespace ?? ''}.svc.${clusterDomain}:${port}`
   const name = host.startsWith('*') ? { matchSNItoHost: true } : { originServerName: host }
   return protocol === 'HTTPS' ? { service, originRequest: { ...name, noTLSVerify: true } } : { service }
