@@ -66,7 +66,8 @@ export class GatewayRig {
     const { kubectl } = this.rig.plane
     await inParallel(manifests, (manifest) => kubectl.create(manifest))
     const isProgrammed = ({ status }: Gateway) =>
-      status?.conditions?.some(({ type, status }) => type === 'Programmed' && status === 'True')
+      // Without nginx, nothing gives the Service an address.
+      status?.conditions?.some(({ reason }) => reason === 'Programmed' || reason === 'AddressNotAssigned')
     const isDone = async () => (await kubectl.list<Gateway>(GATEWAY)).every(isProgrammed)
     await this.rest()
     await until('the Gateways', async () => !(await this.#kubelet.sync()) && isDone(), 10 * MINUTE)

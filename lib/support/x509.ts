@@ -1,5 +1,14 @@
 import * as x509 from '@peculiar/x509'
-import { createPrivateKey, createPublicKey, generateKeyPairSync, hash, KeyObject, randomBytes, webcrypto, X509Certificate } from 'node:crypto'
+import {
+  createPrivateKey,
+  createPublicKey,
+  generateKeyPairSync,
+  hash,
+  KeyObject,
+  randomBytes,
+  webcrypto,
+  X509Certificate,
+} from 'node:crypto'
 import { isIP } from 'node:net'
 import { createSecureContext } from 'node:tls'
 import { messageOf } from '../contract/index.ts'

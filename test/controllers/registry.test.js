@@ -55,7 +55,12 @@ t.test('a routing names the keys for a change, and survives being baked into a f
     ['networking.k8s.io ingresses', 'cloudflare/tunnel', 'certificates/*'],
     ['ingress.k8s.ngrok.com domains shop web', 'ngrok/domains/shop/web'],
     ['ingress.k8s.ngrok.com domains shop', 'ngrok/*'],
-    [`${GATEWAYS} gateways shop $&{namespace}`, 'certificates/acme:shop', 'nginxGateway/shop/$&{namespace}', 'dns/gateways'],
+    [
+      `${GATEWAYS} gateways shop $&{namespace}`,
+      'certificates/acme:shop',
+      'nginxGateway/shop/$&{namespace}',
+      'dns/gateways',
+    ],
     [`${GATEWAYS} gatewayclasses  nginx`, 'nginxGateway/classes', 'nginxGateway/*'],
     ['k8s.nginx.org nginxingresscontrollers edge main', 'nginxIngress/cluster'],
     [' services shop web'],

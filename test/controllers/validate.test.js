@@ -100,7 +100,10 @@ const CASES = {
     ],
     [gateway('edge', { addresses: [{ value: 'nowhere' }] }), ['AddressNotUsable', 'spec.addresses']],
     [httpRoute('shop', [{ backendRefs: [{ name: 'one-that-may-exist', port: 80 }] }])],
-    [httpRoute('shop', [{ matches: [{ path: { type: 'RegularExpression', value: '(' } }] }]), ['UnsupportedRule', 'spec.rules[0]']],
+    [
+      httpRoute('shop', [{ matches: [{ path: { type: 'RegularExpression', value: '(' } }] }]),
+      ['UnsupportedRule', 'spec.rules[0]'],
+    ],
     [
       httpRoute('shop', [{ filters: [{ type: 'ExtensionRef', extensionRef: {} }] }]),
       ['UnsupportedExtension', 'spec.rules[0].filters'],
@@ -139,7 +142,9 @@ t.test('a problem names the hosts that it concerns', async (t) => {
   t.strictSame(hostsOf(ingress('shop', two, { tls: [{}] })), [['a.example.com', 'b.example.com'], ['b.example.com']])
   t.strictSame(hostsOf(certificate('web', ['*.example.com'])), [['*.example.com']])
   t.strictSame(hostsOf(cloud('shop', { url: 'https://shop.ngrok.app', trafficPolicy: {} })), [['shop.ngrok.app']])
-  t.strictSame(hostsOf(httpRoute('shop', [{ sessionPersistence: {} }], { hostnames: ['shop.example.com'] })), [['shop.example.com']])
+  t.strictSame(hostsOf(httpRoute('shop', [{ sessionPersistence: {} }], { hostnames: ['shop.example.com'] })), [
+    ['shop.example.com'],
+  ])
   const listeners = [HTTP, { ...HTTP, name: 'tcp', hostname: 'db.example.com', protocol: 'SCTP' }]
   t.strictSame(hostsOf(gateway('edge', { listeners })), [['db.example.com']])
 })

@@ -23,6 +23,7 @@ t.test('the sandbox reconciles the examples, follows kubectl, and leaves nothing
   const [, kubeconfig, kubectl, example] = await printed(/export KUBECONFIG=(\S+)\n\s+(\S+) apply -f (\S+)/)
   t.match(output, /route +shop.example.com \^\/api\(\/\|\$\) -> http:\/\/api.shop.svc.cluster.local:8080/)
   t.match(output, /CNAME +shop.example.com -> \S+cfargotunnel.com/)
+  t.match(output, /login +wiki.example.com[^]*route +wiki.example.com -> \S+edge-nginx\S+, with an Access token only/)
   t.match(output, /Simulated:[^]*Cloudflare's API/)
 
   await run(kubectl, ['apply', '-f', example, '--cache-dir', t.testdirName], { env: { KUBECONFIG: kubeconfig } })

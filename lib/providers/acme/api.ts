@@ -152,8 +152,13 @@ export class AcmeApi {
     const { email, externalAccount: external } = this.access
     if (meta?.externalAccountRequired && !external)
       throw new Failure('retry', BINDING_REQUIRED, { reason: 'externalAccountRequired' })
-    const binding = external && (await holder.key.bindTo(external.keyId, await this.secrets.read(external.hmacKey), url))
-    const payload = { termsOfServiceAgreed: true, contact: email && [`mailto:${email}`], externalAccountBinding: binding }
+    const binding =
+      external && (await holder.key.bindTo(external.keyId, await this.secrets.read(external.hmacKey), url))
+    const payload = {
+      termsOfServiceAgreed: true,
+      contact: email && [`mailto:${email}`],
+      externalAccountBinding: binding,
+    }
     const reply = await this.#sendSigned(context, { name: 'newAccount', url, payload, write: true }, accountSchema)
     holder.url = locationOf(reply, 'the account')
   }

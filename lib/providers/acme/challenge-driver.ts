@@ -127,7 +127,11 @@ export function challengeDriver(
     const isThere = (outputs: ChallengeOutputs) => host.has(context, outputs, outputs.value)
     const found = async (outputs: ChallengeOutputs) => {
       // Only the holder of the account key can work out the value, so it needs no owner tag.
-      return { ownership: 'ours', matches: true, ...(spec ? await propagation(outputs, context.now()) : { outputs }) } as const
+      return {
+        ownership: 'ours',
+        matches: true,
+        ...(spec ? await propagation(outputs, context.now()) : { outputs }),
+      } as const
     }
     // One at a provider that is no longer configured is out of reach, and does no harm.
     const known = record?.outputs.provider === host.title ? (record.outputs as ChallengeOutputs) : undefined

@@ -73,10 +73,18 @@ export const requestId = ({ directory, names, profile, keyId }: Omit<OrderSpec, 
 
 /** The engine would retry at every resync, so the outputs hold the time too. */
 function backingOff(outputs: Progress, { reason, message, retryAt }: Setback, now: number): Failure {
-  return new Failure(reason === RATE_LIMITED ? 'quota' : 'invalid', message, { reason, outputs, retryIn: retryAt - now })
+  return new Failure(reason === RATE_LIMITED ? 'quota' : 'invalid', message, {
+    reason,
+    outputs,
+    retryIn: retryAt - now,
+  })
 }
 
-function setBack(outputs: Progress, cause: { reason: string; message: string; retryIn?: number }, now: number): Failure {
+function setBack(
+  outputs: Progress,
+  cause: { reason: string; message: string; retryIn?: number },
+  now: number,
+): Failure {
   const count = (outputs.setback?.count ?? 0) + 1
   const retryAt = now + Math.max(cause.retryIn ?? 0, cause.reason === RATE_LIMITED ? 0 : backoff(ATTEMPTS, count))
   const message = `${sentence(oneLine(cause.message, 600))} The next attempt is at ${timestamp(retryAt)}`

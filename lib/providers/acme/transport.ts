@@ -1,7 +1,15 @@
 // HTTP to an ACME server: its nonces, and what its refusals mean.
 import { Agent, request, type Dispatcher } from 'undici'
 import type { z } from 'zod'
-import { Failure, MANAGER, messageOf, type Account, type Context, type SecretRef, type Secrets } from '../../contract/index.ts'
+import {
+  Failure,
+  MANAGER,
+  messageOf,
+  type Account,
+  type Context,
+  type SecretRef,
+  type Secrets,
+} from '../../contract/index.ts'
 import { proxyFor } from '../../support/agents.ts'
 import { publicApis, tunnelThrough } from '../../support/dispatchers.ts'
 import { HOUR, MINUTE, SECOND } from '../../support/time.ts'
@@ -49,7 +57,8 @@ function failureOf({ name, write }: Call, { status, body, retryIn }: Reply<unkno
   const message = `The certificate authority answered ${name} with ${status}${problem ? `: ${inWords(problem)}` : ''}`
   if (reason === RATE_LIMITED && LIMITED_BY_NAME.includes(name) && status !== 503)
     return new Failure('quota', message, { reason, status, retryIn: retryIn ?? HOUR })
-  if (status === 429 || (status === 503 && retryIn)) return new Failure('throttled', message, { reason, status, retryIn })
+  if (status === 429 || (status === 503 && retryIn))
+    return new Failure('throttled', message, { reason, status, retryIn })
   const isFinal = write && problem && status < 500 && !PASSING.includes(reason ?? '')
   return new Failure(isFinal ? 'invalid' : 'retry', message, { reason, status, retryIn })
 }

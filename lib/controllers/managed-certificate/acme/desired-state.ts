@@ -78,7 +78,9 @@ export async function acmeState(
     readings.flatMap(({ requests }) => requests),
     ({ secret }) => secret,
   )
-  const issuances = await inParallel([...bySecret], ([name, own]) => readIssuance({ namespace, name }, own, view, settings))
+  const issuances = await inParallel([...bySecret], ([name, own]) =>
+    readIssuance({ namespace, name }, own, view, settings),
+  )
   const asked = new Set(issuances.map(({ place }) => placeOf(place)))
   const unasked = records.ofType(CERTIFICATE).filter(({ name, origin }) => origin && !asked.has(name))
   const leftOvers = await inParallel(unasked, (record) => leftOver(record, objects, view))

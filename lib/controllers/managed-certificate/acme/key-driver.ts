@@ -28,7 +28,10 @@ export const keyType = clusterType(KEY, 'certificate', (name) => ({
   object: { kind: SECRET.kind, ...keyPlaceFor(placeFrom(name)) },
 }))
 
-async function observe({ name, spec }: Item<KeySpec, KeyOutputs>, { kube }: Context): Promise<Observation<KeyOutputs, Secret>> {
+async function observe(
+  { name, spec }: Item<KeySpec, KeyOutputs>,
+  { kube }: Context,
+): Promise<Observation<KeyOutputs, Secret>> {
   const { live, isOurs, key } = await readKeySecret(kube, placeFrom(name))
   if (!live) return ABSENT
   const detail = `The Secret ${placeOf(live.metadata)} is needed for the certificate's key, and is not ours`
@@ -43,7 +46,10 @@ async function observe({ name, spec }: Item<KeySpec, KeyOutputs>, { kube }: Cont
  * dies in between leaves a certificate that the next can still use. A resource has the name of its TLS Secret.
  */
 export function keyDriver(secrets: Secrets): Driver<KeySpec, KeyOutputs, Secret> {
-  async function apply(operation: Operation<KeySpec, KeyOutputs, Secret>, { kube }: Context): Promise<Outcome<KeyOutputs>> {
+  async function apply(
+    operation: Operation<KeySpec, KeyOutputs, Secret>,
+    { kube }: Context,
+  ): Promise<Outcome<KeyOutputs>> {
     const place = placeFrom(operation.name)
     const at = { kind: SECRET, ...keyPlaceFor(place) }
     const live = operation.action === 'create' ? undefined : operation.found.live
