@@ -212,7 +212,7 @@ t.test('a host behind a Gateway', inBrowser, async (t) => {
     () => kubectl.apply(route()),
     { code, object: 'HTTPRoute/default/shop' },
   ]
-  const mirror = filter('RequestMirror', { backendRef: { name: 'web', port: 80 } })
+  const framing = filter('RequestHeaderModifier', { remove: ['Content-Length'] })
   await breakEachOnPage(
     t,
     world,
@@ -225,7 +225,7 @@ t.test('a host behind a Gateway', inBrowser, async (t) => {
         { code: 'InvalidCertificateRef' },
       ],
       edited('a missing backend', route([to('apo')]), 'BackendNotFound'),
-      edited('a refused filter', route([to('api', '/', [mirror])]), 'UnsupportedRule'),
+      edited('a refused filter', route([to('api', '/', [framing])]), 'UnsupportedRule'),
       edited('a misspelt Gateway', route(undefined, { parentRefs: [{ name: 'egde' }] }), 'ParentNotFound'),
     ],
   )
