@@ -133,6 +133,8 @@ t.test('text from a cluster is never markup', inBrowser, async (t) => {
   await openHost(page, text)
   await isText('dialog')
   await page.keyboard.press('Escape')
+  // Closing goes back in the history, which could otherwise undo the next step.
+  await page.waitForURL(({ hash }) => !/[?&]host=/.test(hash))
   await page.goto(`${url}#/hosts?${new URLSearchParams({ search: `${text}?` })}`)
   await see(page, 'No host matches')
   await isText('main')
