@@ -118,6 +118,8 @@ async function familyOf(view: Facts, gateway: Gateway, { infrastructure }: Gatew
 
 /** The same routes come with the same listeners and parameters. */
 const sites = new WeakMap<Route[], Site>()
+/** A route's status stays as the pass first read it, and must not be held against a record that the pass has written. */
+const standings = new WeakMap<Route, Standing>()
 
 export async function assess(
   view: Facts,
@@ -160,10 +162,11 @@ export async function assess(
   const siteOf = (served: Route[]) =>
     memoised(sites, served, () => siteFor(listeners, served, parameters.proxy, traffic.front))
   const make = (served: Route[]) => childrenOf(view, { ...blueprint, site: siteOf(served) }, allowed)
-  const standingOf = (route: Route): Standing => {
-    const served = servedGeneration(route, settings.controllerName, view.records)
-    return served === undefined ? 'new' : served === route.object.metadata.generation ? 'serving' : 'edited'
-  }
+  const standingOf = (route: Route) =>
+    memoised(standings, route, (): Standing => {
+      const served = servedGeneration(route, settings.controllerName, view.records)
+      return served === undefined ? 'new' : served === route.object.metadata.generation ? 'serving' : 'edited'
+    })
   const outcome = await outcomeOf(gateway, withinCapacity(routes, standingOf, make))
   if (!outcome.children) return { ...known, ...outcome }
   const { permits, lapsed } = permitsFor(gateway, parameters, outcome.children, settings)
