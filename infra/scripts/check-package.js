@@ -79,8 +79,8 @@ async function get(url, token) {
 /** `serve` plans against the sandbox's cluster, from a table of its own. */
 function checkServe(project, sandboxConfig) {
   const kubeconfig = join(dirname(sandboxConfig), 'gatehouse.kubeconfig')
-  const { cloudflare } = JSON.parse(readFileSync(sandboxConfig, 'utf8')).clusters.sandbox
-  const clusters = { local: { kubeconfig, mode: 'observe', cloudflare } }
+  const { cloudflare, nginxGateway } = JSON.parse(readFileSync(sandboxConfig, 'utf8')).clusters.sandbox
+  const clusters = { local: { kubeconfig, mode: 'observe', cloudflare, nginxGateway } }
   const config = { listen: { port: 0 }, adminToken: { file: 'token' }, clusters }
   writeFileSync(join(project, 'token'), 'package-check\n')
   writeFileSync(join(project, 'gatehouse.yaml'), JSON.stringify(config))
