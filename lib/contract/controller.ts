@@ -1,5 +1,6 @@
 import type { Change } from './change.ts'
 import type { Context, Driver } from './driver.ts'
+import type { Lookout } from './holder.ts'
 import type { Chain, Probe } from './host.ts'
 import type { Address, Kind, KubeObject, ObjectRef, Reader } from './kube.ts'
 import type { Problem } from './problem.ts'
@@ -53,7 +54,7 @@ export interface Report {
   measurements?: Measurement[]
 }
 
-export type Action = 'create' | 'update' | 'adopt' | 'revive' | 'soft-delete' | 'delete' | 'forget'
+export type Action = 'create' | 'update' | 'adopt' | 'revive' | 'move' | 'soft-delete' | 'delete' | 'forget'
 
 /** Something that a pass did or tried to do, or that a plan would do. */
 export interface Step {
@@ -117,6 +118,7 @@ export interface Controller {
   drivers: Driver[]
   /** Those that the links of its chains name. */
   probes?: Probe[]
+  lookout?: Lookout
   /** The first is put on managed subjects; any of them is taken off the others. */
   finalizers?: string[]
   /** Names of the legacy controller's leader Leases. While one is renewed, this controller only observes. */

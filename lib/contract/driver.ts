@@ -1,4 +1,5 @@
 import type { Failure } from './failure.ts'
+import type { Holding, Handover, SavedRecord, Succession } from './holder.ts'
 import type { Cluster, ObjectRef } from './kube.ts'
 import type { Outputs, ResourceRecord, Typed } from './resource.ts'
 
@@ -34,6 +35,8 @@ export interface Context {
   once<T>(name: string, load: () => Promise<T>): Promise<T>
   /** Drops a listing that a write has outdated. */
   forget(name: string): void
+  /** Who holds these hosts in the fleet, and who else wants them. It reads the table each time. */
+  holdings(account: Account, hosts: string[]): Promise<Holding[]>
 }
 
 /** What a resource does for the hosts that it serves. A `workload` is whatever runs them, or is needed to. */
@@ -83,6 +86,8 @@ export interface Item<Spec, O extends Outputs = Outputs> {
   record?: ResourceRecord<O>
   /** Whether `spec` differs from the one last applied. */
   changed: boolean
+  /** For a host that this cluster holds. */
+  succession?: Succession
 }
 
 export interface Observed<O extends Outputs = Outputs> {
@@ -103,6 +108,8 @@ export interface Found<O extends Outputs = Outputs, Live = unknown> extends Obse
   detail?: string
   /** Handed back to `apply`, and never stored. */
   live?: Live
+  /** The records that a write would take the place of. They are saved before it. */
+  displaced?: SavedRecord[]
 }
 
 export interface Absent<O extends Outputs = Outputs> {
@@ -150,6 +157,7 @@ interface DriverMethods<Spec, O extends Outputs, Live> {
    * The engine then deletes only an instance that we created.
    */
   instanceOf?(outputs: Partial<O>): Instance
+  handover?: Handover
 }
 
 /**

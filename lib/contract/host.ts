@@ -43,6 +43,16 @@ export interface Link {
   probe?: { type: string; name: string; after?: number }
 }
 
+/** What a visitor gets through a chain. A host moves only to a cluster that gives the same. */
+export interface Serving {
+  /** As `pathName` writes them. */
+  paths: string[]
+  /** It answers HTTPS, with a certificate that covers the host. */
+  https?: boolean
+  /** It asks for a login. Two that let the same people in have the same text here. */
+  login?: string
+}
+
 /** What one object asks of one host, and how far that is in place. A host has a chain for each object that names it. */
 export interface Chain {
   host: string
@@ -51,6 +61,7 @@ export interface Chain {
   warnings?: string[]
   /** The object only prepares the host, which fails with this cause unless another chain has a `route` link. */
   unrouted?: Cause
+  serves?: Serving
 }
 
 /** `unknown` is for what could not be read. */
@@ -99,6 +110,12 @@ const FIXES: Record<FailureKind, string> = {
   invalid: 'Correct what was refused',
 }
 
+function standingBy(record: ResourceRecord, holder: string): Pick<Link, 'state' | 'cause'> {
+  if (isLive(record)) return { state: 'ready', cause: { code: 'Standby', message: `The cluster ${holder} holds it` } }
+  const message = `The route stays until the host's requests go to the cluster ${holder}`
+  return { state: 'leaving', cause: { code: 'HandingOver', message } }
+}
+
 function standingOf(
   { fixes }: ResourceType,
   record: ResourceRecord | undefined,
@@ -112,6 +129,7 @@ function standingOf(
     message: failure.message,
     fix: fixes?.[failure.reason] ?? FIXES[failure.kind],
   }
+  if (record.standbyFor && !cause) return standingBy(record, record.standbyFor)
   if (!isLive(record)) {
     const fate = state === 'purging' ? 'is being deleted' : 'is soft-deleted, and comes back with its object'
     return { state: 'leaving', cause: cause ?? { code: 'Removed', message: `${what} ${fate}` } }

@@ -88,6 +88,8 @@ export interface ResourceRecord<O extends Outputs = Outputs> extends Omit<Resour
   purgeAt?: number
   /** An edit of the configuration dropped it, and its removal waits for approval. */
   deselected?: boolean
+  /** The other cluster that holds the host. The resource is that one's, so the record has no `origin`. */
+  standbyFor?: string
 }
 
 export interface KeyedRecord extends ResourceRecord {

@@ -13,8 +13,8 @@ const change = z.object({
   cluster: z.string(),
   key: keyShape.optional(),
   action: z.enum([
-    ...(['create', 'update', 'adopt', 'revive', 'soft-delete', 'delete', 'forget'] as const),
-    ...(['record', 'patch', 'stop', 'release', 'rebind', 'approve'] as const),
+    ...(['create', 'update', 'adopt', 'revive', 'move', 'soft-delete', 'delete', 'forget'] as const),
+    ...(['record', 'patch', 'stop', 'release', 'rebind', 'approve', 'restore'] as const),
     ...(['unsupported', 'meaning'] as const),
   ]),
   type: z.string(),

@@ -23,6 +23,12 @@ export interface RouteRule {
   retry?: { attempts: number; codes: number[] }
 }
 
+/** A path as two clusters' routes are compared by, whether an Ingress or a route names it. */
+export function pathName({ type, value }: Match['path']): string {
+  if (type === 'PathPrefix' || (type !== 'Exact' && ['', '/'].includes(value))) return value.replace(/\/+$/, '') || '/'
+  return `${value} (${type === 'Exact' ? 'exact' : 'pattern'})`
+}
+
 /** It has no namespace when that is the source's own. */
 export interface BackendRef extends ServiceRef {
   /** Only an Ingress can name a port. */

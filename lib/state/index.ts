@@ -3,6 +3,7 @@ import { Claims } from './claims.ts'
 import { Clusters } from './clusters.ts'
 import { Dependencies } from './dependencies.ts'
 import { HistoryStore } from './history.ts'
+import { HolderStore } from './holders.ts'
 import { HostStore } from './hosts.ts'
 import { NotifiedStore } from './notified.ts'
 import { RecordStore } from './records.ts'
@@ -18,6 +19,7 @@ export interface State {
   budgets: Budgets
   clusters: Clusters
   hosts: HostStore
+  holders: HolderStore
   history: HistoryStore
   notified: NotifiedStore
 }
@@ -33,6 +35,7 @@ export function stateIn(table: Table, soleSince = 0): State {
     budgets: new Budgets(table),
     clusters: new Clusters(table),
     hosts: new HostStore(table),
+    holders: new HolderStore(table, soleSince),
     history: new HistoryStore(table),
     notified: new NotifiedStore(table),
   }

@@ -204,4 +204,19 @@ export function sharedCluster() {
   return shared
 }
 
-export const resetSharedCluster = async () => (await shared)?.reset()
+let second
+
+/** Another control plane, for a test of two clusters. It ends with the test file. */
+export function secondCluster() {
+  if (!second) afterAll(closeSecondCluster)
+  second ??= TestCluster.create()
+  return second
+}
+
+async function closeSecondCluster() {
+  const closing = second
+  second = undefined
+  await (await closing)?.close()
+}
+
+export const resetSharedCluster = async () => Promise.all([(await shared)?.reset(), closeSecondCluster()])

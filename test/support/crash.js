@@ -47,10 +47,13 @@ function isSample({ call, fault }, _index, points) {
 
 const isDestructive = (call) => call.system !== 'table' && (call.name.startsWith('DELETE') || /Delete/.test(call.name))
 
+const clustersOf = (world) => [world.name, ...Object.keys(world.others)]
+
 /** Records as two runs can be compared by. Names may be generated, so a scenario that cares compares them itself. */
 async function recordsOf(world) {
   const summary = ({ type, state, owner, failure }) => [type, state, owner?.name, failure?.reason].join(' ').trim()
-  return (await world.records()).map(summary).sort()
+  const lists = await Promise.all(clustersOf(world).map((name) => world.records(undefined, name)))
+  return lists.flatMap((records) => records.map(summary).sort())
 }
 
 async function run(scenario, fault, at) {
@@ -93,7 +96,7 @@ async function run(scenario, fault, at) {
     await world.resync()
     await world.advance(scenario.recovery ?? 60_000)
     const { writes } = await world.counting(() => world.resync())
-    const work = await world.state.work.list('test')
+    const work = (await Promise.all(clustersOf(world).map((name) => world.state.work.list(name)))).flat()
     const unfinished = work
       .filter(({ leaseId, markedAt, failures }) => leaseId ?? markedAt ?? failures)
       .map(({ key }) => key.name)

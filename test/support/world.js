@@ -37,11 +37,69 @@ export class TestClock {
   now = () => this.time
 }
 
+/** What a user does in one cluster. */
+class Tenant {
+  async apply(...manifests) {
+    const applied = await this.kubectl.apply(...manifests)
+    await this.settle()
+    return applied
+  }
+
+  async patch(kind, where, patch, subresource) {
+    await this.kubectl.patch(kind, where, patch, subresource)
+    await this.settle()
+  }
+
+  async delete(kind, where) {
+    await this.kubectl.delete(kind, where)
+    await this.settle()
+  }
+
+  get(kind, where) {
+    return this.kubectl.get(kind, where)
+  }
+
+  /** The Events about objects of this name. */
+  async events(name, reason) {
+    const events = (await this.kubectl.list(EVENT)).filter((event) => event.involvedObject.name === name)
+    return events
+      .filter((event) => (reason ?? event.reason) === event.reason)
+      .map(({ type, reason, message }) => ({ type, reason, message }))
+  }
+}
+
+/** A further cluster of a world. */
+class Member extends Tenant {
+  constructor(world, name, { cluster, sections, runners }) {
+    super()
+    Object.assign(this, { name, cluster, sections, kubectl: cluster.kubectl, settle: () => world.settle() })
+    this.kubelet = runners && new Kubelet(this.kubectl, runners)
+  }
+
+  /** Installs what its sections need, and returns its part of the configuration. */
+  async settings(directory) {
+    const { server, tls } = this.cluster.plane
+    const unsigned = { ...this.sections, server, certificateAuthority: tls.cert, token: 'unknown' }
+    const { own } = parseConfig(stringify({ clusters: { own: unsigned } }), `${directory}/gatehouse.yaml`).clusters
+    return { ...unsigned, token: await this.cluster.prepareFor(modulesFor(own), own.namespace) }
+  }
+
+  listen(deliver) {
+    this.cluster.listeners.add((this.deliver = deliver))
+  }
+
+  async close() {
+    this.cluster.listeners.delete(this.deliver)
+    await Promise.all([this.cluster.flush(), this.kubelet?.close()])
+    await this.cluster.clean()
+  }
+}
+
 /**
  * Gatehouse in this process, on the real API server under its own RBAC, with a table of its own. Nothing happens by
  * itself: `settle` delivers the audit events and handles the queue, and moves the clock to do so.
  */
-export class World {
+export class World extends Tenant {
   /** Every external call: `{system, name, write}`. Empty it before what you want to count. */
   calls = []
   logs = []
@@ -55,6 +113,8 @@ export class World {
   intercept = (_call, send) => send()
   /** Called after every pass, to check what must hold at every moment. */
   afterPass = () => {}
+  /** The clusters that have an API server of their own, by name. */
+  others = {}
 
   /**
    * - `sections`: the cluster's part of the configuration; `config`: the top level, where `clusters` adds more of them.
@@ -62,9 +122,12 @@ export class World {
    * - `runners`: starts the kubelet stand-in with these; `[]` only marks workloads available.
    * - `cold`: no pass finds records in memory.
    * - `clock`: share it with the simulators.
+   * - `name`: of its cluster. `others`: more clusters by name, each `{cluster, sections, runners}` with an API server of its own.
    */
-  static async start({ cluster, clock = new TestClock(), runners, ...options } = {}) {
+  static async start({ cluster, clock = new TestClock(), runners, name = CLUSTER, others, ...options } = {}) {
     const world = new World()
+    world.name = name
+    for (const [other, own] of Object.entries(others ?? {})) world.others[other] = new Member(world, other, own)
     world.cluster = cluster ?? (await sharedCluster())
     world.kubectl = world.cluster.kubectl
     world.clock = clock
@@ -76,8 +139,9 @@ export class World {
       await world.store.close()
       throw error
     })
-    await world.cluster.flush()
-    world.cluster.listeners.add(world.#deliver)
+    await world.#flush()
+    world.cluster.listeners.add(world.#deliverOwn)
+    for (const other of Object.values(world.others)) other.listen((payload) => world.#deliver(payload, [other.name]))
     return world
   }
 
@@ -85,16 +149,18 @@ export class World {
   async reconfigure(options = {}) {
     const { sections = {}, config = {}, modules } = (this.options = { ...this.options, ...options })
     const { server, tls, directory } = this.cluster.plane
+    const others = {}
+    for (const other of Object.values(this.others)) others[other.name] = await other.settings(directory)
     const configWith = (token) => {
       const reach = { server, token, certificateAuthority: tls.cert, webhookToken: WEBHOOK_TOKEN }
-      const clusters = Object.entries({ [CLUSTER]: sections, ...config.clusters }).map(([name, own]) => [
+      const clusters = Object.entries({ [this.name]: sections, ...others, ...config.clusters }).map(([name, own]) => [
         name,
         { ...reach, ...own },
       ])
       this.source = { adminToken: ADMIN_TOKEN, ...config, clusters: Object.fromEntries(clusters) }
       return parseConfig(stringify(this.source), `${directory}/gatehouse.yaml`)
     }
-    const settings = configWith('unknown').clusters[CLUSTER]
+    const settings = configWith('unknown').clusters[this.name]
     this.config = configWith(await this.cluster.prepareFor(modules ?? modulesFor(settings), settings.namespace))
     await this.#stopProcess()
     this.runtime = this.spawn()
@@ -135,9 +201,15 @@ export class World {
     return { ...runtime, policy: { ...runtime.policy, ...policy } }
   }
 
-  #deliver = async (payload) => {
+  #deliverOwn = (payload) =>
+    this.#deliver(
+      payload,
+      Object.keys(this.config.clusters).filter((name) => !this.others[name]),
+    )
+
+  async #deliver(payload, clusters) {
     if (this.dropEvents) return
-    for (const cluster of Object.keys(this.config.clusters)) {
+    for (const cluster of clusters) {
       const headers = { authorization: `Bearer ${WEBHOOK_TOKEN}`, 'content-type': 'application/json' }
       const post = async () => this.app.inject({ method: 'POST', url: `/hooks/${cluster}/audit`, headers, payload })
       // A batch can arrive while `reconfigure` is between two processes.
@@ -147,6 +219,15 @@ export class World {
     }
   }
   refused = []
+
+  #flush() {
+    return Promise.all([this, ...Object.values(this.others)].map(({ cluster }) => cluster.flush()))
+  }
+
+  async #syncKubelets() {
+    const synced = await Promise.all([this, ...Object.values(this.others)].map(({ kubelet }) => kubelet?.sync()))
+    return synced.some(Boolean)
+  }
 
   /** Works until nothing is left that is due within `horizon` milliseconds. It does not wait for the audit webhook. */
   async drain(horizon = 3000) {
@@ -184,10 +265,10 @@ export class World {
   async settle(horizon = 3000) {
     const end = this.clock.now() + horizon
     for (let rounds = 0; rounds < 200; rounds++) {
-      await this.cluster.flush()
+      await this.#flush()
       for (const send of this.refused.splice(0)) if ((await send()).statusCode !== 200) this.refused.push(send)
       // What is due now comes before what is due later, and may bring events of its own.
-      const busy = (await this.drain(0)) > 0 || (await this.kubelet?.sync())
+      const busy = (await this.drain(0)) > 0 || (await this.#syncKubelets())
       if (busy) continue
       const next = earliest(this.queued.map(({ at }) => at))
       if (next === undefined || next > Math.max(end, this.clock.now())) return
@@ -214,40 +295,12 @@ export class World {
     await this.settle()
   }
 
-  async apply(...manifests) {
-    const applied = await this.kubectl.apply(...manifests)
-    await this.settle()
-    return applied
-  }
-
-  async patch(kind, where, patch, subresource) {
-    await this.kubectl.patch(kind, where, patch, subresource)
-    await this.settle()
-  }
-
-  async delete(kind, where) {
-    await this.kubectl.delete(kind, where)
-    await this.settle()
-  }
-
-  get(kind, where) {
-    return this.kubectl.get(kind, where)
-  }
-
-  /** The Events about objects of this name. */
-  async events(name, reason) {
-    const events = (await this.kubectl.list(EVENT)).filter((event) => event.involvedObject.name === name)
-    return events
-      .filter((event) => (reason ?? event.reason) === event.reason)
-      .map(({ type, reason, message }) => ({ type, reason, message }))
-  }
-
   /** Reads the table without being counted or intercepted. */
   get state() {
     return stateIn(new Table(this.client, this.store.location.table, (_call, send) => send()))
   }
 
-  async records(type, cluster = CLUSTER) {
+  async records(type, cluster = this.name) {
     const { records } = await this.state.records.list(cluster)
     return records.filter((record) => (type ? record.type === type : isResource(record)))
   }
@@ -271,8 +324,8 @@ export class World {
   }
 
   async close() {
-    this.cluster.listeners.delete(this.#deliver)
-    await this.cluster.flush()
+    this.cluster.listeners.delete(this.#deliverOwn)
+    await Promise.all([this.cluster.flush(), ...Object.values(this.others).map((other) => other.close())])
     await Promise.all([this.#stopProcess(), this.kubelet?.close()])
     this.client.destroy()
     await Promise.all([this.store.close(), this.cluster.clean()])

@@ -12,6 +12,8 @@ const LOOKS: Record<Exclude<PlannedChange['action'], Finding>, [sign: string, pa
   revive: ['+', green],
   update: ['~', yellow],
   patch: ['~', yellow],
+  move: ['>', yellow],
+  restore: ['<', yellow],
   rebind: ['~', yellow],
   stop: ['~', yellow],
   release: ['~', yellow],

@@ -95,6 +95,8 @@ export function contextFor(scope: Scope, key: Key, beforeWrite: () => void): Con
     },
     once: <T>(name: string, load: () => Promise<T>) => memoised(scope.listings, name, load) as Promise<T>,
     forget: (name) => scope.listings.delete(name),
+    holdings: async ({ id }, hosts) =>
+      (await scope.runtime.state.holders.read(hosts)).filter(({ account }) => account === id),
   }
 }
 

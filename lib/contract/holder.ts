@@ -1,0 +1,81 @@
+// A host has one holder in the fleet. The other clusters that want it are its standbys.
+import type { Key } from './change.ts'
+import type { Context } from './driver.ts'
+import type { Outputs } from './resource.ts'
+
+/** What a cluster would publish a host with. */
+export interface Terms {
+  /** Its owner tag, as the drivers compare them. */
+  tag: string
+  /** `namespace/name` of the object that puts a login in front of the host. */
+  login?: string
+}
+
+/** A key's word that it has the host's route in place, and lacks only the DNS record. */
+export interface Offer extends Terms {
+  key: Key
+  since: number
+}
+
+/** A DNS record that was not ours, with all that it takes to make it again. */
+export interface SavedRecord {
+  name: string
+  type: string
+  value: string
+  aliasZone?: string
+  /** Its lifetime and the like, in the provider's own fields. */
+  settings?: Outputs
+}
+
+export type MoveCause = 'move' | 'deletion' | 'failover'
+
+/** Who holds a host in one provider account, and who else wants it. */
+export interface Holding {
+  host: string
+  account: string
+  holder?: string
+  /** Rises with every change of holder. A decision that was made at an earlier one is void. */
+  generation: number
+  /** The holder's is among them. */
+  offers: Offer[]
+  /** How it came to its holder, unless that was the first. */
+  moved?: { from?: string; cause: MoveCause; at: number }
+  /** When DNS was seen to follow the holder. Absent while the host is on its way. */
+  settledAt?: number
+  /** The keys that requests may still reach. They keep their routes. */
+  former: Key[]
+  /** The owner tags of its holders, past and present. */
+  tags: { cluster: string; tag: string }[]
+  /** Who is writing its DNS records. Providers have no conditional write, so nobody else may meanwhile. */
+  lock?: { by: string; at: number; until: number }
+  /** The holder may take the place of a record that is not the fleet's. */
+  mayReplace?: boolean
+  replaced?: SavedRecord[]
+  /** The clusters that it has failed over from. Only an operator sends it back to one. */
+  failedFrom?: string[]
+}
+
+/** Which records a host's holder may take over, besides its own. */
+export interface Succession {
+  /** Those with one of these owner tags. */
+  tags: string[]
+  /** Any at all. The driver then returns them as `displaced`. */
+  mayReplace?: boolean
+}
+
+/** Makes a driver's resources ones that a single cluster holds. Each is named by its host. */
+export interface Handover {
+  /** How long requests may still reach the former holder after the record has changed. */
+  drainTime: number
+  /** From a spec, or from the outputs of a record that was written for one. */
+  termsOf(spec: unknown): Terms
+  /** Puts saved records back in one batch, in place of those that have one of the owner tags. */
+  restore(host: string, saved: SavedRecord[], tags: string[], context: Context): Promise<void>
+}
+
+/** Asks a provider, in one call, which of an account's clusters it has lost. */
+export interface Lookout {
+  account: string
+  /** Returns their owner tags. */
+  down(context: Context): Promise<string[]>
+}
