@@ -22,6 +22,7 @@ export interface SavedRecord {
   name: string
   type: string
   value: string
+  /** For an alias, the id of the zone that its value is in. */
   aliasZone?: string
   /** Its lifetime and the like, in the provider's own fields. */
   settings?: Outputs

@@ -1,8 +1,9 @@
 // The engine's front door. Code outside the engine imports this file and no other.
 
 // Turning changes into work, and doing it.
-export { markDirty, Receiver } from './queue/dispatch.ts'
+export { Receiver } from './queue/dispatch.ts'
 export { jobFor } from './queue/jobs.ts'
+export { changeHoldings, markDirty, markMoved } from './queue/mark.ts'
 export { resync } from './queue/resync.ts'
 export { requeue, work } from './queue/worker.ts'
 

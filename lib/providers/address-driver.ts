@@ -12,6 +12,7 @@ import {
 } from '../contract/index.ts'
 import { bisecting, byGroup, inParallel, packed } from '../support/batches.ts'
 import { unique } from '../support/collections.ts'
+import { SECOND } from '../support/time.ts'
 import {
   ADDRESS_TYPES,
   awaitingRelease,
@@ -23,6 +24,7 @@ import {
 } from './address-ownership.ts'
 import {
   isSameRecord,
+  TTL,
   type AddressOutputs,
   type AddressProvider,
   type AddressSpec,
@@ -30,6 +32,7 @@ import {
   type ZoneRecord,
   type ZoneRecords,
 } from './address.ts'
+import { balancerTag, restoring, takeover } from './succession.ts'
 
 /** This many records, old and new together, fit into one request to any provider. */
 const BATCH_SIZE = 200
@@ -123,6 +126,18 @@ export function addressDriver<R extends ZoneRecord>(
     return { ownership: 'ours', matches, outputs: known, live }
   }
 
+  /** What is not ours, the host's holder may still take. */
+  function observed(host: Host, zone: ZoneRecords<R>): Observation<AddressOutputs, R[]> {
+    const seen = judge(host, zone)
+    const { name, outputs, succession } = host
+    const obstacle = provider.obstacle?.(zone, name)
+    if (('live' in seen && seen.live) || (obstacle && !obstacle.mayPass)) return seen
+    const taken = takeover(provider, (at) => zone.get(at) ?? [], { name, succession, tag: balancerTag(outputs.owner) })
+    if (!taken) return seen
+    const { records: live, displaced, detail } = taken
+    return { ownership: 'ours', matches: false, outputs, live, displaced, detail }
+  }
+
   async function observeIn(context: Context, zoneId: string, hosts: Host[]) {
     const made = hosts.filter(({ record }) => record?.outputs.zoneId === zoneId && record.readyAt !== undefined)
     const isWhole = (host: Host, zone: ZoneRecords<R>) =>
@@ -131,7 +146,7 @@ export function addressDriver<R extends ZoneRecord>(
     const zone = await provider.read(context, zoneId, names, (seen) => made.every((host) => isWhole(host, seen)))
     // The records went with their zone. A host that is still wanted is placed anew at the next attempt.
     const gone = new Failure('retry', `The zone ${zoneId} is gone`, { reason: 'ZoneGone' })
-    return hosts.map((host) => (zone ? judge(host, zone) : host.spec ? gone : ABSENT))
+    return hosts.map((host) => (zone ? observed(host, zone) : host.spec ? gone : ABSENT))
   }
 
   /** A host's records stay in a zone that it has moved from, which resolvers may still ask, until the host goes. */
@@ -181,6 +196,11 @@ export function addressDriver<R extends ZoneRecord>(
   return {
     ...provider.type,
     account: provider.account,
+    handover: {
+      drainTime: TTL * SECOND,
+      termsOf: (spec) => ({ tag: balancerTag((spec as AddressSpec).owner) }),
+      restore: restoring(provider),
+    },
     observe: async (items, context) =>
       byGroup(
         await place(context, items),

@@ -1,6 +1,6 @@
 // What the DNS providers have in common, for the records that lead a host to a load balancer.
 import { isIP, SocketAddress } from 'node:net'
-import { cloudType, type Account, type Context, type Typed } from '../contract/index.ts'
+import { cloudType, type Account, type Context, type Outputs, type SavedRecord, type Typed } from '../contract/index.ts'
 import { canonicalHost } from '../support/names.ts'
 
 /** In seconds. It is short because a load balancer that is made again has another address. */
@@ -30,12 +30,12 @@ export const addressType = (type: Typed<AddressOutputs>, noZoneFix: string) => (
 })
 
 /** One value of a record set. */
-export interface ZoneRecord {
-  name: string
-  type: string
-  value: string
-  /** For an alias, the id of the zone that its value is in. */
-  aliasZone?: string
+export type ZoneRecord = SavedRecord
+
+/** A TXT record that says whose a host is. */
+export interface OwnerTag<R> {
+  record: R
+  tag: string
 }
 
 /** A zone's records, by name. */
@@ -73,6 +73,10 @@ export interface AddressProvider<R extends ZoneRecord = ZoneRecord> {
   aliasesTo?(host: string, hostname: string): ZoneRecord[] | undefined
   /** Why the host cannot be ours, for a reason that only this provider knows. */
   obstacle?(zone: ZoneRecords<R>, host: string): { message: string; mayPass?: boolean } | undefined
+  /** Owner tags of a kind that only this provider has. */
+  otherTags?(at: (name: string) => R[], host: string): OwnerTag<R>[]
+  /** What it takes, besides its value, to write a record again as it is. */
+  settingsOf(record: R): Outputs
   /** All of it happens, or none. */
   write(context: Context, zoneId: string, replacements: Replacement<R>[]): Promise<void>
 }

@@ -45,6 +45,7 @@ export const ROUTE_PROBLEMS = {
 
   InvalidExposure: { severity: 'error', reason: 'Invalid' },
   ExposureNotAllowed: { severity: 'error' },
+  Standby: { severity: 'info' },
   AccessMissing: { severity: 'error', fix: 'Apply a CloudflareAccess that targets it' },
 
   InvalidListenerSet: { severity: 'error', reason: 'Invalid' },

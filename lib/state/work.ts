@@ -22,6 +22,8 @@ export interface Dirty {
   changes?: number
   /** Compare with the cloud instead of trusting the records. */
   verify?: boolean
+  /** Some of its hosts may have another holder. */
+  moved?: boolean
   /** The change may not be committed yet: look again for a while. */
   early?: boolean
   /** A deletion hash for each object that was reported deleted. */
@@ -83,6 +85,7 @@ export interface Work extends Progress {
   /** Each in JSON, since only strings can be added to a set. */
   authors?: Set<string>
   verify?: boolean
+  moved?: boolean
   earlyAt?: number
   /** They outlast the lease's taking, so a crash does not turn a deletion into a loss. */
   deletions?: Set<string>
@@ -157,7 +160,7 @@ export class WorkStore {
 
   async markDirty(
     key: Key,
-    { cause, about, changes = 1, verify, early, deletions, authors = [] }: Dirty,
+    { cause, about, changes = 1, verify, moved, early, deletions, authors = [] }: Dirty,
     now: number,
   ): Promise<void> {
     const update = {
@@ -166,6 +169,7 @@ export class WorkStore {
         cause,
         about,
         ...(verify && { verify }),
+        ...(moved && { moved }),
         ...(early && { earlyAt: now }),
       },
       setIfAbsent: { markedAt: now },
@@ -193,7 +197,14 @@ export class WorkStore {
   async acquire(key: Key, now: number, until: number, evenIfIdle = false): Promise<Lease | undefined> {
     const id = this.#abandoned.get(fullName(key)) ?? randomUUID()
     this.#abandoned.delete(fullName(key))
-    const taken = { markedAt: undefined, marks: undefined, authors: undefined, verify: undefined, ...OBSOLETE }
+    const taken = {
+      markedAt: undefined,
+      marks: undefined,
+      authors: undefined,
+      verify: undefined,
+      moved: undefined,
+      ...OBSOLETE,
+    }
     const taking = this.table.update<Partial<Work>>(this.#at(key), {
       set: { key, leaseId: id, leasedAt: now, leaseUntil: until, ...taken },
       condition: evenIfIdle ? LEASE_IS_FREE : `${LEASE_IS_FREE} AND ${IS_DUE} AND ${HAS_GATHERED}`,

@@ -18,6 +18,7 @@ import { workloadLink } from '../../kube/workload-link.ts'
 import { dnsType } from '../../providers/cloudflare/host-driver.ts'
 import { routeType } from '../../providers/cloudflare/route-driver.ts'
 import { TUNNEL, tunnelType, type TunnelOutputs } from '../../providers/cloudflare/tunnel-driver.ts'
+import { loadedAt } from '../../providers/cloudflare/tunnel-probe.ts'
 import { backendLink } from '../../routes/backend-probe.ts'
 import { hostsIn } from '../../routes/problems.ts'
 import { memoised } from '../../support/collections.ts'
@@ -61,8 +62,17 @@ function backendOf({ from, backend, backendProblem: problem }: PathClaim): Link[
   return [{ ...link, probe: undefined, state: problem.transient ? 'updating' : 'failing', cause: causeFrom(problem) }]
 }
 
+/** A standby gets no request, so only Cloudflare can tell that its connector has loaded the route. */
+function routeLink(host: string, records: Records): Link {
+  const record = records.get(routeId(host))
+  const link = linkTo(routeType, host, record)
+  const { tunnelId, version } = record?.outputs ?? {}
+  const isStandby = tunnelId && version && records.get(dnsId(host))?.standbyFor
+  return isStandby ? { ...link, probe: loadedAt(tunnelId, version) } : link
+}
+
 function published(object: KubeObject, host: string, managesDns: boolean, records: Records) {
-  const route = linkTo(routeType, host, records.get(routeId(host)))
+  const route = routeLink(host, records)
   if (!managesDns) return { links: [route], doubts: [] }
   const problems = zoneProblems(object, host, records)
   const inactive = problems.find(({ code }) => code === 'ZoneInactive')
@@ -93,7 +103,8 @@ function chainOf({ object, origin, ...source }: Source, host: string, records: R
   // A route without a claim or a problem waits for its Gateway to accept it.
   if (claims.length === 0 && (why || !source.gateway)) return { ...chain([]), unrouted: why && causeFrom(why) }
   const { links, doubts } = published(object, host, origin?.managesDns ?? !!records.get(dnsId(host)), records)
-  return chain([...claims.flatMap(backendOf), ...shared(host), ...links], doubts)
+  const serves = { paths: claims.flatMap(({ name }) => name ?? []), https: true }
+  return { ...chain([...claims.flatMap(backendOf), ...shared(host), ...links], doubts), serves }
 }
 
 /** An Ingress that names our class while no IngressClass of that name exists is nobody's. A hold may keep it serving. */

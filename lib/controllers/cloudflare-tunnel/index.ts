@@ -28,7 +28,7 @@ import { CloudflareDns } from '../../providers/cloudflare/dns.ts'
 import { dnsType, hostDriver } from '../../providers/cloudflare/host-driver.ts'
 import { routeDriver, routeType } from '../../providers/cloudflare/route-driver.ts'
 import { tunnelDriver, Tunnels, tunnelType } from '../../providers/cloudflare/tunnel-driver.ts'
-import { tunnelProbe } from '../../providers/cloudflare/tunnel-probe.ts'
+import { routeProbe, tunnelLookout, tunnelProbe } from '../../providers/cloudflare/tunnel-probe.ts'
 import { CLOUDFLARE_ACCESS, type CloudflareAccess } from '../../routes/access.ts'
 import { backendProbe } from '../../routes/backend-probe.ts'
 import type { ServedGateways } from '../../routes/gateway-api/exposure.ts'
@@ -109,7 +109,8 @@ function create(settings: Settings, site: Site, served?: ServedGateways): Contro
       hostDriver(dns, tunnels, settings),
       objectDriver,
     ],
-    probes: [tunnelProbe(tunnels), backendProbe],
+    probes: [tunnelProbe(tunnels), routeProbe(tunnels), backendProbe],
+    lookout: tunnelLookout(tunnels),
     finalizers: Object.values(FINALIZERS),
     legacyLeases: settings.legacyLeases,
     selectedBy: [

@@ -5,7 +5,7 @@ import type { Ingress } from '../../kube/objects.ts'
 import type { RouteSpec } from '../../providers/cloudflare/route-driver.ts'
 import type { Match } from '../../routes/gateway-api/route-schema.ts'
 import { DEFAULT_BACKEND, ingressRules } from '../../routes/ingress.ts'
-import type { BackendRef, RouteRule } from '../../routes/model.ts'
+import { pathName, type BackendRef, type RouteRule } from '../../routes/model.ts'
 import { hostsIn } from '../../routes/problems.ts'
 import { unique } from '../../support/collections.ts'
 import { annotationProblems, InvalidAnnotation, originOf, type Origin } from './annotations.ts'
@@ -22,6 +22,8 @@ export interface PathClaim {
   host: string
   /** As the user wrote it. */
   path: string
+  /** As clusters are compared by. Absent for a route, whose Gateway tells its paths. */
+  name?: string
   field: string
   match: PathMatch
   rank: number
@@ -97,7 +99,18 @@ function claimPath(from: Source, { field, hosts, matches: [match], backends: [ba
   // Until its backend is known it keeps the live rule: ours, or the legacy controller's, which copied paths as they were.
   const rule = { keep: [pathMatch.pattern, path] }
   const rank = field === DEFAULT_BACKEND ? RANKS.default : served === match.path ? RANKS.written : RANKS.wildcard
-  from.claims.push({ host, path, field, match: pathMatch, rank, backend, rule, serves: false, from })
+  from.claims.push({
+    host,
+    path,
+    name: pathName(served),
+    field,
+    match: pathMatch,
+    rank,
+    backend,
+    rule,
+    serves: false,
+    from,
+  })
 }
 
 /** The default backend becomes one rule for each host that the Ingress names. */

@@ -14,6 +14,7 @@ import { TUNNEL, tunnelHost, type TunnelOutputs } from '../../providers/cloudfla
 import type { Gateway } from '../../routes/gateway-api/gateway-schema.ts'
 import { GATEWAY, ROUTE_KINDS } from '../../routes/gateway-api/kinds.ts'
 import { addressesOfGateway } from '../../routes/gateway-api/exposure.ts'
+import { arrivalsIn, standbyProblems } from '../../routes/standby.ts'
 import { unique } from '../../support/collections.ts'
 import { normal } from '../../support/conditions.ts'
 import type { Exposed } from './gateways.ts'
@@ -66,7 +67,13 @@ export function zoneProblems(object: KubeObject, host: string, records: Records)
   return problems
 }
 
-function reportOn(source: Source, records: Records, tunnel: Tunnel, changed: Set<string>): Report {
+/** What a pass has done to hosts. */
+interface News {
+  changed: Set<string>
+  arrivals: ReturnType<typeof arrivalsIn>
+}
+
+function reportOn(source: Source, records: Records, tunnel: Tunnel, { changed, arrivals }: News): Report {
   const [{ object, gateway, origin, claims, problems }, { tunnelId, switchover }] = [source, tunnel]
   const idsOf = (host: string) => (origin?.managesDns ? [routeId(host), dnsId(host)] : [routeId(host)])
   const isInPlace = (id: string) => records.get(id)?.state === 'active' && !records.get(id)?.failure
@@ -84,7 +91,8 @@ function reportOn(source: Source, records: Records, tunnel: Tunnel, changed: Set
   const addresses = gateway ? hostnamesOf(gateway as Gateway) : addressesOf(object as Ingress)
   const { hostname, stays } = announcing(addresses, records, tunnel)
   const isNew = hostname && published.length > 0 && !addresses.some((address) => address.hostname === hostname)
-  const synced = stays ? [] : published.filter((host) => changed.has(host))
+  const dnsOf = (host: string) => (origin?.managesDns ? records.get(dnsId(host)) : undefined)
+  const synced = stays ? [] : published.filter((host) => changed.has(host) && !dnsOf(host)?.standbyFor)
   return {
     kind: ROUTE_KINDS.find(({ kind }) => kind === object.kind) ?? INGRESS,
     object,
@@ -95,10 +103,14 @@ function reportOn(source: Source, records: Records, tunnel: Tunnel, changed: Set
     problems: [
       ...problems,
       ...failures,
+      ...standbyProblems(object, hosts.map(dnsOf)),
       ...(stays && switchover ? switchoverProblem(source, switchover) : []),
       ...published.flatMap((host) => zoneProblems(object, host, records)),
     ],
-    events: synced.length > 0 ? [normal('CloudflareSynced', `Published ${synced.join(', ')}`)] : [],
+    events: [
+      ...(synced.length > 0 ? [normal('CloudflareSynced', `Published ${synced.join(', ')}`)] : []),
+      ...arrivals(synced),
+    ],
   }
 }
 
@@ -123,8 +135,9 @@ export function reporter(
 ): (records: Records, steps: Step[]) => Report[] {
   return (records, steps) => {
     const changed = new Set(steps.filter(({ error }) => !error).map(({ name }) => name))
+    const news = { changed, arrivals: arrivalsIn(steps) }
     return [
-      ...sources.map((source) => reportOn(source, records, tunnel, changed)),
+      ...sources.map((source) => reportOn(source, records, tunnel, news)),
       ...leaving.flatMap((ingress) => withdrawal(ingress as Ingress, records)),
       ...gateways.flatMap((gateway) => addressFor(gateway, records, tunnel)),
     ]

@@ -22,6 +22,7 @@ import { faultOf } from '../../providers/failures.ts'
 import { ANY_HOST } from '../../routes/gateway-api/hostnames.ts'
 import { ROUTE_KINDS, TCP_ROUTE, UDP_ROUTE } from '../../routes/gateway-api/kinds.ts'
 import { routeProblem } from '../../routes/problems.ts'
+import { arrivalsIn, standbyProblems } from '../../routes/standby.ts'
 import { groupBy, unique } from '../../support/collections.ts'
 import { normal } from '../../support/conditions.ts'
 import type { Claim } from './gateways.ts'
@@ -77,6 +78,7 @@ function troubleOf(claim: Claim, reporting: Reporting, records: Records): Proble
 
 export function reportsOn(reporting: Reporting, records: Records, steps: Step[]): Report[] {
   const written = new Set(steps.filter(({ error, action }) => !error && action !== 'delete').map(({ name }) => name))
+  const arrivals = arrivalsIn(steps)
   const accepted = reporting.claims.filter((claim) => claim.accepted)
   return [...groupBy(accepted, ({ route }) => route)].map(([object, claims]) => {
     const published = claims.filter((claim) => written.has(claim.host) && isHolder(claim, reporting))
@@ -85,8 +87,11 @@ export function reportsOn(reporting: Reporting, records: Records, steps: Step[])
     return {
       kind: ROUTE_KINDS.find(({ kind }) => kind === object.kind) as Kind,
       object,
-      problems: claims.flatMap((claim) => refusalOf(claim, reporting) ?? troubleOf(claim, reporting, records) ?? []),
-      events: published.length > 0 ? [event] : [],
+      problems: [
+        ...claims.flatMap((claim) => refusalOf(claim, reporting) ?? troubleOf(claim, reporting, records) ?? []),
+        ...standbyProblems(object, unique(claims.map((claim) => recordOf(claim, reporting, records)))),
+      ],
+      events: published.length > 0 ? [event, ...arrivals(hosts)] : [],
     }
   })
 }

@@ -4,7 +4,7 @@ import { identityOf } from '../../kube/cluster-info.ts'
 import type { ClusterState } from '../../state/clusters.ts'
 import { askCluster, modeFor, type RunMode } from '../reconcile/run-mode.ts'
 import { printable, type Runtime, type Target } from '../runtime.ts'
-import { markDirty } from './dispatch.ts'
+import { markDirty } from './mark.ts'
 
 /** The clusters that answered when this process last asked. They are asked again while the table is being read. */
 const answering = new WeakSet<KubeApi>()

@@ -1,10 +1,10 @@
 import { concerns, fullName, keysFor, refName, type Change, type Key, type Metric } from '../../contract/index.ts'
-import type { Dirty } from '../../state/work.ts'
-import { all, inParallel } from '../../support/batches.ts'
+import { all } from '../../support/batches.ts'
 import { memoised } from '../../support/collections.ts'
 import { SECOND } from '../../support/time.ts'
 import { deletionHash } from '../records/hold.ts'
 import type { Dispatcher } from '../runtime.ts'
+import { markDirty, type DirtyKey } from './mark.ts'
 
 const CHANGES: Metric = { name: 'gatehouse_changes_total', help: 'Announced changes to watched kinds', type: 'counter' }
 const SKIPPED: Metric = {
@@ -15,16 +15,6 @@ const SKIPPED: Metric = {
 
 /** How stale a cluster's "last event" may be. Writing it for every delivery would cost more than the work does. */
 export const LAST_EVENT_PRECISION = 10 * SECOND
-
-type DirtyKey = Dirty & { key: Key }
-
-/** Stores the work in the table first and enqueues it afterwards, so that a lost message loses no work. */
-export async function markDirty({ state, queue, clock }: Dispatcher, keys: DirtyKey[]): Promise<void> {
-  if (keys.length === 0) return
-  const now = clock.now()
-  await inParallel(keys, ({ key, ...dirty }) => state.work.markDirty(key, dirty, now))
-  await queue.enqueue(keys.map(({ key }) => ({ key, at: now })))
-}
 
 function watchedKind(dispatcher: Dispatcher, change: Change): string | undefined {
   const routing = dispatcher.routings(change.cluster).find(({ watches }) => watches.some((it) => concerns(change, it)))

@@ -9,7 +9,7 @@ import { same } from '../../support/hash.ts'
 import type { KeyPlan } from '../reconcile/plan.ts'
 import { controllerContext, openScope, type Scope } from '../reconcile/scope.ts'
 import { printable, type Runtime, type Target } from '../runtime.ts'
-import { markDirty } from './dispatch.ts'
+import { markDirty } from './mark.ts'
 
 /** What the resync saw of the cluster, or why it saw nothing. */
 export type Sweep = { scope: Scope; plans: KeyPlan[]; observing?: string } | { unreachable: string }

@@ -13,7 +13,8 @@ import type { RunMode } from '../reconcile/run-mode.ts'
 import type { Scope } from '../reconcile/scope.ts'
 import { printable } from '../runtime.ts'
 import { contact } from './contact.ts'
-import { dispatch, markDirty } from './dispatch.ts'
+import { dispatch } from './dispatch.ts'
+import { markDirty } from './mark.ts'
 
 interface Attempt {
   mode: RunMode

@@ -41,11 +41,11 @@ function ownDueTime({ target, startedAt }: Scope, outcome: PassOutcome): number 
 }
 
 /** What each result leaves for the next pass. `verify` is set here and never cleared, since a change may have set it. */
-function handover({ target }: Scope, before: Work, outcome: PassOutcome): Partial<Work> {
+function leftForNext({ target }: Scope, before: Work, outcome: PassOutcome): Partial<Work> {
   const verifyIf = (needed: boolean) => needed && { verify: true }
   if (outcome.result === 'skipped') return { stamps: undefined, ...verifyIf(outcome.verify) }
   if (outcome.result === 'failed')
-    return { stamps: undefined, hosts: undefined, ...verifyIf(outcome.verify || outcome.wrote) }
+    return { stamps: undefined, hosts: undefined, ...verifyIf(outcome.verify || outcome.wrote || !!before.moved) }
   const completed = { reads: outcome.reads, readsInDoubt: undefined, hosts: outcome.hosts, held: outcome.held }
   if (outcome.result === 'planned')
     return { ...completed, stamps: undefined, verify: true, observing: { why: outcome.why, steps: outcome.planned } }
@@ -95,7 +95,7 @@ export function workAfter(scope: Scope, lease: Lease, outcome: PassOutcome): Par
   const notable = (before.history ?? []).filter((pass) => pass.steps > 0 || pass.error)
   return {
     ...gathering(before, startedAt, now),
-    ...handover(scope, before, outcome),
+    ...leftForNext(scope, before, outcome),
     dueAt: earliest([ownDueTime(scope, outcome), nextRecheck(before, startedAt), ...retries]),
     failures,
     waitingSince: since,

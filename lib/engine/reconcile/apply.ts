@@ -9,6 +9,7 @@ import {
   type ResourceRecord,
 } from '../../contract/index.ts'
 import { all, inParallel } from '../../support/batches.ts'
+import { admit, settle } from '../holders/join.ts'
 import { confirmed, described, indexDesired, isDescribed, type DesiredResource } from '../records/record.ts'
 import { afterRejection, decide, mustObserve, type Decision } from './decide.ts'
 import type { Applied } from './effects.ts'
@@ -112,8 +113,9 @@ export class Applier {
     return desired.hash === undefined || desired.hash === record.specHash
   }
 
-  async #carryOut(decisions: Decision[]): Promise<void> {
+  async #carryOut(wave: Decision[]): Promise<void> {
     const { pass } = this
+    const decisions = await admit(pass, wave)
     const writes = decisions.filter((decision) => decision.verdict === 'write')
     const before = new Map(writes.map(({ desired }) => [desired.id, pass.records.get(desired.id)]))
     const intents = writes.map(({ record }) => record)
@@ -166,7 +168,7 @@ export class Applier {
           confirmed({ ...record, readyAt: undefined, waitingSince: undefined }, desired, outcome, pass.context.now()),
         )
     }
-    await pass.records.save(done)
+    await all([pass.records.save(done), settle(pass, done)])
     await pass.fail(failures)
   }
 

@@ -8,6 +8,7 @@ import {
   type Operation,
   type ResourceRecord,
 } from '../../contract/index.ts'
+import { isBehind } from '../holders/records.ts'
 import { described, newRecord, type DesiredResource } from '../records/record.ts'
 import type { Pass } from './pass.ts'
 
@@ -26,7 +27,7 @@ const isBackingOff = (pass: Pass, { failure }: ResourceRecord, desired: DesiredR
 export function mustObserve(pass: Pass, desired: DesiredResource): boolean {
   if (desired.hash === undefined) return false
   const record = pass.records.get(desired.id)
-  if (!record || pass.verify || pass.driver(record.type).scope === 'cluster') return true
+  if (!record || pass.verify || pass.driver(record.type).scope === 'cluster' || isBehind(pass, record)) return true
   if (record.failure) return !isBackingOff(pass, record, desired)
   if (record.specHash !== desired.hash || record.state === 'soft-deleted' || record.state === 'purging') return true
   return record.recheckAt === undefined ? record.state === 'pending' : record.recheckAt <= pass.now

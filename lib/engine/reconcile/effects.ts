@@ -3,6 +3,7 @@ import {
   requeueAfter,
   type Context,
   type Driver,
+  type Holding,
   type Key,
   type Measurement,
   type Operation,
@@ -10,6 +11,8 @@ import {
   type ResourceRecord,
 } from '../../contract/index.ts'
 import type { Claims } from '../../state/claims.ts'
+import type { HoldingChange, HoldingEdit } from '../../state/holders.ts'
+import { changeHoldings, markMoved } from '../queue/mark.ts'
 import { checkDeadline, refuseWrite, type Scope } from './scope.ts'
 
 /** `planned` is a create that a dry run did not make. Its outputs are unknown, so nothing can be built on them. */
@@ -31,8 +34,14 @@ export interface Effects {
   lockClaim(resource: string, key: Key): Promise<boolean>
   unlockClaim(resource: string, key: Key, claimed: { holders: string[]; created: boolean }): Promise<void>
   writeClaim(write: (claims: Claims) => Promise<void>): Promise<void>
+  /** Given the holdings as they were read. It needs no lease, since each edit is made on the latest. */
+  changeHoldings(key: Key, holdings: Holding[], edit: HoldingEdit): Promise<HoldingChange[]>
+  /** Has keys of other clusters look at who holds their hosts. */
+  wake(keys: Key[]): Promise<void>
   measure(measurement: Measurement): void
 }
+
+const NEW_HOLDER = 'a change of holder'
 
 export class LiveEffects implements Effects {
   readonly dry = false
@@ -56,6 +65,11 @@ export class LiveEffects implements Effects {
   deleteRecord: Effects['deleteRecord'] = async (key, record) => this.#leasedState().records.delete(key, record)
   writeClaim: Effects['writeClaim'] = async (write) => write(this.#leasedState().claims)
   measure: Effects['measure'] = (measurement) => this.scope.runtime.meter.record(measurement)
+
+  wake: Effects['wake'] = (keys) => markMoved(this.scope.runtime, keys, NEW_HOLDER)
+
+  changeHoldings: Effects['changeHoldings'] = (except, holdings, edit) =>
+    changeHoldings(this.scope.runtime, holdings, edit, { cause: NEW_HOLDER, except })
 
   lockClaim: Effects['lockClaim'] = (resource, key) =>
     this.scope.runtime.state.claims.lock(resource, key, this.scope.runtime.clock.now(), this.scope.leaseEnd)
@@ -93,6 +107,10 @@ export class DryRun implements Effects {
   saveInBulk: Effects['saveInBulk'] = (_key, records) => this.#pretend(records)
   deleteRecord = () => this.#pretend(undefined)
   writeClaim = () => this.#pretend(undefined)
+  changeHoldings: Effects['changeHoldings'] = (_key, holdings, edit) =>
+    this.#pretend(holdings.map((before) => ({ before, after: edit(before) })))
+
+  wake = () => Promise.resolve()
   measure = () => undefined
   lockClaim = () => Promise.resolve(true)
   unlockClaim = () => Promise.resolve()

@@ -73,8 +73,8 @@ export async function addFinalizers(pass: Pass, subjects: Subject[]): Promise<Se
 }
 
 /** A soft-deleted resource is the table's business from then on, and holds up no deletion. */
-const holdsItsOwner = ({ origin, state, purgeAt, removal }: ResourceRecord): boolean =>
-  origin !== undefined && removal !== 'retain' && state !== 'soft-deleted' && purgeAt === undefined
+const holdsItsOwner = ({ origin, standbyFor, state, purgeAt, removal }: ResourceRecord): boolean =>
+  (origin ?? standbyFor) !== undefined && removal !== 'retain' && state !== 'soft-deleted' && purgeAt === undefined
 
 export async function removeFinalizers(
   pass: Pass,

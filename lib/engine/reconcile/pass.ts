@@ -19,8 +19,10 @@ import {
   type View,
 } from '../../contract/index.ts'
 import type { Session } from '../../kube/session.ts'
-import { byGroup, inParallel } from '../../support/batches.ts'
+import { all, byGroup, inParallel } from '../../support/batches.ts'
 import { groupBy } from '../../support/collections.ts'
+import { HolderSet } from '../holders/holder-set.ts'
+import { answerFor, successionFor } from '../holders/records.ts'
 import { ClaimSet } from '../records/claims.ts'
 import { RecordSet } from '../records/record-set.ts'
 import { retryDelay } from '../records/record.ts'
@@ -71,6 +73,7 @@ export class Pass {
   readonly context: Context & { kube: Session }
   readonly records: RecordSet
   readonly claims: ClaimSet
+  readonly holders: HolderSet
   readonly steps: Step[] = []
   /** Steps that could not even be tried. A plan shows them; after a pass, the records do. */
   readonly blocked: Step[] = []
@@ -92,6 +95,11 @@ export class Pass {
     this.context = contextFor(scope, key, () => effects.beforeWrite())
     this.records = new RecordSet(key, before, effects)
     this.claims = new ClaimSet(key, scope.runtime, effects, (type) => this.driver(type))
+    this.holders = new HolderSet(scope, key, effects)
+  }
+
+  async unlock(): Promise<void> {
+    await all([this.claims.unlock(), this.holders.unlock()])
   }
 
   driver(type: string): Driver {
@@ -137,9 +145,13 @@ export class Pass {
     const shared = items.filter(({ sharing }) => sharing)
     const answers = new Map<Observable, Observation | undefined>()
     await inParallel(shared, async (item) => answers.set(item, canWait(item) ? undefined : await claim(item)))
+    await this.holders.read(items)
+    for (const item of items) answers.set(item, answers.get(item) ?? answerFor(this, item))
 
     const free = items.filter((item) => !answers.get(item))
-    const observe = (type: string, batch: Item<unknown>[]) => this.driver(type).observe(batch, this.context)
+    const withSuccession = (item: Observable) => ({ ...item, succession: successionFor(this, item) })
+    const observe = (type: string, batch: Observable[]) =>
+      this.driver(type).observe(batch.map(withSuccession), this.context)
     const observations = await byGroup(free, ({ type }) => type, observe)
     free.forEach((item, i) => answers.set(item, observations[i]))
 

@@ -16,6 +16,8 @@ import { all } from '../../support/batches.ts'
 import { earliest } from '../../support/collections.ts'
 import { SECOND } from '../../support/time.ts'
 import { FINALIZED } from '../../state/emitted.ts'
+import { alignRecords } from '../holders/join.ts'
+import { withdrawStrays } from '../holders/leave.ts'
 import { holdFor } from '../records/hold.ts'
 import { Applier } from './apply.ts'
 import { addFinalizers, ourSubjects, recordFinalizers, removeFinalizers } from './finalizers.ts'
@@ -43,17 +45,19 @@ export async function reconcile(pass: Pass, work: Work | undefined): Promise<Rec
   const { records } = pass
   const applier = new Applier(pass)
   const subjects = () => ourSubjects(pass.before, applier.state.subjects)
-  const reading = applier.readDesiredState()
+  const reading = all([applier.readDesiredState(), (pass.verify || work?.moved) && pass.holders.readAll()])
   const guarding = reading.then(async () => (applier.unguarded = await addFinalizers(pass, subjects())))
   // Nothing is written while a prefetch is under way, or it might cache a listing that the write outdates.
   const prepared = all([guarding, prefetch(pass, work)])
   let removal: Pick<Reconciled, 'held' | 'spared'>
   try {
     await all([reading.then(() => applier.run(prepared)), prepared])
+    await alignRecords(pass, applier.desired)
+    if (records.outdated) await applier.run()
     await recordFinalizers(pass, subjects(), applier.desired)
     removal = await removeDropped(pass, applier, work)
   } finally {
-    await pass.claims.unlock()
+    await pass.unlock()
   }
 
   const { resources, dueAt: changesAt, incomplete, upcoming = [], wakes } = applier.state
@@ -105,6 +109,7 @@ async function prefetch(pass: Pass, work: Work | undefined): Promise<void> {
 async function removeDropped(pass: Pass, applier: Applier, work: Work | undefined) {
   const { records } = pass
   if (pass.verify) await findOrphans(pass, applier.desired)
+  await withdrawStrays(pass, (id) => applier.desired.has(id))
   const undesired = () => records.resources().filter((record) => !applier.desired.has(idOf(record)))
   let dropped = undesired()
   for (;;) {

@@ -10,6 +10,8 @@ import {
 } from '../../contract/index.ts'
 import { all, inParallel } from '../../support/batches.ts'
 import { SECOND, timestamp } from '../../support/time.ts'
+import { leave, vacate } from '../holders/leave.ts'
+import { isBehind } from '../holders/records.ts'
 import { lengthened, newRecord, nextCheck, STUCK_AFTER, type DesiredResource } from '../records/record.ts'
 import type { Failed, Pass } from './pass.ts'
 
@@ -66,7 +68,7 @@ async function softDelete(pass: Pass, record: ResourceRecord, purgeAt: number): 
 function isDue(pass: Pass, record: ResourceRecord, grace: number): boolean {
   if (isLive(record)) return !getsGrace(record, grace)
   if (record.state === 'soft-deleted') return (record.purgeAt ?? 0) <= pass.now
-  return pass.verify || (record.failure?.retryAt ?? record.recheckAt ?? 0) <= pass.now
+  return pass.verify || isBehind(pass, record) || (record.failure?.retryAt ?? record.recheckAt ?? 0) <= pass.now
 }
 
 async function lock(pass: Pass, record: ResourceRecord): Promise<boolean> {
@@ -111,8 +113,27 @@ async function withoutForgotten(pass: Pass, records: ResourceRecord[]): Promise<
 const purging = (record: ResourceRecord): ResourceRecord =>
   record.state === 'purging' ? record : { ...record, state: 'purging', readyAt: undefined, waitingSince: undefined }
 
+/** The record of a host that another cluster has yet to take. That is reported once it has lasted. */
+function awaiting({ context }: Pass, record: ResourceRecord, recheckIn: number): ResourceRecord {
+  const [waiting, now] = [purging(record), context.now()]
+  const next = nextCheck(waiting, recheckIn, now)
+  if (!record.standbyFor || now - (next.waitingSince ?? now) < STUCK_AFTER) return { ...waiting, ...next }
+  const message = `The cluster ${record.standbyFor} has not taken ${record.name} over, so its route stays here`
+  const failure = {
+    kind: 'retry',
+    reason: 'SlowHandover',
+    message,
+    attempts: 1,
+    retryAt: next.recheckAt ?? now,
+  } as const
+  return { ...waiting, ...next, failure }
+}
+
 async function removeWave(pass: Pass, records: ResourceRecord[], presume?: Presumption): Promise<void> {
-  const doomed = await withoutForgotten(pass, records)
+  const { gone, waiting, ...rest } = await leave(pass, records)
+  await pass.records.remove(gone)
+  await pass.records.save(waiting.map(({ record, recheckIn }) => awaiting(pass, record, recheckIn)))
+  const doomed = await withoutForgotten(pass, rest.doomed)
   // Conditional on the record's version, so a purge cannot overtake a revival.
   await pass.records.save(doomed.filter(({ removal }) => removal === 'soft').map(purging))
   const unknown = doomed.filter((record) => !presume?.(record))
@@ -135,6 +156,10 @@ async function removeWave(pass: Pass, records: ResourceRecord[], presume?: Presu
     const why = record.state === 'soft-deleted' ? 'its grace period is over' : NOT_DESIRED
     pass.step('delete', record, why, outcome instanceof Failure ? outcome : undefined)
   }
+  await vacate(
+    pass,
+    doomed.filter((record) => outcomes.get(record) === 'gone'),
+  )
   await recordOutcomes(pass, outcomes)
 }
 

@@ -9,6 +9,7 @@ import {
   type Step,
 } from '../../contract/index.ts'
 import { inParallel } from '../../support/batches.ts'
+import { withdrawStrays } from '../holders/leave.ts'
 import { DryRun, LiveEffects, type Effects } from '../reconcile/effects.ts'
 import { logSteps, Pass } from '../reconcile/pass.ts'
 import type { StoredKey } from '../reconcile/plan.ts'
@@ -22,14 +23,17 @@ import { underLease, unfinished, type TaskResult } from './lease.ts'
 async function removeEverything(scope: Scope, { key, records }: StoredKey, effects: Effects, presume?: Presumption) {
   const overdue = records.map((record) => (record.state === 'soft-deleted' ? { ...record, purgeAt: 0 } : record))
   const pass = new Pass(scope, key, overdue, { effects, verify: true })
-  await removeAll(pass, pass.records.resources(), { grace: 0, presume }).finally(() => pass.claims.unlock())
+  await pass.holders.readAll()
+  await withdrawStrays(pass, () => false)
+  await removeAll(pass, pass.records.resources(), { grace: 0, presume }).finally(() => pass.unlock())
   return pass
 }
 
 function leftIn({ records, errors: failures, key }: Pass): { waiting: string[]; errors: string[] } {
   const { waiting, errors } = unfinished(failures, `${fullName(key)}: `)
-  for (const { failure, type, name } of records.resources().filter(({ state }) => state === 'purging')) {
+  for (const { failure, type, name, standbyFor } of records.resources().filter(({ state }) => state === 'purging')) {
     if (failure && failure.kind !== 'throttled') errors.push(`${type} ${name}: ${failure.message}`)
+    else if (standbyFor) waiting.push(`${name} is on its way to the cluster ${standbyFor}`)
     else waiting.push(`${type} ${name}: ${failure?.message ?? 'it is being deleted'}`)
   }
   const unexplained = records.resources().length > 0 && waiting.length + errors.length === 0
@@ -53,6 +57,7 @@ export async function planTeardown(runtime: Runtime, target: Target, stored: Sto
   const byId = new Map(stored.records.map((record) => [idOf(record), record]))
   const steps = pass.steps.map((step): Step => {
     const record = byId.get(idOf(step))
+    if (step.action === 'move') return step
     if (step.action === 'forget' && !(record && goesWithItsLastHolder(pass, record))) return step
     return {
       ...step,

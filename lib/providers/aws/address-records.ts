@@ -21,6 +21,8 @@ export const route53AddressType = addressType(
 
 type LiveRecord = ZoneRecord & { set: RecordSet }
 
+type Settings = { TTL?: number; EvaluateTargetHealth?: boolean }
+
 function recordsIn(set: RecordSet): LiveRecord[] {
   const { Name: name, Type: type, AliasTarget: alias, ResourceRecords = [] } = set
   if (alias) return [{ name, type, value: alias.DNSName, aliasZone: alias.HostedZoneId, set }]
@@ -31,11 +33,17 @@ function recordsIn(set: RecordSet): LiveRecord[] {
 
 function setOf([first, ...more]: [ZoneRecord, ...ZoneRecord[]]): ResourceRecordSet {
   const named = { Name: `${first.name}.`, Type: first.type as RRType }
+  const records = [first, ...more]
+  const saved = (records.find(({ settings }) => settings)?.settings ?? {}) as Settings
   if (!first.aliasZone)
-    return { ...named, TTL, ResourceRecords: [first, ...more].map(({ value }) => ({ Value: value })) }
+    return { ...named, TTL: saved.TTL ?? TTL, ResourceRecords: records.map(({ value }) => ({ Value: value })) }
   return {
     ...named,
-    AliasTarget: { HostedZoneId: first.aliasZone, DNSName: `${first.value}.`, EvaluateTargetHealth: false },
+    AliasTarget: {
+      HostedZoneId: first.aliasZone,
+      DNSName: `${first.value}.`,
+      EvaluateTargetHealth: !!saved.EvaluateTargetHealth,
+    },
   }
 }
 
@@ -84,6 +92,7 @@ export function route53Addresses(dns: Route53Dns): AddressProvider<LiveRecord> {
       const routed = zone.get(host)?.find(({ type, set }) => ADDRESS_TYPES.includes(type) && set.SetIdentifier)
       return routed && { message: `${host} has a record with a routing policy: ${routed.set.SetIdentifier ?? ''}` }
     },
+    settingsOf: ({ set }): Settings => ({ TTL: set.TTL, EvaluateTargetHealth: set.AliasTarget?.EvaluateTargetHealth }),
     async write(context, zoneId, replacements) {
       const changes = replacements.flatMap(changesFor)
       if (changes.length > 0) await dns.change(context, zoneId, changes).catch(asConflict)

@@ -12,9 +12,10 @@ import {
 import { ignoring } from '../failures.ts'
 import type { CloudflareApi } from './api.ts'
 import { CloudflareDns, isActive, ZONE_GONE, zoneFor, type Batch, type NewRecord } from './dns.ts'
-import { taggedTunnel, tagNames, unquoted } from './ownership.ts'
+import { taggedTunnel, tagNames, tunnelTag, unquoted } from './ownership.ts'
 import type { DnsRecord, Zone } from './schemas.ts'
 import { withSecondLook } from './second-look.ts'
+import { isTunnelHost } from './tunnel-driver.ts'
 
 export const cloudflareAddressType = addressType(
   'cloudflare-address',
@@ -23,9 +24,9 @@ export const cloudflareAddressType = addressType(
 
 const COMMENT = 'Managed by Gatehouse for a Gateway'
 
-type LiveRecord = DnsRecord & ZoneRecord
+export type LiveRecord = DnsRecord & ZoneRecord
 
-const withValue = (record: DnsRecord): LiveRecord => ({
+export const withValue = (record: DnsRecord): LiveRecord => ({
   ...record,
   value: record.type === 'TXT' ? `"${unquoted(record.content)}"` : canonicalAddress(record.content),
 })
@@ -33,16 +34,18 @@ const withValue = (record: DnsRecord): LiveRecord => ({
 /** A batch reaches the name servers record by record, so a record is edited wherever it can be. Its type cannot. */
 function batchFor({ from, to }: Replacement<LiveRecord>): Required<Batch> {
   const spare = from.filter((live) => !to.some((wanted) => isSameRecord(live, wanted)))
-  // We never switch the proxy on. If someone has, switching it off would lay the load balancer bare.
-  const isProxied = from.some(({ proxied }) => proxied)
+  // We switch the proxy on only for a tunnel. If someone else has, switching it off would lay the load balancer bare.
+  const isProxied = from.some(({ proxied, value }) => proxied && !isTunnelHost(value))
   const batch: Required<Batch> = { deletes: [], patches: [], posts: [] }
-  for (const { name, type, value } of to.filter((wanted) => !from.some((live) => isSameRecord(live, wanted)))) {
+  for (const { name, type, value, settings } of to.filter(
+    (wanted) => !from.some((live) => isSameRecord(live, wanted)),
+  )) {
     const proxied = isProxied && ADDRESS_TYPES.includes(type)
-    const record = { name, type, content: value, proxied, ttl: proxied ? 1 : TTL } as NewRecord
+    const record = { name, type, content: value, proxied, ttl: proxied ? 1 : TTL, ...settings } as NewRecord
     const at = spare.findIndex((live) => live.type === type)
     const [old] = at < 0 ? [] : spare.splice(at, 1)
     if (old) batch.patches.push({ ...record, id: old.id })
-    else batch.posts.push({ ...record, comment: COMMENT })
+    else batch.posts.push({ comment: COMMENT, ...record })
   }
   return { ...batch, deletes: spare.map(({ id }) => ({ id })) }
 }
@@ -80,6 +83,17 @@ export function cloudflareAddresses(api: CloudflareApi): AddressProvider<LiveRec
       const [tunnel] = tagNames(host).flatMap((name) => zone.get(name)?.flatMap((it) => taggedTunnel(it) ?? []) ?? [])
       return tunnel === undefined ? undefined : { message: `${host} belongs to the tunnel "${tunnel}"`, mayPass: true }
     },
+    otherTags: (at, host) =>
+      tagNames(host)
+        .flatMap(at)
+        .flatMap((record) => {
+          const tunnel = taggedTunnel(record)
+          return tunnel === undefined ? [] : { record, tag: tunnelTag(tunnel) }
+        }),
+    settingsOf: ({ content, proxied, ttl, comment, tags }) => ({
+      ...{ content, proxied: !!proxied, ttl: ttl ?? 1, comment: comment ?? '' },
+      ...(tags?.length && { tags }),
+    }),
     write: (context, zoneId, replacements) => dns.send(context, zoneId, replacements.map(batchFor)),
   }
 }

@@ -14,10 +14,13 @@ import {
 import { bisecting, byGroup, inParallel, packed } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
 import { canonicalHost } from '../../support/names.ts'
+import { SECOND } from '../../support/time.ts'
 import { ADDRESS_TYPES, awaitingRelease, ownerIn, ownerTagName } from '../address-ownership.ts'
 import { ignoring } from '../failures.ts'
+import { restoring, takeover } from '../succession.ts'
+import { cloudflareAddresses, withValue } from './address-records.ts'
 import { BATCH_LIMIT, sizeOf, ZONE_GONE, ZONE_UNREADABLE, type Batch, type CloudflareDns } from './dns.ts'
-import { hasOldTag, tagContent, taggedHost, taggedTunnel, tagName, tagNames } from './ownership.ts'
+import { hasOldTag, tagContent, taggedHost, taggedTunnel, tagName, tagNames, tunnelTag } from './ownership.ts'
 import { homeless, NO_ZONE, placeHosts, type Placement } from './placement.ts'
 import type { DnsRecord } from './schemas.ts'
 import { withSecondLook } from './second-look.ts'
@@ -26,9 +29,11 @@ import { tunnelHost, type Tunnels } from './tunnel-driver.ts'
 export interface HostSpec {
   tunnelId: string
   tunnelName: string
+  /** `namespace/name` of its CloudflareAccess, which the other clusters that want the host must know of. */
+  login?: string
 }
 
-export type HostOutputs = Placement & { tunnelId: string; tunnelName: string }
+export type HostOutputs = Placement & Pick<HostSpec, keyof HostSpec>
 type HostItem = Item<HostSpec, HostOutputs>
 
 export const DNS: Typed<HostOutputs> = 'cloudflare-dns'
@@ -44,9 +49,13 @@ export const dnsType = {
 interface Live {
   address?: DnsRecord
   tags: DnsRecord[]
+  /** Records of an earlier holder that cannot be edited into ours. */
+  spare?: DnsRecord[]
 }
 
 const LONGEST_COMMENT = 100
+/** A proxied name leads to Cloudflare whichever tunnel has it, so only Cloudflare's own network has to catch up. */
+const DRAIN_TIME = 10 * SECOND
 
 const pointsAt = (record: DnsRecord | undefined, tunnelId: string): boolean =>
   record?.type === 'CNAME' && canonicalHost(record.content) === tunnelHost(tunnelId)
@@ -102,11 +111,11 @@ function contradicts({ record }: HostItem, zoneId: string, seen: Observation<Hos
 
 function changesFor(operation: Operation<HostSpec, HostOutputs, Live>, commentTemplate: string): Batch {
   const { name, record } = operation
-  const { address, tags }: Live = (operation.action !== 'create' && operation.found.live) || { tags: [] }
+  const { address, tags, spare = [] }: Live = (operation.action !== 'create' && operation.found.live) || { tags: [] }
   if (operation.action === 'delete') {
     // A CNAME that someone has pointed elsewhere is theirs now.
     const doomed = address && pointsAt(address, record.outputs.tunnelId ?? '') ? [address, ...tags] : tags
-    return { deletes: doomed.map(({ id }) => ({ id })) }
+    return { deletes: [...doomed, ...spare].map(({ id }) => ({ id })) }
   }
   const { tunnelId, tunnelName } = operation.spec
   const fields: Record<string, string> = { TunnelName: tunnelName, TunnelId: tunnelId, Hostname: name }
@@ -117,6 +126,7 @@ function changesFor(operation: Operation<HostSpec, HostOutputs, Live>, commentTe
   const at = tag?.name ?? tagName(name)
   const txt = { type: 'TXT', name: at, content: tagContent(tunnelName), proxied: false, ...common } as const
   return {
+    deletes: spare.map(({ id }) => ({ id })),
     posts: [...(address ? [] : [cname]), ...(tag ? [] : [txt])],
     patches: [
       ...(address && !(pointsAt(address, tunnelId) && address.proxied) ? [{ ...cname, id: address.id }] : []),
@@ -145,11 +155,28 @@ export function hostDriver(
   tunnels: Tunnels,
   settings: { tunnelName: string; dnsComment: string },
 ): Driver<HostSpec, HostOutputs, Live> {
+  const addresses = cloudflareAddresses(tunnels.api)
+
+  /** What is not ours, the host's holder may still take. */
+  function observed(item: HostItem, outputs: HostOutputs, zone: Map<string, DnsRecord[]>) {
+    const seen = judge(item, outputs, zone)
+    if ('absent' in seen || ('live' in seen && seen.live)) return seen
+    const at = (name: string) => zone.get(name)?.map(withValue) ?? []
+    const taken = takeover(addresses, at, { ...item, tag: tunnelTag(outputs.tunnelName) })
+    if (!taken) return seen
+    const { records, displaced, detail } = taken
+    // A batch reaches the name servers record by record, so a record is edited wherever it can be.
+    const edited = item.spec ? records : []
+    const [address, tags] = [edited.find(({ type }) => type === 'CNAME'), edited.filter(taggedTunnel).slice(0, 1)]
+    const live = { address, tags, spare: records.filter((record) => record !== address && record !== tags[0]) }
+    return { ownership: 'ours' as const, matches: false, outputs, live, displaced, detail }
+  }
+
   async function observeIn(context: Context, zoneId: string, hosts: { item: HostItem; outputs: HostOutputs }[]) {
     const names = hosts.map(({ item }) => item.name)
     const look = async () => {
       const zone = await dns.recordsUnder(context, zoneId, names)
-      return hosts.map(({ item, outputs }) => judge(item, outputs, zone))
+      return hosts.map(({ item, outputs }) => observed(item, outputs, zone))
     }
     const isExpected = (seen: Observation<HostOutputs, Live>[]) =>
       !hosts.some(({ item }, i) => contradicts(item, zoneId, seen[i]))
@@ -196,6 +223,11 @@ export function hostDriver(
   return {
     ...dnsType,
     account: tunnels.api.account,
+    handover: {
+      drainTime: DRAIN_TIME,
+      termsOf: (spec) => ({ tag: tunnelTag((spec as HostSpec).tunnelName), login: (spec as HostSpec).login }),
+      restore: restoring(addresses),
+    },
     async observe(items, context) {
       const placements = await placeHosts(dns, context, items)
       const hosts = items.map((item, i) => {

@@ -23,6 +23,9 @@ export function unquoted(content: string): string {
   return strings.join('').replace(/\\(\d{3}|.)/g, unescaped)
 }
 
+/** How the owner tag of a tunnel's records is compared. */
+export const tunnelTag = (tunnel: string): string => `tunnel ${tunnel}`
+
 export const tagContent = (tunnel: string): string => JSON.stringify({ controller: CONTROLLER, tunnel })
 
 /** The tunnel that a TXT record claims its host for. */

@@ -114,6 +114,8 @@ export const recordSchema = z.object({
     .transform((content) => content ?? ''),
   proxied: z.boolean().nullish(),
   comment: z.string().nullish(),
+  ttl: count,
+  tags: z.array(z.string()).nullish(),
 } satisfies FieldsOf<RecordResponse>)
 
 export type DnsRecord = z.output<typeof recordSchema>

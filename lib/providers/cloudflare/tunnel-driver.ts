@@ -57,6 +57,11 @@ export class Tunnels {
     return this.api.call(context, { path: this.pathOf(id) }, tunnelWith('id', id)).catch(unlessMissing)
   }
 
+  /** An account has 1,000 at most, which is one page. */
+  all(context: Context): Promise<Tunnel[]> {
+    return this.api.list(context, { path: this.#path, query: { is_deleted: 'false' } }, tunnelSchema, 1000)
+  }
+
   /** A list that lacks the tunnel on record does not show that it is gone. Only the tunnel's own address does. */
   named(context: Context, name: string, recordedId?: string): Promise<Tunnel | undefined> {
     const request = { path: this.#path, query: { name, is_deleted: 'false' } }

@@ -21,6 +21,10 @@ export interface SimulatedTunnel {
   local?: boolean
   /** Their ids. Absent until one has run. */
   connectors?: string[]
+  /** Some of its connections are lost. */
+  degraded?: boolean
+  /** The version of the configuration that its connectors are stuck on. */
+  loaded?: number
   config?: { ingress: SimulatedRule[] }
 }
 
@@ -46,8 +50,8 @@ type Reply<Official> = { [Field in keyof Official]?: Official[Field] | null }
 
 const sourceOf = ({ local }: SimulatedTunnel) => (local ? 'local' : 'cloudflare')
 
-const statusOf = ({ connectors }: SimulatedTunnel) =>
-  connectors ? (connectors.length > 0 ? 'healthy' : 'down') : 'inactive'
+const statusOf = ({ connectors, degraded }: SimulatedTunnel) =>
+  connectors ? (connectors.length > 0 ? (degraded ? 'degraded' : 'healthy') : 'down') : 'inactive'
 
 /** Cloudflare's tunnel, DNS and Access API for one account, as strict as it is documented to be. */
 export class CloudflareSimulator extends Simulator {
@@ -179,11 +183,11 @@ export class CloudflareSimulator extends Simulator {
       success(described(this.tunnels.find(({ id }) => id === request.params.id) ?? named(request))),
     )
     app.get(`${TUNNELS}/:id/connections`, (request: Request) => {
-      const { connectors = [], version } = named(request)
+      const { connectors = [], version, loaded = version } = named(request)
       const connector = (id: string): Client => ({
         id,
         version: '2026.10.0',
-        config_version: version,
+        config_version: loaded,
         conns: [{ id: randomUUID(), client_id: id, colo_name: 'ams01' }],
       })
       return success(connectors.map(connector))
