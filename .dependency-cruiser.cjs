@@ -10,6 +10,7 @@ const LAYERS = {
   history: ['contract', 'support', 'state'],
   notifications: ['contract', 'support', 'state', 'hosts'],
   engine: ['contract', 'support', 'state', 'kube', 'hosts', 'history'],
+  fleet: ['contract', 'support', 'state', 'hosts', 'history', 'engine'],
   manifests: ['contract', 'support', 'kube', 'triggers'],
   providers: ['contract', 'support'],
   routes: ['contract', 'support', 'kube', 'config/values'],
@@ -25,7 +26,7 @@ const LAYERS = {
     'config/dns',
   ],
   config: ['contract', 'support', 'controllers/index'],
-  operations: ['contract', 'support', 'state', 'kube', 'hosts', 'history', 'engine', 'manifests', 'config'],
+  operations: ['contract', 'support', 'state', 'kube', 'hosts', 'history', 'engine', 'fleet', 'manifests', 'config'],
   http: ['contract', 'support', 'state', 'triggers', 'hosts', 'engine', 'operations', 'telemetry', 'config'],
 }
 

@@ -24,7 +24,7 @@ export async function pollTable(
     try {
       const [items, woken, { resyncRequestedAt }] = await all([
         state.work.list(cluster),
-        jobs.some(({ followsHosts }) => followsHosts) ? state.jobs.list(cluster) : [],
+        jobs.some(({ followsHosts, periodic }) => followsHosts ?? periodic) ? state.jobs.list(cluster) : [],
         state.clusters.get(cluster),
       ])
       interval = Math.max(SHORTEST_INTERVAL, items.length * POLL_INTERVAL_A_KEY)

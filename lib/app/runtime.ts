@@ -3,6 +3,7 @@ import type { Config } from '../config/schema.ts'
 import type { ControllerModule, Routing } from '../contract/index.ts'
 import { modulesFor, RESOURCE_TYPES, SECTIONS, type Sections } from '../controllers/index.ts'
 import type { Runtime, Target } from '../engine/index.ts'
+import { failingOver } from '../fleet/failover.ts'
 import { pruning } from '../history/prune.ts'
 import { KubeApi } from '../kube/api.ts'
 import { notifying } from '../notifications/job.ts'
@@ -48,11 +49,13 @@ export function createRuntime(
     policy: { resyncInterval: config.resyncInterval, softDeleteGrace, deletionHold, timeouts, history },
     resourceTypes: RESOURCE_TYPES,
     routings: (cluster: string) => routings.get(cluster) ?? [],
+    jobs: [],
   }
   const notifications = config.notifications.map((destination, i) =>
-    notifying(runtime, destination, `notifications.${i}`),
+    notifying({ ...runtime, failsOver: !!config.failover }, destination, `notifications.${i}`),
   )
-  return { ...runtime, jobs: [pruning(runtime, history), ...notifications] }
+  const failover = config.failover ? [failingOver(runtime, config.failover)] : []
+  return { ...runtime, jobs: [pruning(runtime, history), ...notifications, ...failover] }
 }
 
 export async function closeRuntime({ targets }: Runtime): Promise<void> {

@@ -11,8 +11,9 @@ import { remark, withProgress } from './output.ts'
 const MOST_FRUITLESS_ROUNDS = 3
 
 export interface Request {
-  operation: 'approve' | 'purge' | 'import' | 'drain' | 'decommission' | 'rebind'
-  input: { cluster: string; name?: string; controller?: string; delete?: boolean; assumeGone?: boolean }
+  operation: 'approve' | 'purge' | 'move' | 'import' | 'drain' | 'decommission' | 'rebind'
+  input: Partial<Record<'cluster' | 'name' | 'controller' | 'hosts' | 'from' | 'to', string>> &
+    Partial<Record<'delete' | 'assumeGone' | 'all' | 'force' | 'replaceRecord' | 'restoreRecord', boolean>>
 }
 
 export interface Consent extends Options {
@@ -51,7 +52,8 @@ export async function consents({ yes, hash, json }: Consent, plan: PlanPage): Pr
   return agreed
 }
 
-const stepIn = ({ key, action, type, name }: PlannedChange): string => [key, action, type, name].join(' ')
+const stepIn = ({ cluster, key, action, type, name }: PlannedChange): string =>
+  [cluster, key, action, type, name].join(' ')
 
 /** One request does what can be done without waiting. This asks again, for as long as nothing new has crept in. */
 export function carryOut(client: Client, request: Request, agreed: PlanPage, timeout: number): Promise<Result> {

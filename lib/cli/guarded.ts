@@ -1,6 +1,6 @@
 import { Option, type Command } from 'commander'
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Result } from '../operations/proposal.ts'
+import type { PlanPage, Result } from '../operations/proposal.ts'
 import { counted } from '../support/text.ts'
 import { SECOND } from '../support/time.ts'
 import { everyPage, type Client } from './client.ts'
@@ -22,10 +22,11 @@ import { colors, print, printJson, show, withProgress } from './output.ts'
 import { remarkIfAlone, settle } from './settle.ts'
 import { hasSteps, planView } from './views/plan.ts'
 
-type Options = Consent & Waiting & { dryRun?: boolean; controller?: string; delete?: boolean; assumeGone?: boolean }
+export type GuardedOptions = Consent & Waiting & { dryRun?: boolean }
+type Options = GuardedOptions & { controller?: string; delete?: boolean; assumeGone?: boolean }
 
 /** Waits for the passes that an operation has left work to, and returns what went wrong in them. */
-type FollowUp = (client: Client, request: Request, timeout: number) => Promise<string[]>
+export type FollowUp = (client: Client, request: Request & { plan: PlanPage }, timeout: number) => Promise<string[]>
 
 const afterPasses: FollowUp = async (client, { input: { cluster } }, timeout) => {
   const { clusters } = await settle(client, { cluster, timeout })
@@ -60,20 +61,27 @@ function resultView({ finished, started, done, waiting, errors }: Result): strin
   ]
 }
 
-async function perform(client: Client, request: Request, options: Options, followUp?: FollowUp): Promise<ExitCode> {
+export async function perform(
+  client: Client,
+  request: Request,
+  options: GuardedOptions,
+  followUp?: FollowUp,
+): Promise<ExitCode> {
   const plan = await withProgress('Planning', () => planFor(client, request))
   if (!options.json) show(options, plan, planView)
   // An import with nothing to seed still starts the passes that adopt the rest.
   const idle = !hasSteps(plan) && request.operation !== 'import'
-  if (options.dryRun || idle || !(await consents(options, plan))) {
+  // A move is made whole, or not at all.
+  const isRefused = request.operation === 'move' && plan.blocked > 0
+  if (isRefused || options.dryRun || idle || !(await consents(options, plan))) {
     if (options.json) printJson({ plan })
-    return options.dryRun || idle ? exitCodeOf(plan) : EXIT.failed
+    return !isRefused && (options.dryRun || idle) ? exitCodeOf(plan) : EXIT.failed
   }
 
   let result = await carryOut(client, request, plan, options.timeout)
   if (result.started && !options.json) print('Started.')
   if (result.finished && followUp) {
-    const errors = options.wait ? await followUp(client, request, options.timeout) : []
+    const errors = options.wait ? await followUp(client, { ...request, plan }, options.timeout) : []
     result = { ...result, errors, finished: errors.length === 0 }
     if (!options.wait) remarkIfAlone(client)
   }
@@ -81,7 +89,7 @@ async function perform(client: Client, request: Request, options: Options, follo
   return result.finished ? EXIT.ok : EXIT.failed
 }
 
-function guardedCommand(program: Command, usage: string, description: Description): Command {
+export function guardedCommand(program: Command, usage: string, description: Description): Command {
   const asking = 'It shows its plan and asks first. With --dry-run it exits as "plan" does.'
   return clusterCommand(program, usage, {
     ...description,

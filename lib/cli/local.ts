@@ -70,8 +70,11 @@ export async function localClient(file: string, options: Options & { writes: boo
     await forwardResync(runtime, cluster)
   }
   const caller: Caller = { config, runtime, requestResync, readOnly: false, user: `${osUser()} (--config)` }
-  // Notifications are left to the process that stays, and has their secrets.
-  const handle = (key: Key) => (jobFor(runtime, key)?.followsHosts ? Promise.resolve() : work(runtime, key))
+  // Notifications and failover are left to the process that stays, and has their secrets.
+  const handle = async (key: Key) => {
+    const { followsHosts, periodic } = jobFor(runtime, key) ?? {}
+    if (!followsHosts && !periodic) await work(runtime, key)
+  }
   let dashboard: FastifyInstance | undefined
 
   const call: Call = async (method, name, input) => {

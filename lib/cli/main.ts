@@ -9,6 +9,7 @@ import { addMigrating, addRemoving } from './guarded.ts'
 import { addHistory } from './history.ts'
 import { addInspecting } from './inspect.ts'
 import { addManifests } from './manifests.ts'
+import { addMove } from './move.ts'
 import { addSandbox } from './sandbox.ts'
 import { addServe } from './serve.ts'
 
@@ -20,7 +21,7 @@ dieOfWhatNobodyCatches()
 const GROUPS = {
   'Run:': [addSandbox, addServe, addManifests],
   'Look:': [addInspecting, addHistory, addDashboard],
-  'Steer:': [addControlling, addRemoving],
+  'Steer:': [addControlling, addMove, addRemoving],
   'Arrive and leave:': [addMigrating],
 }
 

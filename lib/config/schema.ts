@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { exclusiveResources, unmetNeeds } from '../controllers/index.ts'
 import { isSafeUrl, SAFE_URL } from '../support/loopback.ts'
+import { canonicalHost, OBJECT_NAME } from '../support/names.ts'
 import { DAY, MINUTE, parseDuration, SECOND } from '../support/time.ts'
 import { aws } from './aws.ts'
 import { cluster } from './cluster.ts'
@@ -47,6 +48,19 @@ const destination = z.strictObject({
   format: z.enum(['json', 'slack']).default('json'),
 })
 
+const hostPattern = z
+  .string()
+  .transform(canonicalHost)
+  .refine(
+    (name) => name === '*' || OBJECT_NAME.test(name.replace(/^\*\./, '')),
+    'expected a host such as shop.example.com, *.example.com for every name below it, or * for all',
+  )
+
+const failover = z.strictObject({
+  hosts: z.array(hostPattern).min(1),
+  after: duration('2m').refine((value) => value >= SECOND, 'expected at least 1s'),
+})
+
 export const schema = z
   .strictObject({
     listen: listen.prefault({}).describe('Where `gatehouse serve` listens'),
@@ -70,6 +84,9 @@ export const schema = z
       .max(10)
       .default([])
       .describe('Where to post when hosts start or stop failing, and when a hold begins'),
+    failover: failover
+      .optional()
+      .describe('Which hosts move to a standby when their tunnel is down, and after how long'),
     aws: aws.prefault({}),
     clusters: z
       .record(clusterName, cluster)

@@ -7,6 +7,8 @@ export interface Job {
   delay: number
   /** A pass that changes hosts or a hold wakes it too, and not only a resync. */
   followsHosts?: boolean
+  /** It runs every `delay` for as long as it returns true, and after a failure too. A resync only starts it. */
+  periodic?: boolean
   /** Whether a resync should wake it. Without this, each one does. */
   isNeeded?(cluster: string): Promise<boolean>
   /**

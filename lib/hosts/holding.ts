@@ -52,6 +52,7 @@ export function claimed(holding: Holding, cluster: string, tag: string, now: num
 
 export function movedTo(holding: Holding, to: string, cause: MoveCause, now: number): Holding {
   const { holder: from, generation, settledAt = now } = holding
+  if (from === to) return doubted(holding)
   const earlier = now - settledAt < HOUR ? holding.former : []
   const former = [...earlier, ...offersIn(holding, from).map(({ key }) => key)].filter(({ cluster }) => cluster !== to)
   return {

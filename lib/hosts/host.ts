@@ -50,6 +50,13 @@ export const hostShape = z.object({
   since: time.describe('Since when that cause has held'),
   outdated: cause.optional().describe('Why an earlier version serves in place of what is written'),
   unverified: z.string().optional().describe('Why this verdict may be behind the facts'),
+  holder: z.string().optional().describe('The cluster that its DNS record is for'),
+  moving: z.boolean().optional().describe('The holder has changed, and DNS has not followed yet'),
+  standby: z.boolean().optional().describe('This cluster wants it, and another holds it'),
+  standbys: z
+    .array(z.object({ cluster: z.string(), ready: z.boolean(), why: z.string().optional().describe('Why it is not') }))
+    .optional()
+    .describe('The clusters that want it and do not hold it'),
   objects: z.array(z.object({ name: z.string().describe('KIND/NAMESPACE/NAME'), warnings: z.array(z.string()) })),
   chain: z.array(step).describe('Everything that a request to it depends on, by stage'),
   links: z.array(resource).describe('The resources on record for it, by stage'),

@@ -44,15 +44,23 @@ async function unindexed(reader: HostReader, cluster: string, { shards, examinat
     .flatMap(([key, records]) => chainsOnRecord(resourceTypes, records).map((chain): Evidence => ({ key, chain })))
 }
 
-/** Why nothing that happens in the cluster is seen. */
 function blindTo({ name, stopped, unreachable, refused, identity, answeredAs }: ClusterState): string | undefined {
   if (stopped) return `${name} is ${stopped}`
   if (unreachable ?? refused) return `${name} cannot be reached: ${unreachable ?? refused ?? ''}`
   return answeredAs && answeredAs !== identity ? `${name} is not the cluster it was` : undefined
 }
 
-/** Every host of a cluster, with its health. Whatever tells a user how a host fares gets it from here. */
-export async function readHosts(reader: HostReader, cluster: string): Promise<Host[]> {
+/** What the table has on a cluster's hosts. */
+export interface ClusterReading {
+  cluster: string
+  at: number
+  /** By host. */
+  evidence: Map<string, Evidence[]>
+  /** Why nothing that happens in the cluster is seen. */
+  blind?: string
+}
+
+export async function readCluster(reader: HostReader, cluster: string): Promise<ClusterReading> {
   const { state, clock, policy } = reader
   const [{ shards, examinations }, standing, heartbeats] = await all([
     state.hosts.read(cluster),
@@ -68,9 +76,14 @@ export async function readHosts(reader: HostReader, cluster: string): Promise<Ho
     return chains.map((chain): Evidence => ({ key: keyName(key), chain, examination, stale }))
   })
   const evidence = [...indexed, ...(await unindexed(reader, cluster, { shards, examinations, heartbeats }))]
-  const blind = blindTo(standing)
-  return [...groupBy(evidence, ({ chain }) => chain.host)].map(([name, own]) => {
-    const host = verdictOn(cluster, name, own, now)
+  return { cluster, at: now, evidence: groupBy(evidence, ({ chain }) => chain.host), blind: blindTo(standing) }
+}
+
+/** Every host of a cluster, with its health. Whatever tells a user how a host fares gets it from here. */
+export async function readHosts(reader: HostReader, cluster: string): Promise<Host[]> {
+  const { at, evidence, blind } = await readCluster(reader, cluster)
+  return [...evidence].map(([name, own]) => {
+    const host = verdictOn(cluster, name, own, at)
     return blind ? { ...host, unverified: blind } : host
   })
 }

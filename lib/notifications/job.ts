@@ -5,7 +5,7 @@ import { all } from '../support/batches.ts'
 import { same } from '../support/hash.ts'
 import { MINUTE, SECOND } from '../support/time.ts'
 import { FORMATS } from './message.ts'
-import { compare, isEmpty, type News } from './news.ts'
+import { compare, failoversTo, isEmpty, type News } from './news.ts'
 import { post } from './post.ts'
 
 const NOTIFICATIONS: Metric = {
@@ -27,6 +27,8 @@ export interface Notifier extends HostReader {
   meter: Meter
   secrets: Secrets
   around: Around
+  /** Without the setting `failover`, there are none to look for. */
+  failsOver?: boolean
   policy: HostReader['policy'] & { timeouts: { call: number } }
 }
 
@@ -59,8 +61,12 @@ export function notifying(notifier: Notifier, { url, format }: Destination, name
     if ((await state.clusters.get(cluster)).stopped) return false
     // The keys come first: a pass that ends between the two reads has then stored its hosts.
     const items = await state.work.list(cluster)
-    const [told, hosts] = await all([state.notified.get(cluster, name), readHosts(notifier, cluster)])
-    const { news, next } = compare(told, hosts, items)
+    const [told, hosts, holdings] = await all([
+      state.notified.get(cluster, name),
+      readHosts(notifier, cluster),
+      notifier.failsOver ? state.holders.read() : [],
+    ])
+    const { news, next } = compare(told, hosts, items, failoversTo(cluster, holdings, clock.now()))
     if (!isEmpty(news)) {
       if (items.some((item) => isUnderWay(notifier, item)) && clock.now() - waitingSince < LONGEST_GATHERING)
         return true

@@ -25,6 +25,7 @@ function summaryOf(news: News, cluster: string): string {
     ...(['failing', 'recovered', 'removed'] as const).flatMap((what) =>
       news[what].length > 0 ? `${counted(news[what].length, 'host')} ${what}` : [],
     ),
+    ...(news.failovers.length > 0 ? [`${counted(news.failovers.length, 'host')} failed over to it`] : []),
     ...(news.holds.length > 0 ? [`removals held for ${counted(heldObjects(news), 'object')}`] : []),
   ]
   return `${cluster}: ${parts.join(', ')}`
@@ -40,19 +41,22 @@ function causeOf({ cause }: Host, occasion: Occasion) {
 
 function json(news: News, occasion: Occasion): object {
   const { cluster, at, sent } = occasion
-  const { failing, recovered, removed, holds, nowFailing } = news
+  const { failing, recovered, removed, holds, failovers, nowFailing } = news
   const listed = (names: string[]) => names.slice(0, MOST_LISTED).map((host) => ({ host: fit(host, occasion) }))
   return {
-    id: digest([cluster, sent, failing.map(({ host }) => host), recovered, removed, holds]),
+    id: digest([cluster, sent, failing.map(({ host }) => host), recovered, removed, holds, ...failovers]),
     ...{ at: timestamp(at), cluster, summary: summaryOf(news, cluster) },
     counts: {
       ...{ failing: failing.length, recovered: recovered.length, removed: removed.length },
-      ...{ held: heldObjects(news), nowFailing },
+      ...{ held: heldObjects(news), failovers: failovers.length, nowFailing },
     },
     failing: failing.slice(0, MOST_LISTED).map((it) => ({ host: fit(it.host, occasion), ...causeOf(it, occasion) })),
     recovered: listed(recovered),
     removed: listed(removed),
     holds: holds.slice(0, MOST_LISTED),
+    failovers: failovers
+      .slice(0, MOST_LISTED)
+      .map(({ host, from }) => ({ host: fit(host, occasion), from, to: cluster })),
   }
 }
 
@@ -73,6 +77,13 @@ function outages(failing: Host[], occasion: Occasion): string[] {
   return rest.length > 0 ? [...paragraphs, `Also failing: ${someOf(rest, occasion)}`] : paragraphs
 }
 
+function failoversIn({ failovers }: News, occasion: Occasion): string[] {
+  return [...groupBy(failovers, ({ from }) => from)].slice(0, SLACK.causes).map(([from, own]) => {
+    const hosts = own.map(({ host }) => host)
+    return `Failed over from ${from}, whose tunnel is down: ${someOf(hosts, occasion)}\nNothing moves back until you run "gatehouse move".`
+  })
+}
+
 /** Slack reads `<…>` as a link or a mention. Servers that copy its format also read `@channel`, even in plain text. */
 function escaped(text: string): string {
   const safe = text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;').replaceAll('@', '@\u200b')
@@ -84,6 +95,7 @@ function slack(news: News, occasion: Occasion): object {
   const { failing, recovered, removed, holds, nowFailing } = news
   const paragraphs = [
     `Gatehouse, ${summaryOf(news, cluster)}`,
+    ...failoversIn(news, occasion),
     ...outages(failing, occasion),
     recovered.length > 0 && `Recovered: ${someOf(recovered, occasion)}`,
     removed.length > 0 && `Removed while failing: ${someOf(removed, occasion)}`,

@@ -1,9 +1,16 @@
 // Compares how a cluster stands with what a destination was last told.
-import { keyName } from '../contract/index.ts'
+import { keyName, type Holding } from '../contract/index.ts'
 import type { Host } from '../hosts/host.ts'
 import type { Notified } from '../state/notified.ts'
 import type { Hold, Work } from '../state/work.ts'
 import { compareText } from '../support/collections.ts'
+import { DAY } from '../support/time.ts'
+
+export interface Failover {
+  host: string
+  from: string
+  at: number
+}
 
 export interface News {
   failing: Host[]
@@ -11,21 +18,40 @@ export interface News {
   /** They were failing, and no object names them any more. */
   removed: string[]
   holds: { key: string; objects: number }[]
+  /** The hosts that have failed over to this cluster. */
+  failovers: Failover[]
   /** Of all the cluster's hosts, and not only of those that have just begun to. */
   nowFailing: number
 }
 
-export const isEmpty = ({ failing, recovered, removed, holds }: News): boolean =>
-  failing.length + recovered.length + removed.length + holds.length === 0
+export const isEmpty = ({ failing, recovered, removed, holds, failovers }: News): boolean =>
+  failing.length + recovered.length + removed.length + holds.length + failovers.length === 0
+
+/** One that is older than a day is no news for a new destination. */
+export function failoversTo(cluster: string, holdings: Holding[], now: number): Failover[] {
+  return holdings
+    .flatMap(({ host, holder, moved }) =>
+      holder === cluster && moved?.cause === 'failover' ? { host, from: moved.from ?? '', at: moved.at } : [],
+    )
+    .filter(({ at }) => now - at < DAY)
+    .sort((a, b) => compareText(a.host, b.host))
+}
+
+const idOf = ({ host, at }: Failover): string => `${host} ${at}`
 
 /** A hold that shrinks, as it does while a restore comes back, is still the same hold. */
 const isNew = (hold: Hold, earlier: Hold | undefined): boolean =>
   !earlier || (hold.hash !== earlier.hash && hold.objects >= earlier.objects)
 
 /** Returns the news, and what the destination will believe once it has them. */
-export function compare(told: Notified, hosts: Host[], items: Work[]): { news: News; next: Notified } {
+export function compare(
+  told: Notified,
+  hosts: Host[],
+  items: Work[],
+  failovers: Failover[] = [],
+): { news: News; next: Notified } {
   const byName = new Map(hosts.map((host) => [host.host, host]))
-  const known = new Set(told.failing)
+  const [known, knownFailovers] = [new Set(told.failing), new Set(told.failovers)]
   const failing = hosts.filter(({ health }) => health === 'failing').sort((a, b) => compareText(a.host, b.host))
   const fateOf = (name: string) => {
     const { health = 'leaving', unverified } = byName.get(name) ?? {}
@@ -45,12 +71,14 @@ export function compare(told: Notified, hosts: Host[], items: Work[]): { news: N
       holds: holds
         .filter(([key, hold]) => isNew(hold, told.holds[key]))
         .map(([key, { objects }]) => ({ key, objects })),
+      failovers: failovers.filter((it) => !knownFailovers.has(idOf(it))),
       nowFailing: failing.length,
     },
     next: {
       failing: [...failing.map(({ host }) => host), ...those('waiting')].sort(),
       unverified: those('unverified'),
       holds: Object.fromEntries(holds),
+      ...(failovers.length > 0 && { failovers: failovers.map(idOf) }),
       sent: told.sent,
     },
   }

@@ -11,6 +11,10 @@ const SUMMARIES = {
   resume: () => 'Resumed the cluster',
   approval: ({ changes }: Plan) => `Approved ${counted(countOf(changes), 'removal')}`,
   purge: ({ changes: [first] }: Plan) => `Started the purge of ${first?.name ?? 'a resource'}`,
+  move: ({ changes }: Plan) =>
+    changes[0]?.action === 'restore'
+      ? `Put back the earlier records of ${counted(changes.length, 'host')}`
+      : `Started the move of ${counted(changes.length, 'host')}`,
   import: () => 'Imported the cluster',
   drain: () => 'Drained the cluster',
   rebind: () => "Accepted the cluster's new identity",

@@ -60,6 +60,8 @@ export interface Proposal extends Plan {
   carryOut(): Promise<TaskResult[]>
   /** Carrying it out only starts the work. */
   onlyStarts?: boolean
+  /** Whose history it goes into, where the request names no cluster. */
+  cluster?: string
 }
 
 export const isFinished = ({ waiting = [], errors = [] }: TaskResult): boolean => waiting.length + errors.length === 0

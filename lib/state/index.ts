@@ -5,6 +5,7 @@ import { Dependencies } from './dependencies.ts'
 import { HistoryStore } from './history.ts'
 import { HolderStore } from './holders.ts'
 import { HostStore } from './hosts.ts'
+import { LookStore } from './looks.ts'
 import { NotifiedStore } from './notified.ts'
 import { RecordStore } from './records.ts'
 import type { Table } from './table.ts'
@@ -20,6 +21,7 @@ export interface State {
   clusters: Clusters
   hosts: HostStore
   holders: HolderStore
+  looks: LookStore
   history: HistoryStore
   notified: NotifiedStore
 }
@@ -36,6 +38,7 @@ export function stateIn(table: Table, soleSince = 0): State {
     clusters: new Clusters(table),
     hosts: new HostStore(table),
     holders: new HolderStore(table, soleSince),
+    looks: new LookStore(table),
     history: new HistoryStore(table),
     notified: new NotifiedStore(table),
   }

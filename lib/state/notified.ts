@@ -9,6 +9,8 @@ export interface Notified {
   unverified: string[]
   /** By key. */
   holds: Record<string, Hold>
+  /** Each as the host and the time. */
+  failovers?: string[]
   /** How many messages it has had. */
   sent: number
 }

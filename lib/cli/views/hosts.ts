@@ -1,4 +1,5 @@
 import type { Health, Host, HostStep } from '../../hosts/host.ts'
+import { describeHolders } from '../../hosts/standbys.ts'
 import { sentence } from '../../support/text.ts'
 import type { Answer } from '../client.ts'
 import { colors, table } from '../output.ts'
@@ -10,19 +11,27 @@ const MOST_OBJECTS = 3
 export const PAINTS = { failing: red, waiting: yellow, ready: green, leaving: dim }
 const SIGNS: Record<Health, string> = { failing: '✗', waiting: '…', ready: '✓', leaving: '-' }
 
-function healthOf({ health, outdated }: Host): string {
-  return health === 'ready' && outdated ? yellow('ready, out of date') : PAINTS[health](health)
+function healthOf({ health, outdated, standby }: Host): string {
+  const shown = health === 'ready' && outdated ? yellow('ready, out of date') : PAINTS[health](health)
+  return standby ? `${shown}, standby` : shown
 }
 
-function remarkOn({ health, cause, outdated, unverified, objects, chain }: Host): string {
+function troubleOf({ health, cause, outdated, unverified, objects, chain, holder }: Host): string {
   const why = cause ?? outdated
   if (why) return health === 'failing' || !cause ? `${sentence(why.message)} Fix: ${why.fix}` : why.message
   const [remark = ''] = [
     ...(unverified ? [`Not verified: ${unverified}`] : []),
-    ...chain.flatMap(({ health, problem }) => (health === 'ready' && problem) || []),
+    ...chain.flatMap(
+      ({ health, problem, stage }) => (health === 'ready' && !(holder && stage === 'dns') && problem) || [],
+    ),
     ...objects.flatMap(({ warnings }) => warnings),
   ]
   return remark
+}
+
+function remarkOn(host: Host): string {
+  const remarks = [troubleOf(host), ...describeHolders(host)].filter(Boolean)
+  return remarks.length > 1 ? remarks.map(sentence).join(' ') : remarks.join()
 }
 
 export function hostsView({ items }: Answer<'hosts'>): string[] {
@@ -46,5 +55,6 @@ const rowOf = ({ health, outdated, label, name, problem, unverified }: HostStep)
 export const chainView = (host: Host, indent: string): string[] => [
   '',
   `${colors.bold(host.host)} is ${healthOf(host)}`,
+  ...describeHolders(host).map((line) => indent + sentence(line)),
   ...table(host.chain.map(rowOf), { indent }),
 ]

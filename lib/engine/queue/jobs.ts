@@ -24,6 +24,8 @@ async function wake(runtime: Runtime, cluster: string, job: Job, by: 'hosts' | '
   if (by === 'hosts' ? !job.followsHosts : (await job.isNeeded?.(cluster)) === false) return
   const key = jobKey(cluster, job)
   const item = (await state.jobs.get(key)) ?? { key }
+  const dueAt = state.jobs.nextAttempt(item)
+  if (job.periodic && dueAt !== undefined) return dueAt < clock.now() ? requeue(runtime, item) : undefined
   // It has yet to read anything, so it will see this change too. Only its queue item can have been lost.
   if (item.markedAt !== undefined) return by === 'resync' ? requeue(runtime, item) : undefined
   const markedAt = clock.now() + job.delay
@@ -45,7 +47,6 @@ async function attempt(runtime: Runtime, job: Job, before: Work): Promise<Partia
   const { cluster } = before.key
   const outcome = await job.run(cluster, before.waitingSince).catch(asFailure)
   const now = runtime.clock.now()
-  if (outcome === true) return { dueAt: now + job.delay, waitingSince: before.waitingSince ?? now }
   const idle = {
     dueAt: undefined,
     notBefore: undefined,
@@ -54,12 +55,20 @@ async function attempt(runtime: Runtime, job: Job, before: Work): Promise<Partia
     error: undefined,
   }
   if (outcome === false) return idle
+  if (outcome === true && job.periodic) return { ...idle, dueAt: now + job.delay }
+  if (outcome === true) return { dueAt: now + job.delay, waitingSince: before.waitingSince ?? now }
 
   const failures = (before.failures ?? 0) + 1
   const error = printable(runtime, outcome)
-  const dueAt = now + Math.min(RETRIES.max, Math.max(backoff(RETRIES, failures), outcome.retryIn ?? 0))
+  const delay = Math.min(RETRIES.max, Math.max(backoff(RETRIES, failures), outcome.retryIn ?? 0))
+  const dueAt = now + (job.periodic ? job.delay : delay)
   runtime.log.warn({ cluster, job: job.name, failures, error }, 'job failed')
   return { dueAt, notBefore: dueAt, failures, error }
+}
+
+/** Then repeating a queue item would keep duplicates alive for ever. One that is only a little early is no duplicate. */
+function hasItsOwnItem({ periodic }: Job, { failures, leaseId, dueAt = 0 }: Work, now: number): boolean {
+  return periodic ? !!leaseId || dueAt > now + SECOND : !!failures && !leaseId
 }
 
 /** Handles one queue item. It rejects only when the table or the queue fails. */
@@ -70,8 +79,7 @@ export async function runJob(runtime: Runtime, job: Job, key: Key): Promise<void
   if (!item) return
   const isDue = (state.jobs.nextAttempt(item) ?? Infinity) <= now
   const lease = isDue ? await state.jobs.acquire(key, now, now + leaseLength(policy)) : undefined
-  // A retry has a queue item of its own. Repeating it here would keep duplicates alive for ever.
-  if (!lease) return item.failures && !item.leaseId ? undefined : requeue(runtime, item)
+  if (!lease) return hasItsOwnItem(job, item, now) ? undefined : requeue(runtime, item)
   try {
     const next = await attempt(runtime, job, lease.before)
     if (next.dueAt === undefined && (await state.jobs.forget(lease))) return

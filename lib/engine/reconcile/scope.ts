@@ -106,3 +106,7 @@ export const controllerContext = (scope: Scope, beforeWrite: () => void = refuse
 
 export const readOnlyContext = (runtime: Runtime, target: Target): Context =>
   controllerContext(readOnlyScope(runtime, target))
+
+/** For a job's reads, which count against the account's budget. */
+export const countedContext = (runtime: Runtime, target: Target): Context =>
+  controllerContext(openScope(runtime, target))

@@ -68,7 +68,7 @@ export function guarded<Shape extends z.ZodRawShape>(
     async handle(caller, input) {
       const { hash: shown, ...own } = input as { hash: string }
       const proposal = await propose(caller, own as Given<Shape>)
-      const operation = { kind, cluster: (input as { cluster: string }).cluster }
+      const operation = { kind, cluster: proposal.cluster ?? (input as { cluster: string }).cluster }
       return recording(caller, operation, proposal, () => confirm([show.summary, own], proposal, shown))
     },
   })

@@ -17,6 +17,8 @@ import {
 import { decommission, decommissionQuery } from '../../operations/migrate/decommission.ts'
 import { drain, drainQuery } from '../../operations/migrate/drain.ts'
 import { importCluster, importQuery } from '../../operations/migrate/import.ts'
+import { proposeMove } from '../../operations/move/move.ts'
+import { moveQuery } from '../../operations/move/query.ts'
 import { anyCluster, oneCluster, time } from '../../operations/shapes.ts'
 import { approve } from '../../operations/steer/approve.ts'
 import { pause, resume, resyncShape, runStateShape, startResync } from '../../operations/steer/control.ts'
@@ -26,6 +28,7 @@ import { endpoint, guarded, planning } from './endpoint.ts'
 
 const approving = guarded('approval', 'remove what the deletion hold keeps', oneCluster, approve)
 const purging = guarded('purge', 'delete a soft-deleted resource now', purgeQuery, proposePurge)
+const moving = guarded('move', 'hand hosts to another cluster', moveQuery, proposeMove)
 const importing = guarded('import', 'take over from the controllers that ran before', importQuery, importCluster)
 const draining = guarded('drain', 'stop work for a cluster and remove our finalizers', drainQuery, drain)
 const decommissioning = guarded(
@@ -92,6 +95,7 @@ export const QUERIES = {
   plan: planning('What would be created, changed, adopted and deleted, and why', planQuery, planFleet),
   approve: approving.show,
   purge: purging.show,
+  move: moving.show,
   import: importing.show,
   drain: draining.show,
   decommission: decommissioning.show,
@@ -121,6 +125,7 @@ export const COMMANDS = {
   }),
   approve: approving.carryOut,
   purge: purging.carryOut,
+  move: moving.carryOut,
   import: importing.carryOut,
   drain: draining.carryOut,
   decommission: decommissioning.carryOut,

@@ -12,6 +12,7 @@ import {
 import { emittedEvents, isResource, printable, type Runtime } from '../../engine/index.ts'
 import { HEALTHS, hostShape, type Host } from '../../hosts/host.ts'
 import { readHosts } from '../../hosts/read.ts'
+import { withHolders } from '../../hosts/standbys.ts'
 import type { Work } from '../../state/work.ts'
 import { all, inParallel } from '../../support/batches.ts'
 import { widerThan } from '../../support/names.ts'
@@ -143,10 +144,11 @@ async function explainOne(runtime: Runtime, known: Known, ref: ObjectRef, { host
   const { cluster, stopped, resources, items } = known
   const isOwn = (record: KeyedRecord) => objectsOf(runtime, record).some((other) => sameObject(other, ref))
   const subject = refName(ref)
-  const hosts = known.hosts
+  const named = known.hosts
     .filter(({ objects }) => objects.some(({ name }) => name === subject))
     .sort((a, b) => HEALTHS.indexOf(a.health) - HEALTHS.indexOf(b.health))
     .slice(0, MOST_SUBJECTS)
+  const hosts = await withHolders(runtime, named)
   const asked = host && (hosts[0]?.host ?? host)
   const own = resources.filter((record) => isOwn(record) && (!asked || !record.hosts?.length || serves(record, asked)))
   const emitted = known.emitted.filter(isOwn)

@@ -2,6 +2,7 @@ import { z } from 'zod'
 import type { Runtime } from '../../engine/index.ts'
 import { HEALTHS, healthShape, hostShape, type Host } from '../../hosts/host.ts'
 import { countHosts, readHosts } from '../../hosts/read.ts'
+import { withHolders } from '../../hosts/standbys.ts'
 import { inParallel } from '../../support/batches.ts'
 import { memoised } from '../../support/collections.ts'
 import { canonicalHost } from '../../support/names.ts'
@@ -99,8 +100,10 @@ export async function listHosts(runtime: Runtime, query: HostQuery): Promise<Hos
   const isAskedFor = ({ host, outdated }: Host) => host === (query.host ?? host) && (!query.outdated || !!outdated)
   const found = hosts.flat().filter(isAskedFor).filter(matcher(search))
   const matched = found.filter(({ health }) => health === (query.health ?? health))
+  const { items, next } = pageOf(matched, positionOf, query)
   return {
-    ...pageOf(matched, positionOf, query),
+    items: await withHolders(runtime, items),
+    next,
     matched: matched.length,
     counts: countHosts(found),
     readAt: Math.min(...times),
