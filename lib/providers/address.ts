@@ -24,9 +24,13 @@ export type AddressOutputs = {
   addresses: string[]
 }
 
+/** The fix for a conflict with a record that is not ours. */
+export const IN_THE_WAY =
+  'Use another host, or take the place of that record with "gatehouse move HOST --to CLUSTER --replace-record"'
+
 export const addressType = (type: Typed<AddressOutputs>, noZoneFix: string) => ({
   ...cloudType(type, 'dns', 'DNS record'),
-  fixes: { NoZone: noZoneFix },
+  fixes: { NoZone: noZoneFix, Conflict: IN_THE_WAY },
 })
 
 /** One value of a record set. */

@@ -1,6 +1,7 @@
 import { CloudflareSimulator } from '../../infra/sandbox/simulators/cloudflare/index.ts'
 import { ConnectorRunner } from '../../infra/sandbox/simulators/cloudflare/connector.ts'
-import { adminOf } from '../operations/setup.js'
+import { MINUTE } from '../../lib/support/time.ts'
+import { adminOf, deadServer } from '../operations/setup.js'
 import { secondCluster, sharedCluster } from '../support/cluster.js'
 import { endpoints, ingress, rule, service } from '../support/manifests.js'
 import { startWorld, TestClock } from '../support/world.js'
@@ -88,4 +89,19 @@ export async function withStandby(t, options) {
   const gaps = context.watchForGaps()
   await context.green.apply(shop())
   return { ...context, gaps }
+}
+
+/** The bodies of the writes to DNS so far. */
+export const batchesOf = ({ writes }) => writes.filter(({ url }) => url.endsWith('/batch')).map(({ body }) => body)
+
+/** Gatehouse loses its way to blue's API server until the returned function is called. */
+export async function cutOffBlue(t, world) {
+  const { sections } = world.options
+  await world.reconfigure({ sections: { ...sections, server: await deadServer(t) } })
+  await world.resync()
+  return async () => {
+    await world.reconfigure({ sections })
+    await world.advance(MINUTE)
+    await world.resync()
+  }
 }

@@ -16,6 +16,7 @@ import { unique } from '../../support/collections.ts'
 import { canonicalHost } from '../../support/names.ts'
 import { SECOND } from '../../support/time.ts'
 import { ADDRESS_TYPES, awaitingRelease, ownerIn, ownerTagName } from '../address-ownership.ts'
+import { IN_THE_WAY } from '../address.ts'
 import { ignoring } from '../failures.ts'
 import { restoring, takeover } from '../succession.ts'
 import { cloudflareAddresses, withValue } from './address-records.ts'
@@ -40,6 +41,7 @@ export const DNS: Typed<HostOutputs> = 'cloudflare-dns'
 export const dnsType = {
   ...cloudType(DNS, 'dns', 'CNAME'),
   fixes: {
+    Conflict: IN_THE_WAY,
     [NO_ZONE]: 'Correct the host, or add its zone to the account and to the API token',
     [ZONE_UNREADABLE]: "Give the API token the right to edit the zone's DNS",
   },
