@@ -63,6 +63,7 @@ export class Kubelet {
     if (!rolling && workload.status?.observedGeneration === generation) return false
 
     const replicas = (workload as Deployment).spec?.replicas ?? 1
+    for (const runner of rolling ? [] : this.runners) runner.scale?.(workload, replicas)
     const counts =
       kind === DEPLOYMENT
         ? { replicas, updatedReplicas: replicas, readyReplicas: replicas, availableReplicas: replicas }

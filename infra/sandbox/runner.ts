@@ -18,4 +18,6 @@ export interface Runner {
   start(pod: Pod): Promise<() => Promise<void>>
   /** Waits for what its pods do by themselves, and returns whether they have written anything since the last call. */
   catchUp?(): Promise<boolean>
+  /** Told of any workload whose spec has changed, but not its pods' template. */
+  scale?(workload: Workload, replicas: number): void
 }

@@ -28,6 +28,9 @@ export interface SavedRecord {
   settings?: Outputs
 }
 
+export const recordsInWords = (records: SavedRecord[]): string =>
+  records.map(({ type, name, value }) => (type === 'TXT' ? `TXT ${name}` : `${type} ${value}`)).join(', ')
+
 export type MoveCause = 'move' | 'deletion' | 'failover'
 
 /** Who holds a host in one provider account, and who else wants it. */

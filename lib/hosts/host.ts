@@ -57,6 +57,7 @@ export const hostShape = z.object({
     .array(z.object({ cluster: z.string(), ready: z.boolean(), why: z.string().optional().describe('Why it is not') }))
     .optional()
     .describe('The clusters that want it and do not hold it'),
+  replaced: z.string().optional().describe('The DNS records that it took the place of, which can be put back'),
   objects: z.array(z.object({ name: z.string().describe('KIND/NAMESPACE/NAME'), warnings: z.array(z.string()) })),
   chain: z.array(step).describe('Everything that a request to it depends on, by stage'),
   links: z.array(resource).describe('The resources on record for it, by stage'),

@@ -1,5 +1,5 @@
 // Whether a standby could take its host, and what a host's listing says about the other clusters that want it.
-import type { Holding, Serving } from '../contract/index.ts'
+import { recordsInWords, type Holding, type Serving } from '../contract/index.ts'
 import { inParallel } from '../support/batches.ts'
 import { groupBy, unique } from '../support/collections.ts'
 import { isOnItsWay, offersIn, standbysOf } from './holding.ts'
@@ -81,6 +81,7 @@ export async function withHolders(reader: HostReader, hosts: Host[]): Promise<Ho
       holder: holding.holder,
       standby: standbysOf(holding).includes(host.cluster),
       standbys: standbysOf(holding).map((cluster) => standingOf(holding, cluster)),
+      replaced: holding.replaced && recordsInWords(holding.replaced),
       moving: isOnItsWay(holding) || undefined,
     }
   })

@@ -1,5 +1,5 @@
 // Taking a host's records over from another cluster of the fleet, or from someone else, and giving them back.
-import { Failure, type Context, type SavedRecord, type Succession } from '../contract/index.ts'
+import { Failure, recordsInWords, type Context, type SavedRecord, type Succession } from '../contract/index.ts'
 import { ADDRESS_TYPES, externalDnsNames, externalDnsOwnerIn, ownerIn, ownerTagName } from './address-ownership.ts'
 import { isSameRecord, type AddressProvider, type OwnerTag, type ZoneRecord } from './address.ts'
 
@@ -28,9 +28,6 @@ function tagsOn<R extends ZoneRecord>(provider: Reading<R>, at: RecordsAt<R>, ho
 const addressesAt = <R extends ZoneRecord>(at: RecordsAt<R>, host: string): R[] =>
   at(host).filter(({ type }) => ADDRESS_TYPES.includes(type))
 
-const inWords = (records: ZoneRecord[]): string =>
-  records.map(({ type, name, value }) => (type === 'TXT' ? `TXT ${name}` : `${type} ${value}`)).join(', ')
-
 export interface Takeover<R> {
   /** The host's address records and all owner tags. */
   records: R[]
@@ -57,7 +54,7 @@ export function takeover<R extends ZoneRecord>(
     const { type, value, aliasZone } = record
     return { name: record.name, type, value, aliasZone, settings: provider.settingsOf(record) }
   })
-  return { records, displaced, detail: `it replaces ${inWords(foreign)}` }
+  return { records, displaced, detail: `it replaces ${recordsInWords(foreign)}` }
 }
 
 /** Puts back what a holder has replaced. Records that someone else has made since are left alone. */
@@ -72,7 +69,7 @@ export function restoring<R extends ZoneRecord>(provider: AddressProvider<R>) {
     const ours = found.filter(({ tag }) => tags.includes(tag)).map(({ record }) => record)
     const strangers = ours.length > 0 ? [] : addresses.filter((record) => !isSaved(record))
     if (strangers.length > 0)
-      throw new Failure('conflict', `${host} has a DNS record that is not ours: ${inWords(strangers)}`)
+      throw new Failure('conflict', `${host} has a DNS record that is not ours: ${recordsInWords(strangers)}`)
     const kept = found.map(({ record }) => record).filter((record) => isSaved(record) && !ours.includes(record))
     await provider.write(context, place.id, [{ from: [...addresses, ...ours, ...kept], to: saved }])
   }

@@ -1,4 +1,4 @@
-import type { Holding } from '../../contract/index.ts'
+import { recordsInWords, type Holding } from '../../contract/index.ts'
 import { driverOf, restoreRecords, type Runtime } from '../../engine/index.ts'
 import { inParallel } from '../../support/batches.ts'
 import type { Proposal } from '../proposal.ts'
@@ -19,7 +19,6 @@ export function proposeRestore(runtime: Runtime, selected: Holding[], { all }: M
   if (reasons.length > 0) throw refusal('conflict', reasons)
   const changes = holdings.map((holding) => {
     const { host, holder, replaced = [] } = holding
-    const records = replaced.map(({ type, name, value }) => (type === 'TXT' ? `TXT ${name}` : `${type} ${value}`))
     const cluster = holder ?? driverOf(runtime, holding)?.target.cluster ?? ''
     return {
       cluster,
@@ -27,7 +26,7 @@ export function proposeRestore(runtime: Runtime, selected: Holding[], { all }: M
       type: 'host',
       name: host,
       hosts: [host],
-      why: `back to ${records.join(', ')}`,
+      why: `back to ${recordsInWords(replaced)}`,
     }
   })
   return {

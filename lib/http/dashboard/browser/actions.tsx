@@ -8,7 +8,7 @@ import { ChangeTable, PlanNotes } from './parts/changes.tsx'
 import { Dialog } from './parts/dialog.tsx'
 import { Loaded } from './parts/loaded.tsx'
 import { useReply } from './reading.ts'
-import type { Answers } from './replies.ts'
+import type { Answers, PlanPage } from './replies.ts'
 import { useScene } from './scene.ts'
 
 const SHOWN_CHANGES = 1000
@@ -77,10 +77,12 @@ export function PauseDialog({ cluster }: { cluster: string }) {
 
 interface Guarded {
   title: string
-  operation: 'approve' | 'purge'
+  operation: 'approve' | 'purge' | 'move'
   verb: string
   noun: string
   query: Query
+  /** Controls that change the query. */
+  options?: (plan: PlanPage) => ComponentChildren
 }
 
 function outcomeOf({ finished, started, errors }: Answers['purge']): string {
@@ -90,7 +92,7 @@ function outcomeOf({ finished, started, errors }: Answers['purge']): string {
 }
 
 /** Shows the plan, and sends its hash back, so that only what was shown can happen. */
-function ReviewDialog({ title, operation, verb, noun, query }: Guarded) {
+export function ReviewDialog({ title, operation, verb, noun, query, options }: Guarded) {
   const { show, report } = useScene()
   const client = useQueryClient()
   const reply = useReply(operation, { ...query, limit: SHOWN_CHANGES })
@@ -108,7 +110,9 @@ function ReviewDialog({ title, operation, verb, noun, query }: Guarded) {
   })
   const { data: plan, isFetching, error } = reply
   const isBusy = attempt.isPending || isFetching
-  const action = plan && plan.items.length > 0 && !error && (
+  // A move is made whole, or not at all.
+  const isRefused = operation === 'move' && !!plan?.blocked
+  const action = plan && plan.items.length > 0 && !error && !isRefused && (
     <button class="danger" disabled={isBusy} onClick={() => attempt.mutate(plan.hash)}>
       {verb} {counted(sum([plan.held, ...Object.values(plan.counts)]), noun)}
     </button>
@@ -147,6 +151,7 @@ function ReviewDialog({ title, operation, verb, noun, query }: Guarded) {
             ) : (
               <Empty>There is nothing left to do.</Empty>
             )}
+            {options?.(shown)}
           </>
         )}
       </Loaded>

@@ -25,7 +25,7 @@ export const token = {
   forget: () => sessionStorage.removeItem(TOKEN),
 }
 
-export type Query = Record<string, string | number | undefined>
+export type Query = Record<string, string | number | boolean | undefined>
 
 export function queryString(query: Query): string {
   const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== '')

@@ -8,6 +8,8 @@ import { Table, type Column } from './table.tsx'
 const SIGNS: Record<string, [sign: string, tone: Tone] | undefined> = {
   create: ['+', 'ready'],
   revive: ['+', 'ready'],
+  move: ['→', 'waiting'],
+  restore: ['←', 'waiting'],
   delete: ['−', 'failing'],
   'soft-delete': ['−', 'failing'],
   forget: ['−', 'leaving'],

@@ -30,8 +30,20 @@ export function HostLink({ host, cluster }: Pick<Host, 'host' | 'cluster'>) {
   )
 }
 
-export const Marks = ({ host: { outdated, unverified } }: { host: Host }) => (
+export const Marks = ({ host: { outdated, unverified, standby, moving } }: { host: Host }) => (
   <>
+    {standby && (
+      <>
+        {' '}
+        <span class="tag leaving">standby</span>
+      </>
+    )}
+    {moving && (
+      <>
+        {' '}
+        <span class="tag waiting">moving</span>
+      </>
+    )}
     {outdated && (
       <>
         {' '}
@@ -75,7 +87,11 @@ function Chain({ steps }: { steps: HostStep[] }) {
   )
 }
 
-function Why({ host: { health, cause, outdated, unverified, objects } }: { host: Host }): ComponentChildren {
+function Why({ host }: { host: Host }): ComponentChildren {
+  const { health, cause, outdated, unverified, objects, holder, standbys = [] } = host
+  const standing = standbys.map(
+    ({ cluster, ready }) => `${cluster} stands by, and is ${ready ? 'ready' : 'not ready'}.`,
+  )
   const reason = cause ?? outdated
   const [warning] = objects.flatMap(({ warnings }) => warnings)
   return (
@@ -83,6 +99,7 @@ function Why({ host: { health, cause, outdated, unverified, objects } }: { host:
       {reason && <p class={health === 'failing' ? 'error' : undefined}>{reason.message}</p>}
       {reason && (health === 'failing' || !cause) && <Fix>{reason.fix}</Fix>}
       {!reason && warning && <p class="quiet">Warning: {warning}</p>}
+      {standing.length > 0 && <p class="quiet">{[`Held by ${holder ?? ''}.`, ...standing].join(' ')}</p>}
       {unverified && <p class="quiet">Not verified: {unverified}</p>}
     </>
   )

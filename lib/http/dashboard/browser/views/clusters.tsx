@@ -7,6 +7,7 @@ import { nameOfTrouble } from '../parts/troubles.tsx'
 import { addressOf, viewOf } from '../place.ts'
 import type { ClusterStatus, ControllerStatus } from '../replies.ts'
 import { useScene } from '../scene.ts'
+import { MoveDialog } from './holders.tsx'
 
 function stateOf({ stopped, troubles: [trouble], hosts, held, failingKeys, attention }: ClusterStatus): [Tone, string] {
   if (stopped) return ['leaving', stopped]
@@ -55,8 +56,9 @@ function Controllers({ cluster: { controllers } }: { cluster: ClusterStatus }) {
 }
 
 function Buttons({ cluster: { name, stopped } }: { cluster: ClusterStatus }) {
-  const { show } = useScene()
+  const { show, isFleet } = useScene()
   const { resync, resume } = useCommands()
+  const emptying = <MoveDialog title={`Move every host off ${name}?`} query={{ all: true, from: name }} />
   return (
     <>
       <ActionButton label={`Resync ${name}`} onClick={() => resync(name)}>
@@ -69,6 +71,11 @@ function Buttons({ cluster: { name, stopped } }: { cluster: ClusterStatus }) {
       ) : (
         <ActionButton label={`Pause ${name}`} onClick={() => show(<PauseDialog cluster={name} />)}>
           Pause…
+        </ActionButton>
+      )}
+      {isFleet && (
+        <ActionButton label={`Move the hosts of ${name}`} onClick={() => show(emptying)}>
+          Move hosts…
         </ActionButton>
       )}
     </>

@@ -10,6 +10,7 @@ import { Troubles } from '../parts/troubles.tsx'
 import { useRecentHistory, useReply } from '../reading.ts'
 import type { Entry, Host, HostStep } from '../replies.ts'
 import { useScene } from '../scene.ts'
+import { Holders } from './holders.tsx'
 
 const ENTRIES_AT_ONCE = 10
 
@@ -110,6 +111,7 @@ function Facts({ host }: { host: Host }) {
             </Banner>
           )),
       )}
+      <Holders host={host} />
       <h3>What it depends on</h3>
       <ol class="steps" aria-label="Chain">
         {host.chain.map((step, index) => (

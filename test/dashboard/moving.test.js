@@ -1,0 +1,62 @@
+import { SHOP, shop, tunnelFleet, withStandby } from '../moving/setup.js'
+import { endpoints } from '../support/manifests.js'
+import t from '../support/tap.js'
+import { inBrowser, openHost, openOn, press, refresh, rowsOf, see, textsOf, tick, visit } from './browser.js'
+
+t.test('a standby is shown, and a host is moved to it and back', inBrowser, async (t) => {
+  const { world, blue, leadsTo } = await withStandby(t)
+  const page = await openOn(t, world, '#/hosts')
+  t.fits(await rowsOf(page, 'Hosts'), [/blue.*Held by blue. green stands by, and is ready/, /standby.*green/])
+  const dialog = await openHost(page, SHOP)
+  const clusters = () => textsOf(dialog.getByRole('list', { name: 'Clusters of the host' }).getByRole('listitem'))
+  t.strictSame(await clusters(), ['blue Holds it', 'green Stands by, and is ready Move to green…'])
+  if (process.env.SHOT) await page.screenshot({ path: '/tmp/a.png' })
+
+  await press(page, 'Move to green')
+  t.fits(await rowsOf(page, 'Changes'), [/move .*shop.example.com.* to green/])
+  t.equal(leadsTo(), 'blue', 'it asks first')
+  await press(page, 'Move 1 host')
+  await see(dialog, 'DNS has not followed yet')
+  await world.settle()
+  t.equal(leadsTo(), 'green')
+  await tick(page)
+  await see(dialog, /^Holds it$/)
+
+  await blue.apply(endpoints('web', false))
+  await press(page, 'Move to blue')
+  await see(page, 'blue is not ready: The Service default/web has no ready endpoint')
+  t.equal(await page.getByRole('button', { name: /^Move \d/ }).count(), 0)
+  if (process.env.SHOT) await page.screenshot({ path: '/tmp/b.png' })
+  await page.getByLabel('Move although the target is not ready').check()
+  await press(page, 'Move 1 host')
+  await see(dialog, 'DNS has not followed yet')
+  await world.settle()
+  t.equal(leadsTo(), 'blue')
+
+  await visit(page, '#/')
+  await press(page, 'Move the hosts of blue')
+  await press(page, 'Move 1 host')
+  await page.getByRole('dialog').waitFor({ state: 'detached' })
+  await world.settle()
+  t.equal(leadsTo(), 'green', 'a cluster is emptied')
+})
+
+t.test('a record is replaced, and put back', inBrowser, async (t) => {
+  const { world, blue, zone, leadsTo } = await tunnelFleet(t)
+  zone.change({ posts: [{ type: 'A', name: SHOP, content: '203.0.113.1' }] })
+  await blue.apply(shop())
+  const page = await openOn(t, world, '#/hosts')
+  await refresh(page)
+  const dialog = await openHost(page, SHOP)
+  await press(page, 'Replace the record')
+  await press(page, 'Move 1 host')
+  await see(dialog, 'DNS has not followed yet')
+  await world.settle()
+  await tick(page)
+  await see(dialog, 'It took the place of A 203.0.113.1')
+  t.equal(leadsTo(), 'blue')
+  await press(page, 'Put it back')
+  await press(page, 'Restore 1 host')
+  await see(page, 'Restore: done')
+  t.equal(leadsTo(), '203.0.113.1')
+})
