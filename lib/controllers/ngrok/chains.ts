@@ -21,7 +21,7 @@ import { addressFrom, OBJECT, objectName, objectType } from '../../kube/object-d
 import { untilRolledOut, workloadLink } from '../../kube/workload-link.ts'
 import { agentEndpointType } from '../../providers/ngrok/agent-endpoint-driver.ts'
 import { CLOUD_ENDPOINT, cloudEndpointType } from '../../providers/ngrok/cloud-endpoint-driver.ts'
-import { blamesPolicy } from '../../providers/ngrok/errors.ts'
+import { blamesPolicy, NGROK_FIXES } from '../../providers/ngrok/errors.ts'
 import { reservationType, type ReservationOutputs } from '../../providers/ngrok/reservation-driver.ts'
 import { originOf, portOf } from '../../providers/ngrok/url.ts'
 import { backendLink } from '../../routes/backend-probe.ts'
@@ -131,7 +131,8 @@ function agentLinks({ workload, available, trouble }: Progress, records: Records
   const unwritten = objects.filter((it) => it.failure && it !== record).map((it) => linkTo(objectType, it.name, it))
   if (!workload || available) return [...unwritten, pods]
   if (!trouble) return [...unwritten, untilRolledOut(pods, record)]
-  const cause = { code: trouble.code ?? 'AgentFailed', message: `The agent does not start: ${trouble.message}` }
+  const code = trouble.code ?? 'AgentFailed'
+  const cause = { code, message: `The agent does not start: ${trouble.message}`, fix: NGROK_FIXES[code] }
   return [...unwritten, { ...pods, state: pods.state === 'ready' ? 'refused' : 'failing', cause }]
 }
 

@@ -24,6 +24,10 @@ const FOREIGN = codes(414, 417, 430)
 const fixFor = (reasons: Set<string>, fix: string) => [...reasons].map((reason) => [reason, fix] as const)
 
 export const NGROK_FIXES = Object.fromEntries([
+  ...fixFor(
+    new Set([...URL_TAKEN, ...codes(334)]),
+    'Another endpoint has this URL. Remove it, or switch pooling on for both to share the URL',
+  ),
   ...fixFor(FOREIGN, 'Use another name, or release this one in the account that has it'),
   ...fixFor(LOCKED_OUT, "Check the account's standing and its IP restrictions in ngrok's dashboard"),
 ])

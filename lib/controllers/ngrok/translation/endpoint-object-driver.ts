@@ -102,6 +102,12 @@ const describe = (live: Endpoint, applied = digest(live.spec)): Observed<Endpoin
   ready: provenanceOf(live)?.internal ?? isPublished(live),
 })
 
+/** ngrok sends a pooled cloud endpoint its share until it is deleted there, so the agents that it needs must outlast it. */
+function leavingPool(live: Endpoint) {
+  const isPooled = !!live.spec && 'poolingEnabled' in live.spec && live.spec.poolingEnabled
+  return isPooled ? { ...describe(live), ready: false, inProgress: true, recheckIn: SECOND } : undefined
+}
+
 async function observe(
   { name, spec, record, changed }: Item<Spec, EndpointObjectOutputs>,
   context: Context,
@@ -109,7 +115,11 @@ async function observe(
   const at = endpointAddress(name)
   const live = await context.kube.get<Endpoint>(at.kind, at.namespace, at.name)
   if (!live) return spec === null ? requeueAfter(0, `${name} has gone`) : ABSENT
-  if (isTerminating(live)) return spec === undefined ? ABSENT : requeueAfter(5 * SECOND, `${name} is being deleted`)
+  if (isTerminating(live)) {
+    if (spec !== undefined) return requeueAfter(5 * SECOND, `${name} is being deleted`)
+    const leaving = leavingPool(live)
+    return leaving ? { ...leaving, ownership: 'ours', matches: true, live } : ABSENT
+  }
   const ownership = ownershipOf(live, context.key, record, spec === undefined ? undefined : isTheOperators)
   if (ownership === 'foreign')
     return { ownership, matches: false, outputs: {}, detail: `${name} exists and is not ours` }
@@ -134,8 +144,9 @@ async function apply(
   const { kube } = context
   const at = endpointAddress(operation.name)
   if (operation.action === 'delete') {
-    await kube.delete(at, (operation.found.live as Endpoint).metadata.uid)
-    return 'gone'
+    const live = operation.found.live as Endpoint
+    await kube.delete(at, live.metadata.uid)
+    return leavingPool(live) ?? 'gone'
   }
   const { spec, labels, ownerReferences } = operation.spec
   const metadata = { annotations: annotationsFor(operation.spec, context), ownerReferences }

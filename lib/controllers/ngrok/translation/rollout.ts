@@ -18,6 +18,7 @@ import { MINUTE } from '../../../support/time.ts'
 import { removalsOf, writesOf } from '../../../support/upcoming.ts'
 import { labelsFor, type Endpoint } from '../endpoint-domain.ts'
 import type { Setup } from '../endpoint.ts'
+import { AGENT } from '../kinds.ts'
 import { hostsAmong, servedHosts } from '../provenance.ts'
 import {
   ENDPOINT_OBJECT,
@@ -62,13 +63,23 @@ export function recordFor(live: Endpoint, owner: KubeObject): Omit<Resource, 'sp
   return { type: ENDPOINT_OBJECT, name: nameOf(live), owner: refTo(owner), hosts, removal: 'delete' }
 }
 
-/** Until when an endpoint that serves should go on as it is, because it would forward to an agent that is starting. */
-function waitsUntil(endpoint: Generated, existing: Map<string, Endpoint>, { records, now }: View): number | undefined {
+/** Another cluster may be serving the URL, and ngrok gives a new member of a pool its share of the requests at once. */
+function mayJoinPool({ kind, spec }: Generated, existing: Map<string, Endpoint>, { settings }: Setup): boolean {
+  const pools = kind === AGENT ? settings.agent.pooling : 'poolingEnabled' in spec && !!spec.poolingEnabled
+  return pools && ![...existing.values()].some((live) => live.spec?.url === spec.url)
+}
+
+/** Until when an endpoint should stay as it is, or unmade, because it would forward to an agent that is starting. */
+function waitsUntil(endpoint: Generated, existing: Map<string, Endpoint>, { records, now }: View, setup: Setup) {
+  if (!endpoint.forwardsTo?.length) return undefined
   const live = existing.get(endpointName(endpoint))
-  if (live?.spec?.url !== endpoint.spec.url || !honours(live, endpoint.provenance)) return undefined
-  const deadlines = (endpoint.forwardsTo ?? []).flatMap((internal) => {
+  const canWait = live
+    ? live.spec?.url === endpoint.spec.url && honours(live, endpoint.provenance)
+    : mayJoinPool(endpoint, existing, setup)
+  if (!canWait) return undefined
+  const deadlines = endpoint.forwardsTo.flatMap((internal) => {
     const agent = existing.get(endpointName(internal))
-    if (forwardsTo(live, internal.spec.url) || (agent && isPublished(agent))) return []
+    if ((live && forwardsTo(live, internal.spec.url)) || (agent && isPublished(agent))) return []
     return (records.get(endpointId(endpointName(internal)))?.createdAt ?? now) + AGENT_START
   })
   return earliest(deadlines.filter((time) => time > now))
@@ -118,7 +129,7 @@ export async function rollOut(
   generated: Endpoint[],
 ): Promise<Pick<DesiredState, 'resources' | 'dueAt'> & { upcoming: Step[] }> {
   const existing = new Map(generated.map((live) => [nameOf(live), live]))
-  const waits = new Map(wanted.endpoints.map((it) => [it, waitsUntil(it, existing, view)]))
+  const waits = new Map(wanted.endpoints.map((it) => [it, waitsUntil(it, existing, view, setup)]))
   const waiting = wanted.endpoints.filter((it) => waits.get(it))
   // The engine deletes only what is on record, so these are recorded first. Once they are, nothing asks for them.
   const unrecorded = wanted.abandoned.filter(
