@@ -6,7 +6,7 @@ import { MINUTE } from '../../lib/support/time.ts'
 import { adminOf } from '../operations/setup.js'
 import { secondCluster, sharedCluster } from '../support/cluster.js'
 import { endpoints, path, rule, service } from '../support/manifests.js'
-import t from '../support/tap.js'
+import t, { containing } from '../support/tap.js'
 import { startWorld, TestClock } from '../support/world.js'
 import { endpointsAt, requestTo } from './requests.js'
 import { agent, AGENT, cloud, CLOUD, DOMAIN, rules, site, throughout } from './setup.js'
@@ -234,7 +234,7 @@ for (const [title, { own, manifests, code }] of Object.entries(REFUSALS))
       { cluster: 'green', health: own ? 'failing' : 'waiting', cause: { code, fix: /pooling/ } },
       { cluster: 'blue', health: 'ready' },
     ])
-    t.match((await green.events('shop')).map(({ message }) => message).join(), code)
+    t.fits((await green.events('shop')).map(({ message }) => message).join(), containing(code))
     await green.delete(manifests[1].kind === AGENT.kind ? AGENT : INGRESS, 'shop')
     t.strictSame(members(), before, "giving up does not touch blue's endpoint")
     judge()
