@@ -83,7 +83,7 @@ export const schema = z
       .array(destination)
       .max(10)
       .default([])
-      .describe('Where to post when hosts start or stop failing, and when a hold begins'),
+      .describe('Where to post when hosts start or stop failing or fail over, and when a hold begins'),
     failover: failover
       .optional()
       .describe('Which hosts move to a standby when their tunnel is down, and after how long'),

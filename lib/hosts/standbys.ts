@@ -23,7 +23,9 @@ function servingIn(evidence: Evidence[]): Serving {
 }
 
 /** What visitors would lose. */
-function losses(holder: string, present: Serving, coming: Serving): string[] {
+function losses(holder: string, held: Evidence[], offered: Evidence[]): string[] {
+  if (!held.some(({ chain }) => chain.serves)) return [`It is not known what ${holder} serves`]
+  const [present, coming] = [servingIn(held), servingIn(offered)]
   const paths = new Set(coming.paths)
   const lacking = present.paths.filter((path) => !paths.has(path)).sort()
   const more = lacking.length > MOST_PATHS ? ` and ${lacking.length - MOST_PATHS} more` : ''
@@ -39,14 +41,14 @@ function losses(holder: string, present: Serving, coming: Serving): string[] {
 export function obstaclesTo(standby: ClusterReading, host: string, holder: ClusterReading | undefined): string[] {
   const evidence = evidenceOn(host, standby)
   if (standby.blind) return [standby.blind]
-  if (evidence.length === 0) return ['No object there names the host']
+  if (evidence.length === 0) return ['Its health there is not known']
   const withoutDns = evidence.map(({ chain, ...rest }) => ({
     ...rest,
     chain: { ...chain, links: chain.links.filter(({ stage }) => stage !== 'dns') },
   }))
   const { cause, unverified } = verdictOn(standby.cluster, host, withoutDns, standby.at)
   const doubt = cause?.message ?? (unverified && `It could not be checked: ${unverified}`)
-  const lost = holder ? losses(holder.cluster, servingIn(evidenceOn(host, holder)), servingIn(evidence)) : []
+  const lost = holder ? losses(holder.cluster, evidenceOn(host, holder), evidence) : []
   return doubt ? [doubt, ...lost] : lost
 }
 

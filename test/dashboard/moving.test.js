@@ -10,7 +10,6 @@ t.test('a standby is shown, and a host is moved to it and back', inBrowser, asyn
   const dialog = await openHost(page, SHOP)
   const clusters = () => textsOf(dialog.getByRole('list', { name: 'Clusters of the host' }).getByRole('listitem'))
   t.strictSame(await clusters(), ['blue Holds it', 'green Stands by, and is ready Move to green…'])
-  if (process.env.SHOT) await page.screenshot({ path: '/tmp/a.png' })
 
   await press(page, 'Move to green')
   t.fits(await rowsOf(page, 'Changes'), [/move .*shop.example.com.* to green/])
@@ -26,7 +25,6 @@ t.test('a standby is shown, and a host is moved to it and back', inBrowser, asyn
   await press(page, 'Move to blue')
   await see(page, 'blue is not ready: The Service default/web has no ready endpoint')
   t.equal(await page.getByRole('button', { name: /^Move \d/ }).count(), 0)
-  if (process.env.SHOT) await page.screenshot({ path: '/tmp/b.png' })
   await page.getByLabel('Move although the target is not ready').check()
   await press(page, 'Move 1 host')
   await see(dialog, 'DNS has not followed yet')

@@ -92,6 +92,12 @@ t.test('a target that is not ready is refused, unless the move is forced', async
       'It lacks paths that blue serves: /api, /x (exact)',
     ],
   ]
+  const ignored = (cluster, value) => () =>
+    cluster.patch(INGRESS, 'shop', { metadata: { annotations: { 'gatehouse.dev/health': value } } })
+  rows.unshift(
+    [ignored(blue, 'ignore'), ignored(blue, null), 'It is not known what blue serves'],
+    [ignored(green, 'ignore'), ignored(green, null), 'Its health there is not known'],
+  )
   for (const [breaks, mends, why] of rows) {
     await breaks()
     t.fits(await admin.get('move', TO_GREEN), { blocked: 1, items: [{ error: containing(why) }] }, why)
