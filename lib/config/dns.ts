@@ -1,6 +1,6 @@
 // The settings of every section that writes DNS records.
 import { z } from 'zod'
-import { canonicalHost, OBJECT_NAME } from '../support/names.ts'
+import { canonicalHost, isInDomain, OBJECT_NAME } from '../support/names.ts'
 import { secret, text, url } from './values.ts'
 
 export const domain = z
@@ -12,7 +12,7 @@ export const domain = z
   .transform(canonicalHost)
 
 export const isInside = (host: string, { domains }: { domains: string[] }): boolean =>
-  domains.some((name) => host === name || host.endsWith(`.${name}`))
+  domains.some((name) => isInDomain(host, name))
 
 export const cloudflare = z.strictObject({
   accountId: text,

@@ -13,6 +13,8 @@ export function canonicalHost(name: string): string {
   return /\P{ASCII}/u.test(plain) ? domainToASCII(plain).replace(/\.$/, '') || plain : plain
 }
 
+export const isInDomain = (host: string, domain: string): boolean => host === domain || host.endsWith(`.${domain}`)
+
 /** The wildcards that cover a hostname, from the narrowest to `*`. */
 export function widerThan(host: string): string[] {
   if (host === '*') return []

@@ -1,6 +1,7 @@
 // The worker and resync handlers in this process, with the queues replaced by lists and the clock in our hands.
 import { bake } from '../../infra/aws/bake.ts'
 import { freePort, until } from '../../infra/sandbox/processes.ts'
+import { CloudflareSimulator } from '../../infra/sandbox/simulators/cloudflare/index.ts'
 import { platformFor } from '../../lib/app/lambda/platform.ts'
 import { SqsQueue, WorkQueue } from '../../lib/app/lambda/queue.ts'
 import { resyncHandler } from '../../lib/app/lambda/resync.ts'
@@ -32,12 +33,12 @@ function listQueue(sent) {
 }
 
 /** A fleet in which no API server answers, so that every pass ends at its first call to one. */
-async function startFleet(t, aws) {
+async function startFleet(t, aws, { account, ...more } = {}) {
   const server = `https://127.0.0.1:${await freePort()}`
   const cluster = (tunnelName, more) => ({
     server,
     token: { env: 'T' },
-    cloudflare: { accountId: 'a', tunnelName, apiToken: { env: 'C' } },
+    cloudflare: { accountId: 'a', tunnelName, apiToken: { env: 'C' }, ...account },
     ...more,
   })
   const clusters = {
@@ -46,7 +47,10 @@ async function startFleet(t, aws) {
     far: cluster('far', { outbound: true }),
   }
   const { config } = await bake(
-    parseConfig(JSON.stringify({ aws: { region: 'us-east-1', workers: 4, ...aws }, clusters }), 'gatehouse.yaml'),
+    parseConfig(
+      JSON.stringify({ aws: { region: 'us-east-1', workers: 4, ...aws }, clusters, ...more }),
+      'gatehouse.yaml',
+    ),
   )
   const store = await emptyStore()
   const client = connect(store.location)
@@ -180,6 +184,21 @@ t.test('the schedule fans out by cluster and controller', async (t) => {
 
   t.strictSame(await resync(batchOf(resyncs[0].body)), { batchItemFailures: [] }, 'a dead cluster is no dead letter')
   t.fits(await state.clusters.heartbeats('one'), [{ error: /cannot be reached/ }])
+})
+
+t.test('a resync starts the looks for failover, and each look sends the message for the next', async (t) => {
+  const cloudflare = Object.assign(await new CloudflareSimulator().start(), { apiToken: 'token' })
+  t.teardown(() => cloudflare.close())
+  const { accountId, baseUrl } = cloudflare.settings('')
+  const settings = { account: { accountId, baseUrl }, failover: { hosts: ['*'] } }
+  const { clock, queued, resync, worker } = await startFleet(t, {}, settings)
+  for (const cluster of ['one', 'two', 'one']) await resync(batchOf({ cluster, controller: 'cloudflare' }))
+  for (let looks = 0; looks < 3; looks++) {
+    t.fits(queued, [{ DelaySeconds: 30, body: { key: { cluster: 'one', name: 'failover' } } }])
+    clock.time += 30_000
+    await worker(batchOf(queued.pop().body))
+  }
+  t.fits(cloudflare.calls, Array(3).fill({ url: /cfd_tunnel\?/, status: 200 }))
 })
 
 t.test('the alarms get failing hosts and held removals, by cluster and in all', async (t) => {

@@ -59,6 +59,7 @@ for (const fixture of FIXTURES) {
     await world.apply(readFileSync('examples/cloudflare.yaml', 'utf8'))
     await world.resync()
     t.strictSame(cloudflare.records, expected.cloudflare.records, 'no DNS record is written again')
+    t.fits(await state.holders.read(), [{ host: 'shop.example.com', holder: CLUSTER }])
     await world.delete(INGRESS, 'shop/shop')
     t.strictSame(cloudflare.records, [])
   })

@@ -1,5 +1,6 @@
 import { explainView } from '../../lib/cli/views/explain.ts'
 import { hostsView } from '../../lib/cli/views/hosts.ts'
+import { recordsView } from '../../lib/cli/views/records.ts'
 import { checkedStatus } from '../../lib/cli/inspect.ts'
 import { INGRESS, SERVICE } from '../../lib/kube/kinds.ts'
 import { unheld } from '../../lib/state/holders.ts'
@@ -27,6 +28,7 @@ t.test('a second cluster that wants a host stands by, and that is no failure', a
   )
   const explained = await admin.get('explain', { subject: SHOP, cluster: 'blue' })
   t.match(explainView(explained).join('\n'), /It is held by blue.\n +The standby green is ready./)
+  t.match(recordsView(await admin.get('records')).join('\n'), /green +cloudflare-dns .* standby for blue/)
   t.fits((await admin.get('plan')).items, [])
   await isSilent(t)
 

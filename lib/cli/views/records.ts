@@ -12,8 +12,9 @@ export function resourceName(type: string, name: string): string {
   return object?.name ? refName(object) : `${type} ${name}`
 }
 
-export function stateOf({ state, ready, failure }: RecordView): string {
+export function stateOf({ state, ready, failure, standbyFor }: RecordView): string {
   if (failure) return red(`${state}, failing`)
+  if (standbyFor) return state === 'purging' ? yellow(`going to ${standbyFor}`) : `standby for ${standbyFor}`
   return ready ? green(state) : yellow(state === 'active' ? 'not ready' : state)
 }
 

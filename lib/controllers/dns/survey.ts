@@ -3,11 +3,12 @@ import { hostOfOwnerTag, ownerIn } from '../../providers/address-ownership.ts'
 import type { AddressOutputs } from '../../providers/address.ts'
 import { all, inParallel } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
+import { isInDomain } from '../../support/names.ts'
 import { ownerOf, type Setup } from './desired-state.ts'
 
 /** A domain that has hosts needs no look, because they report a missing zone themselves. */
 async function domainsWithoutZone(hosts: string[], context: Context, { settings, provider }: Setup): Promise<string[]> {
-  const unused = settings.domains.filter((name) => !hosts.some((host) => `.${host}`.endsWith(`.${name}`)))
+  const unused = settings.domains.filter((name) => !hosts.some((host) => isInDomain(host, name)))
   const asked = unused.map((name) => ({ name }))
   try {
     const zones = asked.length > 0 ? await provider.zonesOf(context, asked) : []

@@ -33,11 +33,11 @@ function unmetConditions(status: unknown): string[] {
     : []
 }
 
-function troubleWith({ type, name, state, ready, failure, purgeAt = 0 }: RecordView): string[] {
+function troubleWith({ type, name, state, ready, failure, standbyFor, purgeAt = 0 }: RecordView): string[] {
   const what = `${type} ${name}`
   if (failure) return [`${what} fails (${failure.reason}): ${failure.message}`]
   if (state === 'soft-deleted') return [`${what} is soft-deleted, and can be revived until ${timestamp(purgeAt)}`]
-  if (state === 'purging') return [`${what} is being deleted`]
+  if (state === 'purging') return [`${what} is ${standbyFor ? `going to the cluster ${standbyFor}` : 'being deleted'}`]
   return ready ? [] : [`${what} is not ready yet`]
 }
 

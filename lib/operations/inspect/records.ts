@@ -23,6 +23,7 @@ export const recordShape = z.object({
   removal: z.enum(['delete', 'soft', 'retain']),
   sharing: z.enum(['shared', 'exclusive']).optional(),
   origin: z.enum(['created', 'adopted']).optional().describe('Absent while nothing has been made'),
+  standbyFor: z.string().optional().describe('The other cluster that holds the host, and has the resource'),
   outputs: z.record(z.string(), z.unknown()),
   failure: z
     .object({ kind: z.string(), reason: z.string(), message: z.string(), attempts: z.int(), retryAt: time })

@@ -1,5 +1,6 @@
 import type { ResourceRecordSet, RRType } from '@aws-sdk/client-route-53'
 import { groupBy } from '../../support/collections.ts'
+import { isInDomain } from '../../support/names.ts'
 import { ADDRESS_TYPES } from '../address-ownership.ts'
 import {
   addressType,
@@ -74,7 +75,7 @@ export function route53Addresses(dns: Route53Dns): AddressProvider<LiveRecord> {
     async zonesOf(context, hosts) {
       const zones = await dns.zones(context)
       return hosts.map(({ name: host, zoneId }) => {
-        const holding = zones.filter(({ name }) => host === name || host.endsWith(`.${name}`))
+        const holding = zones.filter(({ name }) => isInDomain(host, name))
         // Two zones may have the same name, and a host does not leave one for the other.
         return holding.find(({ id, name }) => id === zoneId && name === holding[0]?.name) ?? holding[0]
       })

@@ -25,13 +25,6 @@ export function acmPermissions(regions: string[], access: Access): AwsPermission
   ]
 }
 
-/** For asking whether a change is in sync. */
-export const ROUTE53_CHANGES: AwsPermission = {
-  service: 'route53',
-  actions: ['GetChange'],
-  resources: ['arn:${AWS::Partition}:route53:::change/*'],
-}
-
 /** For records of these types. ACM's validation records are CNAMEs. */
 export function route53Permissions(access: Access, types = ['CNAME']): AwsPermission[] {
   const zones = { service: 'route53', resources: ['arn:${AWS::Partition}:route53:::hostedzone/*'] }

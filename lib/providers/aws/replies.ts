@@ -97,5 +97,5 @@ export const recordPage = z
   .refine(({ IsTruncated, NextRecordName }) => !IsTruncated || NextRecordName, CUT_SHORT)
 
 export const changed = z.object({
-  ChangeInfo: z.object({ Id: id, Status: text }),
+  ChangeInfo: z.object({ Id: id }),
 } satisfies FieldsOf<route53.ChangeResourceRecordSetsResponse>)

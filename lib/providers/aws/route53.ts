@@ -1,6 +1,7 @@
 import type { Change, ListResourceRecordSetsRequest, Route53, RRType } from '@aws-sdk/client-route-53'
 import type { z } from 'zod'
 import { Failure, type Context } from '../../contract/index.ts'
+import { isInDomain } from '../../support/names.ts'
 import type { DnsZone } from '../validation-driver.ts'
 import { callChecked } from './call.ts'
 import { changed, recordPage, zonePage, type RecordSet } from './replies.ts'
@@ -33,7 +34,7 @@ export class Route53Dns {
 
   /** The zone that is closest to the name. */
   async zoneOf(context: Context, name: string): Promise<DnsZone | undefined> {
-    return (await this.zones(context)).find((zone) => name === zone.name || name.endsWith(`.${zone.name}`))
+    return (await this.zones(context)).find((zone) => isInDomain(name, zone.name))
   }
 
   /** Always a new read. */
@@ -53,18 +54,12 @@ export class Route53Dns {
     context.forget(`route53/${zoneId}`)
   }
 
-  /** All of it happens, or none. Returns the id of the change. */
-  async change(context: Context, zoneId: string, Changes: Change[]): Promise<string> {
+  /** All of it happens, or none. */
+  async change(context: Context, zoneId: string, Changes: Change[]): Promise<void> {
     this.forget(context, zoneId)
     const send: Send = (dns, how) =>
       dns.changeResourceRecordSets({ HostedZoneId: zoneId, ChangeBatch: { Changes } }, how)
-    return (await this.#call(context, 'ChangeResourceRecordSets', send, changed)).ChangeInfo.Id
-  }
-
-  /** Whether all of Route 53's name servers answer with the change. */
-  async isInSync(context: Context, Id: string): Promise<boolean> {
-    const { ChangeInfo } = await this.#call(context, 'GetChange', (dns, how) => dns.getChange({ Id }, how), changed)
-    return ChangeInfo.Status === 'INSYNC'
+    await this.#call(context, 'ChangeResourceRecordSets', send, changed)
   }
 
   async #listZones(context: Context): Promise<DnsZone[]> {

@@ -8,6 +8,7 @@ import type {
 import { Failure, type Context } from '../../contract/index.ts'
 import { all } from '../../support/batches.ts'
 import { groupBy, memoised } from '../../support/collections.ts'
+import { isInDomain } from '../../support/names.ts'
 import { MINUTE } from '../../support/time.ts'
 import type { CloudflareApi } from './api.ts'
 import { batchOf, recordSchema, zoneSchema, type DnsRecord, type Zone } from './schemas.ts'
@@ -42,7 +43,7 @@ export const isActive = ({ status }: Zone): boolean => (status ?? 'active') === 
 /** The longest of the active zones that hold the host. Any other does not answer for it, and so comes last. */
 export function zoneFor(zones: Zone[], host: string): Zone | undefined {
   return zones
-    .filter(({ name }) => host === name || host.endsWith(`.${name}`))
+    .filter(({ name }) => isInDomain(host, name))
     .sort((a, b) => Number(isActive(b)) - Number(isActive(a)) || b.name.length - a.name.length)[0]
 }
 
