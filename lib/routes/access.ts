@@ -15,8 +15,6 @@ export const CLOUDFLARE_ACCESS = kindOf(
   'cloudflareaccesses',
 )
 
-export const ACCESS_ANNOTATION = 'gatehouse.dev/access'
-
 const text = z.string().min(1).max(253)
 
 export const accessSpec = z
@@ -60,22 +58,30 @@ export function targetsOf(access: CloudflareAccess): string[] {
 }
 
 function isDemand(name: string): boolean {
+  if (!/^g/i.test(name)) return false
   const [domain = ''] = name.split('/')
-  return (
-    !!nearest(suffixOf(name), ['access']) && /^g/i.test(domain) && !!nearest(domain, ['gatehouse.dev', 'gatehouse'])
-  )
+  return !!nearest(suffixOf(name), ['access']) && !!nearest(domain, ['gatehouse.dev', 'gatehouse'])
 }
 
 /** The annotation by which it demands a login. Any value counts, and so does a misspelt name: a slip must not publish it. */
 export const demandOf = ({ metadata }: KubeObject): string | undefined =>
   Object.keys(metadata.annotations ?? {}).find(isDemand)
 
-export const ACCESS_IS_OFF = 'the setting cloudflare.access is missing'
+/** What keeps a host from being protected, and what to do about it. */
+export interface Obstacle {
+  why: string
+  fix?: string
+}
+
+export const ACCESS_IS_OFF: Obstacle = {
+  why: 'the setting cloudflare.access is missing',
+  fix: 'Set cloudflare.access.teamName',
+}
 
 /** For an object whose demand is not met. */
-export function accessMissing(object: KubeObject, hosts: string[] | undefined, why: string, fix?: string): Problem {
+export function accessMissing(object: KubeObject, hosts: string[] | undefined, { why, fix }: Obstacle): Problem {
   const [what, demand] = [hosts?.join(', ') ?? `The ${object.kind}`, demandOf(object)]
   const message = `${what} is offline until Cloudflare Access protects it: ${why}`
   const problem = routeProblem('AccessMissing', object, message, { hosts, field: demand && annotationField(demand) })
-  return { ...problem, fix: fix ?? (why === ACCESS_IS_OFF ? 'Set cloudflare.access.teamName' : problem.fix) }
+  return { ...problem, fix: fix ?? problem.fix }
 }

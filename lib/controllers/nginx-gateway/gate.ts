@@ -38,7 +38,7 @@ export async function readGate(
   const [enforced, demandsForAll] = [enforcedBy(accesses), demandOf(gateway)]
 
   function obstacleTo({ kind }: KubeObject, hosts: string[]): { why: string; fix?: string } | undefined {
-    if (!publishing.access) return { why: ACCESS_IS_OFF }
+    if (!publishing.access) return ACCESS_IS_OFF
     if (kind !== HTTP_ROUTE.kind) return { why: 'only an HTTPRoute can be protected', fix: 'Protect it in another way' }
     if (!isTunnelOnly) {
       const why = `the Gateway ${gateway.metadata.name} can be reached without the tunnel`
@@ -61,7 +61,7 @@ export async function readGate(
     if (hosts.length === 0) return route
     const named = hosts.includes(ANY_HOST) ? undefined : hosts
     const { why, fix } = obstacle ?? { why: `no ${CLOUDFLARE_ACCESS.kind} lists it in its status` }
-    const problem = accessMissing(object, named, why, fix)
+    const problem = accessMissing(object, named, { why, fix })
     return { ...route, gated: { hosts, problem, isWaiting: !obstacle }, unresolved: [...route.unresolved, problem] }
   }
 }

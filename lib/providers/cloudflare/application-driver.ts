@@ -12,6 +12,7 @@ import {
 } from '../../contract/index.ts'
 import { all, eachAlone } from '../../support/batches.ts'
 import { same } from '../../support/hash.ts'
+import { MINUTE } from '../../support/time.ts'
 import type { Access, ApplicationFields } from './access.ts'
 import type { Application, Policy } from './schemas.ts'
 
@@ -46,7 +47,7 @@ export const applicationType = {
 /** The legacy controller's, so that its applications are taken over with their `aud`. */
 const TAG = 'managed-by-cloudflare-tunnel-ingress-controller'
 const USUAL_SESSION = '24h'
-const RETRY_IN = 60_000
+const RETRY_IN = MINUTE
 
 function hostnamesOf({ destinations, domain }: Application): string[] {
   const uris = destinations?.length ? destinations.map(({ uri }) => uri) : [domain]

@@ -168,11 +168,11 @@ export function applicationsFor(
   // Only a deletion that we see ends a protection. A half-done restore, or an edit of the settings, does not.
   const seen = new Set(objects.map(({ metadata }) => placeOf(metadata)))
   const published = new Set(sources.flatMap(claimedBy))
+  const taken = new Set(present.flatMap(({ hosts }) => hosts))
   const vanished = recorded
     .filter((record) => !seen.has(record.name) && isLive(record))
     .flatMap((record): Application[] => {
       const [id, { name, notes }] = [idOf({ type: APPLICATION, name: record.name }), record]
-      const taken = new Set(present.flatMap(({ hosts }) => hosts))
       const hosts = relyingOn(id).filter((host) => published.has(host) && !taken.has(host))
       const known = { id, name, teamName: teamName || (notes?.teamName as string), coming: [], problems: [] }
       return hosts.length > 0 ? [{ ...known, hosts, reach: hosts, resource: kept(record) }] : []

@@ -14,7 +14,7 @@ import {
 } from '../../../contract/index.ts'
 import { applicationType } from '../../../providers/cloudflare/application-driver.ts'
 import { CLOSED, isOpen, ROUTE, type RouteSpec } from '../../../providers/cloudflare/route-driver.ts'
-import { ACCESS_IS_OFF, accessMissing, CLOUDFLARE_ACCESS, demandOf } from '../../../routes/access.ts'
+import { ACCESS_IS_OFF, accessMissing, CLOUDFLARE_ACCESS, demandOf, type Obstacle } from '../../../routes/access.ts'
 import { groupBy } from '../../../support/collections.ts'
 import { widerThan } from '../../../support/names.ts'
 import { writesOf } from '../../../support/upcoming.ts'
@@ -45,7 +45,7 @@ export function audienceFor(host: string, { id }: Application, records: Records)
 const demands = ({ object, gateway }: Source): boolean => !!(demandOf(object) ?? (gateway && demandOf(gateway)))
 
 /** Why the host's application does not cover it, with what to do about that. */
-function whyUncovered({ id, name, object, problems }: Application, records: Records): { why: string; fix?: string } {
+function whyUncovered({ id, name, object, problems }: Application, records: Records): Obstacle {
   const invalid = problems.find(({ reason }) => reason === 'Invalid')
   if (invalid)
     return { why: `the ${CLOUDFLARE_ACCESS.kind} ${name} is invalid: ${invalid.message}`, fix: causeFrom(invalid).fix }
@@ -101,9 +101,9 @@ class Guard {
   /** Tells every object that names the host why it is offline. */
   #refuse(host: string, application: Application | undefined): Cause {
     const { records, isOn } = this.around
-    const untargeted = isOn ? `no ${CLOUDFLARE_ACCESS.kind} targets it` : ACCESS_IS_OFF
-    const { why, fix } = application ? whyUncovered(application, records) : { why: untargeted, fix: undefined }
-    const [problem] = this.#tell(host, ({ object }) => accessMissing(object, [host], why, fix)) as [Problem]
+    const untargeted = isOn ? { why: `no ${CLOUDFLARE_ACCESS.kind} targets it` } : ACCESS_IS_OFF
+    const obstacle = application ? whyUncovered(application, records) : untargeted
+    const [problem] = this.#tell(host, ({ object }) => accessMissing(object, [host], obstacle)) as [Problem]
     for (const { source } of this.#byHost.get(host) ?? [])
       for (const claim of source.claims) if (claim.host === host) claim.serves = false
     return causeFrom(problem)
