@@ -22,6 +22,7 @@ import { loadedAt } from '../../providers/cloudflare/tunnel-probe.ts'
 import { backendLink } from '../../routes/backend-probe.ts'
 import { hostsIn } from '../../routes/problems.ts'
 import { memoised } from '../../support/collections.ts'
+import type { Login } from './access/guards.ts'
 import { CONNECTOR } from './connector.ts'
 import { dnsId, routeId } from './hosts.ts'
 import { tunnelProblem } from './problems.ts'
@@ -36,7 +37,7 @@ export interface Shared {
   /** Absent when the connector is not ours to run. */
   connectorNamespace?: string
   /** By host. */
-  guards: Map<string, Link>
+  logins: Map<string, Login>
 }
 
 type SharedLinks = (host: string) => Link[]
@@ -81,7 +82,13 @@ function published(object: KubeObject, host: string, managesDns: boolean, record
   return { links: [route, { ...dns, ...broken }], doubts: problems.filter((problem) => problem !== inactive) }
 }
 
-function chainOf({ object, origin, ...source }: Source, host: string, records: Records, shared: SharedLinks): Chain {
+function chainOf(
+  { object, origin, ...source }: Source,
+  host: string,
+  records: Records,
+  shared: SharedLinks,
+  login?: Login,
+): Chain {
   const problems = source.problems.filter(({ hosts }) => hosts.includes(host))
   const claims = source.claims.filter((claim) => claim.host === host)
   const invalid = problems.find(({ code }) => code === 'InvalidAnnotation')
@@ -103,7 +110,7 @@ function chainOf({ object, origin, ...source }: Source, host: string, records: R
   // A route without a claim or a problem waits for its Gateway to accept it.
   if (claims.length === 0 && (why || !source.gateway)) return { ...chain([]), unrouted: why && causeFrom(why) }
   const { links, doubts } = published(object, host, origin?.managesDns ?? !!records.get(dnsId(host)), records)
-  const serves = { paths: claims.flatMap(({ name }) => name ?? []), https: true }
+  const serves = { paths: claims.flatMap(({ name }) => name ?? []), https: true, login: login?.admission }
   return { ...chain([...claims.flatMap(backendOf), ...shared(host), ...links], doubts), serves }
 }
 
@@ -123,13 +130,15 @@ export function chainsOf(sources: Source[], unclassed: Ingress[], on: Shared): (
     function shared(host: string): Link[] {
       const tunnelId = (records.get(dnsId(host)) ?? records.get(routeId(host)))?.outputs.tunnelId
       const [guard, links] = [
-        on.guards.get(host),
+        on.logins.get(host)?.link,
         memoised(byTunnel, tunnelId, () => sharedLinks(records, on, tunnelId)),
       ]
       return guard ? [guard, ...links] : links
     }
     return [
-      ...sources.flatMap((source) => source.hosts.map((host) => chainOf(source, host, records, shared))),
+      ...sources.flatMap((source) =>
+        source.hosts.map((host) => chainOf(source, host, records, shared, on.logins.get(host))),
+      ),
       ...unclassed.flatMap((ingress) => classless(ingress, records, shared)),
     ]
   }

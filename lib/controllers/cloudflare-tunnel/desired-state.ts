@@ -101,7 +101,7 @@ export async function desiredState(view: View, { settings, site, tunnels, served
     hosts: chainsOf(sources, unclassed, {
       tunnel: { name: tunnelName, id: resourceId },
       connectorNamespace: options.enabled ? namespace : undefined,
-      guards: guards.links,
+      logins: guards.logins,
     }),
   }
 }

@@ -39,6 +39,7 @@ export const TUNNEL_PROBLEMS = {
 
   InvalidAccess: { severity: 'error', reason: 'Invalid' },
   AccessConflict: { severity: 'error', reason: 'Conflicted' },
+  AccessOverruled: { severity: 'warning', fix: 'Give the CloudflareAccess the same spec in every cluster' },
   TargetNotFound: { severity: 'error', fix: 'Create the target, or correct spec.targetRefs' },
   NoHostnames: { severity: 'error' },
   PolicyUnresolved: { severity: 'error' },

@@ -57,7 +57,7 @@ interface Live {
 
 const LONGEST_COMMENT = 100
 /** A proxied name leads to Cloudflare whichever tunnel has it, so only Cloudflare's own network has to catch up. */
-const DRAIN_TIME = 10 * SECOND
+export const DRAIN_TIME = 10 * SECOND
 
 const pointsAt = (record: DnsRecord | undefined, tunnelId: string): boolean =>
   record?.type === 'CNAME' && canonicalHost(record.content) === tunnelHost(tunnelId)

@@ -20,6 +20,7 @@ import {
   type ApplicationOutputs,
   type ApplicationSpec,
 } from '../../../providers/cloudflare/application-driver.ts'
+import { applicationName } from '../../../providers/cloudflare/application-fields.ts'
 import { ROUTE } from '../../../providers/cloudflare/route-driver.ts'
 import { accessSpec, targetsOf, type AccessSpec, type CloudflareAccess } from '../../../routes/access.ts'
 import { unknownFields } from '../../../routes/gateway-api/problems.ts'
@@ -28,6 +29,7 @@ import { groupBy, unique } from '../../../support/collections.ts'
 import { oldestFirst } from '../../../support/conditions.ts'
 import { digest } from '../../../support/hash.ts'
 import { widerThan } from '../../../support/names.ts'
+import { dnsId } from '../hosts.ts'
 import { tunnelProblem } from '../problems.ts'
 import type { Settings } from '../settings.ts'
 import type { Source } from '../source.ts'
@@ -49,8 +51,6 @@ export interface Application {
   coming: string[]
   problems: Problem[]
 }
-
-export const applicationName = (tunnelName: string, place: string): string => `ctic:${tunnelName}:${place}`
 
 export const claimedBy = ({ claims }: Source): string[] => unique(claims.map(({ host }) => host))
 
@@ -155,7 +155,9 @@ export function applicationsFor(
     const hostnames = unique([...free, ...relyingOn(id).filter((host) => holders.get(host) === name)]).sort()
     const { policies, sessionDuration, allowedIdentityProviders, autoRedirectToIdentity } = written
     const options = { policies, sessionDuration, allowedIdentityProviders, autoRedirectToIdentity }
-    const spec = { name: applicationName(tunnelName, name), hostnames, ...options }
+    const standing = hostnames.filter((host) => records.get(dnsId(host))?.standbyFor)
+    const heldElsewhere = standing.length > 0 ? standing : undefined
+    const spec = { name: applicationName(tunnelName, name), hostnames, ...options, heldElsewhere }
     const record = records.get(id)
     const hasFailed = record?.failure?.specHash === digest(spec)
     return {

@@ -13,12 +13,13 @@ import {
   type Step,
 } from '../../../contract/index.ts'
 import { applicationType } from '../../../providers/cloudflare/application-driver.ts'
+import type { HostSpec } from '../../../providers/cloudflare/host-driver.ts'
 import { CLOSED, isOpen, ROUTE, type RouteSpec } from '../../../providers/cloudflare/route-driver.ts'
 import { ACCESS_IS_OFF, accessMissing, CLOUDFLARE_ACCESS, demandOf, type Obstacle } from '../../../routes/access.ts'
 import { groupBy } from '../../../support/collections.ts'
 import { widerThan } from '../../../support/names.ts'
 import { writesOf } from '../../../support/upcoming.ts'
-import { routeId, type Publishing } from '../hosts.ts'
+import { dnsId, routeId, type Publishing } from '../hosts.ts'
 import { tunnelProblem } from '../problems.ts'
 import type { Source } from '../source.ts'
 import { claimedBy, reachOf, type Application } from './applications.ts'
@@ -27,8 +28,17 @@ export interface Guarded {
   resources: Resource[]
   upcoming: Step[]
   /** For the chain of each host that needs a login. */
-  links: Map<string, Link>
+  logins: Map<string, Login>
 }
+
+export interface Login {
+  link: Link
+  /** Whom this cluster asks to let in, for comparing it with another. */
+  admission: string
+}
+
+/** A host that needs a login and has none yet must not pass for a public one. */
+const UNRESOLVED = 'unresolved'
 
 interface Surroundings extends Pick<Publishing, 'records' | 'tunnel'> {
   sources: Source[]
@@ -56,11 +66,15 @@ function whyUncovered({ id, name, object, problems }: Application, records: Reco
   return { why: `the application of ${name} cannot be written: ${cause.message}`, fix: cause.fix }
 }
 
+/** The other clusters that want the host learn from its DNS resource which application this one needs. */
+const withLogin = (dns: Resource, login: string): Resource =>
+  dns.spec === KEEP ? dns : { ...dns, spec: { ...(dns.spec as HostSpec), login } }
+
 type Standing = Pick<Link, 'state' | 'cause' | 'object' | 'type'>
 
 class Guard {
   readonly upcoming: Step[] = []
-  readonly links = new Map<string, Link>()
+  readonly logins = new Map<string, Login>()
   readonly #byHost: Map<string, { source: Source }[]>
 
   constructor(private readonly around: Surroundings) {
@@ -72,11 +86,13 @@ class Guard {
   resourcesFor(host: string, resources: Resource[], application: Application | undefined): Resource[] {
     const name = application?.name ?? host
     const { label } = applicationType.describe(name)
-    const show = (standing: Standing) => this.links.set(host, { stage: 'policy', label, name, ...standing })
+    const admission = (application && this.around.records.get(application.id)?.outputs.admission) ?? UNRESOLVED
+    const show = (standing: Standing) =>
+      this.logins.set(host, { link: { stage: 'policy', label, name, ...standing }, admission })
     const aud = application && audienceFor(host, application, this.around.records)
     if (aud) {
       show(this.#standingOf(host, application))
-      return resources.map((it) => (it.type === ROUTE ? this.#behind(it, application, aud) : it))
+      return resources.map((it) => (it.type === ROUTE ? this.#behind(it, application, aud) : withLogin(it, name)))
     }
     if (application?.coming.includes(host)) {
       show({ state: 'waiting', cause: pending(`${label} ${name} does not cover ${host} yet`) })
@@ -163,7 +179,10 @@ class Guard {
       .flatMap(gatewaysOf)
       .some((gateway) => gatewaysOf(host).includes(gateway))
     if (!isUnderWildcard && !isOpen(record) && !(isTargeted && record?.origin)) return []
-    return resources.map((it) => (it.type === ROUTE ? this.#rewritten(it, { rules: [CLOSED] }) : { ...it, spec: KEEP }))
+    // DNS that is in place drops its login, or the other clusters would keep the application for a closed route.
+    const isInPlace = this.around.records.get(dnsId(host))?.state === 'active'
+    const dns = (it: Resource) => (isInPlace ? it : { ...it, spec: KEEP })
+    return resources.map((it) => (it.type === ROUTE ? this.#rewritten(it, { rules: [CLOSED] }) : dns(it)))
   }
 }
 
@@ -171,11 +190,11 @@ export function guarded(resources: Resource[], around: Surroundings): Guarded {
   const { sources, applications } = around
   const protectors = new Map(applications.flatMap((it) => it.hosts.map((host) => [host, it])))
   const demanded = new Set(sources.filter(demands).flatMap((source) => reachOf(source, sources)))
-  if (protectors.size + demanded.size === 0) return { resources, upcoming: [], links: new Map() }
+  if (protectors.size + demanded.size === 0) return { resources, upcoming: [], logins: new Map() }
 
   const guard = new Guard(around)
   const hosts = [...groupBy(resources, ({ name }) => name)].flatMap(([host, own]) =>
     protectors.has(host) || demanded.has(host) ? guard.resourcesFor(host, own, protectors.get(host)) : own,
   )
-  return { resources: hosts, upcoming: guard.upcoming, links: guard.links }
+  return { resources: hosts, upcoming: guard.upcoming, logins: guard.logins }
 }

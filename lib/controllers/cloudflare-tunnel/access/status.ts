@@ -1,5 +1,10 @@
 import { isTransient, type Problem, type Records, type Report } from '../../../contract/index.ts'
-import { AMBIGUOUS_POLICY, HOST_PROTECTED, POLICY_NOT_FOUND } from '../../../providers/cloudflare/application-driver.ts'
+import {
+  AMBIGUOUS_POLICY,
+  applicationType,
+  HOST_TAKEN,
+  POLICY_NOT_FOUND,
+} from '../../../providers/cloudflare/application-driver.ts'
 import { isOpen } from '../../../providers/cloudflare/route-driver.ts'
 import { CLOUDFLARE_ACCESS, type CloudflareAccess } from '../../../routes/access.ts'
 import { causeOf, verdict } from '../../../routes/gateway-api/conditions.ts'
@@ -19,7 +24,9 @@ function failureOf({ id }: Application, object: CloudflareAccess, records: Recor
   const { reason, message } = failure
   if ([POLICY_NOT_FOUND, AMBIGUOUS_POLICY].includes(reason))
     return [tunnelProblem('PolicyUnresolved', object, message, { reason, hosts, field: 'spec.policies' })]
-  if (reason === HOST_PROTECTED) return [tunnelProblem('AccessConflict', object, message, { hosts })]
+  const fixes: Record<string, string> = applicationType.fixes
+  if (HOST_TAKEN.includes(reason))
+    return [{ ...tunnelProblem('AccessConflict', object, message, { hosts }), fix: fixes[reason] }]
   return [
     tunnelProblem('CloudflareSyncFailed', object, message, {
       hosts,
@@ -27,6 +34,13 @@ function failureOf({ id }: Application, object: CloudflareAccess, records: Recor
       transient: isTransient(failure),
     }),
   ]
+}
+
+function overruling({ id, hosts }: Application, object: CloudflareAccess, records: Records): Problem[] {
+  const cluster = records.get(id)?.outputs.overruledBy
+  if (!cluster) return []
+  const message = `It shares its application with the cluster ${cluster}, whose policies and settings differ and apply`
+  return [tunnelProblem('AccessOverruled', object, message, { hosts })]
 }
 
 /** Whether the rule that takes the host's requests, its own or a Gateway's wildcard, lets them in unchecked. */
@@ -65,5 +79,7 @@ export function reportOnAccess(application: Application, records: Records, now: 
     ...{ applicationID, aud, hostnames: hostnames.length > 0 ? hostnames : null },
     conditions: conditions(verdicts, objectsIn(object.status?.conditions), object, now),
   }
-  return [{ kind: CLOUDFLARE_ACCESS, object, status, problems }]
+  return [
+    { kind: CLOUDFLARE_ACCESS, object, status, problems: [...problems, ...overruling(application, object, records)] },
+  ]
 }
