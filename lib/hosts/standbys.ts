@@ -59,8 +59,9 @@ export async function readClusters(reader: HostReader, names: string[]): Promise
 }
 
 /** Adds who holds each host. That is read from the holdings, since a cluster that is cut off has not heard of a move. */
-export async function withHolders(reader: HostReader, hosts: Host[]): Promise<Host[]> {
-  const holdings = await reader.state.holders.read(unique(hosts.map(({ host }) => host)))
+export async function withHolders(reader: HostReader, hosts: Host[], known?: Holding[]): Promise<Host[]> {
+  const names = new Set(hosts.map(({ host }) => host))
+  const holdings = known?.filter(({ host }) => names.has(host)) ?? (await reader.state.holders.read([...names]))
   const byHost = groupBy(holdings, ({ host }) => host)
   const contested = holdings.filter((holding) => holding.holder && standbysOf(holding).length > 0)
   const readings = await readClusters(

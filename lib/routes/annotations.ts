@@ -1,5 +1,6 @@
 // What other Ingress controllers read from annotations. An Ingress that moves to one of ours often still has them.
 import type { KubeObject, Problem } from '../contract/index.ts'
+import { isInDomain } from '../support/names.ts'
 import { routeProblem } from './problems.ts'
 
 /** Each stands for its subdomains too: ingress-nginx, Traefik, ALB and Application Gateway all use the first. */
@@ -60,7 +61,7 @@ export const suffixOf = (name: string): string => name.slice(name.indexOf('/') +
 export function isOfAController(name: string): boolean {
   if (UNMISTAKABLE.test(name)) return true
   const [domain = ''] = name.toLowerCase().split('/')
-  return CONTROLLER_DOMAINS.some((known) => domain === known || domain.endsWith(`.${known}`))
+  return CONTROLLER_DOMAINS.some((known) => isInDomain(domain, known))
 }
 
 /** Whether the annotation, to a controller that read it, would limit who gets in. */

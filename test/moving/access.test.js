@@ -3,12 +3,11 @@ import { INGRESS } from '../../lib/kube/kinds.ts'
 import { CLOUDFLARE_ACCESS } from '../../lib/routes/access.ts'
 import { SECOND } from '../../lib/support/time.ts'
 import { messageOf } from '../gateway/setup.js'
-import { deadServer } from '../operations/setup.js'
 import { access, demanding } from '../publishing/setup.js'
 import { crashTest } from '../support/crash.js'
 import { ingress, rule } from '../support/manifests.js'
 import t from '../support/tap.js'
-import { SHOP, shop, tunnelFleet } from './setup.js'
+import { cutOffBlue, SHOP, shop, tunnelFleet } from './setup.js'
 
 const [ADMIN, WIKI] = ['admin.example.com', 'wiki.example.com']
 const DRAIN = 11 * SECOND
@@ -70,10 +69,6 @@ async function fleet(t, onBlue = PROTECTED, onGreen = onBlue) {
 }
 
 const named = (tunnel, ...rest) => [`ctic:${tunnel}:default/login`, ...rest]
-
-async function cutOffBlue(t, world) {
-  await world.reconfigure({ sections: { ...world.options.sections, server: await deadServer(t) } })
-}
 
 t.test('a standby shares the application, and the host moves there and back', async (t) => {
   const { world, green, leadsTo, applications, aud, auds, faults, shown, move, isSilent } = await fleet(t)
@@ -167,6 +162,23 @@ t.test('a standby without a login gets the host only by force', async (t) => {
   await blue.advance(DRAIN)
   t.strictSame([leadsTo(), auds(), faults()], ['green', [], []])
 })
+
+for (const order of [OBJECTS, OBJECTS.toReversed()])
+  t.test(`a deletion does not make the host public, if the holder's ${order[0][0].kind} goes first`, async (t) => {
+    const { world, blue, admin, leadsTo, faults, watched, move } = await fleet(t, PROTECTED, [])
+    Object.assign(watched, { served: [], guarded: ['blue'] })
+    await world.others.green.apply(shop())
+    for (const object of order) await blue.delete(...object)
+    await world.advance(6 * DRAIN)
+    t.strictSame([leadsTo(), faults()], ['blue', []])
+    t.fits((await admin.get('status', { cluster: 'blue' })).clusters[0].failing, [
+      { error: /without a login.*--force/ },
+    ])
+
+    await move({ to: 'green', force: true })
+    await world.advance(2 * DRAIN)
+    t.strictSame([leadsTo(), await blue.get(INGRESS, 'shop'), faults()], ['green', undefined, []])
+  })
 
 t.test('of two hosts in one application, one moves', async (t) => {
   const context = await fleet(t, [login(), site(ADMIN, SHOP)], [login(), site(SHOP, WIKI)])

@@ -24,7 +24,8 @@ import { standingBy } from './records.ts'
 /** Whoever is waited for wakes the key when it is done. This is for a wake-up that was lost. */
 const RECHECK = 30 * SECOND
 
-type Choice = (holding: Holding) => string | undefined
+/** With `login`, only among the standbys that have one too. */
+type Choice = (holding: Holding, login?: string) => string | undefined
 
 /** Prefers a standby that is ready, and then the earliest. A drained one will never act. */
 async function successors({ scope: { runtime }, key }: Pass, holdings: Holding[]): Promise<Choice> {
@@ -37,8 +38,9 @@ async function successors({ scope: { runtime }, key }: Pass, holdings: Holding[]
   const ready = new Set(
     hosts.flatMap((it) => (it.health === 'ready' && !it.unverified ? `${it.cluster} ${it.host}` : [])),
   )
-  return (holding) => {
-    const candidates = candidatesOf(holding).filter((cluster) => !gone.has(cluster))
+  return (holding, login) => {
+    const protects = (cluster: string) => !login || offersIn(holding, cluster).some((offer) => offer.login)
+    const candidates = candidatesOf(holding).filter((cluster) => !gone.has(cluster) && protects(cluster))
     return candidates.find((cluster) => ready.has(`${cluster} ${holding.host}`)) ?? candidates[0]
   }
 }
@@ -55,8 +57,11 @@ function left(pass: Pass, latest: Holding, record: ResourceRecord, successorOf: 
   const terms = (holders.handoverOf(record) as Handover).termsOf(record.outputs)
   const holding = isPlaced ? claimed(offered(latest, key, terms, now), key.cluster, terms.tag, now) : latest
   // A host that was never written here goes back to where its records are.
-  const to = successorOf(holding) ?? (!isPlaced && isOnItsWay(holding) ? holding.former.at(-1)?.cluster : undefined)
+  const to =
+    successorOf(holding, terms.login) ?? (!isPlaced && isOnItsWay(holding) ? holding.former.at(-1)?.cluster : undefined)
   if (to) return withdrawn(movedTo(isPlaced ? holding : rest, to, 'deletion', now), key)
+  // Deleting it would not help either, since that standby would then publish it.
+  if (successorOf(holding)) return holding
   if (isLockedAgainst(holding, holders.lock.by, now)) return withdrawn(holding, key)
   return isPlaced ? { ...withdrawn(holding, key), lock: holders.lock } : vacated(rest)
 }
@@ -71,12 +76,18 @@ function waitFor({ key, holders, context }: Pass, record: ResourceRecord): numbe
   return holding.settledAt === undefined ? RECHECK : holding.settledAt + drainTime - context.now()
 }
 
+function wouldBePublic(holding: Holding): string {
+  const [cluster = ''] = standbysOf(holding)
+  const forcing = `"gatehouse move ${holding.host} --to ${cluster} --force"`
+  return `${holding.host} stays here, since the standby ${cluster} would serve it without a login. Protect it there, delete it there, or run ${forcing}`
+}
+
 export interface Departures {
   /** To be removed as any other resource is. */
   doomed: ResourceRecord[]
   /** Another cluster's now, with nothing left to wait for. */
   gone: ResourceRecord[]
-  waiting: { record: ResourceRecord; recheckIn: number }[]
+  waiting: { record: ResourceRecord; recheckIn: number; obstacle?: string }[]
 }
 
 /** Withdraws the key's offers, and sorts its records by what is left to do for them. */
@@ -94,7 +105,8 @@ export async function leave(pass: Pass, records: ResourceRecord[]): Promise<Depa
     const holder = holders.heldElsewhere(record)
     if (holder && holder !== before.holder) pass.step('move', record, `the cluster ${holder} stands by, and gets it`)
     const recheckIn = effects.dry ? 0 : waitFor(pass, record)
-    if (recheckIn > 0) departures.waiting.push({ record: holder ? standingBy(record, holder) : record, recheckIn })
+    if (offerBy(after, key)) departures.waiting.push({ record, recheckIn: RECHECK, obstacle: wouldBePublic(after) })
+    else if (recheckIn > 0) departures.waiting.push({ record: holder ? standingBy(record, holder) : record, recheckIn })
     else if (holder) departures.gone.push(record)
     else departures.doomed.push(holders.hasLocked(after) ? { ...record, origin: record.origin ?? 'created' } : record)
   }

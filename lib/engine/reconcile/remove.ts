@@ -10,7 +10,7 @@ import {
 } from '../../contract/index.ts'
 import { all, inParallel } from '../../support/batches.ts'
 import { SECOND, timestamp } from '../../support/time.ts'
-import { leave, vacate } from '../holders/leave.ts'
+import { leave, vacate, type Departures } from '../holders/leave.ts'
 import { isBehind } from '../holders/records.ts'
 import { lengthened, newRecord, nextCheck, STUCK_AFTER, type DesiredResource } from '../records/record.ts'
 import type { Failed, Pass } from './pass.ts'
@@ -113,26 +113,21 @@ async function withoutForgotten(pass: Pass, records: ResourceRecord[]): Promise<
 const purging = (record: ResourceRecord): ResourceRecord =>
   record.state === 'purging' ? record : { ...record, state: 'purging', readyAt: undefined, waitingSince: undefined }
 
-/** The record of a host that another cluster has yet to take. That is reported once it has lasted. */
-function awaiting({ context }: Pass, record: ResourceRecord, recheckIn: number): ResourceRecord {
+/** The record of a host that another cluster has yet to take. A plain wait is reported once it has lasted. */
+function awaiting({ context }: Pass, { record, recheckIn, obstacle }: Departures['waiting'][number]): ResourceRecord {
   const [waiting, now] = [purging(record), context.now()]
   const next = nextCheck(waiting, recheckIn, now)
-  if (!record.standbyFor || now - (next.waitingSince ?? now) < STUCK_AFTER) return { ...waiting, ...next }
-  const message = `The cluster ${record.standbyFor} has not taken ${record.name} over, so its route stays here`
-  const failure = {
-    kind: 'retry',
-    reason: 'SlowHandover',
-    message,
-    attempts: 1,
-    retryAt: next.recheckAt ?? now,
-  } as const
-  return { ...waiting, ...next, failure }
+  const isStuck = record.standbyFor && now - (next.waitingSince ?? now) >= STUCK_AFTER
+  const slow = `The cluster ${record.standbyFor ?? ''} has not taken ${record.name} over, so its route stays here`
+  const message = obstacle ?? (isStuck ? slow : undefined)
+  const failure = { kind: 'retry', reason: 'NotHandedOver', attempts: 1, retryAt: next.recheckAt ?? now } as const
+  return { ...waiting, ...next, failure: message ? { ...failure, message } : undefined }
 }
 
 async function removeWave(pass: Pass, records: ResourceRecord[], presume?: Presumption): Promise<void> {
   const { gone, waiting, ...rest } = await leave(pass, records)
   await pass.records.remove(gone)
-  await pass.records.save(waiting.map(({ record, recheckIn }) => awaiting(pass, record, recheckIn)))
+  await pass.records.save(waiting.map((one) => awaiting(pass, one)))
   const doomed = await withoutForgotten(pass, rest.doomed)
   // Conditional on the record's version, so a purge cannot overtake a revival.
   await pass.records.save(doomed.filter(({ removal }) => removal === 'soft').map(purging))

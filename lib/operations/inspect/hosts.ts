@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import type { Holding } from '../../contract/index.ts'
 import type { Runtime } from '../../engine/index.ts'
 import { HEALTHS, healthShape, hostShape, type Host } from '../../hosts/host.ts'
 import { countHosts, readHosts } from '../../hosts/read.ts'
@@ -39,26 +40,30 @@ export const hostPage = z.object({
 export type HostQuery = z.output<typeof hostQuery>
 export type HostPage = z.output<typeof hostPage>
 
-interface Reading {
+interface Reading<T> {
   at: number
-  hosts: Promise<Host[]>
+  value: Promise<T>
 }
 
+type Readings<T> = WeakMap<Runtime, Map<string, Reading<T>>>
+
 /** Someone who types a search, or turns pages, is answered from one reading. */
-const readings = new WeakMap<Runtime, Map<string, Reading>>()
+const hostReadings: Readings<Host[]> = new WeakMap()
+const holdingReadings: Readings<Holding[]> = new WeakMap()
 
 const positionOf = ({ health, host, cluster }: Host): string => `${HEALTHS.indexOf(health)} ${host} ${cluster}`
 
-function read(runtime: Runtime, cluster: string, maxAge: number): Reading {
-  const kept = readings.get(runtime) ?? new Map<string, Reading>()
-  readings.set(runtime, kept)
-  const now = runtime.clock.now()
-  if (now - (kept.get(cluster)?.at ?? now) >= maxAge) kept.delete(cluster)
-  return memoised(kept, cluster, () => {
-    const hosts = readHosts(runtime, cluster)
-    hosts.catch(() => kept.delete(cluster))
-    return { at: now, hosts }
-  })
+function reader<T>(readings: Readings<T>, runtime: Runtime, maxAge: number) {
+  const kept = memoised(readings, runtime, () => new Map<string, Reading<T>>())
+  return (name: string, load: () => Promise<T>): Reading<T> => {
+    const now = runtime.clock.now()
+    if (now - (kept.get(name)?.at ?? now) >= maxAge) kept.delete(name)
+    return memoised(kept, name, () => {
+      const value = load()
+      value.catch(() => kept.delete(name))
+      return { at: now, value }
+    })
+  }
 }
 
 /** An object is also found as kubectl names it, without its namespace. */
@@ -93,16 +98,17 @@ export async function listHosts(runtime: Runtime, query: HostQuery): Promise<Hos
   const { cluster, search = '', maxAge } = query
   const times = [runtime.clock.now()]
   const hosts = await inParallel(await clusterNames(runtime, cluster), (name) => {
-    const reading = read(runtime, name, maxAge)
+    const reading = reader(hostReadings, runtime, maxAge)(name, () => readHosts(runtime, name))
     times.push(reading.at)
-    return reading.hosts
+    return reading.value
   })
   const isAskedFor = ({ host, outdated }: Host) => host === (query.host ?? host) && (!query.outdated || !!outdated)
   const found = hosts.flat().filter(isAskedFor).filter(matcher(search))
   const matched = found.filter(({ health }) => health === (query.health ?? health))
   const { items, next } = pageOf(matched, positionOf, query)
+  const everyHolding = () => reader(holdingReadings, runtime, maxAge)('all', () => runtime.state.holders.read()).value
   return {
-    items: await withHolders(runtime, items),
+    items: await withHolders(runtime, items, query.host ? undefined : await everyHolding()),
     next,
     matched: matched.length,
     counts: countHosts(found),

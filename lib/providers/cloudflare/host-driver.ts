@@ -42,6 +42,7 @@ export const dnsType = {
   ...cloudType(DNS, 'dns', 'CNAME'),
   fixes: {
     Conflict: IN_THE_WAY,
+    NotHandedOver: 'Look at the standby with "gatehouse hosts"',
     [NO_ZONE]: 'Correct the host, or add its zone to the account and to the API token',
     [ZONE_UNREADABLE]: "Give the API token the right to edit the zone's DNS",
   },

@@ -179,9 +179,9 @@ class Guard {
       .flatMap(gatewaysOf)
       .some((gateway) => gatewaysOf(host).includes(gateway))
     if (!isUnderWildcard && !isOpen(record) && !(isTargeted && record?.origin)) return []
-    // DNS that is in place drops its login, or the other clusters would keep the application for a closed route.
+    // The other clusters must not keep the application for a closed route, nor take the host for a public one.
     const isInPlace = this.around.records.get(dnsId(host))?.state === 'active'
-    const dns = (it: Resource) => (isInPlace ? it : { ...it, spec: KEEP })
+    const dns = (it: Resource) => (isInPlace ? withLogin(it, UNRESOLVED) : { ...it, spec: KEEP })
     return resources.map((it) => (it.type === ROUTE ? this.#rewritten(it, { rules: [CLOSED] }) : dns(it)))
   }
 }
