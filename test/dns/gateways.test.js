@@ -1,7 +1,7 @@
 // Which hosts get records, and what makes them lose or keep them.
 import { until } from '../../infra/sandbox/processes.ts'
 import { CLUSTER_ROLE, CRD } from '../../lib/kube/kinds.ts'
-import { GATEWAY, GROUP, HTTP_ROUTE } from '../../lib/routes/gateway-api/kinds.ts'
+import { GATEWAY, GROUP, GRPC_ROUTE, HTTP_ROUTE } from '../../lib/routes/gateway-api/kinds.ts'
 import { MINUTE } from '../../lib/support/time.ts'
 import { gateway, HTTP, httpRoute, listenerSet, proxyRef, route, to } from '../gateway/manifests.js'
 import { toolsOf } from '../hosts/tools.js'
@@ -12,6 +12,7 @@ import { dnsWorld, exposed, IP, published, site } from './setup.js'
 
 const SHOP = 'shop.example.com'
 const UNSERVABLE = [to('web', { path: { type: 'RegularExpression', value: '/(' } })]
+const FINALIZERS = ['gatehouse.dev/dns']
 const OTHER_IP = '203.0.113.20'
 
 t.test('only accepted routes of an exposed Gateway with an address are published', async (t) => {
@@ -155,10 +156,64 @@ t.test('routes that vanish unseen are held, and those that a Gateway lets go of 
   world.dropEvents = true
   for (const { metadata } of routes) await world.kubectl.delete(HTTP_ROUTE, metadata.name)
   await world.resync()
+  t.equal(await count(), 0, 'the routes are deleted, and their finalizers show it')
+
+  await world.kubectl.apply(...routes)
+  await world.resync()
+  await world.resync()
+  for (const { metadata } of routes) {
+    await world.kubectl.patch(HTTP_ROUTE, metadata.name, { metadata: { finalizers: null } })
+    await world.kubectl.delete(HTTP_ROUTE, metadata.name)
+  }
+  await world.resync()
   t.equal(await count(), 4, 'the routes vanish')
   await adminOf(world).agree('approve')
   await world.settle()
   t.equal(await count(), 0)
+})
+
+t.test('a route has the finalizer for as long as it has records', async (t) => {
+  const { world, zones, lines, expose } = await dnsWorld(t)
+  const rpc = route('GRPCRoute', 'rpc', [{ backendRefs: [{ name: 'web', port: 80 }] }], { hostnames: [SHOP] })
+  const finalizers = async (kind, name) => (await world.get(kind, name)).metadata.finalizers
+  const both = async () => [await finalizers(HTTP_ROUTE, 'blog'), await finalizers(GRPC_ROUTE, 'rpc')]
+  await world.apply(site('blog'), rpc, site('outside', { hostnames: ['example.org'] }))
+  t.strictSame([await both(), await finalizers(HTTP_ROUTE, 'outside')], [[FINALIZERS, FINALIZERS], undefined])
+  await expose(null)
+  t.strictSame(await both(), [undefined, undefined], 'the Gateway lets go')
+  await expose('dns')
+
+  zones.cloudflare.refusing = 10000
+  await world.delete(GRPC_ROUTE, 'rpc')
+  t.strictSame(await finalizers(GRPC_ROUTE, 'rpc'), FINALIZERS, 'the records cannot be deleted')
+  zones.cloudflare.refusing = undefined
+  await world.resync()
+  t.strictSame([await lines(), await world.get(GRPC_ROUTE, 'rpc')], [published(IP, 'blog.example.com'), undefined])
+
+  await adminOf(world).agree('drain')
+  t.strictSame([await lines(), await finalizers(HTTP_ROUTE, 'blog')], [published(IP, 'blog.example.com'), undefined])
+})
+
+t.test('a record that stays for another route does not hold up a deletion', async (t) => {
+  const { world, lines } = await dnsWorld(t)
+  await world.apply(site('shop'))
+  await world.apply(exposed('next'), site('shop-next', { hostnames: [SHOP], parent: 'next' }))
+  await world.delete(HTTP_ROUTE, 'shop')
+  t.strictSame([await lines(), await world.get(HTTP_ROUTE, 'shop')], [published(IP, SHOP), undefined])
+})
+
+t.test("the finalizer of another installation's route is left alone", async (t) => {
+  const { world } = await dnsWorld(t)
+  const theirs = site('shop', { parent: 'theirs' })
+  await world.kubectl.apply(theirs)
+  const conditions = [
+    { type: 'Accepted', status: 'True', reason: 'Accepted', message: '', lastTransitionTime: '2026-01-01T00:00:00Z' },
+  ]
+  const parents = [{ parentRef: { name: 'theirs' }, controllerName: 'example.com/other', conditions }]
+  await world.kubectl.patch(HTTP_ROUTE, 'shop', { status: { parents } }, 'status')
+  await world.patch(HTTP_ROUTE, 'shop', { metadata: { finalizers: FINALIZERS } })
+  await world.resync()
+  t.strictSame((await world.get(HTTP_ROUTE, 'shop')).metadata.finalizers, FINALIZERS)
 })
 
 t.test('taking a domain out of the settings removes nothing until that is approved', async (t) => {

@@ -67,13 +67,15 @@ async function route53Zones(t) {
   }
 }
 
+export const zonesAt = (t, provider, clock) => (provider === 'cloudflare' ? cloudflareZones(t, clock) : route53Zones(t))
+
 /**
  * A world with the zone example.com and the Service `web`. Unless it is `bare`, it also has the exposed Gateway `edge`,
  * at the address `IP`. `sections(zones)` replaces sections of the cluster.
  */
 export async function dnsWorld(t, { provider = 'cloudflare', settings, sections, bare, ...options } = {}) {
   const clock = new TestClock()
-  const zones = await (provider === 'cloudflare' ? cloudflareZones(t, clock) : route53Zones(t))
+  const zones = await zonesAt(t, provider, clock)
   const dns = { provider, domains: ['example.com'], [provider]: zones.access, ...settings }
   const world = await startWorld(t, {
     ...{ clock, runners: [], sections: { nginxGateway: {}, dns, ...sections?.(zones) } },

@@ -1,10 +1,11 @@
 // Cloudflare Access, in front of Ingresses and HTTPRoutes.
 import { INGRESS } from '../../lib/kube/kinds.ts'
 import { CLOUDFLARE_ACCESS, demandOf } from '../../lib/routes/access.ts'
+import { HTTP_ROUTE } from '../../lib/routes/gateway-api/kinds.ts'
 import { MINUTE } from '../../lib/support/time.ts'
 import { annotated } from '../cloudflare/setup.js'
 import { send } from '../gateway/client.js'
-import { gateway, to } from '../gateway/manifests.js'
+import { gateway, proxyRef, to } from '../gateway/manifests.js'
 import { messageOf, summary } from '../gateway/setup.js'
 import { ingress, path, rule } from '../support/manifests.js'
 import t from '../support/tap.js'
@@ -269,6 +270,35 @@ t.test("a wildcard's login also covers the hosts that fall to its route", async 
   await world.apply(demanding(site('all', '*.example.com', [to('api')])), access('login', 'HTTPRoute/all'))
   t.strictSame(await answers('https://a.team.example.com/other'), ['login', 'api'])
   t.strictSame((await statusOf('login')).hostnames, ['*.example.com', 'a.team.example.com'])
+})
+
+t.test('a route that is being deleted is closed where a public rule leads to it', async (t) => {
+  const { world, cloudflare, runner } = await publishingWorld(t, { nginx: true })
+  const secret = demanding(site('admin', [ADMIN, WIKI], [to('api', '/secret')]))
+  await world.apply(tunnelled(), site('wiki', WIKI), secret, access('login', 'HTTPRoute/admin'))
+  // The rule of one host loses its check, and that of the other cannot be removed yet.
+  cloudflare.faults.push({ match: /dns_records/ })
+  await world.delete(HTTP_ROUTE, 'admin')
+  const answer = async (host) => (await send(runner.door('default/edge', 80), '/secret', { host })).answer
+  t.strictSame([await answer(ADMIN), await answer(WIKI)], ['api', 500])
+  await world.apply(site('all', '*.example.com'))
+  t.equal(await answer(ADMIN), 500, 'a wildcard would take over from its rule')
+})
+
+t.test('a Gateway that keeps its last configuration does not call a route offline', async (t) => {
+  const { world, runner, tools } = await publishingWorld(t, { nginx: true })
+  await world.apply(gateway(), site('admin', ADMIN))
+  await world.apply(gateway('edge', { infrastructure: proxyRef('missing') }))
+  await world.apply(demanding(site('admin', ADMIN)))
+  const answer = async () => (await send(runner.door('default/edge', 80), '/', { host: ADMIN })).answer
+  const message = /admin.example.com needs a login, but may still be served without one/
+  t.equal(await answer(), 'web')
+  t.match(messageOf((await world.get(HTTP_ROUTE, 'admin')).status.parents[0], 'ResolvedRefs'), message)
+  await tools.expectFailing(t, [ADMIN], { code: 'AccessMissing', message })
+
+  await world.apply(gateway())
+  t.equal(await answer(), 500)
+  await tools.expectFailing(t, [ADMIN], { code: 'AccessMissing', message: /is offline/ })
 })
 
 t.test('a demand is not met by a Gateway that can be reached without the tunnel', async (t) => {

@@ -3,6 +3,7 @@ import { isTerminating, type KubeObject, type Reader, type Subject } from '../..
 import { INGRESS } from '../../kube/kinds.ts'
 import type { Ingress } from '../../kube/objects.ts'
 import { CLOUDFLARE_ACCESS } from '../../routes/access.ts'
+import { hasFinalizer, publishedSubjects, TUNNEL_FINALIZER } from '../../routes/gateway-api/finalizers.ts'
 import { HTTP_ROUTE } from '../../routes/gateway-api/kinds.ts'
 import { hostsIn } from '../../routes/problems.ts'
 import { routeId } from './hosts.ts'
@@ -10,32 +11,24 @@ import type { Source } from './source.ts'
 
 export const FINALIZERS = {
   ingress: 'strrl.dev/cloudflare-tunnel-ingress-controller-controlled',
-  route: 'gatehouse.dev/cloudflare-tunnel',
+  route: TUNNEL_FINALIZER,
   access: `${CLOUDFLARE_ACCESS.group}/access-cleanup`,
 }
-
-const has = (finalizer: string) => (object: KubeObject) => !!object.metadata.finalizers?.includes(finalizer)
 
 const leaving = (object: KubeObject) => ({ object, managed: false, waitsFor: hostsIn(object).map(routeId) })
 
 export function ingressSubjects(ours: Ingress[], others: Ingress[]): Subject[] {
   return [
     ...ours.map((object) => (isTerminating(object) ? leaving(object) : { object, managed: true })),
-    ...others.filter(has(FINALIZERS.ingress)).map((object) => ({ ...leaving(object), foreign: true })),
+    ...others
+      .filter((object) => hasFinalizer(object, FINALIZERS.ingress))
+      .map((object) => ({ ...leaving(object), foreign: true })),
   ].map((subject) => ({ ...subject, kind: INGRESS }))
 }
 
-export async function routeSubjects(kube: Reader, sources: Source[]): Promise<Subject[]> {
-  const ours = new Map(
-    sources.filter(({ hosts }) => hosts.length > 0).map(({ object }) => [object.metadata.uid, object]),
-  )
-  const finalized = await kube.list(HTTP_ROUTE, { where: has(FINALIZERS.route) })
-  return [
-    ...[...ours.values()].map((object) => ({ object, managed: true })),
-    ...finalized
-      .filter(({ metadata }) => !ours.has(metadata.uid))
-      .map((object) => ({ ...leaving(object), foreign: !isTerminating(object) })),
-  ].map((subject) => ({ ...subject, kind: HTTP_ROUTE, finalizer: FINALIZERS.route }))
+export function routeSubjects(kube: Reader, sources: Source[]): Promise<Subject[]> {
+  const published = sources.filter(({ hosts }) => hosts.length > 0).map(({ object }) => object)
+  return publishedSubjects(kube, published, { finalizer: FINALIZERS.route, kinds: [HTTP_ROUTE], resourceOf: routeId })
 }
 
 export const accessSubject = (object: KubeObject): Subject => ({

@@ -2,6 +2,7 @@ import { isInside } from '../../config/dns.ts'
 import {
   idOf,
   isLive,
+  isTerminating,
   KEEP,
   kept,
   placeOf,
@@ -27,6 +28,7 @@ import { readExposure, type Claim, type Exposure } from './gateways.ts'
 import { chainsOf, reportsOn } from './report.ts'
 import { SOURCES } from './routing.ts'
 import type { Settings } from './settings.ts'
+import { subjectsOf } from './subjects.ts'
 
 export interface Setup {
   settings: Settings
@@ -36,6 +38,16 @@ export interface Setup {
 
 /** What a record remembers of the claim that it was last written for: its Gateway, and the kinds that led to it. */
 type Notes = { gateway: Pick<ObjectRef, keyof ObjectRef>; kinds: string[] }
+
+interface Host {
+  name: string
+  claims: Claim[]
+  record?: ResourceRecord
+  /** The claim that its records are written for. */
+  winner?: Claim
+  /** The claim whose route owns them. */
+  keeper?: Claim
+}
 
 const notesOf = (record: ResourceRecord | undefined): Partial<Notes> => record?.notes ?? {}
 
@@ -67,15 +79,19 @@ function winnerAmong(claims: Claim[], record: ResourceRecord | undefined, { froz
   return claims.find(({ accepted, addresses }) => accepted && addresses.length > 0)
 }
 
+/** A record that is only kept passes to a route that still names its host, or it would hold up its owner's deletion. */
+function keeperAmong(claims: Claim[], record: ResourceRecord | undefined): Claim | undefined {
+  return record && (claims.find(({ route }) => route.metadata.uid === record.owner?.uid) ?? claims[0])
+}
+
 /** Without a claim that is ready, whatever the host has stays as it is. */
-function resourceFor(type: string, name: string, winner: Claim | undefined, owner: string): Resource {
-  const resource = { type, name, hosts: [name], removal: 'delete' as const }
+function resourceFor(type: string, { name, winner, keeper }: Host, owner: string): Resource {
+  const resource = { type, name, hosts: [name], owner: keeper && refTo(keeper.route), removal: 'delete' as const }
   if (!winner || winner.addresses.length === 0) return { ...resource, spec: KEEP }
   const { route, gateway, listeners, addresses } = winner
   const kinds = unique([route.kind, ...listeners.map((listener) => listener.owner.kind)])
   return {
     ...resource,
-    owner: refTo(route),
     spec: { owner, addresses } satisfies AddressSpec,
     notes: { gateway: { ...refTo(gateway) }, kinds } satisfies Notes,
   }
@@ -95,8 +111,8 @@ async function givenToGateways(kube: Reader, dropped: ResourceRecord[], staying:
   const given = await all(
     dropped.map(async (record) => {
       const [{ owner }, { gateway }] = [record, notesOf(record)]
-      const isLetGo = owner && owner.kind !== GATEWAY.kind && !owners.has(refName(owner)) && (await find(kube, owner))
-      return isLetGo && gateway ? [kept({ ...record, owner: gateway })] : []
+      const route = owner && owner.kind !== GATEWAY.kind && !owners.has(refName(owner)) && (await find(kube, owner))
+      return route && !isTerminating(route) && gateway ? [kept({ ...record, owner: gateway })] : []
     }),
   )
   return given.flat()
@@ -112,17 +128,17 @@ export async function desiredState(view: View, { settings, served, provider }: S
     requireKinds(kube, recorded),
   ])
   const allowed = exposure.claims.filter(({ host }) => isInside(host, settings))
-  const hosts = [...groupBy(allowed, ({ host }) => host)].map(([name, claims]) => {
+  const hosts = [...groupBy(allowed, ({ host }) => host)].map(([name, claims]): Host => {
     const record = records.get(idOf({ type, name }))
     const winner = winnerAmong(claims, record, exposure)
-    return { name, claims, record, winner, resource: resourceFor(type, name, winner, owner) }
+    return { name, claims, record, winner, keeper: winner ?? keeperAmong(claims, record) }
   })
 
   const claimed = new Set(hosts.map(({ name }) => name))
   const unclaimed = recorded.filter(({ name }) => !claimed.has(name))
   const isFrozen = (record: ResourceRecord) =>
     exposure.frozen.has(holderOf(record) ?? '') && isInside(record.name, settings)
-  const staying = [...hosts.map(({ resource }) => resource), ...unclaimed.filter(isFrozen).map(kept)]
+  const staying = [...hosts.map((host) => resourceFor(type, host, owner)), ...unclaimed.filter(isFrozen).map(kept)]
   const dropped = unclaimed.filter((record) => !isFrozen(record))
   const awaited = hosts.flatMap(({ name, claims, record, winner }): Resource[] => {
     const claim = !winner && !(record && isFrozen(record)) && claims.find(({ refused }) => !refused)
@@ -133,8 +149,18 @@ export async function desiredState(view: View, { settings, served, provider }: S
     return [name, winner ? placeOf(winner.gateway.metadata) : holderOf(record)] as const
   })
   const reporting = { claims: exposure.claims, holders: new Map(holders), settings, type: provider.type }
+  const published = hosts.flatMap(({ claims, keeper }) => claims.filter((it) => it.accepted || it === keeper))
+  const [given, subjects] = await all([
+    givenToGateways(kube, dropped, staying),
+    subjectsOf(
+      kube,
+      published.map(({ route }) => route),
+      { type, controllerName: served.controllerName },
+    ),
+  ])
   return {
-    resources: [...staying, ...(await givenToGateways(kube, dropped, staying))],
+    resources: [...staying, ...given],
+    subjects,
     upcoming: writesOf(awaited, records, 'once the Gateway has accepted the route, and has an address'),
     report: (latest, steps) => reportsOn(reporting, latest, steps),
     hosts: (latest) => chainsOf(reporting, latest),

@@ -6,7 +6,8 @@ import { ADDRESS_TYPES } from '../../providers/address-ownership.ts'
 import { route53AddressType } from '../../providers/aws/address-records.ts'
 import { route53Permissions } from '../../providers/aws/permissions.ts'
 import { cloudflareAddressType } from '../../providers/cloudflare/address-records.ts'
-import { GATEWAY, HTTP_ROUTE } from '../../routes/gateway-api/kinds.ts'
+import { DNS_FINALIZER } from '../../routes/gateway-api/finalizers.ts'
+import { GATEWAY, HTTP_ROUTE, ROUTE_KINDS } from '../../routes/gateway-api/kinds.ts'
 import { desiredState } from './desired-state.ts'
 import { providersFor, usesRoute53 } from './providers.ts'
 import { KEY, routing, SOURCES } from './routing.ts'
@@ -16,7 +17,10 @@ import { survey } from './survey.ts'
 /** It reads the optional kinds only where the Gateway's controller serves them, and so with that one's rights. */
 const INSTALLATION: Installation = {
   objects: [],
-  clusterRules: [GATEWAY, HTTP_ROUTE, NAMESPACE].map((kind) => allow(READ, kind)),
+  clusterRules: [
+    ...[GATEWAY, HTTP_ROUTE, NAMESPACE].map((kind) => allow(READ, kind)),
+    ...ROUTE_KINDS.map((kind) => allow(['patch'], kind)),
+  ],
   optionalKinds: SOURCES.filter((kind) => kind !== GATEWAY && kind !== HTTP_ROUTE),
 }
 
@@ -27,6 +31,7 @@ function create(settings: Settings, sections: Sections, { secrets }: Site): Cont
   const setup = { settings, served, provider }
   return {
     drivers: Object.values(providers).map(addressDriver),
+    finalizers: [DNS_FINALIZER],
     legacyLeases: settings.legacyLeases,
     selectedBy: [settings.provider, settings.domains.toSorted(), served.gatewayClass, served.controllerName],
     keys: () => Promise.resolve([KEY]),

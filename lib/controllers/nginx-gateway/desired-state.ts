@@ -1,14 +1,16 @@
-import { isTerminating, kept, type DesiredState, type Reader, type View } from '../../contract/index.ts'
+import { isTerminating, kept, type DesiredState, type Reader, type Records, type View } from '../../contract/index.ts'
 import { afterRollout } from '../../kube/handover.ts'
 import { OBJECT } from '../../kube/object-driver.ts'
 import { permitType } from '../../kube/permits.ts'
 import type { Gateway, GatewayClass } from '../../routes/gateway-api/gateway-schema.ts'
 import { GATEWAY, GATEWAY_CLASS } from '../../routes/gateway-api/kinds.ts'
 import { listenerSetResource } from '../../routes/gateway-api/listener-sets.ts'
-import { routeStatus, staleStatus } from '../../routes/gateway-api/route-status.ts'
+import { routeStatus, servedGeneration, staleStatus } from '../../routes/gateway-api/route-status.ts'
 import { fieldOf } from '../../routes/gateway-api/spec.ts'
-import { assess } from './assess.ts'
+import { assess, type Assessment } from './assess.ts'
 import { gatewayChains } from './chains/gateway.ts'
+import { unenforced } from './gate.ts'
+import type { Route } from './routes.ts'
 import type { Settings } from './settings.ts'
 import { namesUs } from './status/classes.ts'
 import { reportGateway } from './status/gateway.ts'
@@ -26,6 +28,14 @@ export async function ourGateways(kube: Reader, settings: Settings): Promise<Gat
   return (await kube.list<Gateway>(GATEWAY)).filter((gateway) => asksForUs(gateway, settings))
 }
 
+/** The routes in a configuration that cannot change are served as they were, whatever they demand now. */
+function asServed(assessment: Assessment, records: Records, { controllerName }: Settings): Assessment {
+  const { gateway, rejection, obstacle, usesTunnel, routes } = assessment
+  if (usesTunnel || !(rejection ?? obstacle)) return assessment
+  const isServed = (route: Route) => !!route.gated && servedGeneration(route, controllerName, records) !== undefined
+  return { ...assessment, routes: routes.map((route) => (isServed(route) ? unenforced(route, gateway) : route)) }
+}
+
 export async function gatewayState(key: string, view: View, settings: Settings): Promise<DesiredState> {
   const { kube, records, now } = view
   const { controllerName } = settings
@@ -34,7 +44,7 @@ export async function gatewayState(key: string, view: View, settings: Settings):
   const gatewayClass = gateway && asksForUs(gateway, settings) ? await ourClass(kube, settings) : undefined
   if (!gateway || !gatewayClass) return { resources: [] }
 
-  const assessment = await assess(view, gateway, gatewayClass, settings)
+  const assessment = asServed(await assess(view, gateway, gatewayClass, settings), records, settings)
   const { children, rejection, obstacle, routes, left, sets, policies, permits = [] } = assessment
   const unchanged =
     (rejection ?? obstacle) ? [...records.ofType(OBJECT), ...records.ofType(permitType.type)].map(kept) : []

@@ -2,7 +2,7 @@
  * A tunnel's rule may already lead to the Gateway when a route arrives that needs a login: the rule of a wildcard, or of
  * a host that was public. So the Gateway answers 500 for such a route until the login is known to be in place.
  */
-import { isTerminating, refName, refTo, type KubeObject, type Reader } from '../../contract/index.ts'
+import { isTerminating, placeOf, refName, refTo, type KubeObject, type Records, type View } from '../../contract/index.ts'
 import {
   ACCESS_IS_OFF,
   accessMissing,
@@ -12,23 +12,46 @@ import {
   type CloudflareAccess,
 } from '../../routes/access.ts'
 import { exposureOf } from '../../routes/gateway-api/exposure.ts'
+import { hasFinalizer, TUNNEL_FINALIZER } from '../../routes/gateway-api/finalizers.ts'
 import type { Gateway } from '../../routes/gateway-api/gateway-schema.ts'
 import { ANY_HOST } from '../../routes/gateway-api/hostnames.ts'
 import { HTTP_ROUTE } from '../../routes/gateway-api/kinds.ts'
+import { lastProtectedOn } from '../../routes/gateway-api/route-status.ts'
 import { groupBy, unique } from '../../support/collections.ts'
+import { widerThan } from '../../support/names.ts'
 import type { Route } from './routes.ts'
 import type { Settings } from './settings.ts'
 
 const enforcedBy = (accesses: CloudflareAccess[]): Set<string> =>
   new Set(accesses.flatMap((access) => (isTerminating(access) ? [] : (access.status?.hostnames ?? []))))
 
-/** Returns the function that closes a route wherever it would be served without the login that it needs. */
+const hostsOf = ({ attachments }: Route): string[] =>
+  unique(attachments.flatMap(({ to }) => to.flatMap(({ hosts }) => hosts)))
+
+/**
+ * No CloudflareAccess lists the hosts of a route that is being deleted. Their rules keep the check until they go, so
+ * the route stays open on the hosts to which no other route can bring a rule without one.
+ */
+function lastingLogins(routes: Route[], needsLogin: (route: Route) => boolean, records: Records): Map<Route, string[]> {
+  const leaving = routes.filter(({ object }) => isTerminating(object) && hasFinalizer(object, TUNNEL_FINALIZER))
+  if (!leaving.some(needsLogin)) return new Map()
+  const places = routes.flatMap((route) => hostsOf(route).map((host) => ({ host, route })))
+  const byHost = groupBy(places.filter(({ host }) => host !== ANY_HOST), ({ host }) => host)
+  const wildcards = new Set([...byHost.keys()].flatMap(widerThan))
+  const isAlone = (host: string) =>
+    !wildcards.has(host) &&
+    !widerThan(host).some((wider) => byHost.has(wider)) &&
+    !!byHost.get(host)?.every(({ route }) => needsLogin(route))
+  return new Map(leaving.map((route) => [route, lastProtectedOn(route.object, records).filter(isAlone)]))
+}
+
+/** Returns the function that closes each route wherever it would be served without the login that it needs. */
 export async function readGate(
-  kube: Reader,
+  { kube, records }: Pick<View, 'kube' | 'records'>,
   gateway: Gateway,
   isTunnelOnly: boolean,
   { publishing }: Settings,
-): Promise<(route: Route) => Route> {
+): Promise<(routes: Route[]) => Route[]> {
   // A Gateway that we do not publish may be an internal one, on which a targeted route needs no login.
   const accesses = publishing.access && exposureOf(gateway) ? await kube.list<CloudflareAccess>(CLOUDFLARE_ACCESS) : []
   const byTarget = groupBy(
@@ -49,19 +72,45 @@ export async function readGate(
       : undefined
   }
 
-  return (route) => {
-    const { object, attachments } = route
-    const own = byTarget.get(refName(refTo(object)))?.map(({ access }) => access)
-    if (!own && !demandsForAll && !demandOf(object)) return route
-    const attached = unique(attachments.flatMap(({ to }) => to.flatMap(({ hosts }) => hosts)))
+  const accessesOf = ({ object }: Route) => byTarget.get(refName(refTo(object)))?.map(({ access }) => access)
+  const needsLogin = (route: Route) => !!(accessesOf(route) ?? demandsForAll ?? demandOf(route.object))
+
+  function gated(route: Route, lasting: string[] = []): Route {
+    const { object } = route
+    const attached = hostsOf(route)
     const obstacle = obstacleTo(object, attached)
+    const own = enforcedBy(accessesOf(route) ?? [])
     // Only the route's own CloudflareAccess also covers the narrower hosts that fall to its wildcard.
-    const isSafe = (host: string) => (host.startsWith(ANY_HOST) ? enforcedBy(own ?? []) : enforced).has(host)
-    const hosts = obstacle ? attached : attached.filter((host) => !isSafe(host))
-    if (hosts.length === 0) return route
+    const isSafe = (host: string) => (host.startsWith(ANY_HOST) ? own : enforced).has(host) || lasting.includes(host)
+    const protectedOn = obstacle ? [] : attached.filter(isSafe)
+    const hosts = attached.filter((host) => !protectedOn.includes(host))
+    if (hosts.length === 0) return { ...route, protectedOn }
     const named = hosts.includes(ANY_HOST) ? undefined : hosts
-    const { why, fix } = obstacle ?? { why: `no ${CLOUDFLARE_ACCESS.kind} lists it in its status` }
-    const problem = accessMissing(object, named, { why, fix })
-    return { ...route, gated: { hosts, problem, isWaiting: !obstacle }, unresolved: [...route.unresolved, problem] }
+    const reason = obstacle ?? { why: `no ${CLOUDFLARE_ACCESS.kind} lists it in its status` }
+    const problem = accessMissing(object, named, reason)
+    const unresolved = [...route.unresolved, problem]
+    return { ...route, protectedOn, gated: { hosts, problem, isWaiting: !obstacle }, unresolved }
+  }
+
+  return (routes) => {
+    const lasting = lastingLogins(routes, needsLogin, records)
+    return routes.map((route) => (needsLogin(route) ? gated(route, lasting.get(route)) : route))
+  }
+}
+
+/** A Gateway that keeps its last configuration closes nothing, and without a tunnel nothing else does. */
+export function unenforced(route: Route, gateway: Gateway): Route {
+  const { gated, unresolved } = route
+  if (!gated) return route
+  const what = gated.problem.hosts?.join(', ') ?? `The ${route.object.kind}`
+  const problem = {
+    ...gated.problem,
+    message: `${what} needs a login, but may still be served without one: the Gateway ${placeOf(gateway.metadata)} keeps its last configuration`,
+    fix: 'Correct the Gateway, as its conditions say',
+  }
+  return {
+    ...route,
+    gated: { ...gated, problem, isWaiting: false },
+    unresolved: unresolved.map((it) => (it === gated.problem ? problem : it)),
   }
 }

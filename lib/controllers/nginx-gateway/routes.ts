@@ -6,7 +6,7 @@ import { terminatesTls, type Listener } from '../../routes/gateway-api/listeners
 import type { Filter, RouteObject, ServiceRef } from '../../routes/gateway-api/route-schema.ts'
 import type { ReportedRoute } from '../../routes/gateway-api/route-status.ts'
 import { filtersIn, servicesIn, type GatewayRoute } from '../../routes/gateway-api/routes.ts'
-import type { RouteRule, ServiceBackend } from '../../routes/model.ts'
+import { pathName, type RouteRule, type ServiceBackend } from '../../routes/model.ts'
 import { unsupportedFields } from '../../routes/problems.ts'
 import { all } from '../../support/batches.ts'
 import { groupBy, memoised, unique } from '../../support/collections.ts'
@@ -33,6 +33,8 @@ export interface Gated {
 export interface Route extends ReportedRoute, Pick<Attached, 'choices' | 'forward'> {
   /** Its backends and extensions, for host health. */
   links: Link[]
+  /** Those of the rules that are served, as two clusters are compared by. */
+  paths: string[]
   gated?: Gated
 }
 
@@ -77,19 +79,24 @@ const NO_SURROUNDINGS: Surroundings = {
   front: DIRECT,
 }
 
+const pathsOf = ({ source, matches }: RouteRule): string[] =>
+  matches.map(({ path }) => (source.kind === GRPC_ROUTE.kind ? `gRPC ${pathName(path)}` : pathName(path)))
+
 export function compileRules(rules: RouteRule[], surroundings = NO_SURROUNDINGS) {
   const compiled = rules.map((rule) => ({ rule, ...compileRule(rule, surroundings) }))
   const dropped = compiled.flatMap(({ rule: { source, field }, problem }) =>
     problem ? [gatewayProblem('UnsupportedRule', source, `${field}.${problem}`, { field })] : [],
   )
   const ignored = rules[0] ? unsupportedFields(rules[0].source, rules.flatMap(unretriable)) : []
-  return { choices: compiled.flatMap(({ choices }) => choices), dropped, ignored }
+  const paths = unique(compiled.flatMap(({ rule, problem }) => (problem ? [] : pathsOf(rule))))
+  return { choices: compiled.flatMap(({ choices }) => choices), dropped, ignored, paths }
 }
 
 /** A refused route still answers these matches with 500, or its requests would reach a broader route unfiltered. */
 export const refused = (route: Route, refusal: Problem, matches: Choice[]): Route => ({
   ...route,
   choices: matches.map(failing),
+  paths: [],
   forward: route.forward && closing,
   attachments: route.attachments.map(({ ref, to }) => ({
     ref,
@@ -135,18 +142,22 @@ export async function compileRoute(read: GatewayRoute, context: RouteContext): P
     unresolved: [...reached.flatMap(([, { problem }]) => problem ?? []), ...extensions.problems],
   }
   if (cargo !== 'requests') {
-    const route = { ...known, forward: forwarding(rules[0]?.backends ?? [], backendOf) }
+    const route = {
+      ...known,
+      paths: [`any (${object.kind})`],
+      forward: forwarding(rules[0]?.backends ?? [], backendOf),
+    }
     return misspelt ? refused(route, misspelt, []) : route
   }
 
-  const { choices, dropped, ignored } = compileRules(rules, {
+  const { choices, dropped, ignored, paths } = compileRules(rules, {
     backendOf,
     extensionOf: (filter) => extensions.applied.get(filter),
     tuning: context.policies.tuningOf(object),
     headerVariables: context.settings.headerVariables,
     front: context.front,
   })
-  const route = { ...known, choices, dropped, ignored: [...read.ignored, ...ignored] }
+  const route = { ...known, choices, dropped, paths, ignored: [...read.ignored, ...ignored] }
   const barrier = misspelt ?? barrierTo(read, context)
   if (barrier) return refused(route, barrier, choices)
   const [first] = dropped

@@ -81,11 +81,11 @@ async function read(
   // After the routes, so that a pass which sees one also sees the protection that was applied before it.
   const [routes, gate] = await all([
     all(attached.map((route) => compileRoute(route, context))),
-    readGate(kube, gateway, isPrivate, settings),
+    readGate({ kube, records }, gateway, isPrivate, settings),
   ])
   return {
     ...found,
-    routes: routes.map(gate),
+    routes: gate(routes),
     policies,
     front,
     usesTunnel: mayUseTunnel(gateway, settings),

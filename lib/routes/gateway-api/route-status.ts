@@ -35,6 +35,8 @@ export interface ReportedRoute extends Pick<GatewayRoute, 'object' | 'attachment
   unresolved: Problem[]
   /** Why some of its rules are not served. */
   dropped: Problem[]
+  /** The hosts on which it needs a login, and has one. */
+  protectedOn?: string[]
 }
 
 /** A record is one item of the table, which must stay small. */
@@ -100,6 +102,10 @@ export function servedGeneration(
   return accepted.observedGeneration ?? 0
 }
 
+/** The hosts on which the Gateway last served the route behind a login. */
+export const lastProtectedOn = (route: KubeObject, records: Records): string[] =>
+  (records.get(idOf(routeStatusOf(route)))?.notes?.protectedOn ?? []) as string[]
+
 /** They keep one Gateway's entries in `status.parents`, beside those of other Gateways and controllers. */
 export const routeStatusDrivers = (controllerName: string): Driver<EntriesSpec<ParentStatus>, EntriesOutputs>[] =>
   ROUTE_STATUS_TYPES.map((of) =>
@@ -143,7 +149,7 @@ export function routeStatus(
   route: ReportedRoute,
   { gateway, controllerName, configuring, records, now }: Reporting,
 ): Resource {
-  const { object, attachments } = route
+  const { object, attachments, protectedOn = [] } = route
   const served = configuring || servedGeneration(route, controllerName, records) !== undefined
   const entries = attachments.map((attachment): ParentStatus => {
     const previous = conditionsFor(object, attachment.ref, controllerName)
@@ -151,13 +157,17 @@ export function routeStatus(
     return { parentRef: attachment.ref, controllerName, conditions }
   })
   const hosts = unique(attachments.flatMap(({ to }) => to.flatMap((it) => it.hosts)))
+  const notes = {
+    ...(!served && { awaitsConfiguration: true }),
+    ...(protectedOn.length > 0 && { protectedOn: protectedOn.slice(0, MOST_HOSTS) }),
+  }
   return {
     ...routeStatusOf(object),
     // Were the route its owner, deleting many routes would look like a mass deletion to be held.
     owner: refTo(gateway),
     spec: { entries },
     removal: 'delete',
-    notes: served ? undefined : { awaitsConfiguration: true },
+    notes: Object.keys(notes).length > 0 ? notes : undefined,
     hosts: hosts.filter((host) => host !== ANY_HOST).slice(0, MOST_HOSTS),
   }
 }

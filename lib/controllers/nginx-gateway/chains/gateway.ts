@@ -3,6 +3,7 @@ import { X509Certificate } from 'node:crypto'
 import {
   causeFrom,
   idOf,
+  isTerminating,
   linkTo,
   linkUnless,
   objectLink,
@@ -25,6 +26,7 @@ import {
   isValid,
   terminatesTls,
   transportOf,
+  usesSni,
   type Listener,
 } from '../../../routes/gateway-api/listeners.ts'
 import { ROUTE_STATUS_TYPES, routeStatusOf } from '../../../routes/gateway-api/route-status.ts'
@@ -140,7 +142,8 @@ class Chains {
     ]
   }
 
-  #through({ object, links, ignored, gated }: Route, host: string, listeners: Listener[], problem?: Problem): Chain {
+  #through(route: Route, host: string, listeners: Listener[], problem?: Problem): Chain {
+    const { object, links, ignored, gated, paths } = route
     const status = routeStatusOf(object)
     const { name } = status
     const shadow = shadowing(host, listeners, this.assessment.listeners)
@@ -154,8 +157,11 @@ class Chains {
     const uncovered = listeners.filter(
       ({ certificates }) => certificates.length > 0 && !certificates.some((one) => this.#covers(one, host)),
     )
+    const https = listeners.some((it) => usesSni(it) && isValid(it) && !uncovered.includes(it))
     return {
       ...{ host, object },
+      // A route that is being deleted is nothing to move a host to, or to ask of another cluster.
+      serves: listeners.length > 0 && !isTerminating(object) ? { paths, https } : undefined,
       links: [
         problem
           ? { ...objectLink(object), state: 'failing', cause: causeFrom(problem) }
@@ -174,7 +180,8 @@ class Chains {
   }
 
   #covers(certificate: Certificate, host: string): boolean {
-    return host.startsWith(ANY_HOST) || this.#leafOf(certificate).checkHost(host) !== undefined
+    // Only a wildcard in the certificate matches a label that nobody would choose.
+    return host === ANY_HOST || this.#leafOf(certificate).checkHost(host.replace('*', 'any-label')) !== undefined
   }
 
   #leafOf = ({ secret, cert }: Certificate): X509Certificate =>
