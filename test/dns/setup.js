@@ -19,7 +19,8 @@ export function exposed(where = 'edge', spec = {}, way = 'dns') {
 export const site = (name, { hostnames = [`${name}.example.com`], parent = 'edge', path } = {}) =>
   httpRoute(name, [to('web', path)], { hostnames, parentRefs: [{ name: parent }] })
 
-// Each provider's zones, as their owner sees and edits them. A record is `{type, name, value}`.
+// Each provider's zones, as their owner sees and edits them. A record is `{type, name, value}`, and
+// `inFull` adds their settings.
 
 async function cloudflareZones(t, clock) {
   const cloudflare = await new CloudflareSimulator(clock).start()
@@ -31,6 +32,12 @@ async function cloudflareZones(t, clock) {
     ...{ cloudflare, zone, access: { accountId, apiToken, baseUrl } },
     addZone: (name) => cloudflare.addZone(name),
     all: () => cloudflare.records.map(({ type, name, content }) => ({ type, name, value: content })),
+    inFull: () =>
+      cloudflare.records
+        .map(({ type, name, content, ttl, proxied, comment }) =>
+          JSON.stringify([type, name, content, ttl, proxied, comment || null]),
+        )
+        .sort(),
     put: (type, name, ...values) =>
       zone.change({ deletes: idsAt(type, name), posts: values.map((content) => ({ type, name, content })) }),
     remove: (type, name) => zone.change({ deletes: idsAt(type, name) }),
@@ -57,6 +64,7 @@ async function route53Zones(t) {
     ...{ aws, change, access: { baseUrl: aws.settings.endpoint } },
     addZone: async (name) => ids.push(await aws.addZone(name)),
     all: async () => (await Promise.all(ids.map(setsIn))).flat().flatMap(recordsIn),
+    inFull: () => setsIn(ids[0]),
     put: (Type, Name, ...values) =>
       change('UPSERT', { Type, Name, TTL: 60, ResourceRecords: values.map((Value) => ({ Value })) }),
     remove: async (type, name) =>

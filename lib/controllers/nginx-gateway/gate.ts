@@ -2,7 +2,15 @@
  * A tunnel's rule may already lead to the Gateway when a route arrives that needs a login: the rule of a wildcard, or of
  * a host that was public. So the Gateway answers 500 for such a route until the login is known to be in place.
  */
-import { isTerminating, placeOf, refName, refTo, type KubeObject, type Records, type View } from '../../contract/index.ts'
+import {
+  isTerminating,
+  placeOf,
+  refName,
+  refTo,
+  type KubeObject,
+  type Records,
+  type View,
+} from '../../contract/index.ts'
 import {
   ACCESS_IS_OFF,
   accessMissing,
@@ -36,7 +44,10 @@ function lastingLogins(routes: Route[], needsLogin: (route: Route) => boolean, r
   const leaving = routes.filter(({ object }) => isTerminating(object) && hasFinalizer(object, TUNNEL_FINALIZER))
   if (!leaving.some(needsLogin)) return new Map()
   const places = routes.flatMap((route) => hostsOf(route).map((host) => ({ host, route })))
-  const byHost = groupBy(places.filter(({ host }) => host !== ANY_HOST), ({ host }) => host)
+  const byHost = groupBy(
+    places.filter(({ host }) => host !== ANY_HOST),
+    ({ host }) => host,
+  )
   const wildcards = new Set([...byHost.keys()].flatMap(widerThan))
   const isAlone = (host: string) =>
     !wildcards.has(host) &&
