@@ -1,4 +1,5 @@
 // The hosts of Gateways, behind load balancers and tunnels, move between clusters with no gap.
+import { CLOUDFLARE_ACCESS } from '../../lib/routes/access.ts'
 import { HTTP_ROUTE } from '../../lib/routes/gateway-api/kinds.ts'
 import { MINUTE, SECOND } from '../../lib/support/time.ts'
 import { exposed, NLB, PROVIDERS, site } from '../dns/setup.js'
@@ -20,22 +21,22 @@ const shop = (...paths) =>
 const secure = (way) => exposed('edge', { listeners: [HTTP, https('https', 'shop')] }, way)
 const certificate = async (name) => tlsSecret('shop', await keyPair(name))
 
+const TUNNELS = { blue: TUNNEL, green: TUNNEL }
 const SETUPS = {
-  'load balancers in Cloudflare': { options: {}, manifests: [site('shop')] },
-  'load balancers in Route 53': { options: { provider: 'route53' }, manifests: [site('shop')] },
-  'tunnels with a login': {
-    options: { nginx: true, ways: { blue: TUNNEL, green: TUNNEL } },
-    manifests: [demanding(site('shop')), access('login', 'HTTPRoute/shop')],
-  },
+  'load balancers in Cloudflare': { nginx: true },
+  'load balancers in Route 53': { provider: 'route53' },
+  tunnels: { ways: TUNNELS },
 }
 
-for (const [name, { options, manifests }] of Object.entries(SETUPS)) {
+for (const [name, options] of Object.entries(SETUPS)) {
   t.test(`${name}: a standby, a move, a move back, and a deletion on the holder`, async (t) => {
-    const { world, blue, green, zones, cloudflare, order, shown, leadsTo, serves, watchForGaps, isSilent } =
-      await gatewayFleet(t, options)
-    await blue.apply(...manifests)
+    const { world, blue, green, zones, order, shown, leadsTo, serves, watchForGaps, isSilent } = await gatewayFleet(
+      t,
+      options,
+    )
+    await blue.apply(site('shop'))
     const [before, gaps] = [await zones.all(), watchForGaps()]
-    const { writes } = await world.counting(() => green.apply(...manifests))
+    const { writes } = await world.counting(() => green.apply(site('shop')))
     t.strictSame([await zones.all(), writes.filter((it) => /dns_records|ChangeResource/.test(it))], [before, []])
     t.fits(await green.events('shop', 'Standby'), [{ type: 'Normal', message: /^The cluster blue holds shop/ }])
     await world.resync()
@@ -49,15 +50,28 @@ for (const [name, { options, manifests }] of Object.entries(SETUPS)) {
 
     await blue.delete(HTTP_ROUTE, 'shop')
     t.strictSame([await leadsTo(), await serves('blue')], ['green', true], 'the old route drains')
-    if (options.ways) {
-      const { aud } = cloudflare.access.applicationFor(SHOP)
-      t.fits(cloudflare.rules('blue')[0].originRequest.access, { required: true, audTag: [aud] }, 'behind its login')
-    }
     await world.advance(DRAIN)
     t.strictSame([await blue.get(HTTP_ROUTE, 'shop'), await serves('blue'), gaps], [undefined, false, []])
     await isSilent(t)
   })
 }
+
+t.test('a deleted route stays behind its login until its host has left', async (t) => {
+  const fleet = await gatewayFleet(t, { ways: TUNNELS, nginx: true })
+  const { world, blue, green, cloudflare, leadsTo, serves, watchForGaps } = fleet
+  await blue.apply(demanding(site('shop')), access('login', 'HTTPRoute/shop'))
+  await green.apply(site('shop'))
+  const [{ aud }, gaps] = [cloudflare.access.applicationFor(SHOP), watchForGaps()]
+  await blue.delete(HTTP_ROUTE, 'shop')
+  await blue.delete(CLOUDFLARE_ACCESS, 'login')
+  t.strictSame(
+    [await leadsTo(), await serves('blue'), cloudflare.access.applicationFor(SHOP).aud],
+    ['green', true, aud],
+  )
+  t.fits(cloudflare.rules('blue')[0].originRequest.access, { required: true, audTag: [aud] })
+  await world.advance(DRAIN)
+  t.strictSame([await blue.get(HTTP_ROUTE, 'shop'), await serves('blue'), gaps], [undefined, false, []])
+})
 
 t.test("routes that are deleted together all wait, also where the host is their listener's", async (t) => {
   const listeners = [{ ...HTTP, hostname: SHOP }]

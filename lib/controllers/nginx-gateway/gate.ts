@@ -86,21 +86,20 @@ export async function readGate(
   const accessesOf = ({ object }: Route) => byTarget.get(refName(refTo(object)))?.map(({ access }) => access)
   const needsLogin = (route: Route) => !!(accessesOf(route) ?? demandsForAll ?? demandOf(route.object))
 
-  function gated(route: Route, lasting: string[] = []): Route {
-    const { object } = route
-    const attached = hostsOf(route)
+  function gated(read: Route, lasting: string[] = []): Route {
+    const { object } = read
+    const attached = hostsOf(read)
     const obstacle = obstacleTo(object, attached)
-    const own = enforcedBy(accessesOf(route) ?? [])
+    const own = enforcedBy(accessesOf(read) ?? [])
     // Only the route's own CloudflareAccess also covers the narrower hosts that fall to its wildcard.
     const isSafe = (host: string) => (host.startsWith(ANY_HOST) ? own : enforced).has(host) || lasting.includes(host)
-    const protectedOn = obstacle ? [] : attached.filter(isSafe)
-    const hosts = attached.filter((host) => !protectedOn.includes(host))
-    if (hosts.length === 0) return { ...route, protectedOn }
+    const route = { ...read, protectedOn: obstacle ? [] : attached.filter(isSafe) }
+    const hosts = attached.filter((host) => !route.protectedOn.includes(host))
+    if (hosts.length === 0) return route
     const named = hosts.includes(ANY_HOST) ? undefined : hosts
     const reason = obstacle ?? { why: `no ${CLOUDFLARE_ACCESS.kind} lists it in its status` }
     const problem = accessMissing(object, named, reason)
-    const unresolved = [...route.unresolved, problem]
-    return { ...route, protectedOn, gated: { hosts, problem, isWaiting: !obstacle }, unresolved }
+    return { ...route, gated: { hosts, problem, isWaiting: !obstacle }, unresolved: [...route.unresolved, problem] }
   }
 
   return (routes) => {
