@@ -293,7 +293,7 @@ t.test('a Gateway that keeps its last configuration does not call a route offlin
   const answer = async () => (await send(runner.door('default/edge', 80), '/', { host: ADMIN })).answer
   const message = /admin.example.com needs a login, but may still be served without one/
   t.equal(await answer(), 'web')
-  t.match(messageOf((await world.get(HTTP_ROUTE, 'admin')).status.parents[0], 'ResolvedRefs'), message)
+  t.fits(messageOf((await world.get(HTTP_ROUTE, 'admin')).status.parents[0], 'ResolvedRefs'), message)
   await tools.expectFailing(t, [ADMIN], { code: 'AccessMissing', message })
 
   await world.apply(gateway())

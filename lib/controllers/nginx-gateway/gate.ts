@@ -112,7 +112,7 @@ export async function readGate(
 export function unenforced(route: Route, gateway: Gateway): Route {
   const { gated, unresolved } = route
   if (!gated) return route
-  const what = gated.problem.hosts?.join(', ') ?? `The ${route.object.kind}`
+  const what = gated.problem.hosts.join(', ') || `The ${route.object.kind}`
   const problem = {
     ...gated.problem,
     message: `${what} needs a login, but may still be served without one: the Gateway ${placeOf(gateway.metadata)} keeps its last configuration`,
