@@ -59,8 +59,7 @@ for (const [name, options] of Object.entries(SETUPS)) {
 t.test('a deleted route stays behind its login until its host has left', async (t) => {
   const fleet = await gatewayFleet(t, { ways: TUNNELS, nginx: true })
   const { world, blue, green, cloudflare, leadsTo, serves, watchForGaps } = fleet
-  await blue.apply(demanding(site('shop')), access('login', 'HTTPRoute/shop'))
-  await green.apply(site('shop'))
+  for (const cluster of [blue, green]) await cluster.apply(demanding(site('shop')), access('login', 'HTTPRoute/shop'))
   const [{ aud }, gaps] = [cloudflare.access.applicationFor(SHOP), watchForGaps()]
   await blue.delete(HTTP_ROUTE, 'shop')
   await blue.delete(CLOUDFLARE_ACCESS, 'login')
