@@ -1,6 +1,5 @@
 import type { Change } from './change.ts'
 import type { Context, Driver } from './driver.ts'
-import type { Lookout } from './holder.ts'
 import type { Chain, Probe } from './host.ts'
 import type { Address, Kind, KubeObject, ObjectRef, Reader } from './kube.ts'
 import type { Problem } from './problem.ts'
@@ -52,6 +51,13 @@ export interface Report {
   events?: KubeEvent[]
   /** Counted when the pass is not a plan. Derive them from `steps` too. */
   measurements?: Measurement[]
+}
+
+/** Asks a provider, in one call, which of an account's clusters it has lost. */
+export interface Lookout {
+  account: string
+  /** Returns their owner tags. */
+  down(context: Context): Promise<string[]>
 }
 
 export type Action = 'create' | 'update' | 'adopt' | 'revive' | 'move' | 'soft-delete' | 'delete' | 'forget'

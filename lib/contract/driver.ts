@@ -1,5 +1,5 @@
 import type { Failure } from './failure.ts'
-import type { Holding, Handover, SavedRecord, Succession } from './holder.ts'
+import type { Holding, SavedRecord, Succession, Terms } from './holder.ts'
 import type { Cluster, ObjectRef } from './kube.ts'
 import type { Outputs, ResourceRecord, Typed } from './resource.ts'
 
@@ -145,6 +145,16 @@ export interface Tagged<O extends Outputs = Outputs> {
 export interface Instance {
   id?: string
   replaced?: boolean
+}
+
+/** Makes a driver's resources ones that a single cluster holds. Each is named by its host. */
+export interface Handover {
+  /** How long requests may still reach the former holder after the record has changed. */
+  drainTime: number
+  /** From a spec, or from the outputs of a record that was written for one. */
+  termsOf(spec: unknown): Terms
+  /** Puts saved records back in one batch, in place of those that have one of the owner tags. */
+  restore(host: string, saved: SavedRecord[], tags: string[], context: Context): Promise<void>
 }
 
 interface DriverMethods<Spec, O extends Outputs, Live> {

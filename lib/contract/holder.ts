@@ -1,6 +1,5 @@
 // A host has one holder in the fleet. The other clusters that want it are its standbys.
 import type { Key } from './change.ts'
-import type { Context } from './driver.ts'
 import type { Outputs } from './resource.ts'
 
 /** What a cluster would publish a host with. */
@@ -65,21 +64,4 @@ export interface Succession {
   tags: string[]
   /** Any at all. The driver then returns them as `displaced`. */
   mayReplace?: boolean
-}
-
-/** Makes a driver's resources ones that a single cluster holds. Each is named by its host. */
-export interface Handover {
-  /** How long requests may still reach the former holder after the record has changed. */
-  drainTime: number
-  /** From a spec, or from the outputs of a record that was written for one. */
-  termsOf(spec: unknown): Terms
-  /** Puts saved records back in one batch, in place of those that have one of the owner tags. */
-  restore(host: string, saved: SavedRecord[], tags: string[], context: Context): Promise<void>
-}
-
-/** Asks a provider, in one call, which of an account's clusters it has lost. */
-export interface Lookout {
-  account: string
-  /** Returns their owner tags. */
-  down(context: Context): Promise<string[]>
 }
