@@ -12,9 +12,9 @@ export const TUNNEL = 'cloudflare-tunnel'
 
 /**
  * Two clusters, each with the Gateway `edge`. `ways` says how each is exposed, by default with `dns`. With `nginx`,
- * blue's pods really run.
+ * blue's pods really run. `sections` are added to both.
  */
-export async function gatewayFleet(t, { provider = 'cloudflare', ways = {}, nginx } = {}) {
+export async function gatewayFleet(t, { provider = 'cloudflare', ways = {}, nginx, sections } = {}) {
   const clock = new TestClock()
   const zones = await zonesAt(t, provider, clock)
   const { cloudflare } = zones
@@ -34,6 +34,7 @@ export async function gatewayFleet(t, { provider = 'cloudflare', ways = {}, ngin
       ...(isTunnelled(name)
         ? { cloudflare: { ...cloudflare.settings(name), gatewayNamespaces: ['default'], access: { teamName: 'acme' } } }
         : { dns: { provider, domains: ['example.com'], [provider]: zones.access } }),
+      ...sections,
     }),
     runnersOf: (name, { kubectl }) => [
       ...(isReal(name) ? [runner] : []),
