@@ -74,6 +74,14 @@ groups:
           summary: 'A job of {{ $labels.cluster }}, such as sending a notification, keeps failing'
           description: '"gatehouse status {{ $labels.cluster }}" names it, with its error.'
 
+      - alert: GatehouseReloadFailed
+        expr: max by (instance) (gatehouse_reload_failed) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.instance }} refused a changed configuration, and runs the earlier one'
+          description: 'Its log says why. Mend that before it restarts, or it may not start.'
+
       - alert: GatehouseHostsOutOfDate
         expr: max by (cluster) (gatehouse_outdated_hosts) > 0
         for: 30m

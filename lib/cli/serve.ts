@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { once } from 'node:events'
+import { on, once } from 'node:events'
 import { setFlagsFromString } from 'node:v8'
 import { messageOf } from '../contract/index.ts'
 import { limitShutdown, stopRequested } from './signals.ts'
@@ -13,6 +13,8 @@ async function logLost(): Promise<never> {
 async function serve({ config: file, cluster: only }: { config: string; cluster?: string[] }): Promise<void> {
   // On a large machine V8 lets garbage grow to four times what is in use, and never hands the memory back.
   setFlagsFromString('--heap-growing-percent=50')
+  // One that comes during the start is kept until there is something to reload.
+  const hangUps = on(process, 'SIGHUP')
   const [{ loadConfig }, { startService }, { leaseLength }] = await Promise.all([
     import('../config/load.ts'),
     import('../app/service.ts'),
@@ -20,13 +22,19 @@ async function serve({ config: file, cluster: only }: { config: string; cluster?
   ])
   const config = await loadConfig(file)
   // No pass outlasts its lease.
-  const patience = leaseLength(config)
-  const stop = Promise.race([stopRequested(patience), logLost()])
+  let patience = leaseLength(config)
+  const stop = Promise.race([stopRequested(() => patience, ['SIGINT', 'SIGTERM']), logLost()])
   const service = await Promise.race([startService(config, { only, logTo: process.stdout }), stop])
   if (!service) return
+  const reloading = async () => {
+    while (!(await hangUps.next()).done) {
+      await service.reload(() => loadConfig(file))
+      patience = leaseLength(service.runtime.policy)
+    }
+  }
   try {
-    service.runtime.log.info({ url: await service.listen(config.listen) }, 'listening')
-    await stop
+    service.runtime.log.info({ url: await service.listen() }, 'listening')
+    await Promise.race([stop, reloading()])
   } finally {
     limitShutdown(patience)
     await service.close()

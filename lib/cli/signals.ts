@@ -1,7 +1,6 @@
 import { MINUTE, SECOND } from '../support/time.ts'
 import { die } from './exit.ts'
 
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const
 /** setTimeout overflows beyond 24 days. */
 const LONGEST_TIMER = 2 ** 31 - 1
 
@@ -12,14 +11,17 @@ export function limitShutdown(patience: number): void {
 }
 
 /** Resolves at the first request to stop. npm passes a Ctrl-C on, so a repeat within a second is the same request. */
-export function stopRequested(patience = MINUTE): Promise<void> {
+export function stopRequested(
+  patience = (): number => MINUTE,
+  signals: NodeJS.Signals[] = ['SIGINT', 'SIGTERM', 'SIGHUP'],
+): Promise<void> {
   let firstAt: number | undefined
   return new Promise((resolve) => {
-    for (const signal of SIGNALS) {
+    for (const signal of signals) {
       process.on(signal, () => {
         firstAt ??= Date.now()
         if (Date.now() - firstAt > SECOND) process.exit(130)
-        limitShutdown(patience)
+        limitShutdown(patience())
         resolve()
       })
     }

@@ -79,6 +79,11 @@ const OTHER_SCENARIOS = [
     input_series: [series('up{job="gatehouse"}', '1x9 0x5 1')],
     promql_expr_test: [firing(14), firing(15, DOWN), firing(16)],
   },
+  {
+    name: 'a reload is refused',
+    input_series: [...HEALTHY, series('gatehouse_reload_failed{instance="a"}', '0x9 1x5 0')],
+    promql_expr_test: [firing(14), firing(15, 'alertname="GatehouseReloadFailed"'), firing(16)],
+  },
   { name: 'there is no target', input_series: [], promql_expr_test: [firing(4), firing(5, DOWN)] },
   {
     name: 'what the page says',
@@ -110,7 +115,7 @@ t.test('every trouble has an alert, and every alert a case', async (t) => {
   t.strictSame(Object.keys(TROUBLE_ALERTS), troubleShape.shape.code.options)
   t.strictSame(
     rules.map(({ alert }) => alert).sort(),
-    [...new Set(['Down', ...CASES.map((one) => one[3])])].map((name) => `Gatehouse${name}`).sort(),
+    [...new Set(['Down', 'ReloadFailed', ...CASES.map((one) => one[3])])].map((name) => `Gatehouse${name}`).sort(),
   )
 })
 

@@ -83,7 +83,9 @@ t.test('Prometheus scrapes a cluster that has a failing host', async (t) => {
   await t.test(
     'every series that a rule or a panel selects is exported, with the labels that it groups by',
     async (t) => {
-      for (const expr of [...rules, ...graphs].map(({ expr }) => filledIn(expr))) {
+      // Only a real `serve` reloads, and its tests read that gauge.
+      const ofTheFleet = rules.filter(({ alert }) => alert !== 'GatehouseReloadFailed')
+      for (const expr of [...ofTheFleet, ...graphs].map(({ expr }) => filledIn(expr))) {
         const [selector] = /(gatehouse_\w+|\bup)(\{.*?\})?/.exec(expr)
         const [{ metric = {} } = {}] = await query(selector)
         const labels = [...expr.matchAll(/by \((.*?)\)/g)].flatMap(([, list]) => list.split(', '))

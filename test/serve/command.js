@@ -19,5 +19,5 @@ export function gatehouse(t, args, { env, limit = ':', preload } = {}) {
     if (!url()) throw new Error(`serve has ended: ${(await ended).stderr}`)
     return url()
   }
-  return { child, ended, listening }
+  return { child, output, ended, listening }
 }
