@@ -188,3 +188,6 @@ export async function busyboxProgram(): Promise<string> {
   })
   return findProgram('busybox', [join(directory, 'bin')]) ?? join(directory, 'usr/bin/busybox')
 }
+
+export const helmProgram = async (): Promise<string> =>
+  findProgram('helm') ?? join(await condaTools('helm', ['kubernetes-helm']), 'helm')
