@@ -10,6 +10,7 @@ import { secretsFor } from './secrets.ts'
 
 export interface Store {
   state: State
+  table: Table
   location: TableLocation
   /** The embedded store is held by another process, and this one has joined it. */
   joined: boolean
@@ -33,13 +34,15 @@ async function openEmbedded(config: Config): Promise<EmbeddedStore> {
 
 /** The table that the configuration names: real DynamoDB, or the embedded one. */
 export async function openState(config: Config, around: Around = directly): Promise<Store> {
-  const { table, region = config.aws.region, endpoint } = config.state
+  const { table: name, region = config.aws.region, endpoint } = config.state
   const openedAt = Date.now()
-  const embedded = table === undefined ? await openEmbedded(config) : undefined
-  const location = embedded?.location ?? { table: table ?? '', region, endpoint }
+  const embedded = name === undefined ? await openEmbedded(config) : undefined
+  const location = embedded?.location ?? { table: name ?? '', region, endpoint }
   const client = connect(location)
+  const table = new Table(client, location.table, around)
   return {
-    state: stateIn(new Table(client, location.table, around), embedded?.sole ? openedAt : 0),
+    state: stateIn(table, embedded?.sole ? openedAt : 0),
+    table,
     location,
     joined: embedded?.sole === false,
     async close() {

@@ -37,19 +37,23 @@ async function ask(question: string): Promise<string> {
   }
 }
 
-export async function consents({ yes, hash, json }: Consent, plan: PlanPage): Promise<boolean> {
-  if (hash !== undefined && hash !== plan.hash) {
-    remark(`Nothing was done: the plan's hash is now ${plan.hash}, not ${hash}.`)
-    return false
-  }
-  if (yes || hash) return true
-  if (json || !process.stdin.isTTY) {
-    remark(`Nothing was done. To go ahead, add --yes, or --hash ${plan.hash} for exactly this plan.`)
+/** Where nobody can be asked, it names the `flags` that stand for a yes. */
+export async function agrees(mayAsk: boolean, flags: string): Promise<boolean> {
+  if (!mayAsk || !process.stdin.isTTY) {
+    remark(`Nothing was done. To go ahead, add ${flags}.`)
     return false
   }
   const agreed = (await ask('Type "yes" to go ahead: ')).trim().toLowerCase() === 'yes'
   if (!agreed) remark('Nothing was done.')
   return agreed
+}
+
+export async function consents({ yes, hash, json }: Consent, plan: PlanPage): Promise<boolean> {
+  if (hash !== undefined && hash !== plan.hash) {
+    remark(`Nothing was done: the plan's hash is now ${plan.hash}, not ${hash}.`)
+    return false
+  }
+  return !!(yes ?? hash) || agrees(!json, `--yes, or --hash ${plan.hash} for exactly this plan`)
 }
 
 const stepIn = ({ cluster, key, action, type, name }: PlannedChange): string =>

@@ -43,7 +43,8 @@ async function storeFor(config: Config, writes: boolean): Promise<Store> {
     client.destroy()
     return store.close()
   }
-  return { state: stateIn(new Table(client, location.table, directly)), location, joined: false, close }
+  const table = new Table(client, location.table, directly)
+  return { state: stateIn(table), table, location, joined: false, close }
 }
 
 /** An outbound cluster is left to its own process, unless it is named or there is no other. */

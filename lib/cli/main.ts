@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command } from 'commander'
 import manifest from '../../package.json' with { type: 'json' }
+import { addBackups } from './backup.ts'
 import { addControlling } from './control.ts'
 import { addDashboard } from './dashboard.ts'
 import { refusingEmptyFlags } from './empty-flags.ts'
@@ -22,7 +23,7 @@ const GROUPS = {
   'Run:': [addSandbox, addServe, addManifests],
   'Look:': [addInspecting, addHistory, addDashboard],
   'Steer:': [addControlling, addMove, addRemoving],
-  'Arrive and leave:': [addMigrating],
+  'Arrive and leave:': [addMigrating, addBackups],
 }
 
 const program = refusingEmptyFlags(new Command('gatehouse'))

@@ -9,6 +9,8 @@ export interface ClusterState {
   identity?: string
   /** No pass runs while it is set. */
   stopped?: 'paused' | 'drained'
+  /** A restore has begun to replace its items, and has not finished. */
+  restoring?: boolean
   lastEventAt?: number
   /** When a process that does not run the cluster last asked the one that does for a resync. */
   resyncRequestedAt?: number
@@ -50,6 +52,9 @@ export const POLL_INTERVAL_A_KEY = 20
 
 /** A heartbeat older than this means that three resyncs in a row have not happened. */
 export const overdueAfter = (resyncInterval: number): number => Math.max(3 * resyncInterval, MINUTE)
+
+export const UNFINISHED_RESTORE =
+  'A restore of the table has not finished. Wait for it, or run "gatehouse restore" again'
 
 export const THIS_PROCESS = randomUUID()
 

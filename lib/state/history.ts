@@ -3,7 +3,7 @@ import type { Table } from './table.ts'
 
 export const HISTORY_KINDS = [
   ...(['change', 'hold', 'approval', 'pause', 'resume'] as const),
-  ...(['drain', 'purge', 'rebind', 'import', 'decommission', 'move', 'failover'] as const),
+  ...(['drain', 'purge', 'rebind', 'import', 'decommission', 'move', 'failover', 'restore'] as const),
 ] as const
 
 export interface HistoryStep {

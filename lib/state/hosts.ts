@@ -45,7 +45,7 @@ export interface Examination {
   indexed: boolean
 }
 
-/** A counter for each group. The epoch tells them from those of a cluster that had the same name. */
+/** A counter for each group. The epoch tells them from earlier ones under the same name. */
 type Revisions = { epoch?: string } & Record<`b${number}`, number>
 type Cached = Map<string, { revision: string; shards: Promise<Shard[]> }>
 
@@ -60,6 +60,10 @@ const healthOf = (cluster: string): string => `health#${cluster}`
 const groupOf = (key: Key): string => bucketOf(keyName(key))
 const prefixOf = (key: Key): string => `${groupOf(key)}#${keyName(key)}#`
 const itemKey = (key: Key, bucket: string): ItemKey => ({ pk: shardsIn(key.cluster), sk: prefixOf(key) + bucket })
+
+export const isRevisions = ({ pk, sk }: ItemKey): boolean => pk.startsWith(healthOf('')) && sk === REVISIONS
+/** For counters that go back, and would otherwise repeat values that readers have cached. */
+export const inNewEpoch = (revisions: ItemKey): ItemKey & Revisions => ({ ...revisions, epoch: randomUUID() })
 
 /** The hosts of each cluster, kept apart from the records so that they are cheap to read. Passes can rebuild it all. */
 export class HostStore {

@@ -4,6 +4,7 @@ import {
   GetItemCommand,
   PutItemCommand,
   QueryCommand,
+  ScanCommand,
   UpdateItemCommand,
   type AttributeValue,
   type CreateTableCommandInput,
@@ -95,6 +96,17 @@ export class Table {
     return items
   }
 
+  /** Every item, each as it was when its page was read. Only backups use it, so no function has the right. */
+  async *scan(): AsyncGenerator<ItemKey> {
+    let start: Attributes | undefined
+    do {
+      const command = new ScanCommand({ TableName: this.name, ConsistentRead: true, ExclusiveStartKey: start })
+      const page = await this.#send('Scan', '', () => this.client.send(command))
+      for (const item of page.Items ?? []) yield decode(item) as ItemKey
+      start = page.LastEvaluatedKey
+    } while (start)
+  }
+
   async put(item: ItemKey, expression: Expression = {}): Promise<boolean> {
     const Item = encode({ ...item, format: FORMAT })
     const command = new PutItemCommand({ TableName: this.name, Item, ...placeholders(expression) })
@@ -139,14 +151,14 @@ export class Table {
   }
 
   #send<T>(operation: string, pk: string, send: () => Promise<T>): Promise<T> {
-    const write = operation !== 'GetItem' && operation !== 'Query'
+    const write = !['GetItem', 'Query', 'Scan'].includes(operation)
     return this.around({ system: 'table', name: `${operation} ${pk.split('#', 1).join()}`, write }, send)
   }
 }
 
-const encode = (value: object): Attributes => marshall(value, { removeUndefinedValues: true })
+export const encode = (value: object): Attributes => marshall(value, { removeUndefinedValues: true })
 
-function decode(attributes: Attributes): object {
+export function decode(attributes: Attributes): object {
   const { format, ...item } = unmarshall(attributes) as { format?: number }
   if (format !== undefined && format > FORMAT) {
     throw new Error(`The table holds an item of format ${format}, and this Gatehouse reads up to ${FORMAT}: upgrade it`)

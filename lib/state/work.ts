@@ -138,6 +138,12 @@ const HAS_GATHERED = '(attribute_not_exists(#notBefore) OR #notBefore <= :now)'
 const OBSOLETE = { sawDelete: undefined, summary: undefined }
 const NO_LEASE = { leaseId: undefined, leasedAt: undefined, leaseUntil: undefined }
 
+/** For an item from a backup. Its key's other items were read at other moments, so nothing that it says of them holds. */
+export const distrusted = (item: ItemKey): ItemKey & Partial<Work> => ({
+  ...{ ...item, ...NO_LEASE },
+  ...{ stamps: undefined, hosts: undefined, readsInDoubt: true, verify: true },
+})
+
 /** One item a key: whether it needs a pass, when, and who is running one. */
 export class WorkStore {
   /** Leases that this process could not release. It need not wait for them to run out. */

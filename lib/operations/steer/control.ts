@@ -1,6 +1,7 @@
 import { z } from 'zod'
+import { UNFINISHED_RESTORE } from '../../state/clusters.ts'
 import { clusterNames, wakeCluster } from '../clusters.ts'
-import type { OperationContext } from '../context.ts'
+import { Refusal, type OperationContext } from '../context.ts'
 import { recordOperation } from '../history.ts'
 import { time } from '../shapes.ts'
 
@@ -41,7 +42,8 @@ export async function pause(context: OperationContext, cluster: string): Promise
 export async function resume(context: OperationContext, cluster: string): Promise<RunState> {
   const { runtime } = context
   await clusterNames(runtime, cluster)
-  const { stopped } = await runtime.state.clusters.get(cluster)
+  const { stopped, restoring } = await runtime.state.clusters.get(cluster)
+  if (restoring) throw new Refusal('conflict', UNFINISHED_RESTORE)
   await runtime.state.clusters.update(cluster, { stopped: undefined })
   if (stopped) await recordOperation(context, { kind: 'resume', cluster })
   await wakeCluster(runtime, cluster, 'resume')
