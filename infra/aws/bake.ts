@@ -6,7 +6,7 @@ import { certificatesIn } from '../../lib/config/pem.ts'
 import { mapSecrets } from '../../lib/config/references.ts'
 import type { Config } from '../../lib/config/schema.ts'
 import { messageOf, type SecretRef } from '../../lib/contract/index.ts'
-import { modulesFor } from '../../lib/controllers/index.ts'
+import { modulesFor, sectionsIn } from '../../lib/controllers/index.ts'
 import { certificateAuthority } from '../../lib/kube/connection.ts'
 import { logGroupOf } from '../../lib/triggers/cloudwatch.ts'
 
@@ -81,7 +81,8 @@ function cutDown({ logLevel, baseDirectory, state, aws, clusters }: FleetConfig)
   const forHooks = Object.entries(clusters).map(([name, settings]) => {
     const { webhookToken, admissionToken, pubsub, eks } = settings
     const routings = modulesFor(settings).map(({ routing }) => routing)
-    return [name, { webhookToken, admissionToken, pubsub, routings, logGroup: eks && logGroupOf(eks.name) }] as const
+    const [sections, logGroup] = [sectionsIn(settings), eks && logGroupOf(eks.name)]
+    return [name, { webhookToken, admissionToken, pubsub, routings, sections, logGroup }] as const
   })
   const base: BaseConfig = {
     logLevel,

@@ -5,7 +5,7 @@ import { copyFile, mkdir, rm, writeFile } from 'node:fs/promises'
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { BAKED_FILE } from '../../lib/app/lambda/baked.ts'
+import { BAKED_FILE, VALIDATOR_FILE } from '../../lib/app/lambda/baked.ts'
 import { FUNCTIONS, type Deployment } from './bake.ts'
 import { bundle } from './bundle.ts'
 import { stackSettings } from './stack.ts'
@@ -27,6 +27,7 @@ export async function prepare(deployment: Deployment, directory: string): Promis
     await bundle(join(ROOT, 'functions', `${name}.ts`), join(directory, name, 'index.mjs'))
     await writeFile(join(directory, name, BAKED_FILE), json(deployment.functions[name].config))
   }
+  await bundle(join(ROOT, 'functions/validate.ts'), join(directory, 'webhook', VALIDATOR_FILE))
 }
 
 /** osls has no telemetry and looks for no update, so only a command that needs AWS makes a call. */

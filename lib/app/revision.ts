@@ -7,6 +7,7 @@ import { ConfigError } from '../config/load.ts'
 import { referencesIn, unreadable } from '../config/references.ts'
 import type { Config } from '../config/schema.ts'
 import type { Log, Secrets } from '../contract/index.ts'
+import { problemsOf } from '../controllers/index.ts'
 import { work, type Runtime } from '../engine/index.ts'
 import { adminRoutes } from '../http/admin/index.ts'
 import { hookRoutes } from '../http/hooks.ts'
@@ -87,7 +88,12 @@ export function createRevision(
       answering.add(raw.once('close', () => answering.delete(raw)))
       done()
     })
-    hookRoutes(app, { config, dispatcher: runtime, secrets })
+    hookRoutes(app, {
+      config,
+      dispatcher: runtime,
+      secrets,
+      validate: (cluster, object) => problemsOf(config.clusters[cluster], object),
+    })
     const requestResync = (cluster?: string) => {
       // The start resyncs everything.
       if (loops.length > 0) resyncs.request(cluster)

@@ -25,6 +25,12 @@ export interface Problem {
   transient?: boolean
 }
 
+/** On an object: the codes, with commas between them, that `check` and the admission webhook keep quiet about. */
+export const SUPPRESS_ANNOTATION = 'gatehouse.dev/suppress'
+
+export const suppressedOn = ({ metadata }: KubeObject): string[] =>
+  metadata.annotations?.[SUPPRESS_ANNOTATION]?.match(/\w+/g) ?? []
+
 /** One entry in a catalogue of problems. Without a `reason`, the code is the reason too. */
 export interface ProblemType {
   severity: Severity

@@ -1,5 +1,5 @@
 import type { z } from 'zod'
-import type { AwsPermission, ControllerDefinition, ControllerModule } from '../contract/index.ts'
+import type { AwsPermission, ControllerDefinition, ControllerModule, KubeObject, Problem } from '../contract/index.ts'
 import { cloudflareTunnel } from './cloudflare-tunnel/index.ts'
 import { dns } from './dns/index.ts'
 import { managedCertificates } from './managed-certificate/index.ts'
@@ -24,6 +24,13 @@ const enabledBy = (sections: Sections) => DEFINITIONS.filter(({ name }) => secti
 
 export const modulesFor = (sections: Sections): ControllerModule[] =>
   enabledBy(sections).map((definition) => definition.configure(sections[definition.name], sections))
+
+/** It needs no secret of those sections. */
+export const problemsOf = (sections: Sections | undefined, object: KubeObject): Problem[] =>
+  modulesFor(sections ?? {}).flatMap((module) => module.validate(object))
+
+export const sectionsIn = (cluster: Sections): Sections =>
+  Object.fromEntries(enabledBy(cluster).map(({ name }) => [name, cluster[name]]))
 
 export const RESOURCE_TYPES = new Map(
   DEFINITIONS.flatMap(({ resourceTypes }) => resourceTypes).map((declared) => [declared.type, declared]),

@@ -32,7 +32,6 @@ export function admissionWebhook(watched: Kind[], { url, certificateAuthority }:
     },
     rules,
     matchConditions: [
-      { name: 'not-a-dry-run', expression: '!has(request.dryRun) || !request.dryRun' },
       {
         name: 'not-our-own-write',
         expression: `!has(request.options) || !has(request.options.fieldManager) || request.options.fieldManager != '${MANAGER}'`,

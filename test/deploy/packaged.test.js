@@ -197,6 +197,16 @@ t.test('the webhook function serves the hooks and nothing else', async (t) => {
   t.equal((await stack.invoke('webhook', urlEvent('GET', '/admin/api/status', { signed: true }))).statusCode, 404)
 })
 
+t.test('the webhook function warns of an object, with no right beyond its own', async (t) => {
+  const warningsAbout = async (object) =>
+    JSON.parse((await hook(`east/admission/${HOOK_TOKEN}`, JSON.stringify(review({ object, dryRun: true })))).body)
+      .response.warnings
+  // The first review loads the controllers, and a busy machine may answer before that is done.
+  const warned = ingress('shop', [rule('shop.example.com')], { tls: [{}] })
+  t.fits(await until('a warning', () => warningsAbout(warned)), [/TLSIgnored/])
+  t.equal(await warningsAbout({ kind: 'Ingress', spec: 7 }), undefined, 'what cannot be checked is allowed')
+})
+
 t.test('the logs function counts what it skips, and refuses what inflates too far', async (t) => {
   t.strictSame(await stack.invoke('logs', logsEvent(['{"verb":"cre', '{}'], FROM_WEST)), [{ accepted: 0, skipped: 2 }])
   t.fits(await until('the count', () => metrics('gatehouse_skipped_events_total')[0]), {

@@ -14,8 +14,9 @@ import { CLUSTER_ROLE, INGRESS, kindOf } from '../../lib/kube/kinds.ts'
 import { installManifests } from '../../lib/manifests/install.ts'
 import { emptyStore } from '../../lib/state/embedded.ts'
 import { startReceiver } from '../notifications/receiver.js'
+import { launch } from '../operations/program.js'
 import { sharedCluster } from '../support/cluster.js'
-import { ingress, rule, secret, service } from '../support/manifests.js'
+import { ingress, path, rule, secret, service } from '../support/manifests.js'
 import t, { containing } from '../support/tap.js'
 
 const WEBHOOK = kindOf(
@@ -170,13 +171,64 @@ t.test("the API server's admission webhook", async (t) => {
   const before = await counted('webhook_request_total', 'CREATE')
   t.ok(before > 0)
   await kubectl.apply(secret('private', { key: 'value' }))
-  await kubectl.create(ingress('dry', [rule('dry.example.com')]), { dryRun: 'All' })
   await kubectl.create(service('ours'), { fieldManager: 'gatehouse' })
-  t.equal(await counted('webhook_request_total', 'CREATE'), before, 'Secrets, dry runs and our own writes are not sent')
+  t.equal(await counted('webhook_request_total', 'CREATE'), before, 'Secrets and our own writes are not sent')
   t.equal(await counted('match_condition_evaluation_errors_total'), 0)
 
   await running.close()
   await t.resolves(kubectl.apply(ingress('late', [rule('late.example.com')])), 'with Gatehouse gone, writes go ahead')
+})
+
+t.test('kubectl shows what is wrong with an object', { skip: !plane.tools.kubectl && 'no kubectl' }, async (t) => {
+  const { config, serve, published } = await prepare(t, { webhookToken: 'hook-token' })
+  const running = await serve()
+  await running.idle()
+  const url = await running.listen({ host: '127.0.0.1', port: 0, tls: { certFile: 'tls.crt', keyFile: 'tls.key' } })
+  await kubectl.apply(service('web'))
+  await kubectl.apply(
+    await manifestsFor(config, { cluster: 'prod', admissionWebhook: true, url, caFile: plane.path('tls.crt') }),
+  )
+  const env = { HOME: plane.directory, KUBECONFIG: plane.path('admin.kubeconfig') }
+  const run = (...args) => launch(plane.tools.kubectl, args, env).ended
+  const apply = async (manifest, ...flags) => run('apply', '-f', await plane.write('applied.json', manifest), ...flags)
+  const dry = (manifest) => apply(manifest, '--dry-run=server')
+  const shop = (annotations, name = 'shop') =>
+    ingress(name, [rule('shop.example.com')], { annotations, tls: [{ secretName: 'a' }] })
+  const guarded = shop({ 'nginx.ingress.kubernetes.io/auth-url': 'https://secret.test' })
+
+  const before = await running.runtime.state.work.list('prod')
+  const { code, stderr } = await until('the webhook to take effect', () => dry(guarded).then((it) => it.stderr && it))
+  t.fits(
+    [code, ...stderr.trimEnd().split('\n')],
+    [
+      0,
+      /^Warning: gatehouse \(AccessControlIgnored\): .*auth-url is not enforced.* Fix: Protect the hosts/,
+      /^Warning: gatehouse \(TLSIgnored\): .* Fix: Remove spec.tls.$/,
+    ],
+  )
+  t.strictSame(await running.runtime.state.work.list('prod'), before, 'a dry run marks no work')
+  t.equal((await running.status()).lastEventAt, undefined, 'and leaves no trace')
+
+  t.fits(await apply(guarded), { code: 0, stdout: /created/, stderr }, 'the write is warned of, and goes ahead')
+  await published('shop.example.com')
+  t.fits(await dry(shop({ 'gatehouse.dev/suppress': 'PathTaken, TLSIgnored' })), { code: 0, stderr: '' })
+  const rival = ingress('rival', [rule('shop.example.com'), rule('other.example.com', path('/', 'missing'))])
+  t.fits(await dry(rival), { code: 0, stderr: '' }, 'nothing is told of other objects')
+
+  const many = Object.fromEntries(Array.from({ length: 40 }, (_, i) => [`nginx.org/jwt-${i}`, 'on']))
+  t.fits(
+    (await dry(shop(many, 'many'))).stderr,
+    /^(Warning: .*AccessControlIgnored.*\n){6}Warning: .* and 35 more.*\n$/,
+  )
+  const odd = ingress('odd', [
+    rule('odd.example.com', path('/(\u001b[2J\n', 'web', { pathType: 'ImplementationSpecific' })),
+  ])
+  t.fits(
+    (await dry(odd)).stderr,
+    /^Warning: gatehouse \(InvalidPath\)[^\p{Cc}]+\n$/u,
+    'a warning stays one line of text',
+  )
+  t.fits(await run('delete', 'ingress', 'shop'), { code: 0, stderr: '' })
 })
 
 t.test('watch: true needs no set-up, and outlives the API server', async (t) => {

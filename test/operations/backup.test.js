@@ -106,6 +106,27 @@ t.test('a backup that is behind takes no host down, and what happened since is f
   t.equal(leadsTo('new.example.com'), undefined, 'a host that the backup did not know is looked after')
 })
 
+t.test(
+  'a holder that a backup brings back would take its host, which the plan shows and a move prevents',
+  async (t) => {
+    const { world, admin, order, leadsTo, cloudflare } = await withStandby(t)
+    const { sh } = await workspace(world)
+    const move = (to) => order({ hosts: SHOP, to }).then(() => world.settle())
+    await move('green')
+    await sh('gatehouse backup file -c table.yaml')
+    await move('blue')
+    await sh('gatehouse restore file -c table.yaml --yes')
+    t.fits((await admin.get('plan', { cluster: 'green' })).items, [{ name: SHOP, action: 'update' }])
+
+    const writes = cloudflare.writes.length
+    await world.admin('POST', '/admin/api/resume', { cluster: 'blue' })
+    await world.settle()
+    await move('blue')
+    await resumeAll(world)
+    t.strictSame([leadsTo(), cloudflare.writes.length], ['blue', writes])
+  },
+)
+
 t.test('a restore that breaks off at any write is not taken for a whole table, and can be run again', async (t) => {
   const { world, blue, isSilent } = await withStandby(t)
   const { path, sh } = await workspace(world)

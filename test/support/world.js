@@ -4,7 +4,7 @@ import { closeRuntime, createRuntime } from '../../lib/app/runtime.ts'
 import { secretsFor } from '../../lib/app/secrets.ts'
 import { parseConfig } from '../../lib/config/load.ts'
 import { fullName } from '../../lib/contract/index.ts'
-import { modulesFor } from '../../lib/controllers/index.ts'
+import { modulesFor, problemsOf } from '../../lib/controllers/index.ts'
 import { isResource, resync, work } from '../../lib/engine/index.ts'
 import { adminRoutes } from '../../lib/http/admin/index.ts'
 import { hookRoutes } from '../../lib/http/hooks.ts'
@@ -170,7 +170,8 @@ export class World extends Tenant {
       runtime: { log, secrets, meter },
     } = this
     this.app = createServer({ log, secrets })
-    hookRoutes(this.app, { config: this.config, dispatcher: runtime, secrets })
+    const validate = (cluster, object) => problemsOf(this.config.clusters[cluster], object)
+    hookRoutes(this.app, { config: this.config, dispatcher: runtime, secrets, validate })
     adminRoutes(this.app, { config: this.config, runtime, requestResync: (cluster) => this.#resyncOnly(cluster) })
     metricsRoute(this.app, { config: this.config, runtime, meter })
   }

@@ -94,7 +94,7 @@ t.test('admission', async (t) => {
   t.strictSame(changes({ options: { fieldManager: 'gatehouse' } }), [])
   t.fits(readAdmissionReview('prod', review({ resource: 7 })), {
     skipped: 1,
-    reply: { response: { uid: 'id', allowed: true } },
+    uid: 'id',
   })
 })
 

@@ -1,9 +1,12 @@
 import { readFileSync } from 'node:fs'
 import type { Config } from '../../config/schema.ts'
 import type { Routing } from '../../contract/index.ts'
+import type { Sections } from '../../controllers/index.ts'
 import type { HookSettings } from '../../http/hooks.ts'
 
 export const BAKED_FILE = 'config.json'
+/** Beside the webhook's bundle, which would start much later with the controllers in it. */
+export const VALIDATOR_FILE = 'validate.mjs'
 
 /** The configuration of every function. */
 export interface BaseConfig extends Pick<Config, 'logLevel' | 'baseDirectory'> {
@@ -11,9 +14,9 @@ export interface BaseConfig extends Pick<Config, 'logLevel' | 'baseDirectory'> {
   aws: Pick<Config['aws'], 'region' | 'stage' | 'metrics'>
 }
 
-/** The configuration of the webhook and logs functions: nothing in it leads to a cluster or a cloud. */
+/** The configuration of the webhook and logs functions: nothing in it opens a cluster or a cloud. */
 export interface DispatcherConfig extends BaseConfig {
-  clusters: Record<string, HookSettings & { routings: Routing[]; logGroup?: string }>
+  clusters: Record<string, HookSettings & { routings: Routing[]; sections: Sections; logGroup?: string }>
 }
 
 export type FleetConfig = Config & BaseConfig
