@@ -26,6 +26,7 @@ const LAYERS = {
     'config/dns',
   ],
   config: ['contract', 'support', 'controllers/index'],
+  check: ['contract', 'support', 'kube', 'routes', 'config'],
   operations: ['contract', 'support', 'state', 'kube', 'hosts', 'history', 'engine', 'fleet', 'manifests', 'config'],
   http: ['contract', 'support', 'state', 'triggers', 'hosts', 'engine', 'operations', 'telemetry', 'config'],
 }

@@ -1,6 +1,7 @@
 // Runs every row beside its baseline, and prints the table in docs/performance.md. Name groups to run only those.
 import { cpus } from 'node:os'
 import { goOffline } from '../infra/sandbox/offline.ts'
+import { check } from './check.ts'
 import { gatewayEdits, gatewayNeighbours } from './gateway/edits.ts'
 import { gatewayRender } from './gateway/render.ts'
 import { gatewayRequests } from './gateway/requests.ts'
@@ -22,6 +23,7 @@ const GROUPS: Record<string, () => Promise<Row[]>> = {
   gatewayRequests,
   gatewayEdits,
   gatewayNeighbours,
+  check,
 }
 
 goOffline()

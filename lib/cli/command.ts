@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander'
 import { MINUTE, parseDuration } from '../support/time.ts'
 import type { Client } from './client.ts'
-import type { Options } from './options.ts'
+import type { Files, Options } from './options.ts'
 
 export const EXIT = { ok: 0, failed: 1, changes: 2 } as const
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT]
@@ -73,10 +73,11 @@ export async function theCluster(client: Client, named: string | undefined): Pro
 }
 
 /** Neither way of connecting is loaded before it is needed, which keeps `--help` and `--url` quick. */
-export async function connect(options: Options, { writes = true } = {}): Promise<Client> {
+export async function connect(options: Options & Files, { writes = true } = {}): Promise<Client> {
   const { GATEHOUSE_CONFIG, GATEHOUSE_URL } = process.env
   const { config, url } = (options.config ?? options.url) ? options : { config: GATEHOUSE_CONFIG, url: GATEHOUSE_URL }
   if (config && url) throw new Error('Both GATEHOUSE_CONFIG and GATEHOUSE_URL are set. Choose with --config or --url')
+  if (url && options.filename) throw new Error('--filename needs --config: the files are read where the plan is made')
   if (url) return (await import('./remote.ts')).remoteClient(url, options)
   if (config) return (await import('./local.ts')).localClient(config, { ...options, writes })
   throw new Error('Say where Gatehouse is: --config FILE, or --url URL')

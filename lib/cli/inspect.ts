@@ -5,7 +5,7 @@ import type { RecordView } from '../operations/inspect/records.ts'
 import type { PlanPage } from '../operations/proposal.ts'
 import { everyPage, type Answer, type Client } from './client.ts'
 import { clusterCommand, connect, EXIT, run, type ExitCode } from './command.ts'
-import type { Options } from './options.ts'
+import type { Files, Options } from './options.ts'
 import { show, withProgress } from './output.ts'
 import { explainView } from './views/explain.ts'
 import { hostsView } from './views/hosts.ts'
@@ -29,10 +29,12 @@ function addPlan(program: Command): void {
   clusterCommand(program, 'plan [cluster]', {
     summary: 'show what would be created, changed, adopted and deleted, writing nothing',
     notes: 'Exits with 0 when there are no changes, 2 when there are, and 1 when the plan is incomplete.',
-    examples: ['plan -c gatehouse.yaml', 'plan prod --controller cloudflare --json'],
+    examples: ['plan -c gatehouse.yaml', 'plan prod --controller cloudflare --json', 'plan prod -f shop.yaml'],
   })
     .option('--controller <name>', 'only this section of the configuration')
-    .action((_: unknown, options: Options & { controller?: string }) =>
+    .option('-f, --filename <path...>', 'as if these files or folders had been applied; - is standard input')
+    .option('-n, --namespace <name>', 'of the objects in those that name none (default: "default")')
+    .action((_: unknown, options: Options & Files & { controller?: string }) =>
       looking(options, async (client) => {
         const query = { cluster: options.cluster, controller: options.controller }
         const plan = await withProgress('Planning', () =>

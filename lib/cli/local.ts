@@ -21,7 +21,7 @@ import { Table } from '../state/table.ts'
 import { inParallel } from '../support/batches.ts'
 import { createLog } from '../telemetry/log.ts'
 import { typed, type Call, type Client } from './client.ts'
-import type { Options } from './options.ts'
+import type { Files, Options } from './options.ts'
 import { remark } from './output.ts'
 import { osUser } from './user.ts'
 
@@ -54,8 +54,10 @@ function withinReach(config: Config, named: string | undefined): string[] | unde
 }
 
 /** The admin API's own handlers, run in this process. Leases make that safe beside any number of others. */
-export async function localClient(file: string, options: Options & { writes: boolean }): Promise<Client> {
+export async function localClient(file: string, options: Options & Files & { writes: boolean }): Promise<Client> {
   const config = await loadConfig(file)
+  const laid =
+    options.filename && (await (await import('../app/check.ts')).overlayFor(config, options.filename, options))
   const secrets = secretsFor(config)
   const log = createLog(options.verbose ? 'debug' : 'silent', secrets, process.stderr)
   const store = await storeFor(config, options.writes)
@@ -65,6 +67,7 @@ export async function localClient(file: string, options: Options & { writes: boo
   const meter = { record: () => undefined }
   const parts = { state: store.state, queue, clock: Date, log, meter, secrets, around: directly }
   const runtime = createRuntime(config, parts, { only: withinReach(config, options.cluster) })
+  for (const target of runtime.targets) if (target.cluster === laid?.cluster) target.overlay = laid.manifests
   const targetsIn = (only?: string) => runtime.targets.filter(({ cluster }) => (only ?? cluster) === cluster)
   const requestResync = async (cluster?: string) => {
     await inParallel(targetsIn(cluster), (target) => resync(runtime, target))

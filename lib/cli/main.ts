@@ -2,6 +2,7 @@
 import { Command } from 'commander'
 import manifest from '../../package.json' with { type: 'json' }
 import { addBackups } from './backup.ts'
+import { addCheck } from './check.ts'
 import { addControlling } from './control.ts'
 import { addDashboard } from './dashboard.ts'
 import { refusingEmptyFlags } from './empty-flags.ts'
@@ -21,7 +22,7 @@ dieOfWhatNobodyCatches()
 
 const GROUPS = {
   'Run:': [addSandbox, addServe, addManifests],
-  'Look:': [addInspecting, addHistory, addDashboard],
+  'Look:': [addCheck, addInspecting, addHistory, addDashboard],
   'Steer:': [addControlling, addMove, addRemoving],
   'Arrive and leave:': [addMigrating, addBackups],
 }

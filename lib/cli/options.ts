@@ -9,3 +9,9 @@ export interface Options {
   json?: boolean
   verbose?: boolean
 }
+
+/** Manifests to lay over the cluster. */
+export interface Files {
+  filename?: string[]
+  namespace?: string
+}

@@ -1,8 +1,26 @@
-import { isAlias, isMap, isScalar, isSeq, visit, type Alias, type ParsedNode, type Scalar, type YAMLMap } from 'yaml'
-import { DEEPEST_NESTING, ODD_SPACE, parseYaml, QUOTE_IT, TOO_DEEP, YamlMistake } from './syntax.ts'
-
-const MOST_VALUES = 100_000
-const MOST_CHARACTERS = 4 * 1024 * 1024
+import {
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  visit,
+  type Alias,
+  type Document,
+  type ParsedNode,
+  type Scalar,
+  type YAMLMap,
+} from 'yaml'
+import {
+  Allowance,
+  BeyondLimit,
+  DEEPEST_NESTING,
+  ODD_SPACE,
+  parseYaml,
+  QUOTE_IT,
+  TOO_DEEP,
+  YamlMistake,
+  type LineAt,
+} from './syntax.ts'
 
 /** A value with its line. A scalar keeps its spelling, since only the schema can tell whether `0123` is a number. */
 export type Tree = { line: number } & (
@@ -11,19 +29,27 @@ export type Tree = { line: number } & (
 
 export type Path = PropertyKey[]
 
-/** Copies what each alias stands for, within a budget for the whole file. */
-class Expansion {
-  #values = 0
-  #characters = 0
+/** How one kind of file is read. */
+export interface Dialect {
+  values: Allowance
+  characters: Allowance
+  /** It may refuse the scalar. */
+  valueOf(scalar: Scalar.Parsed, line: number): unknown
+  /** A key may be repeated, and the last one counts. */
+  repeats?: boolean
+}
 
+/** Copies what each alias stands for, within the dialect's allowances. */
+class Expansion {
   constructor(
     private readonly anchored: Map<Alias, ParsedNode | undefined>,
-    private readonly lineAt: (offset: number) => number,
+    private readonly lineAt: LineAt,
+    private readonly dialect: Dialect,
   ) {}
 
   expand(node: ParsedNode | null, line: number, depth: number): Tree {
-    if (++this.#values > MOST_VALUES) throw new YamlMistake(line, 'more than 100,000 values once aliases are expanded')
-    if (depth > DEEPEST_NESTING) throw new YamlMistake(line, `${TOO_DEEP}, or an alias contains itself`)
+    this.dialect.values.spend(1, () => line)
+    if (depth > DEEPEST_NESTING) throw new BeyondLimit(line, `${TOO_DEEP}, or an alias contains itself`)
     if (isAlias(node)) {
       const target = this.anchored.get(node)
       if (!target)
@@ -35,17 +61,9 @@ class Expansion {
       const items = node.items.map((item) => this.expand(item, this.lineAt(item.range[0]), depth + 1))
       return { kind: 'list', line, children: new Map(items.map((item, index) => [String(index), item])) }
     }
-    return { kind: 'scalar', line, value: node?.value ?? null, spelling: node ? this.#spelling(node, line) : '' }
-  }
-
-  #spelling({ source, type }: Scalar.Parsed, line: number): string {
-    this.#characters += source.length
-    if (this.#characters > MOST_CHARACTERS) throw new YamlMistake(line, 'more than 4 MiB once aliases are expanded')
-    if (source.includes('\uFFFD')) throw new YamlMistake(line, 'expected text in UTF-8 or UTF-16; save the file as one')
-    if (type === 'PLAIN' && /^[“”„‘’]/.test(source))
-      throw new YamlMistake(line, 'expected straight quotes, but these are typographic ones')
-    if (type === 'PLAIN' && /^[\s\u200B]|[\s\u200B]$/.test(source)) throw new YamlMistake(line, ODD_SPACE)
-    return source
+    const spelling = node?.source ?? ''
+    this.dialect.characters.spend(spelling.length, () => line)
+    return { kind: 'scalar', line, value: node && this.dialect.valueOf(node, line), spelling }
   }
 
   #entries(map: YAMLMap.Parsed, depth: number): Map<string, Tree> {
@@ -60,7 +78,8 @@ class Expansion {
       if (value === null) throw new YamlMistake(line, `expected a colon and a space after each key; ${QUOTE_IT}`)
       if (name.spelling === '__proto__') throw new YamlMistake(line, '__proto__ cannot be a key')
       const first = own.get(name.spelling)
-      if (first) throw new YamlMistake(line, `${name.spelling.slice(0, 64)} is already set on line ${first.line}`)
+      if (first && !this.dialect.repeats)
+        throw new YamlMistake(line, `${name.spelling.slice(0, 64)} is already set on line ${first.line}`)
       const tree = this.expand(value, line, depth)
       if (isScalar(key) && key.type === 'PLAIN' && key.source === '<<')
         merged.push(...(tree.kind === 'list' ? tree.children.values() : [tree]))
@@ -74,9 +93,7 @@ class Expansion {
   }
 }
 
-export function readTree(source: string): Tree {
-  const { document, lineAt } = parseYaml(source)
-  if (!document) return { kind: 'map', line: 1, children: new Map() }
+export function treeOf(document: Document.Parsed, lineAt: LineAt, dialect: Dialect): Tree {
   const latest = new Map<string, ParsedNode>()
   const anchored = new Map<Alias, ParsedNode | undefined>()
   visit(document, {
@@ -85,7 +102,27 @@ export function readTree(source: string): Tree {
       if (node.anchor) latest.set(node.anchor, node as ParsedNode)
     },
   })
-  return new Expansion(anchored, lineAt).expand(document.contents, 1, 0)
+  return new Expansion(anchored, lineAt, dialect).expand(document.contents, 1, 0)
+}
+
+/** Refuses what an editor may have slipped in. */
+function asTyped({ source, type, value }: Scalar.Parsed, line: number): unknown {
+  if (source.includes('\uFFFD')) throw new YamlMistake(line, 'expected text in UTF-8 or UTF-16; save the file as one')
+  if (type === 'PLAIN' && /^[“”„‘’]/.test(source))
+    throw new YamlMistake(line, 'expected straight quotes, but these are typographic ones')
+  if (type === 'PLAIN' && /^[\s\u200B]|[\s\u200B]$/.test(source)) throw new YamlMistake(line, ODD_SPACE)
+  return value
+}
+
+/** The configuration's file. */
+export function readTree(source: string): Tree {
+  const { document, lineAt } = parseYaml(source)
+  if (!document) return { kind: 'map', line: 1, children: new Map() }
+  return treeOf(document, lineAt, {
+    values: new Allowance(100_000, '100,000 values once aliases are expanded'),
+    characters: new Allowance(4 * 2 ** 20, '4 MiB once aliases are expanded'),
+    valueOf: asTyped,
+  })
 }
 
 export function dataOf(tree: Tree): unknown {

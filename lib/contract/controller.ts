@@ -86,6 +86,8 @@ export interface DesiredState {
   upcoming?: Step[]
   /** Status and Events, given the records as the pass leaves them and as it found them. */
   report?(records: Records, steps: Step[], before: ResourceRecord[]): Report[]
+  /** For `check`: the problems that only a condition tells, and that will not pass by themselves. */
+  inConditions?(): Problem[]
   /** A chain for each host that each object names, published or not, given the records as the pass leaves them. */
   hosts?(records: Records): Chain[]
 }

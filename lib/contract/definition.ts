@@ -3,7 +3,7 @@ import type { Routing } from './change.ts'
 import type { Controller } from './controller.ts'
 import type { ResourceType } from './driver.ts'
 import type { AccessRule, Kind, KubeObject, Reader } from './kube.ts'
-import type { Problem } from './problem.ts'
+import type { Catalogue, Problem } from './problem.ts'
 import type { Secrets } from './runtime.ts'
 
 /** Where a controller is installed. */
@@ -66,6 +66,8 @@ export interface ControllerDefinition<Name extends string = string, Settings = u
   settings: z.ZodType<Settings>
   /** Every type that its records may have, whichever providers are configured. */
   resourceTypes: ResourceType[]
+  /** Every code that it may report, apart from those that all routes share. */
+  problems: Catalogue[]
   /** `sections` are the cluster's other sections, for a controller that borrows a provider's credentials. */
   configure(settings: Settings, sections: Sections): ControllerModule
   /** What it has to borrow from the cluster's other sections, and does not find. `field` is the setting to blame. */

@@ -23,6 +23,8 @@ export interface Problem {
   fix?: string
   /** It repeats a failure that may pass by itself. However many objects share it, only a few get an Event. */
   transient?: boolean
+  /** An object that does not exist could mend it. Among a few files, that object may well exist elsewhere. */
+  missing?: boolean
 }
 
 /** On an object: the codes, with commas between them, that `check` and the admission webhook keep quiet about. */
@@ -36,9 +38,12 @@ export interface ProblemType {
   severity: Severity
   reason?: string
   fix?: string
+  missing?: boolean
 }
 
-export type ProblemDetails = Partial<Pick<Problem, 'field' | 'hosts' | 'reason' | 'transient'>>
+export type Catalogue = Record<string, ProblemType>
+
+export type ProblemDetails = Partial<Pick<Problem, 'field' | 'hosts' | 'reason' | 'transient' | 'missing'>>
 
 /**
  * Returns the function that makes the problems of a catalogue. A problem concerns all the hosts that `hostsOf` finds
@@ -49,7 +54,7 @@ export function problemMaker<Code extends string>(
   hostsOf: (object: KubeObject) => string[] = () => [],
 ) {
   return (code: Code, object: KubeObject | undefined, message: string, details: ProblemDetails = {}): Problem => {
-    const { severity, reason = code, fix } = catalogue[code]
+    const { severity, reason = code, fix, missing = details.missing } = catalogue[code]
     return {
       code,
       severity,
@@ -60,6 +65,7 @@ export function problemMaker<Code extends string>(
       message,
       fix,
       ...(details.transient && { transient: true }),
+      ...(missing && { missing }),
     }
   }
 }

@@ -36,6 +36,8 @@ export const RESOURCE_TYPES = new Map(
   DEFINITIONS.flatMap(({ resourceTypes }) => resourceTypes).map((declared) => [declared.type, declared]),
 )
 
+export const CATALOGUES = DEFINITIONS.flatMap(({ problems }) => problems)
+
 export const unmetNeeds = (sections: Sections) =>
   enabledBy(sections).flatMap((definition) => {
     const needs = definition.unmetNeeds?.(sections[definition.name], sections) ?? []

@@ -14,6 +14,7 @@ import {
   type Secrets,
 } from '../contract/index.ts'
 import type { KubeApi } from '../kube/api.ts'
+import type { Manifest } from '../kube/overlay.ts'
 import type { HistoryLimits } from '../state/history.ts'
 import type { State } from '../state/index.ts'
 import { oneLine } from '../support/text.ts'
@@ -45,6 +46,8 @@ export interface Target {
   module: ControllerModule
   controller: Controller
   mode: 'active' | 'observe'
+  /** Only for a plan: objects to read as if they had been applied. */
+  overlay?: Manifest[]
 }
 
 export interface Runtime extends Dispatcher {

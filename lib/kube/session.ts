@@ -20,6 +20,9 @@ interface Managed {
   }
 }
 
+/** A snapshot, or what stands in for one. */
+export type Reading = Pick<Snapshot, 'api' | 'get' | 'list' | 'serves' | 'may'>
+
 /** One key's use of a cluster during one pass. It notes what was read and written. */
 export class Session implements Cluster {
   readonly reads = new Reads()
@@ -27,7 +30,7 @@ export class Session implements Cluster {
   readonly #written = new Map<string, Map<string, KubeObject | undefined>>()
 
   constructor(
-    private readonly snapshot: Snapshot,
+    private readonly snapshot: Reading,
     /** Throws when the pass may no longer write. */
     private readonly beforeWrite: () => void,
   ) {}

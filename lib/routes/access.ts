@@ -71,6 +71,7 @@ export const demandOf = ({ metadata }: KubeObject): string | undefined =>
 export interface Obstacle {
   why: string
   fix?: string
+  missing?: boolean
 }
 
 export const ACCESS_IS_OFF: Obstacle = {
@@ -79,9 +80,17 @@ export const ACCESS_IS_OFF: Obstacle = {
 }
 
 /** For an object whose demand is not met. */
-export function accessMissing(object: KubeObject, hosts: string[] | undefined, { why, fix }: Obstacle): Problem {
+export function accessMissing(
+  object: KubeObject,
+  hosts: string[] | undefined,
+  { why, fix, missing }: Obstacle,
+): Problem {
   const [what, demand] = [hosts?.join(', ') ?? `The ${object.kind}`, demandOf(object)]
   const message = `${what} is offline until Cloudflare Access protects it: ${why}`
-  const problem = routeProblem('AccessMissing', object, message, { hosts, field: demand && annotationField(demand) })
+  const problem = routeProblem('AccessMissing', object, message, {
+    hosts,
+    field: demand && annotationField(demand),
+    missing,
+  })
   return { ...problem, fix: fix ?? problem.fix }
 }

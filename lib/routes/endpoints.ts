@@ -34,7 +34,7 @@ export async function dnsAddress(
   const port = clusterIP === 'None' ? await podPort(kube, backend) : backend.port.port
   if (port === undefined) {
     const message = `no pod of the headless Service ${name} has a port named ${String(backend.port.targetPort)}`
-    return { code: 'BackendPortNotFound', message }
+    return { code: 'BackendPortNotFound', message, missing: true }
   }
   return `${type === 'ExternalName' ? externalName : `${name}.${namespace}.svc.${clusterDomain}`}:${port}`
 }

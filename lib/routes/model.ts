@@ -47,4 +47,6 @@ export interface ServiceBackend {
 export interface Unresolved {
   code: RouteProblemCode
   message: string
+  /** As in a Problem, for a code that does not say so by itself. */
+  missing?: boolean
 }

@@ -11,16 +11,20 @@ export const ROUTE_PROBLEMS = {
     fix: 'Protect the hosts in another way, and then remove the annotation',
   },
   ForeignAnnotation: { severity: 'warning', fix: 'Remove the annotations' },
-  ParentNotFound: { severity: 'error', fix: 'Create the Gateway, or correct the name in spec.parentRefs' },
+  ParentNotFound: {
+    severity: 'error',
+    missing: true,
+    fix: 'Create the Gateway, or correct the name in spec.parentRefs',
+  },
   NoMatchingParent: { severity: 'error', fix: "Give the parentRef one listener's sectionName and port, or neither" },
   NotAllowedByListeners: { severity: 'error', fix: "Admit the route's namespace in the listener's allowedRoutes" },
   NoMatchingListenerHostname: { severity: 'error', fix: 'Use a hostname that a listener covers' },
 
-  BackendNotFound: { severity: 'error', fix: 'Create the Service, or correct its name' },
+  BackendNotFound: { severity: 'error', missing: true, fix: 'Create the Service, or correct its name' },
   BackendPortNotFound: { severity: 'error', reason: 'BackendNotFound', fix: 'Name a port that the Service has' },
   BackendPortUndeclared: { severity: 'warning', fix: 'Name a TCP port that the Service has' },
   BackendNotAService: { severity: 'error', reason: 'InvalidKind' },
-  RefNotPermitted: { severity: 'error', fix: "Create a ReferenceGrant in the target's namespace" },
+  RefNotPermitted: { severity: 'error', missing: true, fix: "Create a ReferenceGrant in the target's namespace" },
 
   UnsupportedProtocol: { severity: 'error' },
   UnsupportedTLS: { severity: 'error', reason: 'UnsupportedValue' },

@@ -43,6 +43,7 @@ import { desiredState } from './desired-state.ts'
 import { validateIngress } from './hosts.ts'
 import { migration } from './migration.ts'
 import { prefetchWith } from './prefetch.ts'
+import { TUNNEL_PROBLEMS } from './problems.ts'
 import { KEY, NAME, routing } from './routing.ts'
 import { settingsSchema, type Settings } from './settings.ts'
 import { FINALIZERS } from './subjects.ts'
@@ -133,6 +134,7 @@ function create(settings: Settings, site: Site, served?: ServedGateways): Contro
 export const cloudflareTunnel: ControllerDefinition<typeof NAME, Settings, { nginxGateway?: ServedGateways }> = {
   name: NAME,
   settings: settingsSchema,
+  problems: [TUNNEL_PROBLEMS],
   resourceTypes: [tunnelType, routeType, dnsType, applicationType, objectType],
   unmetNeeds: ({ gatewayNamespaces }, { nginxGateway }) =>
     gatewayNamespaces?.length && !nginxGateway

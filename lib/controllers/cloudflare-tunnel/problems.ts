@@ -3,7 +3,7 @@ import { hostsIn } from '../../routes/problems.ts'
 
 /** The reasons are those of the legacy controller's Events, which people alert on. */
 export const TUNNEL_PROBLEMS = {
-  IngressClassNotFound: { severity: 'error', fix: 'Apply what "gatehouse manifests" prints' },
+  IngressClassNotFound: { severity: 'error', missing: true, fix: 'Apply what "gatehouse manifests" prints' },
   InvalidAnnotation: { severity: 'error', reason: 'TransformFailed' },
   UnknownAnnotation: { severity: 'warning', fix: 'Remove the annotation, or correct its spelling' },
   AnnotationUnused: { severity: 'warning' },
@@ -40,8 +40,8 @@ export const TUNNEL_PROBLEMS = {
   InvalidAccess: { severity: 'error', reason: 'Invalid' },
   AccessConflict: { severity: 'error', reason: 'Conflicted' },
   AccessOverruled: { severity: 'warning', fix: 'Give the CloudflareAccess the same spec in every cluster' },
-  TargetNotFound: { severity: 'error', fix: 'Create the target, or correct spec.targetRefs' },
-  NoHostnames: { severity: 'error' },
+  TargetNotFound: { severity: 'error', missing: true, fix: 'Create the target, or correct spec.targetRefs' },
+  NoHostnames: { severity: 'error', missing: true },
   PolicyUnresolved: { severity: 'error' },
   AccessVanished: {
     severity: 'warning',

@@ -53,7 +53,10 @@ function route(claim: IngressClaim, address: Address, { scheme, originRequest }:
     claim.backendProblem = tunnelProblem('BackendUnreadable', from.object, message, { ...details, transient: true })
     from.incomplete = message
   } else {
-    claim.backendProblem = routeProblem(address.code, from.object, `${host}${claim.path}: ${address.message}`, details)
+    claim.backendProblem = routeProblem(address.code, from.object, `${host}${claim.path}: ${address.message}`, {
+      ...details,
+      missing: address.missing,
+    })
     claim.rule = { path, service: UNAVAILABLE }
   }
   from.problems.push(claim.backendProblem)

@@ -9,6 +9,7 @@ import { cloudflareAddressType } from '../../providers/cloudflare/address-record
 import { DNS_FINALIZER } from '../../routes/gateway-api/finalizers.ts'
 import { GATEWAY, HTTP_ROUTE, ROUTE_KINDS } from '../../routes/gateway-api/kinds.ts'
 import { desiredState } from './desired-state.ts'
+import { DNS_PROBLEMS } from './problems.ts'
 import { providersFor, usesRoute53 } from './providers.ts'
 import { KEY, routing, SOURCES } from './routing.ts'
 import { settingsSchema, unmetNeeds, type Sections, type Settings } from './settings.ts'
@@ -44,6 +45,7 @@ function create(settings: Settings, sections: Sections, { secrets }: Site): Cont
 export const dns: ControllerDefinition<typeof routing.name, Settings, Sections> = {
   name: routing.name,
   settings: settingsSchema,
+  problems: [DNS_PROBLEMS],
   resourceTypes: [cloudflareAddressType, route53AddressType],
   unmetNeeds,
   awsPermissions: (clusters, access) =>

@@ -30,6 +30,7 @@ import { desiredState } from './desired-state.ts'
 import { namesIn } from './ingresses.ts'
 import { migration } from './migration.ts'
 import { ignoredOnIngress } from './misspelt.ts'
+import { CERTIFICATE_PROBLEMS } from './problems.ts'
 import { providersFor } from './providers.ts'
 import { validate } from './request.ts'
 import { ACME_KEY, certificateKind, NAME, routing } from './routing.ts'
@@ -105,6 +106,7 @@ function awsPermissions(settings: Settings[], access: 'read' | 'write', clusters
 export const managedCertificates: ControllerDefinition<typeof NAME, Settings, Sections> = {
   name: NAME,
   settings: settingsSchema,
+  problems: [CERTIFICATE_PROBLEMS],
   resourceTypes: [
     computeCertificateType,
     acmCertificateType,

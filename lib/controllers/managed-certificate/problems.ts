@@ -33,7 +33,11 @@ export const CERTIFICATE_PROBLEMS = {
   ChallengeRecordFailed: { severity: 'error', fix: 'Check the zone, and the right to edit its records' },
   CertificateNotRenewed: { severity: 'warning' },
 
-  MissingCertificate: { severity: 'error', fix: 'Apply the ManagedCertificate, or take it out of the annotation' },
+  MissingCertificate: {
+    severity: 'error',
+    missing: true,
+    fix: 'Apply the ManagedCertificate, or take it out of the annotation',
+  },
   WrongProvider: { severity: 'error' },
   LoadBalancerFull: { severity: 'error', reason: 'TooManyCertificates' },
   IngressClassNotServed: { severity: 'warning' },

@@ -31,6 +31,7 @@ export type Cargo = 'requests' | 'decrypted' | 'untouched'
 
 interface Refusal {
   code: 'ExternalNameBackend' | 'UnsupportedBackendProtocol' | 'BackendNeedsTLS'
+  missing?: boolean
   why: string
 }
 
@@ -52,7 +53,11 @@ function externalName(
   const refuse = (why: string): Refusal => ({ code: 'ExternalNameBackend', why: `is an ExternalName, ${why}` })
   const [host, resolver] = [service.spec?.externalName?.replace(/\.$/, '') ?? '', resolverOf(proxy)]
   if (!settings.externalNames) return refuse('which needs the setting nginxGateway.externalNames')
-  if (!resolver) return refuse("which needs an IP address in dnsResolver.addresses of the Gateway's NginxProxy")
+  if (!resolver)
+    return {
+      ...refuse("which needs an IP address in dnsResolver.addresses of the Gateway's NginxProxy"),
+      missing: true,
+    }
   if (!OBJECT_NAME.test(host)) return refuse('and not a valid one')
   return { servers: [`${host}:${port.port}`], external: { host, resolver } }
 }
@@ -66,10 +71,16 @@ async function protocolOf(
   const { appProtocol = '', port } = backend.port
   const { clientCertificate: client, policies } = context
   const tls = await policies.backendTls.of(backend)
-  const needsTls = (why: string): Refusal => ({ code: 'BackendNeedsTLS', why: `is to be reached over TLS, but ${why}` })
-  if (typeof tls === 'string') return needsTls(tls)
+  const needsTls = (why: string, missing?: boolean): Refusal => ({
+    code: 'BackendNeedsTLS',
+    why: `is to be reached over TLS, but ${why}`,
+    missing,
+  })
+  // The policy's own Problem says whether it is wrong, or only lacks something.
+  if (typeof tls === 'string') return needsTls(tls, true)
   if (cargo === 'decrypted') return tls ? needsTls('a BackendTLSPolicy is not supported for a TLSRoute') : {}
-  if (tls && client && 'code' in client) return needsTls(`the Gateway has no client certificate: ${client.message}`)
+  if (tls && client && 'code' in client)
+    return needsTls(`the Gateway has no client certificate: ${client.message}`, client.missing)
   if (!tls && ['kubernetes.io/wss', 'https'].includes(appProtocol))
     return {
       code: 'UnsupportedBackendProtocol',
@@ -89,10 +100,10 @@ export async function reach(
   if ('code' in resolved)
     return { status: 500, problem: routeProblem(resolved.code, source, resolved.message, details) }
   const { service, port } = resolved
-  const refuse = ({ code, why }: Refusal): Reached => {
+  const refuse = ({ code, why, missing }: Refusal): Reached => {
     return {
       status: 500,
-      problem: gatewayProblem(code, source, `The Service ${placeOf(service.metadata)} ${why}`, details),
+      problem: gatewayProblem(code, source, `The Service ${placeOf(service.metadata)} ${why}`, { ...details, missing }),
     }
   }
   const external = service.spec?.type === 'ExternalName' ? externalName(resolved, context) : {}

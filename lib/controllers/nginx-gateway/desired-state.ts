@@ -14,6 +14,7 @@ import type { Route } from './routes.ts'
 import type { Settings } from './settings.ts'
 import { namesUs } from './status/classes.ts'
 import { reportGateway } from './status/gateway.ts'
+import { problemsInConditions } from './status/problems.ts'
 
 const asksForUs = (gateway: Gateway, { gatewayClass }: Settings): boolean =>
   fieldOf(gateway, 'gatewayClassName') === gatewayClass && !isTerminating(gateway)
@@ -60,6 +61,7 @@ export async function gatewayState(key: string, view: View, settings: Settings):
     ],
     upcoming: children && afterRollout(children.resources, records),
     report: (latest) => [...reportGateway(assessment, latest, now), ...policies.reports()],
+    inConditions: () => problemsInConditions(assessment, settings),
     hosts: (latest) => gatewayChains(assessment, latest),
   }
 }

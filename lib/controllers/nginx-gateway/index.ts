@@ -16,6 +16,7 @@ import { installation } from './installation.ts'
 import { migration } from './migration.ts'
 import { authenticationStatusDriver } from './policies/authentication.ts'
 import { POLICY_TYPES } from './policies/index.ts'
+import { GATEWAY_PROBLEMS } from './problems.ts'
 import { ARRIVALS, CLASSES, routing } from './routing.ts'
 import { selectedBy, settingsFrom, settingsSchema, type Publishers, type Section, type Settings } from './settings.ts'
 import { classesState } from './status/classes.ts'
@@ -51,6 +52,7 @@ function create(settings: Settings): Controller {
 export const nginxGateway: ControllerDefinition<typeof routing.name, Section, Publishers> = {
   name: routing.name,
   settings: settingsSchema,
+  problems: [GATEWAY_PROBLEMS],
   resourceTypes: [objectType, ...STATUS_TYPES, permitType],
   configure(section, sections) {
     const settings = settingsFrom(section, sections)

@@ -104,7 +104,10 @@ export async function readParameters(
 ): Promise<Parameters | Problem> {
   const { namespace = '' } = gateway.metadata
   const ofClass = await classLayer(kube, gatewayClass)
-  if ('code' in ofClass) return gatewayProblem('InvalidParameters', gateway, `In the GatewayClass, ${ofClass.message}`)
+  if ('code' in ofClass)
+    return gatewayProblem('InvalidParameters', gateway, `In the GatewayClass, ${ofClass.message}`, {
+      missing: ofClass.missing,
+    })
   const named = await readLayer(kube, gateway, ref && { ...ref, namespace })
   if ('code' in named) return { ...named, reason: 'InvalidParameters', field: 'spec.infrastructure.parametersRef' }
 

@@ -57,15 +57,21 @@ export type Section = z.output<typeof settingsSchema>
 export interface Publishers {
   cloudflare?: { gatewayNamespaces?: string[]; access?: object }
   dns?: object
+  certificates?: { acme?: object }
 }
 
 export interface Settings extends Section {
-  publishing: { tunnelNamespaces: string[]; access: boolean; dns: boolean }
+  publishing: { tunnelNamespaces: string[]; access: boolean; dns: boolean; acme: boolean }
 }
 
-export const settingsFrom = (section: Section, { cloudflare, dns }: Publishers = {}): Settings => ({
+export const settingsFrom = (section: Section, { cloudflare, dns, certificates }: Publishers = {}): Settings => ({
   ...section,
-  publishing: { tunnelNamespaces: cloudflare?.gatewayNamespaces ?? [], access: !!cloudflare?.access, dns: !!dns },
+  publishing: {
+    tunnelNamespaces: cloudflare?.gatewayNamespaces ?? [],
+    access: !!cloudflare?.access,
+    dns: !!dns,
+    acme: !!certificates?.acme,
+  },
 })
 
 export const selectedBy = (settings: Settings): unknown => [

@@ -94,7 +94,7 @@ async function checkSecrets({ view, settings }: Assessing, instance: Instance) {
     const problem = secretProblem(secret)
     if (!problem) continue
     const message = `Pods cannot start with ${place} as spec.${field}: ${problem}`
-    problems.push(instanceProblem('SecretUnusable', object, message, { field: `spec.${field}` }))
+    problems.push(instanceProblem('SecretUnusable', object, message, { field: `spec.${field}`, missing: !secret }))
   }
   return { selfSigned, problems }
 }

@@ -14,6 +14,7 @@ import { ingressClassType } from './ingress-class.ts'
 import { NGINX_INGRESS_CONTROLLER, SCC } from './kinds.ts'
 import { migration } from './migration.ts'
 import { SHARED_SCC } from './openshift.ts'
+import { NGINX_INGRESS_PROBLEMS } from './problems.ts'
 import { SHARED_ROLE } from './role.ts'
 import { KEY, routing } from './routing.ts'
 import { settingsSchema, type Settings } from './settings.ts'
@@ -56,6 +57,7 @@ function installation({ namespaces }: Settings): Installation {
 export const nginxIngress: ControllerDefinition<typeof routing.name, Settings> = {
   name: routing.name,
   settings: settingsSchema,
+  problems: [NGINX_INGRESS_PROBLEMS],
   resourceTypes: [
     objectType,
     defaultCertificateType,

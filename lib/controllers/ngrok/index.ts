@@ -29,6 +29,7 @@ import { AGENT, CLOUD, DOMAIN, FINALIZERS, KINDS, POLICY } from './kinds.ts'
 import { keysOfAgents, orphanedAgent } from './leftovers.ts'
 import { migration, SURVEYED } from './migration.ts'
 import { policyState } from './policy.ts'
+import { NGROK_PROBLEMS } from './problems.ts'
 import { INGRESSES, keyFor, objectOf, routing, translatingRouting } from './routing.ts'
 import { settingsSchema, type Settings } from './settings.ts'
 import { signsOfLife } from './signs-of-life.ts'
@@ -36,6 +37,7 @@ import { computedUrlDriver, computedUrlType } from './translation/computed-url.t
 import { endpointObjectDriver, endpointObjectType } from './translation/endpoint-object-driver.ts'
 import { translationInstallation, translationKeys } from './translation/index.ts'
 import { ingressesState } from './translation/ingresses.ts'
+import { TRANSLATION_PROBLEMS } from './translation/problems.ts'
 import { serviceState } from './translation/service.ts'
 import { validate } from './validate.ts'
 
@@ -112,6 +114,7 @@ function create(settings: Settings, { namespace, secrets, softDeleteGrace }: Sit
 export const ngrok: ControllerDefinition<typeof routing.name, Settings> = {
   name: routing.name,
   settings: settingsSchema,
+  problems: [NGROK_PROBLEMS, TRANSLATION_PROBLEMS],
   resourceTypes: [
     reservationType,
     addressType,

@@ -9,7 +9,8 @@ import {
   type Key,
   type Metric,
 } from '../../contract/index.ts'
-import { Session } from '../../kube/session.ts'
+import { Overlay } from '../../kube/overlay.ts'
+import { Session, type Reading } from '../../kube/session.ts'
 import { Snapshot } from '../../kube/snapshot.ts'
 import type { Budget } from '../../state/budgets.ts'
 import { memoised } from '../../support/collections.ts'
@@ -26,7 +27,7 @@ const CLOUD_CALLS: Metric = {
 export interface Scope {
   runtime: Runtime
   target: Target
-  snapshot: Snapshot
+  snapshot: Reading
   listings: Map<string, Promise<unknown>>
   budget: Budget
   sweeping: boolean
@@ -39,7 +40,8 @@ type ScopeOptions = Partial<Pick<Scope, 'budget' | 'sweeping' | 'startedAt'>>
 
 export function openScope(runtime: Runtime, target: Target, options: ScopeOptions = {}): Scope {
   const { budget = runtime.state.budgets, sweeping = false, startedAt = runtime.clock.now() } = options
-  const [snapshot, leaseEnd] = [new Snapshot(target.api), startedAt + leaseLength(runtime.policy)]
+  const [live, leaseEnd] = [new Snapshot(target.api), startedAt + leaseLength(runtime.policy)]
+  const snapshot = target.overlay ? new Overlay(live, target.overlay, startedAt) : live
   return { runtime, target, snapshot, listings: new Map(), budget, sweeping, startedAt, leaseEnd }
 }
 

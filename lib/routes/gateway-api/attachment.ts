@@ -69,6 +69,14 @@ export async function admits(kube: Reader, { from, selector }: Namespaces, own =
   return !!object && !!selector && selects(selector, object)
 }
 
+/** Whether a selector had no Namespace to look at. */
+export const lacksNamespace = async (
+  kube: Reader,
+  rules: (Namespaces | undefined)[],
+  { metadata }: KubeObject,
+): Promise<boolean> =>
+  rules.some((rule) => rule?.from === 'Selector') && !(await kube.get(NAMESPACE, undefined, metadata.namespace ?? ''))
+
 export async function attach(
   kube: Reader,
   route: RouteObject,
@@ -77,8 +85,8 @@ export async function attach(
   parents: Parents,
 ): Promise<Attachment> {
   const listeners = parents.get(parentId(ref)) ?? []
-  const refused = (code: RouteProblemCode, message: string) => {
-    return { ref, to: [], refusal: routeProblem(code, route, message, { field: 'spec.parentRefs' }) }
+  const refused = (code: RouteProblemCode, message: string, missing?: boolean) => {
+    return { ref, to: [], refusal: routeProblem(code, route, message, { field: 'spec.parentRefs', missing }) }
   }
   const named = listeners.filter(({ name, port }) => (ref.sectionName ?? name) === name && (ref.port ?? port) === port)
   if (named.length === 0)
@@ -89,8 +97,14 @@ export async function attach(
     suited.map(({ allowedRoutes }) => admits(kube, allowedRoutes.namespaces, ref.namespace, route.metadata.namespace)),
   )
   const allowing = suited.filter((_, i) => verdicts[i])
-  if (allowing.length === 0)
-    return refused('NotAllowedByListeners', `No listener allows ${route.kind}s from this namespace`)
+  if (allowing.length === 0) {
+    const missing = await lacksNamespace(
+      kube,
+      suited.map(({ allowedRoutes }) => allowedRoutes.namespaces),
+      route,
+    )
+    return refused('NotAllowedByListeners', `No listener allows ${route.kind}s from this namespace`, missing)
+  }
 
   const to = allowing
     .map((listener) => ({ listener, hosts: intersect(listener.hostname, hostnames) }))

@@ -89,7 +89,7 @@ export class BackendTlsPolicies {
     const { object } = policy
     const { hostname, caCertificateRefs: refs = [] } = policy.spec.validation
     const { authorities, failed } = await resolveAuthorities(this.kube, object, refs)
-    const details = { field: 'spec.validation.caCertificateRefs' }
+    const details = { field: 'spec.validation.caCertificateRefs', missing: failed?.missing }
     const reason = failed?.code === 'InvalidCACertificateKind' ? 'InvalidKind' : undefined
     policy.unresolved = failed ? routeProblem(failed.code, object, failed.message, { ...details, reason }) : null
     if (!failed) return { hostname, authorities: authorities || undefined }

@@ -46,7 +46,7 @@ export async function resolveCertificate(
   const namespace = ref.namespace || from.metadata.namespace
   const where = `${namespace ?? ''}/${ref.name}`
   const secret = await kube.get<Secret>(SECRET, namespace, ref.name)
-  if (!secret) return invalid(`The Secret ${where} does not exist`)
+  if (!secret) return { ...invalid(`The Secret ${where} does not exist`), missing: true }
   const pair = rewritten(secretValue(secret, 'tls.crt'), secretValue(secret, 'tls.key'))
   return typeof pair === 'string' ? invalid(`In the Secret ${where}, ${pair}`) : { ...pair, secret: where }
 }
@@ -62,7 +62,7 @@ async function resolveAuthority(kube: Reader, from: KubeObject, ref: Reference):
     return { code: 'InvalidCACertificateRef', message: `The ${kind.kind} ${namespace}/${ref.name} ${why}` }
   }
   const object = await kube.get<Secret>(kind, namespace, ref.name)
-  if (!object) return invalid('does not exist')
+  if (!object) return { ...invalid('does not exist'), missing: true }
   try {
     const text = kind === SECRET ? secretValue(object, 'ca.crt') : object.data?.['ca.crt']
     return reprinted(text ?? '') || invalid('has no PEM certificate in ca.crt')

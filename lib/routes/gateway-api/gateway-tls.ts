@@ -24,7 +24,8 @@ async function withClients(kube: Reader, gateway: KubeObject, tls: Tls, listener
   if (authorities) return { ...listener, unresolved, clients: { authorities, optional: validation.mode === INSECURE } }
   // Serving without the check would let in the very clients that it is meant to keep out.
   const message = `Client certificates cannot be checked. ${failed?.message ?? 'spec.tls.frontend names no authority'}`
-  const closed = listener.closed ?? problemOf(listener, { code: 'NoValidCACertificate', message })
+  const closed =
+    listener.closed ?? problemOf(listener, { code: 'NoValidCACertificate', message, missing: failed?.missing })
   return { ...listener, unresolved, closed, certificates: [] }
 }
 
@@ -57,5 +58,8 @@ export async function clientCertificateOf(
   const resolved = ref && (await resolveCertificate(kube, gateway, ref))
   if (!resolved || 'cert' in resolved) return resolved
   const code = resolved.code === 'RefNotPermitted' ? resolved.code : 'InvalidClientCertificateRef'
-  return routeProblem(code, gateway, resolved.message, { field: 'spec.tls.backend.clientCertificateRef' })
+  return routeProblem(code, gateway, resolved.message, {
+    field: 'spec.tls.backend.clientCertificateRef',
+    missing: resolved.missing,
+  })
 }

@@ -33,5 +33,5 @@ export async function unlessGranted(
     `No ReferenceGrant in ${namespace} lets this ${from.kind} use the ${target.kind} ${target.name}`,
     ...covering.map(({ object, unknown }) => `${object.metadata.name} grants nothing, since ${messageAbout(unknown)}`),
   ].join('. ')
-  return { code: 'RefNotPermitted', message }
+  return { code: 'RefNotPermitted', message, missing: true }
 }

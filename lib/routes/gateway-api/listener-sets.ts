@@ -15,7 +15,7 @@ import { all, eachAlone } from '../../support/batches.ts'
 import { oldestFirst } from '../../support/conditions.ts'
 import { corrected, type Misfit } from '../../support/fields.ts'
 import { routeProblem, unsupportedFields } from '../problems.ts'
-import { admits, idAsParent, parentId } from './attachment.ts'
+import { admits, lacksNamespace, idAsParent, parentId } from './attachment.ts'
 import { gatewayRef, listenerSetSpec, type GatewaySpec, type ListenerSet, type ListenerSpec } from './gateway-schema.ts'
 import { LISTENER_SET } from './kinds.ts'
 import { isInListener } from './listeners.ts'
@@ -69,7 +69,8 @@ export async function readListenerSets(
       if (allowed?.namespaces && (await admits(kube, allowed.namespaces, gateway.metadata.namespace, namespace)))
         return parseListenerSet(object)
       const message = `The Gateway ${placeOf(gateway.metadata)} allows no ListenerSet from the namespace ${namespace}`
-      const refusal = routeProblem('ListenerSetNotAllowed', object, message, { field: 'spec.parentRef' })
+      const missing = await lacksNamespace(kube, [allowed?.namespaces], object)
+      const refusal = routeProblem('ListenerSetNotAllowed', object, message, { field: 'spec.parentRef', missing })
       return { object, specs: [], unknown: [], ignored: [], refusal }
     }),
   )

@@ -119,7 +119,7 @@ export function problemOf(
   cause?: Unresolved,
 ) {
   const hosts = hostname === ANY_HOST ? [] : [hostname]
-  return cause && routeProblem(cause.code, owner, cause.message, { field, hosts })
+  return cause && routeProblem(cause.code, owner, cause.message, { field, hosts, missing: cause.missing })
 }
 
 export const isInListener = ({ field }: Misfit): boolean => field.startsWith('spec.listeners[')

@@ -117,7 +117,7 @@ class Guard {
   /** Tells every object that names the host why it is offline. */
   #refuse(host: string, application: Application | undefined): Cause {
     const { records, isOn } = this.around
-    const untargeted = isOn ? { why: `no ${CLOUDFLARE_ACCESS.kind} targets it` } : ACCESS_IS_OFF
+    const untargeted = isOn ? { why: `no ${CLOUDFLARE_ACCESS.kind} targets it`, missing: true } : ACCESS_IS_OFF
     const obstacle = application ? whyUncovered(application, records) : untargeted
     const [problem] = this.#tell(host, ({ object }) => accessMissing(object, [host], obstacle)) as [Problem]
     for (const { source } of this.#byHost.get(host) ?? [])

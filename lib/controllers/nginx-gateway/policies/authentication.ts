@@ -48,11 +48,12 @@ function passwordsIn(secret: Secret | undefined): { file: string } | string {
 
 async function directivesOf(kube: Reader, object: FilterObject): Promise<Directives | Problem> {
   const { spec, refusal } = parsePolicy(authenticationSpec, object)
-  const invalid = (message: string) => gatewayProblem('InvalidFilter', object, message)
+  const invalid = (message: string, missing?: boolean) => gatewayProblem('InvalidFilter', object, message, { missing })
   if (!spec?.basic) return invalid(refusal?.message ?? '')
   const { realm, secretRef } = spec.basic
-  const passwords = passwordsIn(await kube.get<Secret>(SECRET, object.metadata.namespace, secretRef.name))
-  if (typeof passwords === 'string') return invalid(`The Secret ${secretRef.name} ${passwords}`)
+  const secret = await kube.get<Secret>(SECRET, object.metadata.namespace, secretRef.name)
+  const passwords = passwordsIn(secret)
+  if (typeof passwords === 'string') return invalid(`The Secret ${secretRef.name} ${passwords}`, !secret)
   return (shared) => [
     `auth_basic ${quote(asRealm(realm))};`,
     `auth_basic_user_file ${shared.file(passwords.file, 'htpasswd')};`,

@@ -8,7 +8,7 @@ export const TRANSLATION_PROBLEMS = {
   TrafficPolicyNotFound: NGROK_PROBLEMS.TrafficPolicyNotFound,
   TrafficPolicyParseFailed: { severity: 'error', fix: 'Correct the NgrokTrafficPolicy' },
   TrafficPolicyUnusable: { severity: 'error', fix: 'Take those rules out of the policy, or name another' },
-  IngressClassNotFound: { severity: 'error', fix: 'Apply what "gatehouse manifests" prints' },
+  IngressClassNotFound: { severity: 'error', missing: true, fix: 'Apply what "gatehouse manifests" prints' },
   InvalidAnnotation: { severity: 'error' },
   UnenforcedAnnotation: { severity: 'error', fix: 'Correct the annotation, or use a traffic policy and remove it' },
   AnnotationIgnored: { severity: 'warning' },
