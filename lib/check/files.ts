@@ -8,7 +8,7 @@ import { treeOf, type Dialect, type Tree } from '../config/tree.ts'
 import { messageOf } from '../contract/index.ts'
 import { decodeText } from '../support/text.ts'
 
-export const STANDARD_INPUT = '-'
+const STANDARD_INPUT = '-'
 const MOST_BYTES = 16 * 2 ** 20
 
 export interface Parsed {
@@ -38,19 +38,20 @@ async function filesAt(path: string): Promise<string[]> {
 async function readAll(paths: string[]): Promise<Map<string, { file: string; text: string }>> {
   const texts = new Map<string, { file: string; text: string }>()
   let size = 0
+  async function read(file: string): Promise<string> {
+    const chunks: Buffer[] = []
+    const stream: AsyncIterable<Buffer> = file === STANDARD_INPUT ? process.stdin : createReadStream(file)
+    for await (const chunk of stream) {
+      size += chunk.length
+      if (size > MOST_BYTES) throw new Error('the input is larger than 16 MiB in all')
+      chunks.push(chunk)
+    }
+    return decodeText(Buffer.concat(chunks))
+  }
   for (const path of paths) {
     try {
-      for (const file of await filesAt(path)) {
-        if (texts.has(resolve(file))) continue
-        const chunks: Buffer[] = []
-        for await (const chunk of (file === STANDARD_INPUT
-          ? process.stdin
-          : createReadStream(file)) as AsyncIterable<Buffer>) {
-          if ((size += chunk.length) > MOST_BYTES) throw new Error('the input is larger than 16 MiB in all')
-          chunks.push(chunk)
-        }
-        texts.set(resolve(file), { file, text: decodeText(Buffer.concat(chunks)) })
-      }
+      for (const file of await filesAt(path))
+        if (!texts.has(resolve(file))) texts.set(resolve(file), { file, text: await read(file) })
     } catch (cause) {
       throw new Error(`${path} cannot be read: ${messageOf(cause)}`, { cause })
     }

@@ -1,4 +1,5 @@
 // Picks the objects that the controllers read out of parsed documents.
+import { distance } from 'fastest-levenshtein'
 import type { z } from 'zod'
 import { wording } from '../config/problems.ts'
 import { YamlMistake } from '../config/syntax.ts'
@@ -81,13 +82,16 @@ export function manifestsIn(documents: Parsed[], { kinds, installed, namespace }
       return
     }
     const group = groupOf({ apiVersion })
-    const kind = kinds.find(
-      (it) => [it.group, FORMER_GROUP].includes(group) && it.kind.toLowerCase() === written.toLowerCase(),
-    )
-    if (!kind) return void input.skipped++
+    const inGroup = kinds.filter((it) => [it.group, FORMER_GROUP].includes(group))
+    // Some real kinds are two letters apart, such as TCPRoute and TLSRoute.
+    const kind = inGroup.find((it) => distance(it.kind.toLowerCase(), written.toLowerCase()) <= 1)
+    if (!kind) {
+      input.skipped++
+      return
+    }
 
     const own = kind.namespaced ? textAt(tree, 'metadata', 'namespace') || namespace : undefined
-    const name = textAt(tree, 'metadata', 'name') ?? textAt(tree, 'metadata', 'generateName')
+    const name = textAt(tree, 'metadata', 'name') ?? textAt(tree, 'metadata', 'generateName')?.concat('xxxxx')
     const object = name ? { kind: kind.kind, namespace: own, name } : undefined
     if (written !== kind.kind) return refuse('kind', `did you mean ${kind.kind}?`, object)
     if (apiVersion !== apiVersionOf(kind) && (hasOneVersion(kind) || group !== kind.group))

@@ -12,7 +12,8 @@ const DNS_NAME = '[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?
 const host = text.max(253).regex(RegExp(`^((\\*\\.)?${DNS_NAME})?$`), 'expected a DNS name in lower case, with no port')
 
 const metadata = z.looseObject({
-  name: text.min(1).max(253),
+  // A role's name may also have colons and capitals.
+  name: text.max(253).regex(/^[a-z0-9]([\w.:-]*\w)?$/, 'expected a name of lower-case letters, digits and hyphens'),
   namespace: text.optional(),
   labels: texts.optional(),
   annotations: texts.optional(),
@@ -36,7 +37,7 @@ const path = z
   .strictObject({ path: text.optional(), pathType: z.enum(['Exact', 'Prefix', 'ImplementationSpecific']), backend })
   .refine(({ path = '', pathType }) => path.startsWith('/') || (!path && pathType === 'ImplementationSpecific'), {
     path: ['path'],
-    message: 'expected a path that begins with /',
+    error: 'expected a path that begins with /',
   })
 
 const ingress = z

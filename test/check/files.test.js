@@ -85,6 +85,7 @@ t.test('a document that is wrong spoils no other', async (t) => {
       /expected networking.k8s.io\/v1$/,
     ],
     [SHOP.replace('kind: Ingress', 'kind: ingress'), 2, 'InvalidManifest', /did you mean Ingress/],
+    [SHOP.replace('kind: Ingress', 'kind: Ingres'), 2, 'InvalidManifest', /did you mean Ingress/],
     [SHOP.replace('https://login.test', 'off'), 6, 'InvalidManifest', /put it in quotes/],
     [SHOP.replace('ingressClassName', 'ingressClass'), 8, 'InvalidManifest', /^spec.ingressClass: unknown field/],
   ]) {
@@ -114,7 +115,7 @@ t.test('the command', async (t) => {
   const sh = (text) =>
     launch('/bin/sh', ['-c', script(text)], { GATEHOUSE_CONFIG: write('gatehouse.yaml', configText()) }).ended
   for (const folder of ['app/deep', 'app/.git']) mkdirSync(`${directory}/${folder}`, { recursive: true })
-  write('app/my shop.yml', SHOP.replace('name: shop', 'name: "shop\\e[2J"'))
+  write('app/my shop.yml', SHOP)
   write('app/deep/web.json', JSON.stringify(service('web')))
   for (const ignored of ['app/.git/a.yaml', 'app/README.md']) write(ignored, '{')
   symlinkSync(directory, `${directory}/app/loop`)
@@ -122,7 +123,7 @@ t.test('the command', async (t) => {
   const { code, stdout } = await sh('gatehouse check app app/deep')
   t.equal(code, 2)
   t.fits(stdout.split('\n'), [
-    /^app\/my shop.yml:6: error AccessControlIgnored: Ingress\/default\/shop \[2J: The annotation/,
+    /^app\/my shop.yml:6: error AccessControlIgnored: Ingress\/default\/shop: The annotation/,
     /^ {2}Fix: Protect the hosts/,
     /^app\/my shop.yml:13: warning PathWildcard/,
     /^ {2}Fix: /,
@@ -133,6 +134,10 @@ t.test('the command', async (t) => {
     'Checked 2 objects: 1 error, 1 warning.',
     '',
   ])
+  write('odd.yaml', SHOP.replace('name: shop', 'name: "shop\\e[2J"'))
+  t.fits(await sh('gatehouse check odd.yaml'), {
+    stdout: /^odd.yaml:4: error InvalidManifest: Ingress\/default\/shop \[2J: /,
+  })
   const piped = await sh(
     'cat app/*.yml | gatehouse check - -n shop --suppress AccessControlIgnored,PathWildcard --json',
   )

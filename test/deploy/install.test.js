@@ -3,12 +3,15 @@ import { execFile } from 'node:child_process'
 import { mkdir, readFile, symlink, writeFile } from 'node:fs/promises'
 import { resolve } from 'node:path'
 import { promisify } from 'node:util'
+import { freePort, until } from '../../infra/sandbox/processes.ts'
+import { CloudflareSimulator } from '../../infra/sandbox/simulators/cloudflare/index.ts'
 import { parseConfig } from '../../lib/config/load.ts'
 import { renewedLease } from '../../lib/kube/cluster-info.ts'
 import { KubeApi } from '../../lib/kube/api.ts'
 import { directly } from '../../lib/app/dispatcher.ts'
+import { launch } from '../operations/program.js'
 import { sharedCluster } from '../support/cluster.js'
-import { metadata, namespace } from '../support/manifests.js'
+import { ingress, metadata, namespace, rule, service } from '../support/manifests.js'
 import t from '../support/tap.js'
 
 const cluster = await sharedCluster()
@@ -44,11 +47,47 @@ t.test('a legacy Lease can be named with its namespace', async (t) => {
     t.throws(() => found({ legacyLeases: [name] }), /legacyLeases\.0: expected a Lease's name, or namespace\/name/)
 })
 
-t.test('every controller installs at the first try', { skip: !plane.tools.kubectl && 'no kubectl' }, async (t) => {
-  const directory = plane.path('install')
+const WITH_KUBECTL = { skip: !plane.tools.kubectl && 'no kubectl' }
+
+/** A folder, and the environment of a shell in it that has `kubectl` and `gatehouse`. */
+async function workplace(name) {
+  const directory = plane.path(name)
   await mkdir(directory)
   await symlink(plane.tools.kubectl, `${directory}/kubectl`)
   await symlink(resolve('dist/gatehouse.js'), `${directory}/gatehouse`)
+  const env = { PATH: `${directory}:${process.env.PATH}`, HOME: directory, KUBECONFIG: plane.path('admin.kubeconfig') }
+  // The roles of an earlier installation are there already, under another field manager.
+  await promisify(execFile)('kubectl', ['delete', 'clusterrole,clusterrolebinding', 'gatehouse'], { env })
+  cluster.forgetInstallation()
+  return { directory, env }
+}
+
+t.test("the README's steps publish a host", WITH_KUBECTL, async (t) => {
+  const cloudflare = await new CloudflareSimulator().start()
+  t.teardown(() => cloudflare.close())
+  cloudflare.addZone('example.com')
+  const { directory, env } = await workplace('readme')
+  const [, config, commands] = /^## On a real cluster[^]*?```yaml\n([^]*?)```[^]*?```sh\n([^]*?)```/m.exec(
+    await readFile('README.md', 'utf8'),
+  )
+  const [{ accountId, baseUrl, apiToken }, port] = [cloudflare.settings('prod'), await freePort()]
+  const ours = config.replace('accountId: 0123abcd', `accountId: "${accountId}", baseUrl: "${baseUrl}"`)
+  await writeFile(`${directory}/gatehouse.yaml`, `${ours}listen: { port: ${port} }\n`)
+  await kubectl.apply(service('web'), ingress('web', [rule('web.example.com')]))
+
+  const script = `cd ${directory}\n${commands.replace('gatehouse serve', 'exec $&')}`
+  const { child, ended, printed } = launch('bash', ['-c', script], { ...env, CLOUDFLARE_API_TOKEN: apiToken })
+  t.teardown(() => (child.kill(), ended))
+  await printed(/web\.example\.com[^]*^Plan: [^]*"listening"/m)
+  await until('the host', () => cloudflare.records.some(({ name }) => name === 'web.example.com'))
+  const authorization = `Bearer ${(await readFile(`${directory}/admin-token`, 'utf8')).trim()}`
+  t.equal((await fetch(`http://127.0.0.1:${port}/admin/api/hosts`, { headers: { authorization } })).status, 200)
+  child.kill()
+  t.fits(await ended, { code: 0, stderr: '' })
+})
+
+t.test('every controller installs at the first try', WITH_KUBECTL, async (t) => {
+  const { directory, env } = await workplace('install')
   const prod = {
     inCluster: true,
     cloudflare: { accountId: 'a', tunnelName: 'prod', apiToken: { env: 'UNSET' } },
@@ -60,10 +99,6 @@ t.test('every controller installs at the first try', { skip: !plane.tools.kubect
   await writeFile(`${directory}/gatehouse.yaml`, JSON.stringify({ clusters: { prod } }))
   const [, step] = /^2\. ([^]*?)^3\. /m.exec(await readFile('docs/clusters.md', 'utf8'))
   const commands = step.match(/^ +(gatehouse|kubectl) .*/gm).join('\n')
-  const env = { PATH: `${directory}:${process.env.PATH}`, HOME: directory, KUBECONFIG: plane.path('admin.kubeconfig') }
-  // The roles of the test's own installation are there already, under another field manager.
-  await promisify(execFile)('kubectl', ['delete', 'clusterrole,clusterrolebinding', 'gatehouse'], { env })
-  cluster.forgetInstallation()
   const { stdout } = await promisify(execFile)('bash', ['-eo', 'pipefail', '-c', commands], { cwd: directory, env })
   t.match(stdout, /^gatewayclass\S+ serverside-applied$/m)
 })
