@@ -52,7 +52,7 @@ t.test('every view can be read on a screen that is 390 px wide, and on those bet
   await world.kubectl.apply(ingress('missed', [rule('missed.example.com')]))
 
   const page = await openOn(t, world)
-  for (const width of [390, 768, 960]) {
+  for (const width of [390, 768, 960, 1200]) {
     const isReadable = async (what) => t.strictSame(await page.evaluate(flaws), [], `${what} at ${width} px`)
     await page.setViewportSize({ width, height: 844 })
     for (const tab of ['Overview', 'Failing', 'Activity', 'Plan', 'Hosts', 'Soft-deleted']) {
