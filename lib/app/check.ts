@@ -49,7 +49,8 @@ async function read(config: Config, paths: string[], request: CheckRequest) {
 export async function checkFiles(config: Config, paths: string[], request: CheckRequest): Promise<Verdict> {
   const { complete = false, suppress = [] } = request
   const catalogue = Object.fromEntries(ALL_CATALOGUES.flatMap((own) => Object.entries(own)))
-  for (const code of suppress.filter((it) => !Object.hasOwn(catalogue, it))) {
+  const code = suppress.find((it) => !Object.hasOwn(catalogue, it))
+  if (code !== undefined) {
     const meant = nearest(code, Object.keys(catalogue))
     throw new Error(`--suppress: there is no code ${code}${meant ? `; did you mean ${meant}?` : ''}`)
   }

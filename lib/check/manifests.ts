@@ -14,7 +14,6 @@ import { hasOneVersion, shapesFor } from './shapes.ts'
 export interface Source {
   file: string
   tree: Tree
-  kind: Kind
   manifest: Manifest
 }
 
@@ -53,8 +52,6 @@ function faultsIn(issue: z.core.$ZodIssue): { field: string; why: string }[] {
     return issue.keys.map((key) => ({ field: fieldAt([...issue.path, key]), why: 'unknown field' }))
   return [{ field: fieldAt(issue.path), why: issue.message }]
 }
-
-export const refOf = ({ kind, metadata: { namespace, name } }: Manifest): ObjectRef => ({ kind, namespace, name })
 
 export interface Destination {
   /** Those that the controllers read. */
@@ -106,8 +103,8 @@ export function manifestsIn(documents: Parsed[], { kinds, installed, namespace }
       return reading.error.issues.flatMap(faultsIn).forEach(({ field, why }) => refuse(field, why, object))
 
     const parsed = reading.data as Manifest
-    const source = { file, tree, kind, manifest: { ...parsed, metadata: { ...parsed.metadata, namespace: own } } }
-    const id = refName(refOf(source.manifest))
+    const source = { file, tree, manifest: { ...parsed, metadata: { ...parsed.metadata, namespace: own } } }
+    const id = refName({ ...source.manifest.metadata, kind: kind.kind })
     const earlier = input.sources.get(id)
     input.sources.set(id, source)
     if (!earlier) return

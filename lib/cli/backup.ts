@@ -1,8 +1,8 @@
-import { Option, type Command } from 'commander'
-import { counted } from '../support/text.ts'
-import { EXIT } from './command.ts'
+import type { Command } from 'commander'
+import { counted, plain } from '../support/text.ts'
+import { configOption, EXIT } from './command.ts'
 import { agrees } from './confirm.ts'
-import { plain, print, remark, withProgress } from './output.ts'
+import { print, remark, withProgress } from './output.ts'
 import { osUser } from './user.ts'
 
 const BACKUP = `
@@ -64,11 +64,7 @@ export function addBackups(program: Command): void {
     program
       .command(usage)
       .description(summary)
-      .addOption(
-        new Option('-c, --config <file>', 'the configuration that names the table')
-          .env('GATEHOUSE_CONFIG')
-          .makeOptionMandatory(),
-      )
+      .addOption(configOption('the configuration that names the table'))
       .addHelpText('after', notes)
   command('backup <file>', 'copy the table into a file', BACKUP).action(backup)
   command('restore <file>', 'replace the table with a backup', RESTORE)

@@ -1,6 +1,6 @@
 import { Option, type Command } from 'commander'
 import type { CheckRequest } from '../app/check.ts'
-import { EXIT } from './command.ts'
+import { configOption, EXIT } from './command.ts'
 import { printJson, show } from './output.ts'
 import { checkView } from './views/check.ts'
 import { sarifOf } from './views/sarif.ts'
@@ -28,9 +28,7 @@ export function addCheck(program: Command): void {
   program
     .command('check <path...>')
     .description('find the problems in manifests: files, folders, or - for standard input')
-    .addOption(
-      new Option('-c, --config <file>', 'the configuration file').env('GATEHOUSE_CONFIG').makeOptionMandatory(),
-    )
+    .addOption(configOption('the configuration file'))
     .option('--cluster <name>', 'the cluster that they are for, as the configuration names it')
     .option('-n, --namespace <name>', 'of the objects that name none (default: "default")')
     .option('--complete', 'the input is all that there is, so a reference to anything else is an error')

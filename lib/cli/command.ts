@@ -62,6 +62,10 @@ function duration(text: string): number {
 export const timeoutOption = (): Option =>
   new Option('--timeout <duration>', 'how long to wait').argParser(duration).default(5 * MINUTE, '5m')
 
+/** For a command that has no `--url` to choose instead. */
+export const configOption = (description: string): Option =>
+  new Option('-c, --config <file>', description).env('GATEHOUSE_CONFIG').makeOptionMandatory()
+
 export const waitOption = (): Option => new Option('-w, --wait', 'wait until the passes that follow have ended')
 
 /** With a single cluster there is no need to name it. */

@@ -1,8 +1,9 @@
 // However a command ends, the process ends with it.
 import { messageOf } from '../contract/index.ts'
+import { plain } from '../support/text.ts'
 import { SECOND } from '../support/time.ts'
 import { EXIT } from './command.ts'
-import { plain, remark } from './output.ts'
+import { remark } from './output.ts'
 
 /** LevelDB's errors reach us as exceptions that the embedded store's server does not catch. */
 const isOfTheStore = (error: unknown): boolean => /^LEVEL_/.test(String((error as { code?: unknown } | null)?.code))

@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from 'node:util'
 import picocolors from 'picocolors'
+import { plain } from '../support/text.ts'
 import { DAY, HOUR, MINUTE, SECOND } from '../support/time.ts'
 
 /** A longer cell pushes the rest of its own row aside, and leaves the other rows as they are. */
@@ -17,8 +18,6 @@ export const remark = (line: string): void => void process.stderr.write(`${line}
 /** Anyone who can write to a cluster can choose the text in it, so none of it may steer the terminal. */
 const harmless = <T>(answer: T): T =>
   JSON.parse(JSON.stringify(answer), (_, value: unknown) => (typeof value === 'string' ? plain(value) : value)) as T
-
-export const plain = (text: string): string => text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, ' ')
 
 /** Prints JSON for a program, or lines for a person. */
 export function show<T>({ json }: { json?: boolean }, answer: T, view: (answer: T) => string[]): void {

@@ -4,6 +4,9 @@ export function oneLine(text: string, length = 900): string {
   return line.length > length ? `${line.slice(0, length - 1)}…` : line
 }
 
+/** Leaves nothing in text that could steer a terminal. */
+export const plain = (text: string): string => text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, ' ')
+
 /** Ends text with a full stop, unless it has an ending. */
 export const sentence = (text: string): string => (/[.?!…]$/.test(text) ? text : `${text}.`)
 

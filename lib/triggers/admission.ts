@@ -1,6 +1,6 @@
 import { MANAGER, suppressedOn, type Change, type KubeObject, type Problem } from '../contract/index.ts'
 import { unique } from '../support/collections.ts'
-import { oneLine, sentence } from '../support/text.ts'
+import { oneLine, plain, sentence } from '../support/text.ts'
 import { BadDelivery, changeFrom, field, readEach, type Parsed } from './change.ts'
 
 // The API server passes on 4,096 characters for a request, and other webhooks share them.
@@ -56,7 +56,7 @@ export function readAdmissionReview(cluster: string, body: unknown): Review {
 function warningOf({ code, field: path, message, fix }: Problem): string {
   const where = path && !message.includes(path) ? `${path}: ` : ''
   const text = `${MANAGER} (${code}): ${where}${sentence(message)}${fix ? ` Fix: ${sentence(fix)}` : ''}`
-  return oneLine(text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, ' '), LONGEST_WARNING).toWellFormed()
+  return oneLine(plain(text), LONGEST_WARNING).toWellFormed()
 }
 
 /** Errors come first, since the rest may not fit. */
