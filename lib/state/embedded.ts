@@ -1,4 +1,4 @@
-import { DescribeTableCommand } from '@aws-sdk/client-dynamodb'
+import { DescribeTableCommand, ListTablesCommand, type DynamoDBClient } from '@aws-sdk/client-dynamodb'
 import { AbstractValueIterator } from 'abstract-level'
 import dynalite from 'dynalite'
 import { Level } from 'level'
@@ -46,6 +46,17 @@ async function tryOpening(path: string): Promise<void> {
   await files.close()
 }
 
+async function ask<T>(location: TableLocation, question: (client: DynamoDBClient) => Promise<T>): Promise<T> {
+  const client = connect(location)
+  return question(client).finally(() => client.destroy())
+}
+
+const closingOnFailure = (store: EmbeddedStore, step: Promise<unknown>): Promise<unknown> =>
+  step.catch(async (error: unknown) => {
+    await store.close()
+    throw error
+  })
+
 async function serve(path?: string): Promise<EmbeddedStore> {
   if (path) await tryOpening(path)
   const server = dynalite({ path, createTableMs: 0 })
@@ -66,23 +77,14 @@ async function serve(path?: string): Promise<EmbeddedStore> {
     server.closeAllConnections()
     await closed
   }
-  return { location, sole: true, close }
+  const store = { location, sole: true, close }
+  // The directory is ours only when dynalite has its files open, which its first answer shows.
+  await closingOnFailure(
+    store,
+    ask(location, (client) => client.send(new ListTablesCommand())),
+  )
+  return store
 }
-
-async function status(location: TableLocation): Promise<string | undefined> {
-  const client = connect(location)
-  try {
-    return (await client.send(new DescribeTableCommand({ TableName: TABLE }))).Table?.TableStatus
-  } finally {
-    client.destroy()
-  }
-}
-
-const closingOnFailure = (store: EmbeddedStore, step: Promise<void>): Promise<void> =>
-  step.catch(async (error: unknown) => {
-    await store.close()
-    throw error
-  })
 
 /** A DynamoDB with an empty table: in memory, or at a path. */
 export async function emptyStore(path?: string): Promise<EmbeddedStore> {
@@ -94,7 +96,8 @@ export async function emptyStore(path?: string): Promise<EmbeddedStore> {
 async function runningStore(file: string): Promise<EmbeddedStore | undefined> {
   try {
     const location = JSON.parse(await readFile(file, 'utf8')) as TableLocation
-    return (await status(location)) ? { location, sole: false, close: () => Promise.resolve() } : undefined
+    await ask(location, (client) => client.send(new DescribeTableCommand({ TableName: TABLE })))
+    return { location, sole: false, close: () => Promise.resolve() }
   } catch {
     return undefined
   }
