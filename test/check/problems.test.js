@@ -219,7 +219,7 @@ t.test('the manual lists every code in the source', async (t) => {
   const declared = new Map()
   for (const [code, { severity }] of ALL_CATALOGUES.flatMap(Object.entries))
     declared.set(code, new Set([...(declared.get(code) ?? []), severity]))
-  const listed = [...readFileSync('docs/problems.md', 'utf8').matchAll(/^\| `(\w+)` \| (.+?) \| .+ \|$/gm)]
+  const listed = [...readFileSync('docs/reference/problems.md', 'utf8').matchAll(/^\| `(\w+)` \| (.+?) \| .+ \|$/gm)]
   t.strictSame(
     listed.map(([, code, severity]) => `${code}: ${severity}`).sort(),
     [...declared].map(([code, severities]) => `${code}: ${[...severities].sort().join(' or ')}`).sort(),

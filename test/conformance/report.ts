@@ -2,8 +2,8 @@ import { readFile, writeFile } from 'node:fs/promises'
 import { isDeepStrictEqual } from 'node:util'
 import { parse } from 'yaml'
 
-export const PUBLISHED = 'docs/conformance-report.yaml'
-const PAGE = 'docs/conformance.md'
+export const PUBLISHED = 'docs/reference/conformance-report.yaml'
+const PAGE = 'docs/reference/conformance.md'
 const HEADING =
   '# The official suite, with a simulated node: see conformance.md. `npm run conformance -- --report` writes this.\n'
 const TABLE = /^\| Profile \|.*\n(\|.*\n)+/m

@@ -97,7 +97,7 @@ t.test('every controller installs at the first try', WITH_KUBECTL, async (t) => 
     nginxIngress: {},
   }
   await writeFile(`${directory}/gatehouse.yaml`, JSON.stringify({ clusters: { prod } }))
-  const [, step] = /^2\. ([^]*?)^3\. /m.exec(await readFile('docs/clusters.md', 'utf8'))
+  const [, step] = /^2\. ([^]*?)^3\. /m.exec(await readFile('docs/guides/clusters.md', 'utf8'))
   const commands = step.match(/^ +(gatehouse|kubectl) .*/gm).join('\n')
   const { stdout } = await promisify(execFile)('bash', ['-eo', 'pipefail', '-c', commands], { cwd: directory, env })
   t.match(stdout, /^gatewayclass\S+ serverside-applied$/m)

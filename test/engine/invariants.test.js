@@ -1,4 +1,4 @@
-// One test for each invariant in docs/architecture.md. test/faults/mutants.test.js shows that each can fail.
+// One test for each invariant in docs/reference/architecture.md. test/faults/mutants.test.js shows that each can fail.
 import { leaseLength, Receiver, work } from '../../lib/engine/index.ts'
 import { CONFIG_MAP, SERVICE } from '../../lib/kube/kinds.ts'
 import { DAY, HOUR, MINUTE } from '../../lib/support/time.ts'

@@ -117,7 +117,7 @@ t.test('the documented escape needs only kubectl', async (t) => {
   const { plane } = world.cluster
   if (!plane.tools.kubectl) return t.pass('', { skip: 'there is no kubectl' })
   await world.kubectl.patch(INGRESS, 'blog', { metadata: { finalizers: ['example.com/theirs', FINALIZER] } })
-  const manual = await readFile(new URL('../../docs/operations.md', import.meta.url), 'utf8')
+  const manual = await readFile(new URL('../../docs/guides/operations.md', import.meta.url), 'utf8')
   const [, script] = /When Gatehouse is gone\n[^]*?```sh\n([^]*?)```/.exec(manual)
   const env = { KUBECTL: plane.tools.kubectl, KUBECONFIG: plane.path('admin.kubeconfig'), HOME: plane.directory }
   t.fits(await launch('sh', ['-c', `kubectl() { "$KUBECTL" "$@"; }\n${script}`], env).ended, { code: 0 })

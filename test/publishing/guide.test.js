@@ -15,7 +15,7 @@ const HOST = 'wiki.example.com'
 const APPLICATION = [namespace('wiki'), service('wiki/wiki'), endpoints('wiki/wiki')]
 
 function blocksIn(page) {
-  const text = readFileSync(new URL(`../../docs/${page}.md`, import.meta.url), 'utf8')
+  const text = readFileSync(new URL(`../../docs/guides/${page}.md`, import.meta.url), 'utf8')
   return [...text.matchAll(/^```yaml\n(.*?)^```/gms)].map(([, block]) => parse(block))
 }
 
