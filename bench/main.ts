@@ -1,4 +1,4 @@
-// Runs every row beside its baseline, and prints the table in docs/performance.md. Name groups to run only those.
+// Runs every row beside its baseline, and prints the table in docs/reference/performance.md. Name groups to run only those.
 import { cpus } from 'node:os'
 import { goOffline } from '../infra/sandbox/offline.ts'
 import { check } from './check.ts'
@@ -8,11 +8,13 @@ import { gatewayRequests } from './gateway/requests.ts'
 import { burst, latency } from './publishing.ts'
 import { formatted, type Row } from './row.ts'
 import { scale } from './scale.ts'
+import { serverless } from './serverless/index.ts'
 import { crowd, trouble } from './stress.ts'
 import { auditBatch, coldStart } from './webhook.ts'
 
 const GROUPS: Record<string, () => Promise<Row[]>> = {
   latency,
+  serverless,
   burst,
   auditBatch,
   coldStart,

@@ -1,7 +1,7 @@
 import { build } from 'esbuild'
 import { mkdtemp, readFile, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { basename, join, resolve } from 'node:path'
 import { setTimeout as pause } from 'node:timers/promises'
 import { ControlPlane, randomToken } from '../infra/sandbox/control-plane.ts'
 import { sliceFor } from '../infra/sandbox/endpoints.ts'
@@ -27,20 +27,25 @@ export const READER_TOKEN = randomToken()
 /** `kept-alive` is the baseline operator with a pool of connections for its writes. */
 type Contender = 'gatehouse' | 'baseline' | 'kept-alive'
 
-/** Further settings of the cluster `bench`, and further clusters. */
 export interface Extras {
+  /** Further settings of the cluster `bench`, and further clusters. */
   sections?: object
   clusters?: object
+  /** Starts the contender in another way, given its token for the API server. */
+  launch?: (rig: Rig, token: string) => Promise<Child>
 }
 
 /** Makes a process say, as it ends, the most memory that it ever had. */
 const REPORT_PEAK = `--import=data:text/javascript,process.on('exit',()=>console.log('peak KiB',process.resourceUsage().maxRSS))`
 
+export const profiling = (): string[] =>
+  process.env.BENCH_PROFILE ? ['--cpu-prof', `--cpu-prof-dir=${resolve(process.env.BENCH_PROFILE)}`] : []
+
 export const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN
 
-/** Compiles a script of this folder, so that no loader is part of what is measured. */
+/** Compiles a script, named from this folder, so that no loader is part of what is measured. */
 export async function compiled(name: string): Promise<string> {
-  const outfile = `.cache/bench/${name}.js`
+  const outfile = `.cache/bench/${basename(name)}.js`
   await build({
     entryPoints: [`bench/${name}.ts`],
     outfile,
@@ -80,12 +85,12 @@ export class Rig {
       await rig.#start(contender, extras)
       return await use(rig)
     } finally {
-      await Promise.all([rig.stopContender(), plane.stop(), rig.cloudflare.close()])
+      await rig.stopContender().finally(() => Promise.all([plane.stop(), rig.cloudflare.close()]))
       await rm(plane.directory, { recursive: true, force: true })
     }
   }
 
-  async #start(contender: Contender, { sections, clusters }: Extras): Promise<void> {
+  async #start(contender: Contender, { sections, clusters, launch }: Extras): Promise<void> {
     const { plane, cloudflare } = this
     cloudflare.addZone('example.com')
     cloudflare.latency = PROVIDER_LATENCY
@@ -108,31 +113,36 @@ export class Rig {
       watched: modules.flatMap(({ routing }) => routing.watches),
     }
     await plane.start(contender === 'gatehouse' ? audit : undefined)
-    const kubeconfig = await plane.writeKubeconfig(
-      'gatehouse.kubeconfig',
-      await install(plane.kubectl, modules, 'gatehouse-system'),
-    )
+    const token = await install(plane.kubectl, modules, 'gatehouse-system')
+    const kubeconfig = await plane.writeKubeconfig('gatehouse.kubeconfig', token)
     await plane.kubectl.apply('{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}]}}')
     await plane.kubectl.apply(sliceFor((await plane.kubectl.get<Service>(SERVICE, 'web')) as Service))
 
-    const args =
-      contender === 'gatehouse'
-        ? ['dist/gatehouse.js', 'serve', '--config', this.config]
-        : [await compiled('baseline-operator'), JSON.stringify(section), contender]
-    const profiling = process.env.BENCH_PROFILE ? ['--cpu-prof', `--cpu-prof-dir=${process.env.BENCH_PROFILE}`] : []
-    const options = { env: { ...process.env, KUBECONFIG: kubeconfig }, stopWith: 'TERM' } as const
-    this.#child = startChild(
-      process.execPath,
-      [REPORT_PEAK, ...profiling, ...args],
-      plane.path('contender.log'),
-      options,
-    )
+    if (launch) this.#child = await launch(this, token)
+    else if (contender === 'gatehouse') this.#child = this.#run(['dist/gatehouse.js', 'serve', '--config', this.config])
+    else this.#child = await this.startOperator(contender, section, kubeconfig)
     await until('the tunnel', () => (this.#child?.assertRunning(), cloudflare.tunnel(TUNNEL)))
     if (contender === 'gatehouse') {
       const kubelet = new Kubelet(plane.kubectl, [new ConnectorRunner(cloudflare, plane.kubectl)])
       await until('the connector', () => kubelet.sync())
     }
     await this.grow(1)
+  }
+
+  async startOperator(kind: Exclude<Contender, 'gatehouse'>, cloudflare: object, kubeconfig: string): Promise<Child> {
+    return this.#run([await compiled('baseline-operator'), JSON.stringify(cloudflare), kind], {
+      KUBECONFIG: kubeconfig,
+    })
+  }
+
+  #run(args: string[], env: NodeJS.ProcessEnv = {}): Child {
+    const options = { env: { ...process.env, ...env }, stopWith: 'TERM' } as const
+    return startChild(
+      process.execPath,
+      [REPORT_PEAK, ...profiling(), ...args],
+      this.plane.path('contender.log'),
+      options,
+    )
   }
 
   /** Creates Ingresses until there are `total`, and returns the milliseconds until all had their route and DNS. */

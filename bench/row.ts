@@ -12,7 +12,7 @@ export interface Row {
   allowance?: number
 }
 
-const figure = (value: number, unit: string): string => `${Number(value.toPrecision(3))} ${unit}`
+const figure = (value: number, unit: string): string => `${Number(value.toPrecision(3))} ${unit}`.trim()
 
 function verdict({ unit, ours, baseline, target, atLeast, allowance = 0 }: Row): string {
   if (target === undefined) return ''

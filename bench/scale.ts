@@ -5,8 +5,9 @@ import { until } from '../infra/sandbox/processes.ts'
 import { openState } from '../lib/app/store.ts'
 import { loadConfig } from '../lib/config/load.ts'
 import type { TableLocation } from '../lib/state/connect.ts'
+import { dollarsFor, IDLE_POLLS, RESYNCS_A_MONTH, total } from './prices.ts'
 import type { Cost, Job } from './probe.ts'
-import { compiled, ingress, median, READER_TOKEN, Rig } from './rig.ts'
+import { compiled, ingress, median, profiling, READER_TOKEN, Rig } from './rig.ts'
 import type { Row } from './row.ts'
 
 type Ask = (job: Job) => Promise<Cost>
@@ -21,24 +22,10 @@ interface Costs {
   scrape: Cost
 }
 
-/** us-east-1 list prices in dollars, with no free tier. */
-const PRICE = {
-  request: 0.2e-6,
-  gigabyteSecond: 0.0000133334,
-  queueRequest: 0.4e-6,
-  readUnit: 0.125e-6,
-  writeUnit: 0.625e-6,
-}
-const MONTH_SECONDS = 30 * 86_400
-const FUNCTION_GIGABYTES = 1
-/** Lambda keeps up to five long polls of 20 seconds open on each of the two queues. */
-const IDLE_POLLS = (2 * 5 * MONTH_SECONDS) / 20
-
 async function withProbe<T>(rig: Rig, location: TableLocation, use: (ask: Ask) => Promise<T>): Promise<T> {
-  const profiling = process.env.BENCH_PROFILE ? ['--cpu-prof', `--cpu-prof-dir=${process.env.BENCH_PROFILE}`] : []
   // Lambda sizes the heap to the function's memory. Left alone, V8 would size it to this machine's.
   const probe = fork(await compiled('probe'), [rig.config, JSON.stringify(location), READER_TOKEN], {
-    execArgv: ['--max-old-space-size=400', ...profiling],
+    execArgv: ['--max-old-space-size=400', ...profiling()],
   })
   const exited = once(probe, 'exit')
   try {
@@ -99,9 +86,8 @@ async function costsAt(rig: Rig, objects: number): Promise<Costs> {
 
 /** Each tick is two invocations, both taken to be cold: the schedule's, at 500 ms, and the resync that it queues. */
 function monthlyCost({ coldResync: { milliseconds, readUnits, writeUnits } }: Costs): number {
-  const compute = 2 * PRICE.request + ((milliseconds + 500) / 1000) * FUNCTION_GIGABYTES * PRICE.gigabyteSecond
-  const tick = compute + 3 * PRICE.queueRequest + readUnits * PRICE.readUnit + writeUnits * PRICE.writeUnit
-  return (MONTH_SECONDS / 300) * tick + IDLE_POLLS * PRICE.queueRequest
+  const tick = { invocations: 2, seconds: (milliseconds + 500) / 1000, queueRequests: 3, readUnits, writeUnits }
+  return dollarsFor(total([RESYNCS_A_MONTH, tick], [1, IDLE_POLLS]))
 }
 
 export async function scale(): Promise<Row[]> {

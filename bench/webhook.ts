@@ -8,7 +8,7 @@ import { promisify } from 'node:util'
 import { request } from 'undici'
 import { bake } from '../infra/aws/bake.ts'
 import { bundle, BUNDLING } from '../infra/aws/bundle.ts'
-import { condaTools } from '../infra/sandbox/tools.ts'
+import { node24 } from '../infra/sandbox/lambda/instance.ts'
 import { BAKED_FILE } from '../lib/app/lambda/baked.ts'
 import { loadConfig } from '../lib/config/load.ts'
 import { compiled, median, WEBHOOK_TOKEN } from './rig.ts'
@@ -108,7 +108,7 @@ export async function coldStart(): Promise<Row[]> {
   await writeFile(join(ourBundle, '..', BAKED_FILE), JSON.stringify(functions.webhook.config))
   await build({ ...BUNDLING, stdin: { contents: BARE_FUNCTION, resolveDir: '.' }, outfile: bareBundle })
 
-  const node = join(await condaTools('node24', ['nodejs=24']), 'node')
+  const node = await node24()
   const load = async (file: string) =>
     Number((await promisify(execFile)(node, ['--input-type=module', '-e', FIRST_ANSWER, file])).stdout)
   const [ours, baseline]: [number[], number[]] = [[], []]

@@ -4,6 +4,7 @@ import { CreateHostedZoneCommand, ListResourceRecordSetsCommand, Route53Client }
 import { PutParameterCommand, SSMClient } from '@aws-sdk/client-ssm'
 import { readdir, readFile } from 'node:fs/promises'
 import { join } from 'node:path'
+import { REGION, SCHEDULED, urlEvent } from '../../infra/sandbox/lambda/events.ts'
 import { startMoto } from '../../infra/sandbox/moto.ts'
 import { freePort, until } from '../../infra/sandbox/processes.ts'
 import { CloudflareSimulator } from '../../infra/sandbox/simulators/cloudflare/index.ts'
@@ -15,9 +16,8 @@ import { TestCluster } from '../support/cluster.js'
 import { ingress, path, rule, service } from '../support/manifests.js'
 import { compressed, logsEvent, review } from '../triggers/samples.js'
 import { startFront, verifyToken } from './aws/eks.js'
-import { REGION } from './aws/iam.js'
 import { packageStack } from './aws/package.js'
-import { SCHEDULED, secretKeyOf, Stack, urlEvent } from './aws/stack.js'
+import { secretKeyOf, Stack } from './aws/stack.js'
 import t from '../support/tap.js'
 
 const HOOK_TOKEN = 'canary-webhook-token'
@@ -258,7 +258,7 @@ t.test('every call was allowed by the role of the function that made it', async 
     'admin dynamodb:Query',
   ]
   for (const call of some) t.ok(made.has(call), call)
-  const workers = new Set(stack.output.filter(({ name }) => name === 'worker').map(({ pid }) => pid))
+  const workers = new Set(stack.output.filter(({ name }) => name === 'worker').map(({ instance }) => instance))
   t.ok(workers.size > 1, 'several workers took part')
   t.strictSame(
     stack.output.filter(({ line }) => line.includes('"level":"error"')),

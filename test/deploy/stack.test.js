@@ -6,7 +6,8 @@ import { bundle } from '../../infra/aws/bundle.ts'
 import { FRAME, logFilter, stackSettings } from '../../infra/aws/stack.ts'
 import { parseConfig } from '../../lib/config/load.ts'
 import t, { containing } from '../support/tap.js'
-import { ACCOUNT, isAllowed, policiesOf, resolved, statementsOf } from './aws/iam.js'
+import { ACCOUNT } from '../../infra/sandbox/lambda/events.ts'
+import { isAllowed, policiesOf, resolved, statementsOf } from './aws/iam.js'
 import { lint, packageStack } from './aws/package.js'
 
 const directory = await mkdtemp(join(tmpdir(), 'gatehouse-test-'))

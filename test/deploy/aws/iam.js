@@ -3,9 +3,7 @@ import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { text } from 'node:stream/consumers'
 import { request } from 'undici'
-
-export const ACCOUNT = '123456789012'
-export const REGION = 'us-east-1'
+import { ACCOUNT, REGION } from '../../../infra/sandbox/lambda/events.ts'
 
 const PSEUDO = { 'AWS::Partition': 'aws', 'AWS::AccountId': ACCOUNT, 'AWS::Region': REGION }
 const own = (service, resource) => `arn:aws:${service}:${REGION}:${ACCOUNT}:${resource}`

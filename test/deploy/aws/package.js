@@ -2,12 +2,10 @@ import { execFile } from 'node:child_process'
 import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
+import { node24 } from '../../../infra/sandbox/lambda/instance.ts'
 import { awsTools } from '../../../infra/sandbox/moto.ts'
-import { condaTools } from '../../../infra/sandbox/tools.ts'
 
 const run = promisify(execFile)
-
-export const node24 = async () => join(await condaTools('node24', ['nodejs=24']), 'node')
 
 /** Node 24 loads it without tsx. */
 export const LOOPBACK_ONLY = `--import=${new URL('../../support/loopback-only.js', import.meta.url).href}`

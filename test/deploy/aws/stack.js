@@ -7,46 +7,19 @@ import {
   ReceiveMessageCommand,
   SQSClient,
 } from '@aws-sdk/client-sqs'
-import { fork } from 'node:child_process'
-import { once } from 'node:events'
 import { join } from 'node:path'
-import { createInterface } from 'node:readline'
 import { setTimeout as pause } from 'node:timers/promises'
-import { ACCOUNT, REGION, resolved, startGate } from './iam.js'
-import { LOOPBACK_ONLY, node24, unpack } from './package.js'
+import { queueEvent } from '../../../infra/sandbox/lambda/events.ts'
+import { Instance, node24 } from '../../../infra/sandbox/lambda/instance.ts'
+import { resolved, startGate } from './iam.js'
+import { LOOPBACK_ONLY, unpack } from './package.js'
 
 const INSTANCES = { webhook: 1, logs: 1, worker: 3, resync: 2, admin: 1 }
 
 export const secretKeyOf = (accessKey) => `secret-of-${accessKey}`
 
-/** The event of a function URL. */
-export function urlEvent(method, url, { headers, body, signed } = {}) {
-  const { pathname: path, search, searchParams } = new URL(url, 'https://function')
-  const iam = { accessKey: 'AKIA', accountId: ACCOUNT, userArn: `arn:aws:iam::${ACCOUNT}:role/operator` }
-  return {
-    ...{ version: '2.0', routeKey: '$default', rawPath: path, rawQueryString: search.slice(1) },
-    ...(search && { queryStringParameters: Object.fromEntries(searchParams) }),
-    headers: { 'content-type': 'application/json', 'x-forwarded-proto': 'https', ...headers },
-    requestContext: {
-      stage: '$default',
-      http: { method, path, sourceIp: '127.0.0.1' },
-      ...(signed && { authorizer: { iam } }),
-    },
-    ...(body && { body: Buffer.from(body).toString('base64') }),
-    isBase64Encoded: !!body,
-  }
-}
-
-export const SCHEDULED = {
-  version: '0',
-  'detail-type': 'Scheduled Event',
-  source: 'aws.events',
-  region: REGION,
-  detail: {},
-}
-
 export class Stack {
-  /** Every line that a function has written: `{name, pid, line}`. */
+  /** Every line that a function has written: `{name, instance, line}`. */
   output = []
   queues = {}
   #instances = {}
@@ -85,42 +58,20 @@ export class Stack {
       ...Object.fromEntries(Object.entries(Environment.Variables).map(([key, { Ref }]) => [key, this.queues[Ref]])),
       ...{ AWS_ENDPOINT_URL: this.gate.endpoint, AWS_ACCESS_KEY_ID: name, AWS_SECRET_ACCESS_KEY: secretKeyOf(name) },
     }
-    const cwd = await unpack(out, name)
-    const options = {
-      ...{ cwd, env: {}, stdio: ['ignore', 'pipe', 'inherit', 'ipc'] },
-      execPath: await node24(),
-      execArgv: [LOOPBACK_ONLY],
-    }
-    this.#instances[name] = Array.from({ length: INSTANCES[name] }, () => {
-      const child = fork(
-        new URL('instance.js', import.meta.url),
-        [join(cwd, Handler), JSON.stringify(environment)],
-        options,
-      )
-      createInterface(child.stdout).on('line', (line) => {
-        this.output.push({ name, pid: child.pid, line })
+    const handler = join(await unpack(out, name), Handler)
+    const options = { node: await node24(), handler, environment, execArgv: [LOOPBACK_ONLY] }
+    this.#instances[name] = Array.from({ length: INSTANCES[name] }, (_, instance) => {
+      const onLine = (line) => {
+        this.output.push({ name, instance, line })
         if (process.env.GATEHOUSE_TEST_LOG) console.error(name, line)
-      })
-      return { child, idle: this.#nextMessage(child) }
+      }
+      return new Instance({ ...options, onLine })
     })
-    ;[{ version: this.nodeVersion }] = await Promise.all(this.#instances[name].map(({ idle }) => idle))
+    ;[this.nodeVersion] = await Promise.all(this.#instances[name].map(({ started }) => started))
   }
 
-  #nextMessage(child) {
-    return new Promise((resolve, reject) => {
-      child.once('exit', reject).once('message', (message) => {
-        child.off('exit', reject)
-        resolve(message)
-      })
-    })
-  }
-
-  /** An instance takes one event at a time. */
-  async invoke(name, event, instance = this.#instances[name][0]) {
-    instance.idle = instance.idle.then(() => instance.child.send(event)).then(() => this.#nextMessage(instance.child))
-    const { reply, error } = await instance.idle
-    if (error) throw new Error(error)
-    return reply
+  invoke(name, event) {
+    return this.#instances[name][0].invoke(event)
   }
 
   async #poll(instance, { EventSourceArn, BatchSize }) {
@@ -133,17 +84,7 @@ export class Stack {
         await pause(400)
         continue
       }
-      const Records = Messages.map(({ MessageId: messageId, ReceiptHandle: receiptHandle, Body: body }) => {
-        return {
-          messageId,
-          receiptHandle,
-          body,
-          eventSource: 'aws:sqs',
-          eventSourceARN: resolved(EventSourceArn),
-          awsRegion: REGION,
-        }
-      })
-      const { batchItemFailures } = await this.invoke(undefined, { Records }, instance)
+      const { batchItemFailures } = await instance.invoke(queueEvent(Messages))
       for (const { MessageId, ReceiptHandle } of Messages) {
         if (batchItemFailures.some(({ itemIdentifier }) => itemIdentifier === MessageId)) continue
         await this.sqs.send(new DeleteMessageCommand({ QueueUrl, ReceiptHandle }))
@@ -162,10 +103,7 @@ export class Stack {
   async close() {
     this.#stopped = true
     await Promise.allSettled(this.#pollers)
-    const running = Object.values(this.#instances)
-      .flat()
-      .filter(({ child }) => child.connected)
-    await Promise.all(running.map(({ child }) => child.kill() && once(child, 'exit')))
+    await Promise.all(Object.values(this.#instances).flatMap((instances) => instances.map((one) => one.stop())))
     this.gate.close()
   }
 }
