@@ -69,18 +69,18 @@ async function monthly(rig: Rig, stack: Stack, isCold: boolean): Promise<Usage> 
     () => deleteNewest(rig),
   )
   const [resync, tick] = [await mean(() => stack.resync()), await mean(() => stack.tick())]
-  const resyncs = RESYNCS_A_MONTH * CLUSTERS.length
-  // A secret is kept for a minute, and each cluster's are needed less often than that.
   return total(
-    [CHANGES_A_MONTH, { ...change, secretReads: 3 }],
-    [resyncs, { ...resync, secretReads: 2 }],
+    [CHANGES_A_MONTH, change],
+    [RESYNCS_A_MONTH * CLUSTERS.length, resync],
     [RESYNCS_A_MONTH, tick],
     [1, IDLE_POLLS],
   )
 }
 
 export async function fleetCost(rig: Rig, stack: Stack): Promise<Row[]> {
-  const [warm, cold] = [await monthly(rig, stack, false), await monthly(rig, stack, true)]
+  const cold = await monthly(rig, stack, true)
+  // A secret is kept for a minute, and a cluster's own are needed less often than that.
+  const warm = { ...(await monthly(rig, stack, false)), secretReads: cold.secretReads }
   const row = (work: string, usage: Partial<Usage>): Row => ({ work, unit: '$ a month', ours: dollarsFor(usage) })
   const millions = (count: number) => `${(count / 1e6).toFixed(1)} million`
   const { invocations, seconds, readUnits, writeUnits, queueRequests, secretReads, logBytes } = warm

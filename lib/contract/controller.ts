@@ -144,7 +144,7 @@ export interface Controller {
    */
   desiredState(key: string, view: View): Promise<DesiredState>
   /**
-   * Runs beside `desiredState`, given the object whose change caused the pass. It may start the cloud reads that the
+   * Starts before `desiredState` and runs beside it, given the object whose change caused the pass. It may start the cloud reads that the
    * drivers will make, and share them through `context.once`. Its errors are ignored.
    */
   prefetch?(changed: Pick<Change, 'resource' | 'namespace' | 'name'>, view: View): Promise<void>

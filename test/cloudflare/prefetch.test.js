@@ -84,3 +84,31 @@ t.test('the routes are read for an edit while the Ingresses are listed, and only
     [backend('web', 81), ['GET', 'PUT']],
   )
 })
+
+t.test('the changed Ingress is read while the cluster is being identified', async (t) => {
+  const { world, dns } = await cloudflareWorld(t)
+  await world.apply(ingress('first', [rule('first.example.com')]))
+  await world.kubectl.apply(ingress('shop', [rule('shop.example.com')]))
+  await world.cluster.flush()
+  const identity = gate(({ name }) => name.endsWith('/namespaces/kube-system'))
+  const answered = []
+  world.intercept = (call, send) => identity.intercept(call, send).finally(() => answered.push(call.name))
+  const draining = world.drain()
+  await until('its Service to be read', () => answered.some((name) => name.endsWith('/services/web')))
+  identity.release()
+  await draining
+  t.strictSame(dns(), pair('first.example.com', 'shop.example.com'))
+})
+
+for (const [title, standing] of Object.entries({
+  'is paused': { stopped: 'paused' },
+  'is not the one it was': { identity: 'another' },
+})) {
+  t.test(`no provider is called for a cluster that ${title}`, async (t) => {
+    const { world } = await cloudflareWorld(t)
+    await world.apply(ingress('first', [rule('first.example.com')]))
+    await world.state.clusters.update('test', standing)
+    const { cloud, writes } = await world.counting(() => world.apply(ingress('shop', [rule('shop.example.com')])))
+    t.strictSame([cloud, writes], [[], []])
+  })
+}

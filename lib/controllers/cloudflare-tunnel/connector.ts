@@ -127,7 +127,11 @@ export async function connectorResources(
   if (!options.enabled) return { resources: [] }
   const secret = { needs: [tunnel.resourceId] }
   const workload = { needs: [tunnel.resourceId, objectId(SECRET, namespace, TOKEN_SECRET)] }
-  const token = await currentToken(view, connecting).catch(asFailure)
+  const [token] = await all([
+    currentToken(view, connecting).catch(asFailure),
+    // Its driver compares it in every pass. Read here, it costs no round trip of its own.
+    view.kube.get(DEPLOYMENT, namespace, CONNECTOR).catch(() => undefined),
+  ])
   if (token instanceof Failure) {
     const resources = [
       keptObject({ kind: SECRET, namespace, name: TOKEN_SECRET }, secret),

@@ -9,6 +9,8 @@ import { markDirty } from './mark.ts'
 /** The clusters that answered when this process last asked. They are asked again while the table is being read. */
 const answering = new WeakSet<KubeApi>()
 
+export const isAnswering = ({ api }: Target): boolean => answering.has(api)
+
 /** A refusal is an answer, and a quick one. */
 const isSilence = ({ status = 500 }: Failure): boolean => status >= 500
 
@@ -55,7 +57,7 @@ async function noteAnswer(
 /** Starts a pass or a resync. Rejects when the cluster cannot be reached, or is not the one that the records belong to. */
 export async function contact(runtime: Runtime, target: Target): Promise<RunMode> {
   const { clusters } = runtime.state
-  const early = answering.has(target.api) ? askCluster(runtime, target).catch(asFailure) : undefined
+  const early = isAnswering(target) ? askCluster(runtime, target).catch(asFailure) : undefined
   const known = await clusters.get(target.cluster)
   if (known.stopped) return { stopped: known.stopped }
   if (known.unreachable) {

@@ -15,6 +15,7 @@ import { printable } from '../runtime.ts'
 import { contact } from './contact.ts'
 import { dispatch } from './dispatch.ts'
 import { markDirty } from './mark.ts'
+import { prefetch } from './prefetch.ts'
 
 interface Attempt {
   mode: RunMode
@@ -49,7 +50,11 @@ export async function runPass(scope: Scope, lease: Lease): Promise<PassOutcome> 
   const verify = before.verify === true || lease.takenOver
   const earlier = verify ? undefined : before.stamps
   const unstarted = { mode: {}, verify, steps: [], errors: [], lateCreates: [] }
-  const start = await all([contact(runtime, target), runtime.state.records.load(key, earlier)]).catch(asFailure)
+  const starting = { mode: contact(runtime, target), records: runtime.state.records.load(key, earlier) }
+  const prefetching = verify ? undefined : prefetch(scope, lease, starting).catch(() => undefined)
+  const start = await all([starting.mode, starting.records]).catch(asFailure)
+  // Nothing may outlast the pass.
+  if (!Array.isArray(start) || start[0].stopped) await prefetching
   if (!Array.isArray(start)) return { ...unstarted, result: 'failed', errors: [start], wrote: false }
 
   const [mode, records] = start
@@ -59,7 +64,7 @@ export async function runPass(scope: Scope, lease: Lease): Promise<PassOutcome> 
 
   const live = new LiveEffects(scope)
   const pass = new Pass(scope, key, records, { effects: mode.observing ? new DryRun() : live, verify })
-  const ended = await complete(pass, lease, mode).catch(asFailure)
+  const ended = await complete(pass, lease, mode, prefetching).catch(asFailure)
   const { errors, steps, blocked, unverified } = pass
   const after = pass.records.resources()
   const failing = after.find(({ failure }) => failure)
@@ -84,8 +89,13 @@ export async function runPass(scope: Scope, lease: Lease): Promise<PassOutcome> 
   return { ...attempt, ...ended, result: 'reconciled', unverified, journal }
 }
 
-async function complete(pass: Pass, lease: Lease, { observing }: RunMode): Promise<Completed> {
-  const reconciled = await (pass.key.name === DISCOVER ? discover(pass) : reconcile(pass, lease.before))
+async function complete(
+  pass: Pass,
+  lease: Lease,
+  { observing }: RunMode,
+  prefetching?: Promise<void>,
+): Promise<Completed> {
+  const reconciled = await (pass.key.name === DISCOVER ? discover(pass) : reconcile(pass, lease.before, prefetching))
   const reads = reconciled.vacant ? [] : pass.context.kube.reads.entries()
   const [readMore, { digests: hosts, changed: hostsChanged }] = await all([
     storeReads(pass, lease, reads),

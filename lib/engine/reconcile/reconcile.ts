@@ -9,9 +9,8 @@ import {
   type Subject,
 } from '../../contract/index.ts'
 import { chainsAfter } from '../../hosts/chains.ts'
-import { Snapshot } from '../../kube/snapshot.ts'
 import type { StoredChain } from '../../state/hosts.ts'
-import { isBurst, type Hold, type Work } from '../../state/work.ts'
+import type { Hold, Work } from '../../state/work.ts'
 import { all } from '../../support/batches.ts'
 import { earliest } from '../../support/collections.ts'
 import { SECOND } from '../../support/time.ts'
@@ -23,7 +22,6 @@ import { Applier } from './apply.ts'
 import { addFinalizers, ourSubjects, recordFinalizers, removeFinalizers } from './finalizers.ts'
 import type { Pass } from './pass.ts'
 import { findOrphans, removeAll } from './remove.ts'
-import { contextFor, refuseWrite } from './scope.ts'
 import { publish } from './status.ts'
 
 export interface Reconciled {
@@ -41,14 +39,14 @@ export interface Reconciled {
 }
 
 /** One pass over one key: desired state, observe, apply, remove, status. With a dry run's effects it makes a plan. */
-export async function reconcile(pass: Pass, work: Work | undefined): Promise<Reconciled> {
+export async function reconcile(pass: Pass, work: Work | undefined, prefetching?: Promise<void>): Promise<Reconciled> {
   const { records } = pass
   const applier = new Applier(pass)
   const subjects = () => ourSubjects(pass.before, applier.state.subjects)
   const reading = all([applier.readDesiredState(), (pass.verify || work?.moved) && pass.holders.readAll()])
   const guarding = reading.then(async () => (applier.unguarded = await addFinalizers(pass, subjects())))
   // Nothing is written while a prefetch is under way, or it might cache a listing that the write outdates.
-  const prepared = all([guarding, prefetch(pass, work)])
+  const prepared = all([guarding, prefetching])
   let removal: Pick<Reconciled, 'held' | 'spared'>
   try {
     await all([reading.then(() => applier.run(prepared)), prepared])
@@ -94,16 +92,6 @@ function keepingStatus(reports: Report[], subjects: Subject[], spared: ResourceR
     owners.has(object.metadata.uid) || waitsFor?.some((id) => ids.has(id))
   const held = new Set(subjects.filter((it) => !it.managed && isServed(it)).map(({ object }) => object.metadata.uid))
   return reports.map((report) => (held.has(report.object.metadata.uid) ? { ...report, status: undefined } : report))
-}
-
-/** It reads the cluster apart from the pass, whose snapshot would make it wait for the very list that it overlaps. */
-async function prefetch(pass: Pass, work: Work | undefined): Promise<void> {
-  const { scope, key } = pass
-  const [resource, namespace, name] = work?.about?.split('/') ?? []
-  if (pass.verify || !work?.marks || isBurst(work) || !resource) return
-  const context = contextFor({ ...scope, snapshot: new Snapshot(scope.target.api) }, key, refuseWrite)
-  const view = { ...pass.view(), context, kube: context.kube }
-  await scope.target.controller.prefetch?.({ resource, namespace, name }, view).catch(() => undefined)
 }
 
 async function removeDropped(pass: Pass, applier: Applier, work: Work | undefined) {
