@@ -9,7 +9,8 @@ import { Parser } from 'tap-parser'
 
 // A job often waits for its API server, so it takes one more than there are cores to keep them busy.
 const JOBS = Number(process.env.TEST_JOBS ?? Math.min(4, availableParallelism() + 1))
-const TAP_TIMEOUT = process.env.SOAK ? '14400' : '4200'
+// In seconds, for a whole job. It only ends one that hangs, so it leaves room for a slow machine.
+const TAP_TIMEOUT = process.env.SOAK ? '86400' : '7200'
 
 const paths = process.argv.slice(2).map((path) => relative('.', path))
 const files = readdirSync('test', { recursive: true })

@@ -45,6 +45,13 @@ function isSample({ call, fault }, _index, points) {
   return call.write && fault.effect && (call.system === 'cloud' || (call.system === 'cluster' && fault.dies))
 }
 
+/** `SOAK_SHARE=2/8` takes the second of every eight calls, so that eight runs try every fault point between them. */
+const [SHARE, SHARES] = (process.env.SOAK_SHARE ?? '1/1').split('/').map(Number)
+if (!(SHARE >= 1 && SHARE <= SHARES)) throw new Error('SOAK_SHARE: expected a share such as 2/8')
+
+const isChosen = ({ at, fault }) =>
+  at % SHARES === SHARE - 1 && new RegExp(process.env.SOAK_FAULTS ?? '').test(fault.name)
+
 const isDestructive = (call) => call.system !== 'table' && (call.name.startsWith('DELETE') || /Delete/.test(call.name))
 
 const clustersOf = (world) => [world.name, ...Object.keys(world.others)]
@@ -127,8 +134,7 @@ export async function crashTest(t, scenario) {
   t.strictSame([clean.end.writes, clean.end.unfinished], [[], []], 'a clean run ends converged and silent')
 
   const points = clean.calls.flatMap((call, at) => faultsAt(call).map((fault) => ({ call, at, fault })))
-  const chosen = points.filter(({ fault }) => new RegExp(process.env.SOAK_FAULTS ?? '').test(fault.name))
-  const tried = soakOnly.skip ? points.filter(scenario.sampled ? isSample : () => false) : chosen
+  const tried = points.filter(soakOnly.skip ? (scenario.sampled ? isSample : () => false) : isChosen)
   for (const { call, at, fault } of tried) {
     const { end, destroyed } = await run(scenario, fault, at)
     const where = `${fault.name} call ${at} (${call.system}: ${call.name})`
@@ -136,6 +142,7 @@ export async function crashTest(t, scenario) {
     if (destroyed > clean.destroyed) t.fail(`${destroyed} destructive calls, not ${clean.destroyed}, after ${where}`)
   }
   if (tried.length > 0) t.pass(`survived ${tried.length} fault points at ${clean.calls.length} calls`)
-  if (tried.length < points.length) t.pass(`${points.length - tried.length} of ${points.length} fault points`, soakOnly)
+  const skip = soakOnly.skip || 'SOAK_SHARE or SOAK_FAULTS leaves them out'
+  if (tried.length < points.length) t.pass(`${points.length - tried.length} of ${points.length} fault points`, { skip })
   return clean.end.outcome
 }
