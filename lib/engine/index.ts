@@ -3,9 +3,9 @@
 // Turning changes into work, and doing it.
 export { Receiver } from './queue/dispatch.ts'
 export { jobFor } from './queue/jobs.ts'
-export { changeHoldings, markDirty, markMoved } from './queue/mark.ts'
+export { changeHoldings, markDirty, markMoved, requeue } from './queue/mark.ts'
 export { resync } from './queue/resync.ts'
-export { requeue, work } from './queue/worker.ts'
+export { work } from './queue/worker.ts'
 
 // Looking without changing anything.
 export { listKeys, plan, type KeyPlan, type StoredKey } from './reconcile/plan.ts'

@@ -102,6 +102,6 @@ export class Clusters {
 
   async remove(name: string): Promise<void> {
     const heartbeats = await this.table.query(`resync#${name}`)
-    await this.table.batch([], [...heartbeats.map(({ pk, sk }) => ({ pk, sk })), itemKey(name)])
+    await this.table.batch([], [...heartbeats, itemKey(name)])
   }
 }

@@ -121,10 +121,7 @@ export class HistoryStore {
     const limit = 4 * PRUNE_EVERY
     const oldest = await this.table.query<Item>(entriesOf(cluster), { limit, backwards: true })
     const doomed = oldest.filter((item) => !isKept(item, head, limits, now))
-    await this.table.batch(
-      [],
-      doomed.map(({ pk, sk }) => ({ pk, sk })),
-    )
+    await this.table.batch([], doomed)
     if (doomed.length === limit) return true
 
     const at = { pk: HEADS, sk: cluster }

@@ -124,10 +124,7 @@ export class HostStore {
 
   async remove(cluster: string): Promise<void> {
     const items = await all([shardsIn(cluster), healthOf(cluster)].map((pk) => this.table.query(pk)))
-    await this.table.batch(
-      [],
-      items.flat().map(({ pk, sk }) => ({ pk, sk })),
-    )
+    await this.table.batch([], items.flat())
   }
 
   async #groups(cluster: string, groups: string[]): Promise<Map<string, Shard[]>> {

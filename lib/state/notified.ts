@@ -1,5 +1,5 @@
 import { pack, unpack, type Packed } from './packed.ts'
-import type { ItemKey, Table } from './table.ts'
+import type { Table } from './table.ts'
 import type { Hold } from './work.ts'
 
 /** What one destination has been told of a cluster, and still believes. */
@@ -34,9 +34,6 @@ export class NotifiedStore {
 
   async remove(cluster: string): Promise<void> {
     const items = await this.table.query(partitionOf(cluster))
-    await this.table.batch(
-      [],
-      items.map(({ pk, sk }): ItemKey => ({ pk, sk })),
-    )
+    await this.table.batch([], items)
   }
 }

@@ -132,11 +132,11 @@ export class Table {
     return reply && (decode(reply.Attributes ?? {}) as T)
   }
 
-  /** Unconditional, and not atomic. */
+  /** Unconditional, and not atomic. Of an item to delete, only the key counts. */
   async batch(puts: ItemKey[], deletes: ItemKey[] = []): Promise<void> {
     const requests: WriteRequest[] = [
       ...puts.map((item) => ({ PutRequest: { Item: encode({ ...item, format: FORMAT }) } })),
-      ...deletes.map((key) => ({ DeleteRequest: { Key: encode(key) } })),
+      ...deletes.map(({ pk, sk }) => ({ DeleteRequest: { Key: encode({ pk, sk }) } })),
     ]
     const pk = (puts[0] ?? deletes[0])?.pk ?? ''
     await inParallel(chunks(requests, BATCH_SIZE), (batch) => this.#writeBatch(pk, batch), 4)

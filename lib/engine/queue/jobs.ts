@@ -5,6 +5,7 @@ import { backoff } from '../../support/backoff.ts'
 import { inParallel } from '../../support/batches.ts'
 import { MINUTE, SECOND } from '../../support/time.ts'
 import { leaseLength, printable, type Runtime } from '../runtime.ts'
+import { requeue } from './mark.ts'
 
 const RETRIES = { first: 5 * SECOND, max: 10 * MINUTE }
 
@@ -13,11 +14,6 @@ export const jobFor = ({ jobs, targets }: Runtime, key: Key): Job | undefined =>
   isJobKey(key) && targets.some(({ cluster }) => cluster === key.cluster)
     ? jobs.find(({ name }) => name === key.name)
     : undefined
-
-async function requeue({ state, queue, clock }: Runtime, item: Work): Promise<void> {
-  const at = state.jobs.nextAttempt(item)
-  if (at !== undefined) await queue.enqueue([{ key: item.key, at: Math.max(at, clock.now()) }])
-}
 
 async function wake(runtime: Runtime, cluster: string, job: Job, by: 'hosts' | 'resync'): Promise<void> {
   const { state, clock } = runtime

@@ -1,7 +1,7 @@
-import { fullName, type Key } from '../../contract/index.ts'
+import { fullName, isJobKey, type Key } from '../../contract/index.ts'
 import { concernedBy } from '../../hosts/holding.ts'
 import type { HoldingChange, HoldingEdit, HostInAccount } from '../../state/holders.ts'
-import type { Dirty } from '../../state/work.ts'
+import type { Dirty, Work } from '../../state/work.ts'
 import { inParallel } from '../../support/batches.ts'
 import type { Dispatcher } from '../runtime.ts'
 
@@ -13,6 +13,12 @@ export async function markDirty({ state, queue, clock }: Dispatcher, keys: Dirty
   const now = clock.now()
   await inParallel(keys, ({ key, ...dirty }) => state.work.markDirty(key, dirty, now))
   await queue.enqueue(keys.map(({ key }) => ({ key, at: now })))
+}
+
+/** Enqueues a key or a job for the time at which its work item says that it is next due, if it is. */
+export async function requeue({ state, queue, clock }: Dispatcher, item: Work): Promise<void> {
+  const at = (isJobKey(item.key) ? state.jobs : state.work).nextAttempt(item)
+  if (at !== undefined) await queue.enqueue([{ key: item.key, at: Math.max(at, clock.now()) }])
 }
 
 /** Has these keys compare their records with the holders of their hosts. */

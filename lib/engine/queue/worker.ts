@@ -8,8 +8,8 @@ import { openScope, type Scope } from '../reconcile/scope.ts'
 import { claimName } from '../records/claims.ts'
 import { targetFor, type Runtime } from '../runtime.ts'
 import { chronicle } from './chronicle.ts'
-import { markDirty } from './mark.ts'
 import { jobFor, runJob, wakeJobs } from './jobs.ts'
+import { markDirty, requeue } from './mark.ts'
 import { runPass, type PassOutcome } from './run-pass.ts'
 import { causeOf, workAfter } from './schedule.ts'
 
@@ -47,12 +47,6 @@ export async function work(runtime: Runtime, key: Key): Promise<void> {
     state.work.abandon(lease)
     throw error
   }
-}
-
-/** Enqueues a key for the time at which its work item says that it is next due, if it is. */
-export async function requeue({ state, queue, clock }: Runtime, item: Work): Promise<void> {
-  const at = state.work.nextAttempt(item)
-  if (at !== undefined) await queue.enqueue([{ key: item.key, at: Math.max(at, clock.now()) }])
 }
 
 async function release(scope: Scope, lease: Lease, outcome: PassOutcome): Promise<void> {

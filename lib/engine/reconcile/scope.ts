@@ -106,6 +106,9 @@ export function contextFor(scope: Scope, key: Key, beforeWrite: () => void): Con
 export const controllerContext = (scope: Scope, beforeWrite: () => void = refuseWrite): Context =>
   contextFor(scope, { cluster: scope.target.cluster, controller: scope.target.name, name: DISCOVER }, beforeWrite)
 
+/** For a task that writes outside a pass. */
+export const writingContext = (scope: Scope): Context => controllerContext(scope, () => checkDeadline(scope))
+
 export const readOnlyContext = (runtime: Runtime, target: Target): Context =>
   controllerContext(readOnlyScope(runtime, target))
 

@@ -1,6 +1,6 @@
 import { fullName, isRequeue, type Failure, type Key, type ResourceRecord } from '../../contract/index.ts'
 import type { Lease } from '../../state/work.ts'
-import { requeue } from '../queue/worker.ts'
+import { requeue } from '../queue/mark.ts'
 import { leaseLength, printable, type Runtime } from '../runtime.ts'
 
 /** How far a task got. `waiting` will pass by itself, and `errors` will not. */

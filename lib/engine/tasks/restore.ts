@@ -2,7 +2,7 @@ import type { Driver, Holding } from '../../contract/index.ts'
 import { doubted, isLockedAgainst, vacated } from '../../hosts/holding.ts'
 import { same } from '../../support/hash.ts'
 import { changeHoldings, markDirty } from '../queue/mark.ts'
-import { checkDeadline, controllerContext, openScope } from '../reconcile/scope.ts'
+import { openScope, writingContext } from '../reconcile/scope.ts'
 import { printable, type Runtime, type Target } from '../runtime.ts'
 import type { TaskResult } from './lease.ts'
 
@@ -29,8 +29,7 @@ export async function restoreRecords(runtime: Runtime, holding: Holding): Promis
   if (!same(locked.lock, lock)) return { waiting: [`A pass is writing the DNS records of ${host}`] }
   try {
     const tags = locked.tags.map(({ tag }) => tag)
-    const context = controllerContext(scope, () => checkDeadline(scope))
-    await driver.handover?.restore(host, locked.replaced, tags, context)
+    await driver.handover?.restore(host, locked.replaced, tags, writingContext(scope))
   } catch (error) {
     await change((it) => (same(it.lock, lock) ? doubted({ ...it, lock: undefined }) : it))
     return { errors: [`${host}: ${printable(runtime, error)}`] }

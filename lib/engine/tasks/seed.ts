@@ -2,7 +2,7 @@ import { idOf, type Address, type Key, type Seed } from '../../contract/index.ts
 import { inParallel } from '../../support/batches.ts'
 import { LiveEffects } from '../reconcile/effects.ts'
 import { Pass } from '../reconcile/pass.ts'
-import { checkDeadline, controllerContext, openScope } from '../reconcile/scope.ts'
+import { openScope, writingContext } from '../reconcile/scope.ts'
 import { newRecord } from '../records/record.ts'
 import type { Runtime, Target } from '../runtime.ts'
 import { underLease, unfinished, type TaskResult } from './lease.ts'
@@ -30,6 +30,5 @@ export function seed(runtime: Runtime, target: Target, key: Key, seeds: Seed[]):
 }
 
 export async function patchObject(runtime: Runtime, target: Target, at: Address, patch: object): Promise<void> {
-  const scope = openScope(runtime, target)
-  await controllerContext(scope, () => checkDeadline(scope)).kube.patch(at, patch)
+  await writingContext(openScope(runtime, target)).kube.patch(at, patch)
 }
