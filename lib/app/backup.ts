@@ -1,7 +1,6 @@
 // Copies the table that a configuration names into a backup, and back.
-import { createReadStream, existsSync } from 'node:fs'
+import { createReadStream } from 'node:fs'
 import { open, rm } from 'node:fs/promises'
-import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { pipeline } from 'node:stream/promises'
 import type { Config } from '../config/schema.ts'
@@ -10,9 +9,8 @@ import { entryFrom } from '../history/entry.ts'
 import { backupLines, readBackup, type Backup } from '../state/backup/file.ts'
 import { restore } from '../state/backup/restore.ts'
 import { UNFINISHED_RESTORE, type ClusterState } from '../state/clusters.ts'
-import { createTable, isMissingTable } from '../state/create.ts'
 import { inParallel } from '../support/batches.ts'
-import { openState, stateDirectory, type Store } from './store.ts'
+import { ensureTable, isStoreMissing, openState, stateDirectory, type Store } from './store.ts'
 
 /** In place of a file: standard output or input. */
 const PIPE = '-'
@@ -57,7 +55,7 @@ export async function backUp(config: Config, path: string): Promise<number> {
   }
   try {
     // Opening it would make it, and a backup of nothing would hide the wrong path.
-    if (!config.state.table && !existsSync(join(stateDirectory(config), 'table'))) throw new Error('it does not exist')
+    if (await isStoreMissing(config)) throw new Error('it does not exist')
     await withStore(config, (store) => {
       const lines = backupLines(items(store), new Date())
       return path === PIPE ? pipeline(lines, process.stdout, { end: false }) : writeNew(path, lines)
@@ -79,15 +77,11 @@ export function loadBackup(path: string): Promise<Backup> {
 /** Returns the clusters, which are all stopped. */
 export function restoreInto(config: Config, { items, takenAt }: Backup, user: string): Promise<ClusterState[]> {
   return withStore(config, async (store) => {
-    const { state, location } = store
-    await state.clusters.list().catch((error: unknown) => {
-      if (!isMissingTable(error)) throw error
-      return createTable(location)
-    })
+    await ensureTable(store)
     const clusters = await restore(store, items, Object.keys(config.clusters))
     const entry = { at: Date.now(), kind: 'restore', summary: `Restored the backup of ${takenAt}`, user } as const
     await inParallel(clusters, ({ name }) =>
-      state.history.append(entryFrom({ ...entry, cluster: name }, String), config.history),
+      store.state.history.append(entryFrom({ ...entry, cluster: name }, String), config.history),
     )
     return clusters
   }).catch((cause: unknown) => {

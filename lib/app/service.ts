@@ -1,13 +1,12 @@
 import type { Config } from '../config/schema.ts'
 import { messageOf, type Log, type Metric } from '../contract/index.ts'
 import type { Runtime } from '../engine/index.ts'
-import { createTable, isMissingTable } from '../state/create.ts'
 import { proxyOf } from '../support/agents.ts'
 import { same } from '../support/hash.ts'
 import { PrometheusMeter } from '../telemetry/prometheus.ts'
 import { listen, type Listener } from './listener.ts'
 import { checked, createRevision, type Revision, type ServiceOptions } from './revision.ts'
-import { notTheStacksTable, openState, type Store } from './store.ts'
+import { ensureTable, notTheStacksTable, openState, type Store } from './store.ts'
 
 const RELOAD_FAILED: Metric = {
   name: 'gatehouse_reload_failed',
@@ -26,15 +25,11 @@ export interface Service {
 }
 
 /** A table that is forbidden ends the start too. A part of a fleet must find the fleet's table, and never makes its own. */
-async function checkTable({ state, location }: Store, log: Log, mayCreate: boolean): Promise<void> {
+async function checkTable(store: Store, log: Log, mayCreate: boolean): Promise<void> {
   try {
-    await state.clusters.list().catch((error: unknown) => {
-      if (!mayCreate || !isMissingTable(error)) throw error
-      log.warn({ table: location.table }, 'the table does not exist, and is being created')
-      return createTable(location)
-    })
+    await (mayCreate ? ensureTable(store, log) : store.state.clusters.list())
   } catch (cause) {
-    throw new Error(`The table ${location.table} cannot be used: ${messageOf(cause)}`, { cause })
+    throw new Error(`The table ${store.location.table} cannot be used: ${messageOf(cause)}`, { cause })
   }
 }
 

@@ -1,12 +1,10 @@
 import type { FastifyInstance } from 'fastify'
-import { stat } from 'node:fs/promises'
-import { resolve } from 'node:path'
 import { centralClusters } from '../app/clusters.ts'
 import { directly } from '../app/dispatcher.ts'
 import { forwardResync } from '../app/resyncs.ts'
 import { closeRuntime, createRuntime } from '../app/runtime.ts'
 import { secretsFor } from '../app/secrets.ts'
-import { notTheStacksTable, openState, stateDirectory, type Store } from '../app/store.ts'
+import { notTheStacksTable, openState, openStateToRead } from '../app/store.ts'
 import { TimerQueue } from '../app/timer-queue.ts'
 import { loadConfig } from '../config/load.ts'
 import type { Config } from '../config/schema.ts'
@@ -15,37 +13,12 @@ import { jobFor, requeue, resync, work } from '../engine/index.ts'
 import { invoke, type Caller, type Endpoint } from '../http/admin/endpoint.ts'
 import { COMMANDS, QUERIES } from '../http/admin/endpoints.ts'
 import { isPending } from '../operations/inspect/work.ts'
-import { connect } from '../state/connect.ts'
-import { stateIn } from '../state/index.ts'
-import { Table } from '../state/table.ts'
 import { inParallel } from '../support/batches.ts'
 import { createLog } from '../telemetry/log.ts'
 import { typed, type Call, type Client } from './client.ts'
 import type { Files, Options } from './options.ts'
 import { remark } from './output.ts'
 import { osUser } from './user.ts'
-
-/** What cannot be looked at is not missing. */
-const isMissing = (path: string): Promise<boolean> =>
-  stat(path).then(
-    () => false,
-    (error: unknown) => (error as NodeJS.ErrnoException).code === 'ENOENT',
-  )
-
-/** Before the first `serve` there is no state directory, and a command that only looks must not make one. */
-async function storeFor(config: Config, writes: boolean): Promise<Store> {
-  if (writes || config.state.table !== undefined || !(await isMissing(resolve(stateDirectory(config), 'table'))))
-    return openState(config)
-  const store = await (await import('../state/embedded.ts')).emptyStore()
-  const { location } = store
-  const client = connect(location)
-  const close = () => {
-    client.destroy()
-    return store.close()
-  }
-  const table = new Table(client, location.table, directly)
-  return { state: stateIn(table), table, location, joined: false, close }
-}
 
 /** An outbound cluster is left to its own process, unless it is named or there is no other. */
 function withinReach(config: Config, named: string | undefined): string[] | undefined {
@@ -60,7 +33,7 @@ export async function localClient(file: string, options: Options & Files & { wri
     options.filename && (await (await import('../app/check.ts')).overlayFor(config, options.filename, options))
   const secrets = secretsFor(config)
   const log = createLog(options.verbose ? 'debug' : 'silent', secrets, process.stderr)
-  const store = await storeFor(config, options.writes)
+  const store = await (options.writes ? openState(config) : openStateToRead(config))
   const alone = config.state.table === undefined && !store.joined
   if (alone && options.writes) remark(`${notTheStacksTable(config)}, or use --url.`)
   const queue = new TimerQueue(Date, log)

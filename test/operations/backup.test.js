@@ -192,6 +192,7 @@ t.test('a file that is not whole is refused, and nothing changes', async (t) => 
     ['gatehouse restore file -c table.yaml --dry-run', { code: 0, stdout: /is whole/ }],
     ['gatehouse backup file -c table.yaml', { code: 1, stderr: /already exists/ }],
     ['gatehouse backup none -c embedded.yaml', { code: 1, stderr: /embedded store in .*data: it does not exist/ }],
+    ['ln -s data data; gatehouse backup none -c embedded.yaml', { code: 1, stderr: /data cannot be opened/ }],
   ])
     t.fits(await sh(line), expected, line)
   t.strictSame([await itemsIn(world.client), await readFile(path('file'), 'utf8')], [before, text])
