@@ -33,6 +33,7 @@ import {
   type ZoneRecords,
 } from './address.ts'
 import { balancerTag, restoring, takeover } from './succession.ts'
+import { inZone, noZone } from './zones.ts'
 
 /** This many records, old and new together, fit into one request to any provider. */
 const BATCH_SIZE = 200
@@ -64,12 +65,9 @@ function rivalFor(host: Host, zone: ZoneRecords<ZoneRecord>): string | undefined
 }
 
 function placed({ record }: Item<AddressSpec, AddressOutputs>, spec: AddressSpec, zone: HostZone): AddressOutputs {
-  const { zoneId, formerZoneIds = [] } = record?.outputs ?? {}
-  const former = unique([...formerZoneIds, ...(zoneId ? [zoneId] : [])]).filter((id) => id !== zone.id)
   return {
     ...spec,
-    zoneId: zone.id,
-    ...(former.length > 0 && { formerZoneIds: former }),
+    ...inZone(zone.id, record?.outputs),
     ...(zone.inactive && { inactiveZone: { name: zone.name, status: zone.inactive } }),
   }
 }
@@ -190,9 +188,6 @@ export function addressDriver<R extends ZoneRecord>(
     })
   }
 
-  const homeless = ({ name }: { name: string }) =>
-    new Failure('conflict', `${name} is in no zone of ${provider.title}`, { reason: 'NoZone' })
-
   return {
     ...provider.type,
     account: provider.account,
@@ -205,7 +200,8 @@ export function addressDriver<R extends ZoneRecord>(
       byGroup(
         await place(context, items),
         ({ outputs }) => outputs?.zoneId,
-        async (zoneId, hosts) => (zoneId ? observeIn(context, zoneId, hosts as Host[]) : hosts.map(homeless)),
+        async (zoneId, hosts) =>
+          zoneId ? observeIn(context, zoneId, hosts as Host[]) : hosts.map(({ name }) => noZone(name, provider.title)),
       ),
     apply: (operations, context) =>
       byGroup(

@@ -2,6 +2,7 @@
 import { isIP, SocketAddress } from 'node:net'
 import { cloudType, type Account, type Context, type Outputs, type SavedRecord, type Typed } from '../contract/index.ts'
 import { canonicalHost } from '../support/names.ts'
+import { NO_ZONE, type DnsZone, type InZone } from './zones.ts'
 
 /** In seconds. It is short because a load balancer that is made again has another address. */
 export const TTL = 60
@@ -13,10 +14,7 @@ export interface AddressSpec {
   addresses: string[]
 }
 
-export type AddressOutputs = {
-  zoneId: string
-  /** The zones that the host had records in before. */
-  formerZoneIds?: string[]
+export type AddressOutputs = InZone & {
   /** Set while no resolver asks the zone. */
   inactiveZone?: { name: string; status: string }
   owner: string
@@ -25,12 +23,12 @@ export type AddressOutputs = {
 }
 
 /** The fix for a conflict with a record that is not ours. */
-export const IN_THE_WAY =
+const IN_THE_WAY =
   'Use another host, or take the place of that record with "gatehouse move HOST --to CLUSTER --replace-record"'
 
 export const addressType = (type: Typed<AddressOutputs>, noZoneFix: string) => ({
   ...cloudType(type, 'dns', 'DNS record'),
-  fixes: { NoZone: noZoneFix, Conflict: IN_THE_WAY },
+  fixes: { [NO_ZONE]: noZoneFix, Conflict: IN_THE_WAY },
 })
 
 /** One value of a record set. */
@@ -51,9 +49,7 @@ export interface Replacement<R> {
   to: ZoneRecord[]
 }
 
-export interface HostZone {
-  id: string
-  name: string
+export interface HostZone extends DnsZone {
   /** Its status, unless that is `active`. */
   inactive?: string
 }

@@ -10,11 +10,7 @@ import {
   type Typed,
 } from '../contract/index.ts'
 import { all, eachAlone } from '../support/batches.ts'
-
-export interface DnsZone {
-  id: string
-  name: string
-}
+import type { DnsZone } from './zones.ts'
 
 /** A DNS provider that can hold validation records. Names and values are in lower case, with no final dot. */
 export interface DnsHost {

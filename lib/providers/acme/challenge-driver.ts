@@ -19,7 +19,7 @@ import {
 import { all, eachAlone } from '../../support/batches.ts'
 import { canonicalHost } from '../../support/names.ts'
 import { SECOND } from '../../support/time.ts'
-import type { DnsZone } from '../validation-driver.ts'
+import { NO_ZONE, type DnsZone } from '../zones.ts'
 import type { Challenge } from './order-driver.ts'
 
 /** Where a challenge's record is: at `_acme-challenge`, or at the end of the CNAMEs that lead from there. */
@@ -54,7 +54,7 @@ export const CHALLENGE: Typed<ChallengeOutputs> = 'acme-challenge'
 
 export const challengeType = {
   ...cloudType(CHALLENGE, 'certificate', 'Challenge record'),
-  fixes: { NoZone: 'Host the zone there, or delegate the name to a zone there with a CNAME' },
+  fixes: { [NO_ZONE]: 'Host the zone there, or delegate the name to a zone there with a CNAME' },
 } satisfies ResourceType
 
 const MOST_CNAMES = 8
@@ -87,7 +87,7 @@ export function challengeDriver(
     const [target] = await resolve('CNAME', name, resolvers).catch((error: unknown) => {
       throw new Failure('retry', `${homeless}, and looking for a CNAME there failed: ${messageOf(error)}`)
     })
-    if (!target) throw new Failure('conflict', `${homeless}, and no CNAME leads from it to one`, { reason: 'NoZone' })
+    if (!target) throw new Failure('conflict', `${homeless}, and no CNAME leads from it to one`, { reason: NO_ZONE })
     return canonicalHost(target)
   }
 

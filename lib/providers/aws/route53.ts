@@ -2,7 +2,7 @@ import type { Change, ListResourceRecordSetsRequest, Route53, RRType } from '@aw
 import type { z } from 'zod'
 import { Failure, type Context } from '../../contract/index.ts'
 import { isInDomain } from '../../support/names.ts'
-import type { DnsZone } from '../validation-driver.ts'
+import type { DnsZone } from '../zones.ts'
 import { callChecked } from './call.ts'
 import { changed, recordPage, zonePage, type RecordSet } from './replies.ts'
 import { clientOptions, type AwsAccess } from './sdk.ts'

@@ -16,13 +16,13 @@ import { unique } from '../../support/collections.ts'
 import { canonicalHost } from '../../support/names.ts'
 import { SECOND } from '../../support/time.ts'
 import { ADDRESS_TYPES, awaitingRelease, ownerIn, ownerTagName } from '../address-ownership.ts'
-import { IN_THE_WAY } from '../address.ts'
 import { ignoring } from '../failures.ts'
 import { restoring, takeover } from '../succession.ts'
-import { cloudflareAddresses, withValue } from './address-records.ts'
+import { noZone } from '../zones.ts'
+import { cloudflareAddresses, cloudflareAddressType, withValue } from './address-records.ts'
 import { BATCH_LIMIT, sizeOf, ZONE_GONE, ZONE_UNREADABLE, type Batch, type CloudflareDns } from './dns.ts'
 import { hasOldTag, tagContent, taggedHost, taggedTunnel, tagName, tagNames, tunnelTag } from './ownership.ts'
-import { homeless, NO_ZONE, placeHosts, type Placement } from './placement.ts'
+import { placeHosts, type Placement } from './placement.ts'
 import type { DnsRecord } from './schemas.ts'
 import { withSecondLook } from './second-look.ts'
 import { tunnelHost, type Tunnels } from './tunnel-driver.ts'
@@ -41,9 +41,8 @@ export const DNS: Typed<HostOutputs> = 'cloudflare-dns'
 export const dnsType = {
   ...cloudType(DNS, 'dns', 'CNAME'),
   fixes: {
-    Conflict: IN_THE_WAY,
+    ...cloudflareAddressType.fixes,
     NotHandedOver: 'Look at the standby with "gatehouse hosts"',
-    [NO_ZONE]: 'Correct the host, or add its zone to the account and to the API token',
     [ZONE_UNREADABLE]: "Give the API token the right to edit the zone's DNS",
   },
 }
@@ -241,7 +240,7 @@ export function hostDriver(
         hosts,
         ({ zoneId }) => zoneId,
         async (zoneId, group) =>
-          zoneId ? observeIn(context, zoneId, group) : group.map(({ item }) => homeless(item.name)),
+          zoneId ? observeIn(context, zoneId, group) : group.map(({ item }) => noZone(item.name, addresses.title)),
       )
     },
     apply: (operations, context) =>

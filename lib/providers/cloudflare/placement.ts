@@ -1,13 +1,10 @@
 // Which zone a host's records belong in, and what may keep the host from being reached there.
-import { Failure, type Context, type Item } from '../../contract/index.ts'
-import { unique } from '../../support/collections.ts'
+import type { Context, Item } from '../../contract/index.ts'
+import { inZone, NO_ZONE, type InZone } from '../zones.ts'
 import { isActive, zoneFor, type CloudflareDns } from './dns.ts'
 import type { Zone } from './schemas.ts'
 
-export type Placement = {
-  zoneId: string
-  /** The zones that the host had records in before. */
-  formerZoneIds?: string[]
+export type Placement = InZone & {
   /** Set while the zone's traffic does not pass through Cloudflare. */
   inactiveZone?: { name: string; status: string }
   /** The zone's name, when the host lies deeper in it than its Universal SSL certificate reaches. */
@@ -16,20 +13,12 @@ export type Placement = {
 
 type Host = Pick<Item<unknown, Placement>, 'name' | 'spec' | 'record'>
 
-export const NO_ZONE = 'NoZone'
-
-export const homeless = (host: string): Failure =>
-  new Failure('conflict', `${host} is in no zone of the Cloudflare account`, { reason: NO_ZONE })
-
 function placementIn(zone: Zone, { name: host, record }: Host): Placement {
-  const { zoneId, formerZoneIds = [] } = record?.outputs ?? {}
-  const former = unique([...formerZoneIds, ...(zoneId ? [zoneId] : [])]).filter((id) => id !== zone.id)
   const status = isActive(zone) ? zone.paused && 'paused' : zone.status
   // In a partial zone, each proxied host gets a certificate of its own.
   const isDeep = zone.type !== 'partial' && host.split('.').length > zone.name.split('.').length + 1
   return {
-    zoneId: zone.id,
-    ...(former.length > 0 && { formerZoneIds: former }),
+    ...inZone(zone.id, record?.outputs),
     ...(status && { inactiveZone: { name: zone.name, status } }),
     ...(isDeep && { deepIn: zone.name }),
   }
