@@ -14,13 +14,15 @@ import { bisecting, byGroup, inParallel, packed } from '../support/batches.ts'
 import { unique } from '../support/collections.ts'
 import { SECOND } from '../support/time.ts'
 import {
-  ADDRESS_TYPES,
+  addressesAt,
   awaitingRelease,
-  externalDnsNames,
   externalDnsOwnerIn,
+  externalDnsTags,
+  foreign,
   ownerIn,
   ownerTagName,
   ownerTagText,
+  textsAt,
 } from './address-ownership.ts'
 import {
   isSameRecord,
@@ -41,12 +43,6 @@ const BATCH_SIZE = 200
 type Host = Item<AddressSpec, AddressOutputs> & { outputs: AddressOutputs }
 type Write<R> = Operation<AddressSpec, AddressOutputs, R[]>
 
-const textsAt = <R extends ZoneRecord>(zone: ZoneRecords<R>, name: string): R[] =>
-  zone.get(name)?.filter(({ type }) => type === 'TXT') ?? []
-
-const addressesAt = <R extends ZoneRecord>(zone: ZoneRecords<R>, name: string): R[] =>
-  zone.get(name)?.filter(({ type }) => ADDRESS_TYPES.includes(type)) ?? []
-
 /** After a cluster was rebuilt, its tags still name the owner that is on record. */
 function tagsOf<R extends ZoneRecord>({ name, record, outputs }: Host, zone: ZoneRecords<R>): R[] {
   const owners = [outputs.owner, record?.outputs.owner ?? outputs.owner]
@@ -55,9 +51,7 @@ function tagsOf<R extends ZoneRecord>({ name, record, outputs }: Host, zone: Zon
 
 function rivalFor(host: Host, zone: ZoneRecords<ZoneRecord>): string | undefined {
   const { name } = host
-  const [external] = externalDnsNames(name).flatMap((at) =>
-    textsAt(zone, at).filter(({ value }) => externalDnsOwnerIn(value) !== undefined),
-  )
+  const [external] = externalDnsTags(zone, name)
   if (external)
     return `${name} belongs to external-dns (owner "${externalDnsOwnerIn(external.value) ?? ''}"), says the TXT record ${external.name}`
   const [other] = textsAt(zone, ownerTagName(name)).flatMap(({ value }) => ownerIn(value) ?? [])
@@ -71,8 +65,6 @@ function placed({ record }: Item<AddressSpec, AddressOutputs>, spec: AddressSpec
     ...(zone.inactive && { inactiveZone: { name: zone.name, status: zone.inactive } }),
   }
 }
-
-const foreign = (detail: string) => ({ ownership: 'foreign', matches: false, outputs: {}, detail }) as const
 
 export function addressDriver<R extends ZoneRecord>(
   provider: AddressProvider<R>,
@@ -111,9 +103,9 @@ export function addressDriver<R extends ZoneRecord>(
     const lostItsTag = record?.state === 'active' && record.readyAt !== undefined && written.length === addresses.length
     const [first] = addresses
     if (first && tags.length === 0 && !lostItsTag) {
-      const takeover = `create the TXT record ${ownerTagName(name)} with the text ${ownerTagText(spec.owner)}`
+      const advice = `create the TXT record ${ownerTagName(name)} with the text ${ownerTagText(spec.owner)}`
       const what = `${name} already has a DNS record that is not ours: ${first.type} ${first.value}`
-      return foreign(`${what}. To hand it to Gatehouse, ${takeover}`)
+      return foreign(`${what}. To hand it to Gatehouse, ${advice}`)
     }
 
     const wanted = recordsFor(name, spec)
@@ -130,7 +122,7 @@ export function addressDriver<R extends ZoneRecord>(
     const { name, outputs, succession } = host
     const obstacle = provider.obstacle?.(zone, name)
     if (('live' in seen && seen.live) || (obstacle && !obstacle.mayPass)) return seen
-    const taken = takeover(provider, (at) => zone.get(at) ?? [], { name, succession, tag: balancerTag(outputs.owner) })
+    const taken = takeover(provider, zone, { name, succession, tag: balancerTag(outputs.owner) })
     if (!taken) return seen
     const { records: live, displaced, detail } = taken
     return { ownership: 'ours', matches: false, outputs, live, displaced, detail }

@@ -2,8 +2,15 @@
 import { Failure, type ResourceRecord } from '../contract/index.ts'
 import { backoff } from '../support/backoff.ts'
 import { HOUR, SECOND } from '../support/time.ts'
+import type { Lookup, ZoneRecord } from './address.ts'
 
 export const ADDRESS_TYPES = ['A', 'AAAA', 'CNAME']
+
+export const addressesAt = <R extends ZoneRecord>(zone: Lookup<R>, name: string): R[] =>
+  zone.get(name)?.filter(({ type }) => ADDRESS_TYPES.includes(type)) ?? []
+
+export const textsAt = <R extends ZoneRecord>(zone: Lookup<R>, name: string): R[] =>
+  zone.get(name)?.filter(({ type }) => type === 'TXT') ?? []
 
 const PREFIX = '_gatehouse.'
 
@@ -20,13 +27,21 @@ export const ownerTagText = (owner: string): string => `"heritage=gatehouse,owne
 export const ownerIn = (text: string): string | undefined => /^"?heritage=gatehouse,owner=([^",]+)/.exec(text)?.[1]
 
 /** Where external-dns claims a host, unless it was given a prefix or a suffix. Its older releases leave the type out. */
-export const externalDnsNames = (host: string): string[] => [
+const externalDnsNames = (host: string): string[] => [
   ...ADDRESS_TYPES.map((type) => `${type.toLowerCase()}-${host}`),
   host,
 ]
 
 export const externalDnsOwnerIn = (text: string): string | undefined =>
   /^"?heritage=external-dns,(?:.*,)?external-dns\/owner=([^",]*)/.exec(text)?.[1]
+
+/** The TXT records by which external-dns claims a host. */
+export const externalDnsTags = <R extends ZoneRecord>(zone: Lookup<R>, host: string): R[] =>
+  externalDnsNames(host)
+    .flatMap((name) => textsAt(zone, name))
+    .filter(({ value }) => externalDnsOwnerIn(value) !== undefined)
+
+export const foreign = (detail: string) => ({ ownership: 'foreign', matches: false, outputs: {}, detail }) as const
 
 /**
  * A conflict between the tunnel's records and a load balancer's. When a Gateway goes from one to the other, it is over

@@ -43,6 +43,8 @@ export interface OwnerTag<R> {
 /** A zone's records, by name. */
 export type ZoneRecords<R> = Map<string, R[]>
 
+export type Lookup<R> = Pick<ZoneRecords<R>, 'get'>
+
 /** The records that a host has, and those that it is to have instead. Some may be in both. */
 export interface Replacement<R> {
   from: R[]
@@ -74,7 +76,7 @@ export interface AddressProvider<R extends ZoneRecord = ZoneRecord> {
   /** Why the host cannot be ours, for a reason that only this provider knows. */
   obstacle?(zone: ZoneRecords<R>, host: string): { message: string; mayPass?: boolean } | undefined
   /** Owner tags of a kind that only this provider has. */
-  otherTags?(at: (name: string) => R[], host: string): OwnerTag<R>[]
+  otherTags?(zone: Lookup<R>, host: string): OwnerTag<R>[]
   /** What it takes, besides its value, to write a record again as it is. */
   settingsOf(record: R): Outputs
   /** All of it happens, or none. */

@@ -1,32 +1,24 @@
 // Taking a host's records over from another cluster of the fleet, or from someone else, and giving them back.
 import { Failure, recordsInWords, type Context, type SavedRecord, type Succession } from '../contract/index.ts'
-import { ADDRESS_TYPES, externalDnsNames, externalDnsOwnerIn, ownerIn, ownerTagName } from './address-ownership.ts'
-import { isSameRecord, type AddressProvider, type OwnerTag, type ZoneRecord } from './address.ts'
+import { addressesAt, externalDnsTags, ownerIn, ownerTagName, textsAt } from './address-ownership.ts'
+import { isSameRecord, type AddressProvider, type Lookup, type OwnerTag, type ZoneRecord } from './address.ts'
 
-type RecordsAt<R> = (name: string) => R[]
 type Reading<R extends ZoneRecord> = Pick<AddressProvider<R>, 'otherTags' | 'settingsOf'>
 
 /** How the owner tag of a load balancer's records is compared. */
 export const balancerTag = (owner: string): string => `owner ${owner}`
 
-function tagsOn<R extends ZoneRecord>(provider: Reading<R>, at: RecordsAt<R>, host: string): OwnerTag<R>[] {
-  const textsAt = (name: string) => at(name).filter(({ type }) => type === 'TXT')
-  const ours = textsAt(ownerTagName(host)).flatMap((record) => {
+function tagsOn<R extends ZoneRecord>(provider: Reading<R>, zone: Lookup<R>, host: string): OwnerTag<R>[] {
+  const ours = textsAt(zone, ownerTagName(host)).flatMap((record) => {
     const owner = ownerIn(record.value)
     return owner ? { record, tag: balancerTag(owner) } : []
   })
-  const external = externalDnsNames(host)
-    .flatMap(textsAt)
-    .filter(({ value }) => externalDnsOwnerIn(value) !== undefined)
   return [
     ...ours,
-    ...external.map((record) => ({ record, tag: 'external-dns' })),
-    ...(provider.otherTags?.(at, host) ?? []),
+    ...externalDnsTags(zone, host).map((record) => ({ record, tag: 'external-dns' })),
+    ...(provider.otherTags?.(zone, host) ?? []),
   ]
 }
-
-const addressesAt = <R extends ZoneRecord>(at: RecordsAt<R>, host: string): R[] =>
-  at(host).filter(({ type }) => ADDRESS_TYPES.includes(type))
 
 export interface Takeover<R> {
   /** The host's address records and all owner tags. */
@@ -38,12 +30,12 @@ export interface Takeover<R> {
 /** For a host whose records are not simply the driver's own. Returns nothing unless its holder may take them. */
 export function takeover<R extends ZoneRecord>(
   provider: Reading<R>,
-  at: RecordsAt<R>,
+  zone: Lookup<R>,
   host: { name: string; tag: string; succession?: Succession },
 ): Takeover<R> | undefined {
   const { name, succession } = host
   if (!succession) return undefined
-  const [addresses, tags] = [addressesAt(at, name), tagsOn(provider, at, name)]
+  const [addresses, tags] = [addressesAt(zone, name), tagsOn(provider, zone, name)]
   const records = [...addresses, ...tags.map(({ record }) => record)]
   const others = tags.filter(({ tag }) => tag !== host.tag)
   const strangers = others.filter(({ tag }) => !succession.tags.includes(tag)).map(({ record }) => record)
@@ -63,9 +55,8 @@ export function restoring<R extends ZoneRecord>(provider: AddressProvider<R>) {
     const [place] = await provider.zonesOf(context, [{ name: host }])
     const zone = place && (await provider.read(context, place.id, [host]))
     if (!place || !zone) throw new Failure('conflict', `${host} is in no zone of ${provider.title}`)
-    const at = (name: string) => zone.get(name) ?? []
     const isSaved = (record: R) => saved.some((it) => isSameRecord(it, record))
-    const [addresses, found] = [addressesAt(at, host), tagsOn(provider, at, host)]
+    const [addresses, found] = [addressesAt(zone, host), tagsOn(provider, zone, host)]
     const ours = found.filter(({ tag }) => tags.includes(tag)).map(({ record }) => record)
     const strangers = ours.length > 0 ? [] : addresses.filter((record) => !isSaved(record))
     if (strangers.length > 0)

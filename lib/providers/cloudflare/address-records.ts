@@ -12,7 +12,7 @@ import {
 import { ignoring } from '../failures.ts'
 import type { CloudflareApi } from './api.ts'
 import { CloudflareDns, isActive, ZONE_GONE, zoneFor, type Batch, type NewRecord } from './dns.ts'
-import { taggedTunnel, tagNames, tunnelTag, unquoted } from './ownership.ts'
+import { tunnelClaims, tunnelTag, unquoted } from './ownership.ts'
 import type { DnsRecord, Zone } from './schemas.ts'
 import { withSecondLook } from './second-look.ts'
 import { isTunnelHost } from './tunnel-driver.ts'
@@ -80,16 +80,11 @@ export function cloudflareAddresses(api: CloudflareApi): AddressProvider<LiveRec
         .catch(ignoring(ZONE_GONE))
     },
     obstacle(zone, host) {
-      const [tunnel] = tagNames(host).flatMap((name) => zone.get(name)?.flatMap((it) => taggedTunnel(it) ?? []) ?? [])
-      return tunnel === undefined ? undefined : { message: `${host} belongs to the tunnel "${tunnel}"`, mayPass: true }
+      const [claim] = tunnelClaims(zone, host)
+      return claim && { message: `${host} belongs to the tunnel "${claim.tunnel}"`, mayPass: true }
     },
-    otherTags: (at, host) =>
-      tagNames(host)
-        .flatMap(at)
-        .flatMap((record) => {
-          const tunnel = taggedTunnel(record)
-          return tunnel === undefined ? [] : { record, tag: tunnelTag(tunnel) }
-        }),
+    otherTags: (zone, host) =>
+      tunnelClaims(zone, host).map(({ record, tunnel }) => ({ record, tag: tunnelTag(tunnel) })),
     settingsOf: ({ content, proxied, ttl, comment, tags }) => ({
       ...{ content, proxied: !!proxied, ttl: ttl ?? 1, comment: comment ?? '' },
       ...(tags?.length && { tags }),

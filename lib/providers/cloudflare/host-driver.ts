@@ -15,13 +15,13 @@ import { bisecting, byGroup, inParallel, packed } from '../../support/batches.ts
 import { unique } from '../../support/collections.ts'
 import { canonicalHost } from '../../support/names.ts'
 import { SECOND } from '../../support/time.ts'
-import { ADDRESS_TYPES, awaitingRelease, ownerIn, ownerTagName } from '../address-ownership.ts'
+import { ADDRESS_TYPES, awaitingRelease, foreign, ownerIn, ownerTagName } from '../address-ownership.ts'
 import { ignoring } from '../failures.ts'
 import { restoring, takeover } from '../succession.ts'
 import { noZone } from '../zones.ts'
 import { cloudflareAddresses, cloudflareAddressType, withValue } from './address-records.ts'
 import { BATCH_LIMIT, sizeOf, ZONE_GONE, ZONE_UNREADABLE, type Batch, type CloudflareDns } from './dns.ts'
-import { hasOldTag, tagContent, taggedHost, taggedTunnel, tagName, tagNames, tunnelTag } from './ownership.ts'
+import { hasOldTag, tagContent, taggedHost, taggedTunnel, tagName, tunnelClaims, tunnelTag } from './ownership.ts'
 import { placeHosts, type Placement } from './placement.ts'
 import type { DnsRecord } from './schemas.ts'
 import { withSecondLook } from './second-look.ts'
@@ -62,22 +62,13 @@ export const DRAIN_TIME = 10 * SECOND
 const pointsAt = (record: DnsRecord | undefined, tunnelId: string): boolean =>
   record?.type === 'CNAME' && canonicalHost(record.content) === tunnelHost(tunnelId)
 
-const foreign = (detail: string): Observation<HostOutputs, Live> => ({
-  ownership: 'foreign',
-  matches: false,
-  outputs: {},
-  detail,
-})
-
 function judge(
   { name, spec, record }: HostItem,
   outputs: HostOutputs,
   zone: Map<string, DnsRecord[]>,
 ): Observation<HostOutputs, Live> {
   const address = zone.get(name)?.find(({ type }) => ADDRESS_TYPES.includes(type))
-  const claims = tagNames(name)
-    .flatMap((at) => zone.get(at) ?? [])
-    .filter(taggedTunnel)
+  const claims = tunnelClaims(zone, name).flatMap((claim) => (claim.tunnel ? claim.record : []))
   // After a change of tunnel, the tag still names the one before.
   const tags = claims.filter((claim) => [outputs.tunnelName, record?.outputs.tunnelName].includes(taggedTunnel(claim)))
   const [rival] = tags.length > 0 ? [] : claims
@@ -163,8 +154,8 @@ export function hostDriver(
   function observed(item: HostItem, outputs: HostOutputs, zone: Map<string, DnsRecord[]>) {
     const seen = judge(item, outputs, zone)
     if ('absent' in seen || ('live' in seen && seen.live)) return seen
-    const at = (name: string) => zone.get(name)?.map(withValue) ?? []
-    const taken = takeover(addresses, at, { ...item, tag: tunnelTag(outputs.tunnelName) })
+    const withValues = { get: (name: string) => zone.get(name)?.map(withValue) }
+    const taken = takeover(addresses, withValues, { ...item, tag: tunnelTag(outputs.tunnelName) })
     if (!taken) return seen
     const { records, displaced, detail } = taken
     // A batch reaches the name servers record by record, so a record is edited wherever it can be.

@@ -1,3 +1,4 @@
+import type { Lookup } from '../address.ts'
 import type { DnsRecord } from './schemas.ts'
 
 // These formats are STRRL's controller's, to the byte, so that either can take over from the other.
@@ -8,7 +9,7 @@ const TAG_PREFIX = '_ctic_managed.'
 export const tagName = (host: string): string => TAG_PREFIX + host
 
 /** Where it may be: a coming version of that controller spells a wildcard's asterisk out. */
-export const tagNames = (host: string): string[] =>
+const tagNames = (host: string): string[] =>
   host.startsWith('*.') ? [tagName(host), tagName(`_wildcard${host.slice(1)}`)] : [tagName(host)]
 
 /** The host that a tag of this name is for. */
@@ -38,6 +39,15 @@ export function taggedTunnel({ type, content }: DnsRecord): string | undefined {
     return undefined
   }
 }
+
+/** The TXT records that claim a host for a tunnel. */
+export const tunnelClaims = <R extends DnsRecord>(zone: Lookup<R>, host: string): { record: R; tunnel: string }[] =>
+  tagNames(host)
+    .flatMap((name) => zone.get(name) ?? [])
+    .flatMap((record) => {
+      const tunnel = taggedTunnel(record)
+      return tunnel === undefined ? [] : { record, tunnel }
+    })
 
 /** Before its version 0.0.22, that controller tagged a CNAME by this comment alone. */
 export const hasOldTag = ({ type, comment }: DnsRecord, tunnel: string): boolean =>
