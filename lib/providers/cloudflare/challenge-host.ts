@@ -1,5 +1,4 @@
 import type { Context } from '../../contract/index.ts'
-import { canonicalHost } from '../../support/names.ts'
 import { SECOND } from '../../support/time.ts'
 import type { ChallengeHost, Place } from '../acme/challenge-driver.ts'
 import { ignoring } from '../failures.ts'
@@ -15,11 +14,8 @@ const IDENTICAL = '81058'
 export function cloudflareChallenges(api: CloudflareApi): ChallengeHost {
   const dns = new CloudflareDns(api)
 
-  const recordsAt = async (context: Context, { zoneId, at }: Place) =>
-    (await dns.recordsUnder(context, zoneId, [at])).get(at) ?? []
-
-  async function holding(context: Context, place: Place, value: string) {
-    const records = (await recordsAt(context, place).catch(ignoring(ZONE_GONE))) ?? []
+  async function holding(context: Context, { zoneId, at }: Place, value: string) {
+    const records = (await dns.recordsAt(context, zoneId, at).catch(ignoring(ZONE_GONE))) ?? []
     return records.filter(({ type, content }) => type === 'TXT' && [value, `"${value}"`].includes(content))
   }
 
@@ -32,10 +28,7 @@ export function cloudflareChallenges(api: CloudflareApi): ChallengeHost {
       // No one is sent to the name servers of any other, so the authority would not find the record.
       return zone && isActive(zone) ? zone : undefined
     },
-    async target(context, place) {
-      const content = (await recordsAt(context, place)).find(({ type }) => type === 'CNAME')?.content
-      return content && canonicalHost(content)
-    },
+    target: (context, { zoneId, at }) => dns.target(context, zoneId, at),
     has: async (context, place, value) => (await holding(context, place, value)).length > 0,
     async add(context, { zoneId, at: name }, content) {
       const record = { type: 'TXT', name, content, ttl: TTL, comment: COMMENT } as const

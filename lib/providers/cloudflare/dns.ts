@@ -8,7 +8,7 @@ import type {
 import { Failure, type Context } from '../../contract/index.ts'
 import { all } from '../../support/batches.ts'
 import { groupBy, memoised } from '../../support/collections.ts'
-import { isInDomain } from '../../support/names.ts'
+import { canonicalHost, isInDomain } from '../../support/names.ts'
 import { MINUTE } from '../../support/time.ts'
 import type { CloudflareApi } from './api.ts'
 import { batchOf, recordSchema, zoneSchema, type DnsRecord, type Zone } from './schemas.ts'
@@ -113,6 +113,16 @@ export class CloudflareDns {
     const few = names.length <= MOST_LOOKUPS && !context.sweeping
     const records = few ? (await all(names.map(lookUp))).flat() : await this.everyRecord(context, zoneId)
     return groupBy(new Map(records.map((record) => [record.id, record])).values(), ({ name }) => name)
+  }
+
+  async recordsAt(context: Context, zoneId: string, name: string): Promise<DnsRecord[]> {
+    return (await this.recordsUnder(context, zoneId, [name])).get(name) ?? []
+  }
+
+  /** The target of the CNAME at the name. */
+  async target(context: Context, zoneId: string, name: string): Promise<string | undefined> {
+    const content = (await this.recordsAt(context, zoneId, name)).find(({ type }) => type === 'CNAME')?.content
+    return content && canonicalHost(content)
   }
 
   /** Makes the next read of the zone's records a new one. */

@@ -1,4 +1,3 @@
-import { canonicalHost } from '../../support/names.ts'
 import type { DnsHost } from '../validation-driver.ts'
 import type { CloudflareDns } from './dns.ts'
 
@@ -9,11 +8,7 @@ export function cloudflareHost(dns: CloudflareDns): DnsHost {
   return {
     name: 'cloudflare',
     zoneOf: (context, name) => dns.zoneOf(context, name),
-    async target(context, zone, name) {
-      const records = (await dns.recordsUnder(context, zone.id, [name])).get(name)
-      const content = records?.find(({ type }) => type === 'CNAME')?.content
-      return content && canonicalHost(content)
-    },
+    target: (context, zone, name) => dns.target(context, zone.id, name),
     add(context, zone, name, content) {
       const record = { type: 'CNAME', name, content, proxied: false, ttl: 1, comment: COMMENT } as const
       return dns.send(context, zone.id, [{ posts: [record] }])
