@@ -3,7 +3,6 @@ import type { z } from 'zod'
 import type { Account, Context } from '../../contract/index.ts'
 import { memoised } from '../../support/collections.ts'
 import { ignoring } from '../failures.ts'
-import { callChecked } from './call.ts'
 import {
   certificatePage,
   deleted,
@@ -14,7 +13,7 @@ import {
   type Summary,
   type Tag,
 } from './replies.ts'
-import { clientOptions, type AwsAccess } from './sdk.ts'
+import { callAws, clientOptions, type AwsAccess } from './sdk.ts'
 
 type Send = (client: ACM, options: { abortSignal: AbortSignal }) => Promise<unknown>
 
@@ -88,6 +87,6 @@ export class Acm {
     const region = arn?.split(':')[3] ?? this.access.region
     const client = memoised(this.#clients, region, () => new sdk.ACM(clientOptions({ ...this.access, region })))
     const call = { service: 'ACM', account: this.account, name, write: /^(Request|Delete)/.test(name) }
-    return callChecked(context, call, (options) => send(client, options), schema)
+    return callAws(context, call, (options) => send(client, options), schema)
   }
 }

@@ -3,9 +3,8 @@ import type { z } from 'zod'
 import { Failure, type Context } from '../../contract/index.ts'
 import { isInDomain } from '../../support/names.ts'
 import type { DnsZone } from '../zones.ts'
-import { callChecked } from './call.ts'
 import { changed, recordPage, zonePage, type RecordSet } from './replies.ts'
-import { clientOptions, type AwsAccess } from './sdk.ts'
+import { callAws, clientOptions, type AwsAccess } from './sdk.ts'
 
 export type { Change, RecordSet }
 
@@ -49,14 +48,9 @@ export class Route53Dns {
     return context.once(`route53/${zoneId}`, () => this.#listRecordSets(context, zoneId))
   }
 
-  /** Makes the next listing of the zone a new one. */
-  forget(context: Context, zoneId: string): void {
-    context.forget(`route53/${zoneId}`)
-  }
-
   /** All of it happens, or none. */
   async change(context: Context, zoneId: string, Changes: Change[]): Promise<void> {
-    this.forget(context, zoneId)
+    context.forget(`route53/${zoneId}`)
     const send: Send = (dns, how) =>
       dns.changeResourceRecordSets({ HostedZoneId: zoneId, ChangeBatch: { Changes } }, how)
     await this.#call(context, 'ChangeResourceRecordSets', send, changed)
@@ -99,6 +93,6 @@ export class Route53Dns {
     const sdk = await import('@aws-sdk/client-route-53')
     const client = (this.#client ??= new sdk.Route53(clientOptions(this.access)))
     const call = { service: 'Route 53', account: this.account, name, write: name.startsWith('Change') }
-    return callChecked(context, call, (options) => send(client, options), schema)
+    return callAws(context, call, (options) => send(client, options), schema)
   }
 }

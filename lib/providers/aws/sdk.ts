@@ -1,7 +1,10 @@
+import type { z } from 'zod'
 import { Failure, messageOf, type CloudCall, type Context, type FailureKind } from '../../contract/index.ts'
 import { awsTransport } from '../../support/agents.ts'
 import { SECOND } from '../../support/time.ts'
 import { IN_USE } from '../certificate.ts'
+import { failedRead } from '../failures.ts'
+import { checked } from '../replies.ts'
 
 export interface AwsAccess {
   region: string
@@ -30,6 +33,11 @@ function failureOf(service: string, cause: unknown): Failure {
   const status = $metadata?.httpStatusCode
   if (!status)
     return new Failure('retry', `${service} did not answer: ${messageOf(cause)}`, { reason: 'Unreachable', cause })
+  if (name.includes('Signature')) {
+    // AWS explains a bad signature by quoting the signed request, with its session token.
+    const advice = `${service} answered ${name}: check the AWS credentials and the clock`
+    return new Failure('retry', advice, { reason: name, status })
+  }
   const message = `${service} answered ${name}: ${messageOf(cause)}`
   if (name === 'ResourceInUseException') return new Failure('retry', message, { reason: IN_USE, rejected: true })
   const kind = KINDS[name] ?? (status === 429 ? 'throttled' : 'retry')
@@ -37,15 +45,17 @@ function failureOf(service: string, cause: unknown): Failure {
   return new Failure(kind, message, { reason: name, status, retryIn: kind === 'throttled' ? 2 * SECOND : undefined })
 }
 
-/** One call through the SDK, under the engine's deadline and pauses. */
-export function callAws<T>(
+/** One call, under the engine's deadline and pauses. The SDK turns any 200 into a reply, so each is held to a schema. */
+export async function callAws<T>(
   context: Context,
   { service, ...call }: CloudCall & { service: string },
-  send: (options: { abortSignal: AbortSignal }) => Promise<T>,
+  send: (options: { abortSignal: AbortSignal }) => Promise<unknown>,
+  schema: z.ZodType<T>,
 ): Promise<T> {
-  return context.call(call, (abortSignal) =>
+  const sending = context.call(call, (abortSignal) =>
     send({ abortSignal }).catch((error: unknown) => {
       throw failureOf(service, error)
     }),
   )
+  return checked(schema, await (call.write ? sending : sending.catch(failedRead)), `${service}: ${call.name}`)
 }
