@@ -13,6 +13,7 @@ import {
 import { proxyFor, through } from '../support/agents.ts'
 import { tunnelThrough } from '../support/dispatchers.ts'
 import { digest } from '../support/hash.ts'
+import { jsonOrNothing } from '../support/json.ts'
 import { SECOND } from '../support/time.ts'
 
 export interface Credentials {
@@ -72,12 +73,8 @@ export const hasCause = (error: unknown, reason: string): boolean =>
   ((error.cause as Status | undefined)?.details?.causes?.some((cause) => cause.reason === reason) ?? false)
 
 export function failureFor(status: number, text: string, { method = 'GET', path }: KubeRequest): Failure {
-  let body: Status = {}
-  try {
-    body = (JSON.parse(text) as Status | null) ?? {}
-  } catch {
-    // Proxies, and paths that are not served, answer in plain text.
-  }
+  // Proxies, and paths that are not served, answer in plain text.
+  const body = (jsonOrNothing(text) ?? {}) as Status
   const message = body.message ?? `${method} ${path} answered ${status}`
   if (status === 409) return requeueAfter(250, message)
   const reason = status === 404 && !body.details?.name ? NOT_SERVED : (body.reason ?? `HTTP${status}`)

@@ -2,6 +2,7 @@ import { request } from 'undici'
 import type { z } from 'zod'
 import { Failure, MANAGER, messageOf, type Account, type Context } from '../contract/index.ts'
 import { publicApis } from '../support/dispatchers.ts'
+import { jsonOrNothing } from '../support/json.ts'
 import { SECOND } from '../support/time.ts'
 import { checked } from './replies.ts'
 
@@ -28,14 +29,6 @@ export interface JsonApi {
   headers(): Promise<Record<string, string>>
   /** Turns a reply into the failure that it stands for, if it stands for one. */
   failure(reply: JsonReply): Failure | undefined
-}
-
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text)
-  } catch {
-    return undefined
-  }
 }
 
 /** One budgeted call to a provider's JSON API. It never retries: waiting is the engine's business. */
@@ -67,7 +60,7 @@ export async function callJson<T>(
       const retryIn = Number(response.headers['retry-after']) * SECOND
       reply = {
         status: response.statusCode,
-        body: parsed(await response.body.text()),
+        body: jsonOrNothing(await response.body.text()),
         retryIn: retryIn > 0 ? retryIn : undefined,
       }
     } catch (cause) {

@@ -12,6 +12,7 @@ import {
 } from '../../contract/index.ts'
 import { proxyFor } from '../../support/agents.ts'
 import { publicApis, tunnelThrough } from '../../support/dispatchers.ts'
+import { jsonOrNothing } from '../../support/json.ts'
 import { HOUR, MINUTE, SECOND } from '../../support/time.ts'
 import { NOT_FOUND } from '../failures.ts'
 import { checked } from '../replies.ts'
@@ -40,14 +41,6 @@ function delayIn(header: unknown, now: number): number | undefined {
   if (typeof header !== 'string') return undefined
   const delay = /^\d+$/.test(header) ? Number(header) * SECOND : Date.parse(header) - now
   return delay > 0 ? delay : undefined
-}
-
-function bodyIn(text: string): unknown {
-  try {
-    return JSON.parse(text)
-  } catch {
-    return text
-  }
 }
 
 /** Only the server's own refusal of a write is final. A proxy sends neither a problem document nor a nonce. */
@@ -107,9 +100,10 @@ export class Transport {
 async function exchange(url: string, options: Parameters<typeof request>[1], now: number) {
   try {
     const { statusCode: status, headers, body } = await request(url, options)
+    const text = await body.text()
     return {
       status,
-      body: bodyIn(await body.text()),
+      body: jsonOrNothing(text) ?? text,
       nonce: headers['replay-nonce']?.toString(),
       location: headers.location && new URL(headers.location.toString(), url).href,
       retryIn: delayIn(headers['retry-after'], now),

@@ -1,3 +1,4 @@
+import { jsonOrNothing } from '../../support/json.ts'
 import type { Lookup } from '../address.ts'
 import type { DnsRecord } from './schemas.ts'
 
@@ -32,12 +33,8 @@ export const tagContent = (tunnel: string): string => JSON.stringify({ controlle
 /** The tunnel that a TXT record claims its host for. */
 export function taggedTunnel({ type, content }: DnsRecord): string | undefined {
   if (type !== 'TXT') return undefined
-  try {
-    const { controller, tunnel } = JSON.parse(unquoted(content.trim())) as { controller?: unknown; tunnel?: unknown }
-    return controller === CONTROLLER && typeof tunnel === 'string' ? tunnel : undefined
-  } catch {
-    return undefined
-  }
+  const { controller, tunnel } = (jsonOrNothing(unquoted(content.trim())) ?? {}) as Record<string, unknown>
+  return controller === CONTROLLER && typeof tunnel === 'string' ? tunnel : undefined
 }
 
 /** The TXT records that claim a host for a tunnel. */

@@ -9,6 +9,7 @@ import type { Client } from 'cloudflare/resources/zero-trust/tunnels/cloudflared
 import type { Zone as OfficialZone } from 'cloudflare/resources/zones/zones'
 import { z } from 'zod'
 import { isPlainObject } from '../../support/hash.ts'
+import { jsonOrNothing } from '../../support/json.ts'
 import { canonicalHost } from '../../support/names.ts'
 
 /** An enum may gain values, and an object's own fields are held where its schema is. */
@@ -46,13 +47,8 @@ export type Tunnel = z.output<typeof tunnelSchema>
 export const tunnelWith = (field: 'id' | 'name', value: string) =>
   tunnelSchema.refine((tunnel) => tunnel[field] === value, NOT_ASKED_FOR)
 
-function tunnelIn(token: string): unknown {
-  try {
-    return (JSON.parse(Buffer.from(token, 'base64').toString()) as { t?: unknown }).t
-  } catch {
-    return undefined
-  }
-}
+const tunnelIn = (token: string): unknown =>
+  (jsonOrNothing(Buffer.from(token, 'base64').toString()) as { t?: unknown } | null | undefined)?.t
 
 /** Any other text would replace the connector's pods with ones that do not serve this tunnel. */
 export const tokenOf = (tunnelId: string) =>

@@ -3,6 +3,7 @@ import { z } from 'zod'
 import { Failure, MANAGER, messageOf, type Clock, type SecretRef, type Secrets } from '../../contract/index.ts'
 import { awsSignIn } from '../../support/agents.ts'
 import { publicApis } from '../../support/dispatchers.ts'
+import { jsonOrNothing } from '../../support/json.ts'
 import { MINUTE, SECOND } from '../../support/time.ts'
 import { checked } from '../replies.ts'
 
@@ -83,12 +84,8 @@ async function ask(
 }
 
 function parseKey(json: string): { client_email: string; private_key: string; [field: string]: string | undefined } {
-  try {
-    const { client_email, private_key, ...rest } = JSON.parse(json) as Record<string, string | undefined>
-    if (client_email && private_key) return { ...rest, client_email, private_key }
-  } catch {
-    // The parser's message would quote the key.
-  }
+  const { client_email, private_key, ...rest } = (jsonOrNothing(json) ?? {}) as Record<string, string | undefined>
+  if (client_email && private_key) return { ...rest, client_email, private_key }
   throw new Error("the key is not a service account's JSON key, with client_email and private_key")
 }
 
