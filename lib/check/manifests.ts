@@ -3,9 +3,10 @@ import { distance } from 'fastest-levenshtein'
 import type { z } from 'zod'
 import { wording } from '../config/problems.ts'
 import { YamlMistake } from '../config/syntax.ts'
-import { locate, type Tree } from '../config/tree.ts'
+import { dataOf, locate, type Tree } from '../config/tree.ts'
 import { apiVersionOf, refName, type Kind, type ObjectRef } from '../contract/index.ts'
-import { groupOf, type Manifest } from '../kube/overlay.ts'
+import { groupOf } from '../kube/kinds.ts'
+import type { Manifest } from '../kube/overlay.ts'
 import { oneLine } from '../support/text.ts'
 import type { Parsed } from './files.ts'
 import { fieldAt, fileProblem, placed, type Finding } from './findings.ts'
@@ -27,14 +28,6 @@ export interface Input {
 
 /** Where the Ingress was until Kubernetes 1.22. */
 const FORMER_GROUP = 'extensions'
-
-/** An empty value is no value to the API server, and templates leave many. */
-function withoutNulls(tree: Tree): unknown {
-  if (tree.kind === 'scalar') return tree.value ?? undefined
-  const entries = [...tree.children].map(([name, child]) => [name, withoutNulls(child)] as const)
-  if (tree.kind === 'list') return entries.map(([, value]) => value ?? null)
-  return Object.fromEntries(entries.filter(([, value]) => value !== undefined))
-}
 
 function textAt(tree: Tree, ...path: string[]): string | undefined {
   const { found } = locate(tree, path)
@@ -78,7 +71,7 @@ export function manifestsIn(documents: Parsed[], { kinds, installed, namespace }
         refuse(written ? 'apiVersion' : 'kind', 'it is missing')
       return
     }
-    const group = groupOf({ apiVersion })
+    const group = groupOf(apiVersion)
     const inGroup = kinds.filter((it) => [it.group, FORMER_GROUP].includes(group))
     // Some real kinds are two letters apart, such as TCPRoute and TLSRoute.
     const kind = inGroup.find((it) => distance(it.kind.toLowerCase(), written.toLowerCase()) <= 1)
@@ -94,7 +87,8 @@ export function manifestsIn(documents: Parsed[], { kinds, installed, namespace }
     if (apiVersion !== apiVersionOf(kind) && (hasOneVersion(kind) || group !== kind.group))
       return refuse('apiVersion', `expected ${apiVersionOf(kind)}`, object)
 
-    const given = withoutNulls(tree) as Partial<Manifest>
+    // An empty value is no value to the API server, and templates leave many.
+    const given = dataOf(tree, { nulls: false }) as Partial<Manifest>
     const reading = shapeOf(kind).safeParse(
       { ...given, apiVersion, metadata: { name, ...given.metadata } },
       { error: wording },

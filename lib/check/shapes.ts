@@ -2,14 +2,15 @@
 import { z } from 'zod'
 import type { Kind } from '../contract/index.ts'
 import { CONFIG_MAP, CRD, ENDPOINT_SLICE, INGRESS, INGRESS_CLASS, SECRET, SERVICE } from '../kube/kinds.ts'
+import { secretData } from '../kube/objects.ts'
 import { memoised } from '../support/collections.ts'
+import { LABELS } from '../support/names.ts'
 
 const text = z.string()
 const texts = z.record(text, z.string('expected text; put it in quotes'))
 const port = z.int().min(1).max(65535)
 
-const DNS_NAME = '[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*'
-const host = text.max(253).regex(RegExp(`^((\\*\\.)?${DNS_NAME})?$`), 'expected a DNS name in lower case, with no port')
+const host = text.max(253).regex(RegExp(`^((\\*\\.)?${LABELS})?$`), 'expected a DNS name in lower case, with no port')
 
 const metadata = z.looseObject({
   // A role's name may also have colons and capitals.
@@ -68,9 +69,6 @@ const service = z.looseObject({
   ports: z.array(servicePort).optional(),
 })
 
-const inBase64 = (given: Record<string, string>) =>
-  Object.fromEntries(Object.entries(given).map(([key, value]) => [key, Buffer.from(value).toString('base64')]))
-
 const withFields = <Shape extends z.ZodRawShape>(shape: Shape) => z.looseObject({ metadata, ...shape })
 
 const BUILT_IN = new Map<Kind, z.ZodType>([
@@ -81,7 +79,7 @@ const BUILT_IN = new Map<Kind, z.ZodType>([
   [
     SECRET,
     withFields({ type: text.default('Opaque'), data: texts.optional(), stringData: texts.default({}) }).transform(
-      ({ data, stringData, ...rest }) => ({ ...rest, data: { ...data, ...inBase64(stringData) } }),
+      ({ data, stringData, ...rest }) => ({ ...rest, data: { ...data, ...secretData(stringData) } }),
     ),
   ],
   [

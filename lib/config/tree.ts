@@ -125,11 +125,12 @@ export function readTree(source: string): Tree {
   })
 }
 
-export function dataOf(tree: Tree): unknown {
+/** Without `nulls`, a key whose value is null is left out. */
+export function dataOf(tree: Tree, { nulls = true } = {}): unknown {
   if (tree.kind === 'scalar') return tree.value
-  if (tree.kind === 'list') return [...tree.children.values()].map(dataOf)
-  const entries = [...tree.children].map(([name, child]) => [name, dataOf(child)])
-  return Object.fromEntries(entries.filter(([, value]) => value !== undefined))
+  const entries = [...tree.children].map(([name, child]) => [name, dataOf(child, { nulls })] as const)
+  if (tree.kind === 'list') return entries.map(([, value]) => value)
+  return Object.fromEntries(entries.filter(([, value]) => value !== undefined && (nulls || value !== null)))
 }
 
 /** What is at a path, and the line of the nearest thing to it that the file has. */

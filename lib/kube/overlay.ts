@@ -14,7 +14,7 @@ import { groupBy, memoised } from '../support/collections.ts'
 import { same, sha256 } from '../support/hash.ts'
 import { timestamp } from '../support/time.ts'
 import { pathOf, type KubeApi } from './api.ts'
-import { SERVICE } from './kinds.ts'
+import { groupOf, SERVICE } from './kinds.ts'
 import type { Reading } from './session.ts'
 import { hasLabels } from './snapshot.ts'
 
@@ -32,8 +32,6 @@ type ManagedFields = { manager: string; fieldsV1?: { 'f:metadata'?: { 'f:annotat
 /** Stands for the address that the API server would allocate. It is reserved for documentation. */
 const SOME_CLUSTER_IP = '192.0.2.1'
 
-export const groupOf = ({ apiVersion }: { apiVersion: string }): string => apiVersion.split('/').at(-2) ?? ''
-
 export class Overlay implements Reading {
   readonly #manifests: Map<string, Map<string, Manifest>>
   readonly #byNamespace: Map<string, Manifest[]>
@@ -45,7 +43,7 @@ export class Overlay implements Reading {
     manifests: Manifest[],
     private readonly now: number,
   ) {
-    const kindOf = (manifest: Manifest) => `${groupOf(manifest)}/${manifest.kind}`
+    const kindOf = (manifest: Manifest) => `${groupOf(manifest.apiVersion)}/${manifest.kind}`
     const byPlace = (own: Manifest[]) => new Map(own.map((manifest) => [placeOf(manifest.metadata), manifest]))
     this.#manifests = new Map([...groupBy(manifests, kindOf)].map(([kind, own]) => [kind, byPlace(own)]))
     const latest = [...this.#manifests.values()].flatMap((own) => [...own.values()])

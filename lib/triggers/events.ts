@@ -1,4 +1,5 @@
 import { MANAGER, type Change, type Kind } from '../contract/index.ts'
+import { groupOf } from '../kube/kinds.ts'
 import { isPlainObject } from '../support/hash.ts'
 import { BadDelivery, changeFrom, field, readEach, type Parsed } from './change.ts'
 import { parseItem } from './json.ts'
@@ -14,7 +15,7 @@ function readReference({ cluster, watched }: EventSource, ref: unknown, cause: u
   const [kind, apiVersion] = [field(ref, 'kind'), field(ref, 'apiVersion')]
   if (typeof kind !== 'string') return undefined
   // Some components leave the version out of their Events.
-  const group = typeof apiVersion === 'string' && apiVersion ? (apiVersion.split('/').at(-2) ?? '') : undefined
+  const group = typeof apiVersion === 'string' && apiVersion ? groupOf(apiVersion) : undefined
   const known = watched.find((own) => own.kind === kind && own.group === (group ?? own.group))
   if (!known) return []
   const names = field(ref, 'metadata') ?? ref
