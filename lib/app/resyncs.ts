@@ -1,5 +1,6 @@
 import { messageOf } from '../contract/index.ts'
 import { resync, type Runtime, type Target } from '../engine/index.ts'
+import { targetsIn } from '../operations/clusters.ts'
 import { backoff } from '../support/backoff.ts'
 import { inParallel } from '../support/batches.ts'
 import { MINUTE, SECOND } from '../support/time.ts'
@@ -37,12 +38,12 @@ export class Resyncs {
   }
 
   request(cluster?: string): void {
-    for (const target of this.#targetsIn(cluster)) this.#start(target)
+    for (const target of targetsIn(this.runtime, cluster)) this.#start(target)
   }
 
   /** Looks for what changed while this process was not listening. */
   closeGap(cluster?: string): void {
-    for (const target of this.#targetsIn(cluster)) this.#afterGap.add(target)
+    for (const target of targetsIn(this.runtime, cluster)) this.#afterGap.add(target)
     this.request(cluster)
   }
 
@@ -51,10 +52,6 @@ export class Resyncs {
     clearInterval(this.#timer)
     this.#again.clear()
     await Promise.all(this.#running.values())
-  }
-
-  #targetsIn(cluster?: string): Target[] {
-    return this.runtime.targets.filter((target) => (cluster ?? target.cluster) === target.cluster)
   }
 
   #start(target: Target): void {

@@ -12,6 +12,7 @@ import { messageOf, type Key } from '../contract/index.ts'
 import { jobFor, requeue, resync, work } from '../engine/index.ts'
 import { invoke, type Caller, type Endpoint } from '../http/admin/endpoint.ts'
 import { COMMANDS, QUERIES } from '../http/admin/endpoints.ts'
+import { targetsIn } from '../operations/clusters.ts'
 import { isPending } from '../operations/inspect/work.ts'
 import { inParallel } from '../support/batches.ts'
 import { createLog } from '../telemetry/log.ts'
@@ -41,9 +42,8 @@ export async function localClient(file: string, options: Options & Files & { wri
   const parts = { state: store.state, queue, clock: Date, log, meter, secrets, around: directly }
   const runtime = createRuntime(config, parts, { only: withinReach(config, options.cluster) })
   for (const target of runtime.targets) if (target.cluster === laid?.cluster) target.overlay = laid.manifests
-  const targetsIn = (only?: string) => runtime.targets.filter(({ cluster }) => (only ?? cluster) === cluster)
   const requestResync = async (cluster?: string) => {
-    await inParallel(targetsIn(cluster), (target) => resync(runtime, target))
+    await inParallel(targetsIn(runtime, cluster), (target) => resync(runtime, target))
     await forwardResync(runtime, cluster)
   }
   const caller: Caller = { config, runtime, requestResync, readOnly: false, user: `${osUser()} (--config)` }
@@ -68,7 +68,7 @@ export async function localClient(file: string, options: Options & Files & { wri
   async function helpOut(only?: string): Promise<void> {
     queue.start(handle)
     const items = (
-      await inParallel(targetsIn(only), ({ cluster, name }) => store.state.work.list(cluster, name))
+      await inParallel(targetsIn(runtime, only), ({ cluster, name }) => store.state.work.list(cluster, name))
     ).flat()
     for (const item of items) if (isPending(item, Date.now())) await requeue(runtime, item)
   }

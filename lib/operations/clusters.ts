@@ -1,4 +1,4 @@
-import { DISCOVER, type Key } from '../contract/index.ts'
+import { DISCOVER, type Key, type Kind } from '../contract/index.ts'
 import { markDirty, printable, type Runtime, type Target } from '../engine/index.ts'
 import { identityOf } from '../kube/cluster-info.ts'
 import { all } from '../support/batches.ts'
@@ -14,8 +14,14 @@ export async function clusterNames({ state, targets }: Runtime, only?: string): 
   throw new Refusal('unknown', `There is no cluster ${only}. Known: ${names.slice(0, 20).join(', ') || 'none'}`)
 }
 
-export const targetsIn = ({ targets }: Runtime, cluster: string): Target[] =>
-  targets.filter((target) => target.cluster === cluster)
+/** Without a cluster, all of them. */
+export const targetsIn = ({ targets }: Runtime, cluster: string | undefined): Target[] =>
+  targets.filter((target) => target.cluster === (cluster ?? target.cluster))
+
+export const watchedBy = (targets: Target[]): Kind[] => targets.flatMap(({ module }) => module.routing.watches)
+
+export const watchedKind = (targets: Target[], name: string): Kind | undefined =>
+  watchedBy(targets).find(({ kind }) => kind === name)
 
 export const notRunHere = (cluster: string): string =>
   `No controller of ${cluster} runs here. Name it with --config, on a machine that can reach it`

@@ -64,6 +64,12 @@ export interface Proposal extends Plan {
   cluster?: string
 }
 
+export const merged = (plans: Plan[]): Required<Plan> => ({
+  changes: plans.flatMap(({ changes }) => changes),
+  warnings: plans.flatMap(({ warnings = [] }) => warnings),
+  errors: plans.flatMap(({ errors = [] }) => errors),
+})
+
 export const isFinished = ({ waiting = [], errors = [] }: TaskResult): boolean => waiting.length + errors.length === 0
 
 export const countOf = (changes: PlannedChange[]): number => changes.reduce((sum, { objects = 1 }) => sum + objects, 0)

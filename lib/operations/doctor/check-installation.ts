@@ -10,7 +10,7 @@ import { inParallel } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
 import { canonical } from '../../support/hash.ts'
 import { counted } from '../../support/text.ts'
-import { watchedBy } from '../inspect/question.ts'
+import { watchedKind } from '../clusters.ts'
 import { failed, firstFew, passed, warned, type Verdict } from './checks.ts'
 
 const reinstall = (cluster: string, flags = ''): string =>
@@ -73,7 +73,7 @@ export async function checkDefinitions(target: Target, namespace: string): Promi
   const snapshot = new Snapshot(target.api)
   const installation = target.module.installation(namespace)
   const classes = (installation.objects as Pick<Definition, 'kind' | 'metadata'>[]).flatMap(({ kind, metadata }) => {
-    const watched = kind.endsWith('Class') ? watchedBy([target]).find((other) => other.kind === kind) : undefined
+    const watched = kind.endsWith('Class') ? watchedKind([target], kind) : undefined
     return watched ? [{ kind: watched, name: metadata.name }] : []
   })
   const definitions = definitionsIn(installation)

@@ -16,11 +16,11 @@ import { withHolders } from '../../hosts/standbys.ts'
 import type { Work } from '../../state/work.ts'
 import { all, inParallel } from '../../support/batches.ts'
 import { widerThan } from '../../support/names.ts'
-import { clusterNames, targetsIn } from '../clusters.ts'
+import { clusterNames, targetsIn, watchedBy, watchedKind } from '../clusters.ts'
 import { Refusal } from '../context.ts'
 import { anyCluster, texts, time, word } from '../shapes.ts'
 import { diagnose } from './diagnosis.ts'
-import { isAbout, parseQuestion, readObjects, sameObject, watchedBy, type Question } from './question.ts'
+import { isAbout, parseQuestion, readObjects, sameObject, type Question } from './question.ts'
 import { recordShape, viewOfRecord } from './records.ts'
 import { viewOfWork, workShape } from './work.ts'
 
@@ -116,7 +116,7 @@ function withFoundations(own: KeyedRecord[], resources: KeyedRecord[]): KeyedRec
 /** The keys that a change to the object would enqueue. */
 async function keysConcerned(runtime: Runtime, cluster: string, ref: ObjectRef): Promise<string[]> {
   const targets = targetsIn(runtime, cluster)
-  const kind = watchedBy(targets).find((watched) => watched.kind === ref.kind)
+  const kind = watchedKind(targets, ref.kind)
   if (!kind) return []
   const change = { cluster, group: kind.group, resource: kind.resource, namespace: ref.namespace, name: ref.name }
   const routed = targets.flatMap(({ module }) => keysFor(module.routing, change))

@@ -4,7 +4,7 @@ import { plan, printable, runModeOf, type KeyPlan, type Runtime, type Target } f
 import { inParallel } from '../../support/batches.ts'
 import { clusterNames, notRunHere, requireSameCluster, requireTargets, targetsIn } from '../clusters.ts'
 import { Refusal, type OperationContext } from '../context.ts'
-import { changeFor, type Plan, type PlannedChange } from '../proposal.ts'
+import { changeFor, merged, type Plan, type PlannedChange } from '../proposal.ts'
 import { anyCluster, word } from '../shapes.ts'
 
 export const planQuery = anyCluster.extend({ controller: word.optional() })
@@ -17,12 +17,6 @@ export function removalOf({ policy }: Runtime, key: Key, record: ResourceRecord)
   const why = deselected ? 'an edit of the configuration left it out' : 'its object was lost without being seen deleted'
   return changeFor(key, { action, type, name, owner, hosts, why })
 }
-
-export const merged = (plans: Plan[]): Required<Plan> => ({
-  changes: plans.flatMap(({ changes }) => changes),
-  warnings: plans.flatMap(({ warnings = [] }) => warnings),
-  errors: plans.flatMap(({ errors = [] }) => errors),
-})
 
 function planOfKey(runtime: Runtime, { key, steps, spared, error }: KeyPlan): Plan {
   const held = spared.map((record) => ({ ...removalOf(runtime, key, record), held: true }))

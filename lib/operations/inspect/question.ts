@@ -3,6 +3,7 @@ import type { Target } from '../../engine/index.ts'
 import { SECRET } from '../../kube/kinds.ts'
 import { Snapshot } from '../../kube/snapshot.ts'
 import { canonicalHost } from '../../support/names.ts'
+import { watchedKind } from '../clusters.ts'
 import { Refusal } from '../context.ts'
 
 /** What an operator asks about: a host, or objects by kind and name, in any namespace unless one is given. */
@@ -17,8 +18,6 @@ const SHORT_NAMES = new Map([
   ['gtw', 'Gateway'],
   ['gc', 'GatewayClass'],
 ])
-
-export const watchedBy = (targets: Target[]): Kind[] => targets.flatMap(({ module }) => module.routing.watches)
 
 /** Takes a kind as kubectl does: in any case, in the plural, by its short name, or with its group. */
 function kindNamed(written: string, kinds: Kind[]): string {
@@ -50,7 +49,7 @@ export const sameObject = (a: ObjectRef | undefined, b: ObjectRef): boolean => !
 
 /** Reads what the question names. Returns `undefined` for a kind that no controller here watches. */
 export async function readObjects(targets: Target[], question: ObjectRef): Promise<KubeObject[] | undefined> {
-  const kind = watchedBy(targets).find((watched) => watched.kind === question.kind)
+  const kind = watchedKind(targets, question.kind)
   if (!kind || !targets[0]) return undefined
   const snapshot = new Snapshot(targets[0].api)
   // Secrets are never listed.

@@ -15,8 +15,8 @@ import { all, inParallel } from '../../support/batches.ts'
 import { groupBy } from '../../support/collections.ts'
 import { requireSameCluster, requireTargets, wakeCluster } from '../clusters.ts'
 import type { OperationContext } from '../context.ts'
-import { merged, selectTargets } from '../inspect/plan.ts'
-import { changeFor, type Plan, type PlannedChange, type Proposal } from '../proposal.ts'
+import { selectTargets } from '../inspect/plan.ts'
+import { changeFor, merged, type Plan, type PlannedChange, type Proposal } from '../proposal.ts'
 import { oneCluster, word } from '../shapes.ts'
 
 export const importQuery = oneCluster.extend({ controller: word.optional() })

@@ -1,8 +1,8 @@
 import { inParallel } from '../../support/batches.ts'
 import { identities, requireTargets, wakeCluster } from '../clusters.ts'
 import type { OperationContext } from '../context.ts'
-import { merged, planOf } from '../inspect/plan.ts'
-import { requireComplete, type Proposal } from '../proposal.ts'
+import { planOf } from '../inspect/plan.ts'
+import { merged, requireComplete, type Proposal } from '../proposal.ts'
 
 /** Accepts whichever cluster answers now. The plan includes what the passes will then do, which may be to delete. */
 export async function rebind({ runtime }: OperationContext, { cluster }: { cluster: string }): Promise<Proposal> {
