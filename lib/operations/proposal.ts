@@ -3,6 +3,7 @@ import { keyName, type Key, type Step } from '../contract/index.ts'
 import type { TaskResult } from '../engine/index.ts'
 import { compareText, groupBy, unique } from '../support/collections.ts'
 import { digest } from '../support/hash.ts'
+import { abridged } from '../support/text.ts'
 import { Refusal } from './context.ts'
 import { cursorOf, fitting, pageShape, placeIn, type Paging } from './paging.ts'
 import { keyShape, objectRef, texts } from './shapes.ts'
@@ -95,11 +96,7 @@ const ordered = (changes: PlannedChange[]): PlannedChange[] =>
 /** `request` is the operation and its parameters, so that the hash of one plan never confirms another. */
 const hashOf = (request: object, { changes }: Plan): string => digest([request, changes.map(identityOfChange).sort()])
 
-function bounded(messages: string[] = []): string[] {
-  const distinct = unique(messages)
-  const more = distinct.length - MOST_MESSAGES
-  return more > 0 ? [...distinct.slice(0, MOST_MESSAGES), `and ${more} more`] : distinct
-}
+const bounded = (messages: string[] = []): string[] => abridged(unique(messages), MOST_MESSAGES)
 
 /** Nobody can have agreed to the part of a plan that could not be worked out. */
 export function requireComplete({ errors = [] }: Plan): void {

@@ -12,6 +12,10 @@ export const sentence = (text: string): string => (/[.?!…]$/.test(text) ? text
 
 export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`
 
+/** The first items, and then one that counts the rest. */
+export const abridged = (items: string[], most: number): string[] =>
+  items.length > most ? [...items.slice(0, most), `and ${items.length - most} more`] : items
+
 /** Text as editors save it: UTF-8 or UTF-16, with or without a byte order mark, with any line ending. */
 export function decodeText(bytes: Uint8Array): string {
   const [first, second] = bytes

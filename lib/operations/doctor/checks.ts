@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { abridged } from '../../support/text.ts'
 
 export const checkShape = z.object({
   cluster: z.string().optional(),
@@ -16,7 +17,4 @@ export const skipped = (detail: string): Verdict => ({ result: 'skipped', detail
 export const warned = (detail: string, fix: string): Verdict => ({ result: 'warning', detail, fix })
 export const failed = (detail: string, fix: string): Verdict => ({ result: 'failed', detail, fix })
 
-export function firstFew(names: string[], most = 5): string {
-  const more = names.length - most
-  return `${names.slice(0, most).join('; ')}${more > 0 ? `; and ${more} more` : ''}`
-}
+export const firstFew = (names: string[], most = 5): string => abridged(names, most).join('; ')

@@ -7,6 +7,7 @@ import { readHosts } from '../../hosts/read.ts'
 import { inParallel } from '../../support/batches.ts'
 import { groupBy } from '../../support/collections.ts'
 import { nearest } from '../../support/spelling.ts'
+import { abridged } from '../../support/text.ts'
 import { clusterNames } from '../clusters.ts'
 import { Refusal } from '../context.ts'
 import type { MoveQuery } from './query.ts'
@@ -14,10 +15,8 @@ import type { MoveQuery } from './query.ts'
 const MOST_REASONS = 10
 
 /** One request is refused as a whole, so that nothing changes. */
-export function refusal(kind: Refusal['kind'], reasons: string[]): Refusal {
-  const more = reasons.length > MOST_REASONS ? [`and ${reasons.length - MOST_REASONS} more`] : []
-  return new Refusal(kind, [...reasons.slice(0, MOST_REASONS), ...more].join('\n'))
-}
+export const refusal = (kind: Refusal['kind'], reasons: string[]): Refusal =>
+  new Refusal(kind, abridged(reasons, MOST_REASONS).join('\n'))
 
 export const everyHost = async (runtime: Runtime): Promise<Host[]> =>
   (await inParallel(await clusterNames(runtime), (cluster) => readHosts(runtime, cluster))).flat()
