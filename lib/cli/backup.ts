@@ -3,7 +3,7 @@ import { counted, plain } from '../support/text.ts'
 import { configOption, EXIT } from './command.ts'
 import { agrees } from './confirm.ts'
 import { print, remark, withProgress } from './output.ts'
-import { osUser } from './user.ts'
+import { localUser } from './user.ts'
 
 const BACKUP = `
 It works beside a running Gatehouse, and never replaces a file. With - it writes to standard output.
@@ -46,7 +46,7 @@ async function restore(path: string, options: Options): Promise<void> {
   if (options.dryRun) return
   if (!options.yes && !(await agrees(path !== '-', '--yes'))) return void (process.exitCode = EXIT.failed)
 
-  const clusters = await withProgress('Restoring', () => restoreInto(config, backup, `${osUser()} (--config)`))
+  const clusters = await withProgress('Restoring', () => restoreInto(config, backup, localUser()))
   print(
     'Restored. The clusters and the clouds may have changed since, so read each plan before you resume.',
     ...clusters.map(({ name, stopped }) =>

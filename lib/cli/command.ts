@@ -95,3 +95,7 @@ export async function run(connecting: Promise<Client>, action: (client: Client) 
     await client.close()
   }
 }
+
+/** Runs a command that writes nothing. */
+export const looking = (options: Options & Files, action: (client: Client) => Promise<ExitCode>) =>
+  run(connect(options, { writes: false }), action)

@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander'
 import { HISTORY_KINDS, type HistoryEntry } from '../state/history.ts'
 import { everyPage } from './client.ts'
-import { clusterCommand, connect, EXIT, run } from './command.ts'
+import { clusterCommand, EXIT, looking } from './command.ts'
 import type { Options } from './options.ts'
 import { show } from './output.ts'
 import { historyView } from './views/history.ts'
@@ -26,7 +26,7 @@ export function addHistory(program: Command): void {
     .option('--next <cursor>', 'go on where the page before ended')
     .addOption(new Option('--all', 'show every entry').conflicts(['limit', 'next']))
     .action((host: string | undefined, options: HistoryOptions) =>
-      run(connect(options, { writes: false }), async (client) => {
+      looking(options, async (client) => {
         const { cluster, kind, limit, next, all } = options
         const read = (page: { limit: number; next?: string }) => client.get('history', { cluster, host, kind, ...page })
         const isPaged = !all && (!!(limit ?? next) || (process.stdout.isTTY && !options.json))

@@ -4,17 +4,15 @@ import { HEALTHS, type Health } from '../hosts/host.ts'
 import type { RecordView } from '../operations/inspect/records.ts'
 import type { PlanPage } from '../operations/proposal.ts'
 import { everyPage, type Answer, type Client } from './client.ts'
-import { clusterCommand, connect, EXIT, run, type ExitCode } from './command.ts'
+import { clusterCommand, connect, EXIT, looking, type ExitCode } from './command.ts'
 import type { Files, Options } from './options.ts'
 import { show, withProgress } from './output.ts'
+import { doctorView } from './views/doctor.ts'
 import { explainView } from './views/explain.ts'
 import { hostsView } from './views/hosts.ts'
 import { hasSteps, planView } from './views/plan.ts'
 import { recordsView } from './views/records.ts'
-import { doctorView, statusView } from './views/status.ts'
-
-const looking = (options: Options, action: (client: Client) => Promise<ExitCode>) =>
-  run(connect(options, { writes: false }), action)
+import { statusView } from './views/status.ts'
 
 export function exitCodeOf(plan: PlanPage): ExitCode {
   if (plan.errors.length > 0) return EXIT.failed

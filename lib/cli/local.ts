@@ -19,7 +19,7 @@ import { createLog } from '../telemetry/log.ts'
 import { typed, type Call, type Client } from './client.ts'
 import type { Files, Options } from './options.ts'
 import { remark } from './output.ts'
-import { osUser } from './user.ts'
+import { localUser } from './user.ts'
 
 /** An outbound cluster is left to its own process, unless it is named or there is no other. */
 function withinReach(config: Config, named: string | undefined): string[] | undefined {
@@ -46,7 +46,7 @@ export async function localClient(file: string, options: Options & Files & { wri
     await inParallel(targetsIn(runtime, cluster), (target) => resync(runtime, target))
     await forwardResync(runtime, cluster)
   }
-  const caller: Caller = { config, runtime, requestResync, readOnly: false, user: `${osUser()} (--config)` }
+  const caller: Caller = { config, runtime, requestResync, readOnly: false, user: localUser() }
   // Notifications and failover are left to the process that stays, and has their secrets.
   const handle = async (key: Key) => {
     const { followsHosts, periodic } = jobFor(runtime, key) ?? {}

@@ -8,3 +8,6 @@ export function osUser(): string {
     return `uid ${process.getuid?.() ?? 'unknown'}`
   }
 }
+
+/** How the history names someone who works from a configuration, with no token. */
+export const localUser = (): string => `${osUser()} (--config)`

@@ -113,18 +113,3 @@ export function statusView({ clusters, now }: Answer<'status'>): string[] {
     ...clusters.flatMap((cluster) => notesOn(cluster, now)),
   ]
 }
-
-const SIGNS = { ok: green('✓'), warning: yellow('!'), failed: red('✗'), skipped: colors.dim('-') }
-
-export function doctorView({ checks }: Answer<'doctor'>): string[] {
-  const rows = checks.flatMap(({ cluster, controller, check, result, detail, fix }) => [
-    [SIGNS[result], [cluster, controller, check].filter(Boolean).join(' '), detail],
-    ...(fix ? [['', '', `${bold('Fix:')} ${fix}`]] : []),
-  ])
-  const count = (wanted: string) => checks.filter(({ result }) => result === wanted).length
-  return [
-    ...table(rows),
-    '',
-    bold(`${count('ok')} passed, ${counted(count('warning'), 'warning')}, ${count('failed')} failed.`),
-  ]
-}
