@@ -15,6 +15,7 @@ import { definitionsIn, officialAmong, type Definition } from '../manifests/offi
 import { all } from '../support/batches.ts'
 import { clusterNamed } from './clusters.ts'
 import { connectionTo } from './connection.ts'
+import { directly } from './dispatcher.ts'
 import { secretsFor } from './secrets.ts'
 
 export interface ManifestRequest {
@@ -76,7 +77,7 @@ async function officialCrds(config: Config, cluster: string, remark: (line: stri
     const installation = module.installation(settings.namespace)
     if (!installation.crdSetting || definitionsIn(installation).length === 0) return []
     const setting = `clusters.${cluster}.${module.routing.name}.${installation.crdSetting}`
-    const api = new KubeApi(connectionTo(settings, secrets), (_call, send) => send())
+    const api = new KubeApi(connectionTo(settings, secrets), directly)
     try {
       const official = await officialAmong(api, installation)
       if (official.length > 0) remark(`Left out, because the cluster has the official CRDs: ${official.join(', ')}`)

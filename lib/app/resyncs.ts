@@ -3,7 +3,7 @@ import { resync, type Runtime, type Target } from '../engine/index.ts'
 import { targetsIn } from '../operations/clusters.ts'
 import { backoff } from '../support/backoff.ts'
 import { inParallel } from '../support/batches.ts'
-import { MINUTE, SECOND } from '../support/time.ts'
+import { LONGEST_TIMER, MINUTE, SECOND } from '../support/time.ts'
 
 const RETRIES = { first: 2 * SECOND, max: 5 * MINUTE }
 
@@ -28,13 +28,7 @@ export class Resyncs {
 
   start(interval: number): void {
     this.closeGap()
-    // setInterval overflows beyond 24 days.
-    this.#timer = setInterval(
-      () => {
-        this.request()
-      },
-      Math.min(interval, 2 ** 31 - 1),
-    )
+    this.#timer = setInterval(() => this.request(), Math.min(interval, LONGEST_TIMER))
   }
 
   request(cluster?: string): void {

@@ -1,8 +1,5 @@
-import { MINUTE, SECOND } from '../support/time.ts'
+import { LONGEST_TIMER, MINUTE, SECOND } from '../support/time.ts'
 import { die } from './exit.ts'
-
-/** setTimeout overflows beyond 24 days. */
-const LONGEST_TIMER = 2 ** 31 - 1
 
 /** Gives a shutdown this long to finish. */
 export function limitShutdown(patience: number): void {

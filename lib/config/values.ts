@@ -67,7 +67,7 @@ const LABEL_KEY = `expected a label's key: an optional prefix such as example.co
 
 export const labelKey = z.string().regex(QUALIFIED_NAME, LABEL_KEY)
 
-export const labelValue = z.string().regex(new RegExp(`^(${SEGMENT})?$`), `expected a label's value: ${SEGMENT_RULE}`)
+const labelValue = z.string().regex(new RegExp(`^(${SEGMENT})?$`), `expected a label's value: ${SEGMENT_RULE}`)
 
 /** Labels, or a node selector. */
 export const labels = z.record(labelKey, labelValue, {

@@ -1,4 +1,4 @@
-import type { KubeObject } from '../contract/index.ts'
+import { placeOf, type KubeObject } from '../contract/index.ts'
 import { all } from '../support/batches.ts'
 import { SECOND } from '../support/time.ts'
 import { pathOf, type KubeApi } from './api.ts'
@@ -26,5 +26,5 @@ export async function renewedLease(api: KubeApi, names: string[], now: number): 
     const { holderIdentity, renewTime = '', leaseDurationSeconds = 15 } = spec ?? {}
     return holderIdentity && Date.parse(renewTime) + leaseDurationSeconds * SECOND > now
   })
-  return renewed && `${renewed.metadata.namespace ?? ''}/${renewed.metadata.name}`
+  return renewed && placeOf(renewed.metadata)
 }

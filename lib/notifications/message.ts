@@ -2,7 +2,7 @@
 import type { Host } from '../hosts/host.ts'
 import { groupBy } from '../support/collections.ts'
 import { digest } from '../support/hash.ts'
-import { counted, oneLine } from '../support/text.ts'
+import { counted, oneLine, plain } from '../support/text.ts'
 import { timestamp } from '../support/time.ts'
 import type { News } from './news.ts'
 
@@ -32,7 +32,7 @@ function summaryOf(news: News, cluster: string): string {
 }
 
 const fit = (text: string | undefined, { redact }: Occasion): string | undefined =>
-  text && oneLine(redact(text).replace(/[\p{Cc}\p{Bidi_Control}]/gu, ' '), 400).toWellFormed()
+  text && oneLine(plain(redact(text)), 400).toWellFormed()
 
 function causeOf({ cause }: Host, occasion: Occasion) {
   const [object, message, fix] = [cause?.object, cause?.message, cause?.fix].map((text) => fit(text, occasion))

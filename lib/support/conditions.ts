@@ -1,4 +1,4 @@
-import type { KubeEvent, KubeObject } from '../contract/index.ts'
+import { placeOf, type KubeEvent, type KubeObject } from '../contract/index.ts'
 import { compareText } from './collections.ts'
 import { oneLine } from './text.ts'
 import { timestamp } from './time.ts'
@@ -46,5 +46,4 @@ export const normal = (reason: string, message: string): KubeEvent => ({ type: '
 
 /** The order in which Kubernetes settles a contest: by age, then by namespace and name. */
 export const oldestFirst = ({ metadata: a }: KubeObject, { metadata: b }: KubeObject): number =>
-  compareText(a.creationTimestamp, b.creationTimestamp) ||
-  compareText(`${a.namespace ?? ''}/${a.name}`, `${b.namespace ?? ''}/${b.name}`)
+  compareText(a.creationTimestamp, b.creationTimestamp) || compareText(placeOf(a), placeOf(b))

@@ -3,6 +3,9 @@ export const MINUTE = 60 * SECOND
 export const HOUR = 60 * MINUTE
 export const DAY = 24 * HOUR
 
+/** setTimeout and setInterval overflow beyond this, which is 24 days. */
+export const LONGEST_TIMER = 2 ** 31 - 1
+
 /** A time as Kubernetes writes it: RFC 3339, in whole seconds. */
 export const timestamp = (time: number): string => new Date(time).toISOString().replace(/\.\d+Z$/, 'Z')
 

@@ -4,6 +4,7 @@ import {
   isLive,
   type Action,
   type Records,
+  type Removal,
   type Resource,
   type ResourceRecord,
   type Step,
@@ -29,10 +30,14 @@ export function writesOf(resources: Resource[], records: Records, why: string): 
   })
 }
 
+export function removalAction(removal: Removal, softDeleteGrace: number): Action {
+  if (removal === 'retain') return 'forget'
+  return removal === 'soft' && softDeleteGrace > 0 ? 'soft-delete' : 'delete'
+}
+
 /** What a pass will do to these records once nothing asks for them. One that waits for approval is listed as held. */
 export function removalsOf(records: ResourceRecord[], softDeleteGrace: number, why: string): Step[] {
-  const actions = { retain: 'forget', delete: 'delete', soft: softDeleteGrace > 0 ? 'soft-delete' : 'delete' } as const
   return records
     .filter((record) => record.origin && isLive(record) && !record.deselected)
-    .map((record) => later(actions[record.removal], record, why))
+    .map((record) => later(removalAction(record.removal, softDeleteGrace), record, why))
 }

@@ -2,6 +2,7 @@ import { z } from 'zod'
 import { fullName, type Key, type ResourceRecord } from '../../contract/index.ts'
 import { plan, printable, runModeOf, type KeyPlan, type Runtime, type Target } from '../../engine/index.ts'
 import { inParallel } from '../../support/batches.ts'
+import { removalAction } from '../../support/upcoming.ts'
 import { clusterNames, notRunHere, requireSameCluster, requireTargets, targetsIn } from '../clusters.ts'
 import { Refusal, type OperationContext } from '../context.ts'
 import { changeFor, merged, type Plan, type PlannedChange } from '../proposal.ts'
@@ -12,8 +13,7 @@ export const planQuery = anyCluster.extend({ controller: word.optional() })
 /** What would become of a record that the hold spares. */
 export function removalOf({ policy }: Runtime, key: Key, record: ResourceRecord): PlannedChange {
   const { type, name, owner, hosts, removal, origin, deselected } = record
-  const removing = removal === 'soft' && policy.softDeleteGrace > 0 ? 'soft-delete' : 'delete'
-  const action = removal === 'retain' || !origin ? 'forget' : removing
+  const action = origin ? removalAction(removal, policy.softDeleteGrace) : 'forget'
   const why = deselected ? 'an edit of the configuration left it out' : 'its object was lost without being seen deleted'
   return changeFor(key, { action, type, name, owner, hosts, why })
 }

@@ -113,7 +113,7 @@ function attentionFor({ name, stopped, held, failingKeys, hosts, troubles }: Omi
 }
 
 /** An outbound cluster is in the configuration before it is in the table. */
-export async function fleetNames({ config, runtime }: Observer, only?: string): Promise<string[]> {
+async function fleetNames({ config, runtime }: Observer, only?: string): Promise<string[]> {
   const outbound = Object.entries(config.clusters).flatMap(([name, settings]) => (settings.outbound ? name : []))
   if (only !== undefined) return outbound.includes(only) ? [only] : clusterNames(runtime, only)
   return unique([...outbound, ...(await clusterNames(runtime))]).sort()

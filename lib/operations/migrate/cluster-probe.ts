@@ -1,4 +1,4 @@
-import { asFailure, type KeyedRecord } from '../../contract/index.ts'
+import { asFailure, isRefusal, type KeyedRecord } from '../../contract/index.ts'
 import { printable, readOnlyContext, type Runtime, type Target } from '../../engine/index.ts'
 import { NoSuchCluster } from '../../kube/api.ts'
 import { identityOf } from '../../kube/cluster-info.ts'
@@ -36,10 +36,10 @@ async function probe(
     if (live === (identity ?? live)) return { found: 'itself', evidence: 'still answers' }
     return { found: 'another', evidence: 'has been replaced by another cluster' }
   } catch (error) {
-    const { status, reason, cause } = asFailure(error)
+    const failure = asFailure(error)
+    const { status, reason, cause } = failure
     const why = printable(runtime, error)
-    if (status === 401 || status === 403)
-      return { found: 'refusing', evidence: 'still answers, and refuses our credential' }
+    if (isRefusal(failure)) return { found: 'refusing', evidence: 'still answers, and refuses our credential' }
     if (status !== undefined) return { found: 'unknown', evidence: `still answers, with ${status} (${why})` }
     const { code = '' } = (cause ?? {}) as { code?: string }
     if ((reason === 'Unreachable' && SILENCE.includes(code)) || saysThereIsNone(error))

@@ -16,7 +16,7 @@ export const Name = ({ children }: { children: string }) => (
   </>
 )
 
-export const Labelled = ({ label, name }: { label: string; name: string }) => (
+const Labelled = ({ label, name }: { label: string; name: string }) => (
   <span>
     <span class="quiet">{label}</span> <Name>{name}</Name>
   </span>
