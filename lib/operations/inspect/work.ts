@@ -19,7 +19,7 @@ const pass = z.object({
 export const workShape = z.object({
   cluster: z.string(),
   key: keyShape,
-  pending: z.boolean().describe('Tagged, due or being worked on'),
+  pending: z.boolean().describe('Marked, due or being worked on'),
   dueAt: time.optional().describe('When a worker will next try it. Absent: at the next change or difference'),
   error: z.string().optional(),
   failures: z.int().optional(),
