@@ -2,7 +2,7 @@ import { INGRESS } from '../../lib/kube/kinds.ts'
 import { MINUTE } from '../../lib/support/time.ts'
 import { crashTest } from '../support/crash.js'
 import t from '../support/tap.js'
-import { SHOP, shop, tunnelFleet, withStandby } from './setup.js'
+import { insisting, SHOP, shop, tunnelFleet, withStandby } from './setup.js'
 
 const OLD = '203.0.113.1'
 
@@ -25,15 +25,6 @@ const heldBy = (holder, more) => ({
   ...{ holder, leadsTo: holder, tags: [holder], routes: ['blue', 'green'], gaps: [], open: false, saved: false },
   ...more,
 })
-
-/** An operator whose command has failed runs it again. */
-const insisting = (query) => async (context) => {
-  const { world, order } = context
-  const result = await order(query).catch(() => undefined)
-  if (result?.finished) return
-  await world.afterPass()
-  await order(query).catch((error) => t.match(error.message, /has replaced no record/))
-}
 
 async function arriving(scope) {
   const context = await tunnelFleet(scope)

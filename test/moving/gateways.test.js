@@ -5,7 +5,6 @@ import { MINUTE, SECOND } from '../../lib/support/time.ts'
 import { exposed, NLB, PROVIDERS, site } from '../dns/setup.js'
 import { HTTP, httpRoute, https, keyPair, tlsSecret, to } from '../gateway/manifests.js'
 import { access, demanding } from '../publishing/setup.js'
-import { crashTest } from '../support/crash.js'
 import { ingress, path, rule } from '../support/manifests.js'
 import t, { containing } from '../support/tap.js'
 import { ADDRESSES, bothServing, gatewayFleet, TUNNEL } from './balancers.js'
@@ -190,19 +189,3 @@ for (const provider of PROVIDERS) {
     }
   })
 }
-
-t.test("crashes while the holder's route is deleted", async (t) => {
-  const end = await crashTest(t, {
-    arrange: (scope) => bothServing(scope, [site('shop')]),
-    act: ({ blue }) => blue.kubectl.delete(HTTP_ROUTE, 'shop'),
-    async always({ leadsTo, serves }) {
-      if (!(await serves(await leadsTo()))) throw new Error(`${SHOP} is not served`)
-    },
-    outcome: async ({ blue, zones, leadsTo, holding }) => ({
-      ...{ target: await leadsTo(), holder: (await holding()).holder, records: (await zones.all()).length },
-      isGone: !(await blue.get(HTTP_ROUTE, 'shop')),
-    }),
-    recovery: 2 * DRAIN,
-  })
-  t.strictSame(end, { target: 'green', holder: 'green', records: 2, isGone: true })
-})

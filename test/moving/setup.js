@@ -105,3 +105,14 @@ export async function cutOffBlue(t, world) {
     await world.resync()
   }
 }
+
+/** For a crash test: an operator whose command has failed runs it again. A restore may have been done by then. */
+export const insisting = (query) => async (context) => {
+  const { world, order } = context
+  const result = await order(query).catch(() => undefined)
+  if (result?.finished) return
+  await world.afterPass()
+  await order(query).catch((error) => {
+    if (!/has replaced no record/.test(error.message)) throw error
+  })
+}

@@ -80,6 +80,7 @@ async function run(scenario, fault, at) {
       if (struck && !fault.effect) throw new Error('injected fault')
       const reply = await (struck ? send().catch(() => {}) : send())
       if (isDestructive(call)) destroyed++
+      if (call.system === 'cloud') await scenario.afterCloudCall?.(context, call)
       if (struck) throw new Error('injected fault')
       return reply
     }
@@ -124,6 +125,7 @@ async function run(scenario, fault, at) {
  * - `act(context)` makes the change under test.
  * - `outcome(context)` describes the cloud and the cluster, free of generated ids. Leaks and duplicates show here.
  * - `always(context)`, if given, throws when something that must hold after every pass does not.
+ * - `afterCloudCall(context, call)`, if given, notes for the outcome how things stand after each call to a provider.
  * - `sampled`: `npm test` tries a sample of its fault points. Of other scenarios it makes only the clean run.
  * - `recovery`: how many milliseconds the scenario may need to finish after a fault.
  *
