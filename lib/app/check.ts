@@ -7,7 +7,7 @@ import type { Config } from '../config/schema.ts'
 import type { Catalogue, Secrets } from '../contract/index.ts'
 import { CATALOGUES, modulesFor } from '../controllers/index.ts'
 import { CONFIG_MAP, NAMESPACE, SECRET } from '../kube/kinds.ts'
-import type { Manifest } from '../kube/overlay.ts'
+import type { WrittenObject } from '../kube/overlay.ts'
 import { SPEC_PROBLEMS } from '../routes/gateway-api/problems.ts'
 import { ROUTE_PROBLEMS } from '../routes/problems.ts'
 import { nearest } from '../support/spelling.ts'
@@ -38,7 +38,7 @@ async function read(config: Config, paths: string[], request: CheckRequest) {
   const settings = clusterNamed(config, cluster)
   const modules = modulesFor(settings)
   const kinds = [NAMESPACE, CONFIG_MAP, SECRET, ...modules.flatMap(({ routing }) => routing.watches)]
-  const installed = modules.flatMap((module) => module.installation(settings.namespace).objects) as Manifest[]
+  const installed = modules.flatMap((module) => module.installation(settings.namespace).objects) as WrittenObject[]
   const input = manifestsIn(await readDocuments(paths), { kinds, installed, namespace: request.namespace ?? 'default' })
   // A template that fails before the pipe leaves nothing, which must not pass.
   if (input.sources.size + input.findings.length + input.skipped === 0)
@@ -64,7 +64,7 @@ export async function overlayFor(
   config: Config,
   paths: string[],
   request: CheckRequest,
-): Promise<{ cluster: string; manifests: Manifest[] }> {
+): Promise<{ cluster: string; manifests: WrittenObject[] }> {
   const { cluster, input } = await read(config, paths, request)
   const errors = input.findings.filter(({ severity }) => severity === 'error')
   if (errors.length > 0)

@@ -11,7 +11,7 @@ import {
   type Problem,
   type Site,
 } from '../contract/index.ts'
-import type { Manifest } from '../kube/overlay.ts'
+import type { WrittenObject } from '../kube/overlay.ts'
 import { parentsOf } from '../routes/gateway-api/attachment.ts'
 import { ROUTE_KINDS } from '../routes/gateway-api/kinds.ts'
 import type { RouteObject } from '../routes/gateway-api/route-schema.ts'
@@ -24,7 +24,7 @@ import { routesOf, type Route } from './routes.ts'
 export interface Checking {
   modules: ControllerModule[]
   /** Gatehouse's CRDs and classes, which are taken to be in the cluster. */
-  installed: Manifest[]
+  installed: WrittenObject[]
   site: Site
   catalogue: Catalogue
   complete: boolean

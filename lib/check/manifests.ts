@@ -4,9 +4,8 @@ import type { z } from 'zod'
 import { wording } from '../config/problems.ts'
 import { YamlMistake } from '../config/syntax.ts'
 import { dataOf, locate, type Tree } from '../config/tree.ts'
-import { apiVersionOf, refName, type Kind, type ObjectRef } from '../contract/index.ts'
-import { groupOf } from '../kube/kinds.ts'
-import type { Manifest } from '../kube/overlay.ts'
+import { apiVersionOf, groupOf, refName, type Kind, type ObjectRef } from '../contract/index.ts'
+import type { WrittenObject } from '../kube/overlay.ts'
 import { oneLine } from '../support/text.ts'
 import type { Parsed } from './files.ts'
 import { fieldAt, fileProblem, placed, type Finding } from './findings.ts'
@@ -15,7 +14,7 @@ import { hasOneVersion, shapesFor } from './shapes.ts'
 export interface Source {
   file: string
   tree: Tree
-  manifest: Manifest
+  manifest: WrittenObject
 }
 
 export interface Input {
@@ -50,7 +49,7 @@ export interface Destination {
   /** Those that the controllers read. */
   kinds: Kind[]
   /** Gatehouse's CRDs and classes. */
-  installed: Manifest[]
+  installed: WrittenObject[]
   /** For the objects that name none. */
   namespace: string
 }
@@ -88,7 +87,7 @@ export function manifestsIn(documents: Parsed[], { kinds, installed, namespace }
       return refuse('apiVersion', `expected ${apiVersionOf(kind)}`, object)
 
     // An empty value is no value to the API server, and templates leave many.
-    const given = dataOf(tree, { nulls: false }) as Partial<Manifest>
+    const given = dataOf(tree, { nulls: false }) as Partial<WrittenObject>
     const reading = shapeOf(kind).safeParse(
       { ...given, apiVersion, metadata: { name, ...given.metadata } },
       { error: wording },
@@ -96,7 +95,7 @@ export function manifestsIn(documents: Parsed[], { kinds, installed, namespace }
     if (!reading.success)
       return reading.error.issues.flatMap(faultsIn).forEach(({ field, why }) => refuse(field, why, object))
 
-    const parsed = reading.data as Manifest
+    const parsed = reading.data as WrittenObject
     const source = { file, tree, manifest: { ...parsed, metadata: { ...parsed.metadata, namespace: own } } }
     const id = refName({ ...source.manifest.metadata, kind: kind.kind })
     const earlier = input.sources.get(id)

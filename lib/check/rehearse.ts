@@ -14,7 +14,7 @@ import {
 import { KubeApi } from '../kube/api.ts'
 import type { EntriesSpec } from '../kube/entries-driver.ts'
 import { NAMESPACE } from '../kube/kinds.ts'
-import { Overlay, type Manifest } from '../kube/overlay.ts'
+import { Overlay, type WrittenObject } from '../kube/overlay.ts'
 import { Session, type Reading } from '../kube/session.ts'
 import type { ParentStatus, RouteObject } from '../routes/gateway-api/route-schema.ts'
 import { ROUTE_STATUS_TYPES } from '../routes/gateway-api/route-status.ts'
@@ -24,7 +24,7 @@ import { memoised } from '../support/collections.ts'
 export interface Stage {
   cluster: string
   controllers: Map<string, Controller>
-  manifests: Manifest[]
+  manifests: WrittenObject[]
   /** No other object exists, apart from namespaces with no label of their own. */
   complete: boolean
 }

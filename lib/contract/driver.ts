@@ -120,6 +120,9 @@ export interface Absent<O extends Outputs = Outputs> {
 
 export const ABSENT = { absent: true } as const
 
+/** Something that is not ours is in the way. */
+export const foreign = (detail: string) => ({ ownership: 'foreign', matches: false, outputs: {}, detail }) as const
+
 export type Observation<O extends Outputs = Outputs, Live = unknown> = Found<O, Live> | Absent<O> | Failure
 
 export type Operation<Spec, O extends Outputs = Outputs, Live = unknown> = {

@@ -100,9 +100,12 @@ export interface AccessRule {
 
 export const apiVersionOf = (kind: Kind): string => (kind.group ? `${kind.group}/${kind.version}` : kind.version)
 
+/** Empty for the core group. */
+export const groupOf = (apiVersion: string): string => apiVersion.split('/').at(-2) ?? ''
+
 /** In any version of its group. */
 export const isOfKind = ({ apiVersion, kind }: KubeObject, of: Kind): boolean =>
-  kind === of.kind && (apiVersion.includes('/') ? apiVersion.split('/')[0] : '') === of.group
+  kind === of.kind && groupOf(apiVersion) === of.group
 
 export function refTo({ kind, metadata: { namespace, name, uid } }: KubeObject): ObjectRef {
   return { kind, ...(namespace && { namespace }), name, uid }

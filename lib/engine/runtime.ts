@@ -14,7 +14,7 @@ import {
   type Secrets,
 } from '../contract/index.ts'
 import type { KubeApi } from '../kube/api.ts'
-import type { Manifest } from '../kube/overlay.ts'
+import type { WrittenObject } from '../kube/overlay.ts'
 import type { HistoryLimits } from '../state/history.ts'
 import type { State } from '../state/index.ts'
 import { oneLine } from '../support/text.ts'
@@ -47,7 +47,7 @@ export interface Target {
   controller: Controller
   mode: 'active' | 'observe'
   /** Only for a plan: objects to read as if they had been applied. */
-  overlay?: Manifest[]
+  overlay?: WrittenObject[]
 }
 
 export interface Runtime extends Dispatcher {

@@ -1,8 +1,5 @@
 import type { Kind } from '../contract/index.ts'
 
-/** Empty for the core group. */
-export const groupOf = (apiVersion: string): string => apiVersion.split('/').at(-2) ?? ''
-
 export function kindOf(apiVersion: string, kind: string, resource: string, scope?: 'cluster'): Kind {
   const [version = '', group = ''] = apiVersion.split('/').reverse()
   return { group, version, kind, resource, namespaced: scope !== 'cluster' }

@@ -2,6 +2,7 @@ import {
   ABSENT,
   apiVersionOf,
   clusterType,
+  foreign,
   idOf,
   isTerminating,
   KEEP,
@@ -155,7 +156,7 @@ async function observe(
   }
   if (ownership === 'foreign') {
     const where = at.namespace ? `${at.namespace}/${at.name}` : at.name
-    return { ownership: 'foreign', matches: false, outputs: {}, detail: `${live.kind} ${where} exists and is not ours` }
+    return foreign(`${live.kind} ${where} exists and is not ours`)
   }
   if (!spec) return { ownership: 'ours', matches: false, outputs: record?.outputs ?? {}, live }
   const applied = record?.outputs.applied

@@ -1,6 +1,7 @@
 // A cluster as it would be once some manifests had been applied. Nothing is written.
 import {
   apiVersionOf,
+  groupOf,
   MANAGER,
   placeOf,
   type AccessRule,
@@ -14,37 +15,37 @@ import { groupBy, memoised } from '../support/collections.ts'
 import { same, sha256 } from '../support/hash.ts'
 import { timestamp } from '../support/time.ts'
 import { pathOf, type KubeApi } from './api.ts'
-import { groupOf, SERVICE } from './kinds.ts'
+import { SERVICE } from './kinds.ts'
 import type { Reading } from './session.ts'
 import { hasLabels } from './snapshot.ts'
 
 /** An object as a user writes it. It has a namespace exactly if its kind is namespaced. */
-export interface Manifest {
+export interface WrittenObject {
   apiVersion: string
   kind: string
   metadata: Metadata
   spec?: object
 }
 
-type Stored = KubeObject & Pick<Manifest, 'spec'>
+type Stored = KubeObject & Pick<WrittenObject, 'spec'>
 type ManagedFields = { manager: string; fieldsV1?: { 'f:metadata'?: { 'f:annotations'?: object } } }[]
 
 /** Stands for the address that the API server would allocate. It is reserved for documentation. */
 const SOME_CLUSTER_IP = '192.0.2.1'
 
 export class Overlay implements Reading {
-  readonly #manifests: Map<string, Map<string, Manifest>>
-  readonly #byNamespace: Map<string, Manifest[]>
+  readonly #manifests: Map<string, Map<string, WrittenObject>>
+  readonly #byNamespace: Map<string, WrittenObject[]>
   readonly #applied = new Map<string, Promise<KubeObject>>()
   readonly #lists = new Map<string, Promise<KubeObject[]>>()
 
   constructor(
     private readonly below: Reading,
-    manifests: Manifest[],
+    manifests: WrittenObject[],
     private readonly now: number,
   ) {
-    const kindOf = (manifest: Manifest) => `${groupOf(manifest.apiVersion)}/${manifest.kind}`
-    const byPlace = (own: Manifest[]) => new Map(own.map((manifest) => [placeOf(manifest.metadata), manifest]))
+    const kindOf = (manifest: WrittenObject) => `${groupOf(manifest.apiVersion)}/${manifest.kind}`
+    const byPlace = (own: WrittenObject[]) => new Map(own.map((manifest) => [placeOf(manifest.metadata), manifest]))
     this.#manifests = new Map([...groupBy(manifests, kindOf)].map(([kind, own]) => [kind, byPlace(own)]))
     const latest = [...this.#manifests.values()].flatMap((own) => [...own.values()])
     this.#byNamespace = groupBy(latest, (manifest) => `${kindOf(manifest)} ${manifest.metadata.namespace ?? ''}`)
@@ -82,7 +83,7 @@ export class Overlay implements Reading {
     return this.below.may(rules, namespace)
   }
 
-  #over(kind: Kind, manifest: Manifest, live: Stored | undefined): Promise<KubeObject> {
+  #over(kind: Kind, manifest: WrittenObject, live: Stored | undefined): Promise<KubeObject> {
     const { name, namespace, labels, annotations } = manifest.metadata
     const path = pathOf(kind, namespace, name)
     return memoised(this.#applied, path, async () => {

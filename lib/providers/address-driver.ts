@@ -3,6 +3,7 @@ import { isIP, isIPv4 } from 'node:net'
 import {
   ABSENT,
   Failure,
+  foreign,
   type Context,
   type Driver,
   type Item,
@@ -18,7 +19,6 @@ import {
   awaitingRelease,
   externalDnsOwnerIn,
   externalDnsTags,
-  foreign,
   ownerIn,
   ownerTagName,
   ownerTagText,

@@ -41,8 +41,6 @@ export const externalDnsTags = <R extends ZoneRecord>(zone: Lookup<R>, host: str
     .flatMap((name) => textsAt(zone, name))
     .filter(({ value }) => externalDnsOwnerIn(value) !== undefined)
 
-export const foreign = (detail: string) => ({ ownership: 'foreign', matches: false, outputs: {}, detail }) as const
-
 /**
  * A conflict between the tunnel's records and a load balancer's. When a Gateway goes from one to the other, it is over
  * within seconds, so the first attempts follow each other sooner than after other conflicts.

@@ -1,5 +1,4 @@
-import { MANAGER, type Change, type Kind } from '../contract/index.ts'
-import { groupOf } from '../kube/kinds.ts'
+import { groupOf, MANAGER, type Change, type Kind } from '../contract/index.ts'
 import { isPlainObject } from '../support/hash.ts'
 import { BadDelivery, changeFrom, field, readEach, type Parsed } from './change.ts'
 import { parseItem } from './json.ts'

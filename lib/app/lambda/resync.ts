@@ -1,6 +1,7 @@
 import type { ScheduledEvent, SQSEvent } from 'aws-lambda'
 import { z } from 'zod'
 import { resync, targetFor, type Runtime } from '../../engine/index.ts'
+import { targetsIn } from '../../operations/clusters.ts'
 import { all } from '../../support/batches.ts'
 import { centralClusters } from '../clusters.ts'
 import { createRuntime } from '../runtime.ts'
@@ -12,8 +13,8 @@ import { platformFor, type Platform } from './platform.ts'
 const resyncRequest = z.object({ cluster: z.string(), controller: z.string() })
 
 /** One message, and so one invocation, for each controller of each cluster: none waits for another. */
-export function fanOut({ resyncQueue }: Platform, { targets }: Runtime, only?: string): Promise<void> {
-  const wanted = targets.filter(({ cluster }) => cluster === (only ?? cluster))
+export function fanOut({ resyncQueue }: Platform, runtime: Runtime, only?: string): Promise<void> {
+  const wanted = targetsIn(runtime, only)
   return resyncQueue.send(wanted.map(({ cluster, name }) => ({ cluster, body: { cluster, controller: name } })))
 }
 

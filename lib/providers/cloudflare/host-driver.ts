@@ -2,6 +2,7 @@ import {
   ABSENT,
   cloudType,
   Failure,
+  foreign,
   type Context,
   type Driver,
   type Item,
@@ -15,7 +16,7 @@ import { bisecting, byGroup, inParallel, packed } from '../../support/batches.ts
 import { unique } from '../../support/collections.ts'
 import { canonicalHost } from '../../support/names.ts'
 import { SECOND } from '../../support/time.ts'
-import { ADDRESS_TYPES, awaitingRelease, foreign, ownerIn, ownerTagName } from '../address-ownership.ts'
+import { ADDRESS_TYPES, awaitingRelease, ownerIn, ownerTagName } from '../address-ownership.ts'
 import { ignoring } from '../failures.ts'
 import { restoring, takeover } from '../succession.ts'
 import { noZone } from '../zones.ts'

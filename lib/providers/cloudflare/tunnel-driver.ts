@@ -4,6 +4,7 @@ import { z } from 'zod'
 import {
   ABSENT,
   cloudType,
+  foreign,
   type Context,
   type Driver,
   type Item,
@@ -121,7 +122,7 @@ export function tunnelDriver(tunnels: Tunnels): Driver<unknown, TunnelOutputs> {
   ): Promise<Observation<TunnelOutputs>> {
     const tunnel = await tunnels.named(context, name, record?.outputs.id)
     if (!tunnel) return ABSENT
-    if (isLocal(tunnel)) return { ownership: 'foreign', matches: false, outputs: {}, detail: localTunnel(name) }
+    if (isLocal(tunnel)) return foreign(localTunnel(name))
     return { ...(await describe(context, tunnel.id)), ownership: 'adoptable', matches: true }
   }
 
