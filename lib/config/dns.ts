@@ -27,3 +27,15 @@ export const route53 = z.strictObject({
   region: text.default('us-east-1'),
   baseUrl: url.optional(),
 })
+
+/** A `route53` setting, or `certificates.acm`, which stands in for a missing one. */
+export interface AwsSettings {
+  region: string
+  baseUrl?: string
+  endpoint?: string
+}
+
+export const awsAccessFor = ({ region, baseUrl, endpoint = baseUrl }: AwsSettings = route53.parse({})) => ({
+  region,
+  endpoint,
+})

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { cloudflare, domain, route53 } from '../../config/dns.ts'
+import { cloudflare, domain, route53, type AwsSettings } from '../../config/dns.ts'
 import { section } from '../../config/values.ts'
 import type { CloudflareAccess } from '../../providers/cloudflare/api.ts'
 import type { ServedGateways } from '../../routes/gateway-api/exposure.ts'
@@ -22,7 +22,7 @@ export type Settings = z.output<typeof settingsSchema>
 export interface Sections {
   nginxGateway?: ServedGateways
   cloudflare?: CloudflareAccess
-  certificates?: { acm?: { region: string; baseUrl?: string; endpoint?: string } }
+  certificates?: { acm?: AwsSettings }
 }
 
 export function unmetNeeds(settings: Settings, sections: Sections): { field?: string; message: string }[] {

@@ -1,3 +1,4 @@
+import { awsAccessFor } from '../../config/dns.ts'
 import type { Driver, Secrets } from '../../contract/index.ts'
 import { Acm } from '../../providers/aws/acm.ts'
 import { ACM_CERTIFICATE, acmCertificates } from '../../providers/aws/certificate-driver.ts'
@@ -58,10 +59,11 @@ function google(settings: NonNullable<Settings['gcp']>, secrets: Secrets): Provi
 }
 
 function amazon(settings: NonNullable<Settings['acm']>, secrets: Secrets, cloudflare?: CloudflareAccess): Provider {
-  const { region, baseUrl, endpoint = baseUrl, validation } = settings
-  const acm = new Acm({ region, endpoint })
+  const { region, validation } = settings
+  const access = awsAccessFor(settings)
+  const acm = new Acm(access)
   const certificates = acmCertificates(acm)
-  const hosts: DnsHost[] = [route53Host(new Route53Dns({ region, endpoint }), validation === 'auto')]
+  const hosts: DnsHost[] = [route53Host(new Route53Dns(access), validation === 'auto')]
   if (cloudflare) hosts.push(cloudflareHost(new CloudflareDns(new CloudflareApi(cloudflare, secrets))))
   const chosen = hosts.filter(({ name }) => validation === 'auto' || validation === name)
   return {

@@ -1,4 +1,5 @@
 // Which DNS provider holds the challenge records.
+import { awsAccessFor, type AwsSettings } from '../../../config/dns.ts'
 import type { Secrets } from '../../../contract/index.ts'
 import type { ChallengeHost } from '../../../providers/acme/challenge-driver.ts'
 import { route53Challenges } from '../../../providers/aws/challenge-host.ts'
@@ -14,7 +15,7 @@ type Accounts = Pick<AcmeSettings, 'cloudflare' | 'route53'>
 export interface Sections {
   cloudflare?: CloudflareAccess
   dns?: Accounts & { provider: 'cloudflare' | 'route53' }
-  certificates?: { acme?: AcmeSettings; acm?: { region: string; baseUrl?: string; endpoint?: string } }
+  certificates?: { acme?: AcmeSettings; acm?: AwsSettings }
 }
 
 export type DnsAccess = { cloudflare: CloudflareAccess } | { route53: AwsAccess }
@@ -23,9 +24,7 @@ export type DnsAccess = { cloudflare: CloudflareAccess } | { route53: AwsAccess 
 export function dnsAccessFor(own: Accounts, { dns, cloudflare: tunnel, certificates }: Sections): DnsAccess {
   const isRoute53 = own.route53 !== undefined || dns?.provider === 'route53'
   const cloudflare = own.cloudflare ?? (isRoute53 ? undefined : (dns?.cloudflare ?? tunnel))
-  if (cloudflare) return { cloudflare }
-  const aws: Partial<AwsAccess & { baseUrl: string }> = own.route53 ?? dns?.route53 ?? certificates?.acm ?? {}
-  return { route53: { region: aws.region ?? 'us-east-1', endpoint: aws.endpoint ?? aws.baseUrl } }
+  return cloudflare ? { cloudflare } : { route53: awsAccessFor(own.route53 ?? dns?.route53 ?? certificates?.acm) }
 }
 
 export const challengeHostFor = (access: DnsAccess, secrets: Secrets): ChallengeHost =>
