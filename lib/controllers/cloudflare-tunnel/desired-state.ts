@@ -14,14 +14,12 @@ import { CLOUDFLARE_ACCESS, type CloudflareAccess } from '../../routes/access.ts
 import type { ServedGateways } from '../../routes/gateway-api/exposure.ts'
 import { readIngresses } from '../../routes/ingress.ts'
 import { all } from '../../support/batches.ts'
-import { applicationsFor } from './access/applications.ts'
-import { guarded } from './access/guards.ts'
 import { reportOnAccess } from './access/status.ts'
 import { withinCapacity } from './capacity.ts'
 import { chainsOf } from './chains.ts'
 import { connectorResources } from './connector.ts'
 import { readGateways, routeSources } from './gateways.ts'
-import { publishHosts } from './hosts.ts'
+import { publicationOf } from './publication.ts'
 import type { Settings } from './settings.ts'
 import { reporter } from './status.ts'
 import { accessSubject, ingressSubjects, routeSubjects } from './subjects.ts'
@@ -39,7 +37,7 @@ export interface Setup {
 
 export async function desiredState(view: View, { settings, site, tunnels, served }: Setup): Promise<DesiredState> {
   const { kube, records, now } = view
-  const { accountId, tunnelName, confineHosts, connector: options } = settings
+  const { accountId, tunnelName, connector: options } = settings
   const own: Resource = {
     type: TUNNEL,
     name: tunnelName,
@@ -70,10 +68,8 @@ export async function desiredState(view: View, { settings, site, tunnels, served
   const sources = [...ingresses, ...routes]
   const frozen = gateways.filter(({ hosts }) => !hosts).map(({ gateway }) => placeOf(gateway.metadata))
   const tunnel = { resourceId, spec: { tunnelId: outputs.id ?? UNKNOWN, tunnelName } }
-  const published = publishHosts(sources, { records, confineHosts, tunnel, frozen })
-  const applications = applicationsFor(accesses, sources, view, settings)
-  const guards = guarded(published, { sources, applications, records, tunnel, isOn: !!settings.access })
-  const hosts = withinCapacity(guards.resources, sources, records)
+  const publication = publicationOf(view, settings, { sources, accesses, tunnel, frozen })
+  const hosts = withinCapacity(publication.resources, sources, records)
 
   const wanted = { name: tunnelName, id: outputs.id, connector: connector.resources, hosts }
   const { resources, switchover, incomplete, upcoming = [], dueAt } = await staged(view, tunnels, wanted)
@@ -81,8 +77,8 @@ export async function desiredState(view: View, { settings, site, tunnels, served
   const subjects = ingressSubjects(ours, others)
   const leaving = subjects.filter(({ managed }) => !managed).map(({ object }) => object)
   const report = reporter({ sources, leaving, gateways }, { tunnelId: resourceId, switchover })
-  const desired = [own, ...applications.flatMap(({ resource }) => resource ?? []), ...resources]
-  const later = [...upcoming, ...guards.upcoming]
+  const desired = [own, ...publication.applicationResources, ...resources]
+  const later = [...upcoming, ...publication.upcoming]
   const named = [...desired.filter(({ spec }) => spec !== KEEP), ...later]
   return {
     resources: desired,
@@ -96,12 +92,12 @@ export async function desiredState(view: View, { settings, site, tunnels, served
     incomplete: incomplete ?? [connector, ...sources].find((part) => part.incomplete)?.incomplete,
     report: (latest, steps) => [
       ...report(latest, steps),
-      ...applications.flatMap((it) => reportOnAccess(it, latest, now)),
+      ...publication.applications.flatMap((it) => reportOnAccess(it, latest, now)),
     ],
     hosts: chainsOf(sources, unclassed, {
       tunnel: { name: tunnelName, id: resourceId },
       connectorNamespace: options.enabled ? namespace : undefined,
-      logins: guards.logins,
+      logins: publication.logins,
     }),
   }
 }

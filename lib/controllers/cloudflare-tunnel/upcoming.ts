@@ -3,10 +3,9 @@ import { idOf, KEEP, type Resource, type Step, type View } from '../../contract/
 import type { Service } from '../../kube/objects.ts'
 import type { CloudflareAccess } from '../../routes/access.ts'
 import { writesOf } from '../../support/upcoming.ts'
-import { applicationsFor } from './access/applications.ts'
-import { guarded } from './access/guards.ts'
 import { routeSources, type Exposed } from './gateways.ts'
-import { publishHosts, type Publishing } from './hosts.ts'
+import type { Publishing } from './hosts.ts'
+import { publicationOf } from './publication.ts'
 import type { Settings } from './settings.ts'
 
 export interface Present extends Pick<Publishing, 'tunnel'> {
@@ -31,19 +30,10 @@ export function onceServed(view: View, settings: Settings, { gateways, accesses,
   const { records } = view
   const why = 'once the Gateway serves the route'
   const sources = routeSources(awaited.map(asServed), [], records, settings)
-  const published = publishHosts(sources, { records, tunnel, confineHosts: settings.confineHosts })
-  const applications = applicationsFor(accesses, sources, view, settings)
-  const guards = guarded(published, { sources, applications, records, tunnel, isOn: !!settings.access })
-  const resources = [...applications.flatMap(({ resource }) => resource ?? []), ...guards.resources]
+  const { applicationResources, resources, upcoming } = publicationOf(view, settings, { sources, accesses, tunnel })
+  const written = [...applicationResources, ...resources].filter(({ spec }) => spec !== KEEP)
   const known = new Set(named.map(idOf))
-  return [
-    ...writesOf(
-      resources.filter(({ spec }) => spec !== KEEP),
-      records,
-      why,
-    ),
-    ...guards.upcoming,
-  ]
+  return [...writesOf(written, records, why), ...upcoming]
     .filter((step) => step.action === 'create' && !known.has(idOf(step)))
     .map((step) => ({ ...step, why }))
 }
