@@ -1,29 +1,23 @@
 import {
   idOf,
-  isOfKind,
   KEEP,
   kept,
   placeOf,
   refName,
   refTo,
   type KubeObject,
-  type Problem,
   type Records,
   type Resource,
   type ResourceRecord,
 } from '../../contract/index.ts'
 import { INGRESS } from '../../kube/kinds.ts'
-import type { Ingress } from '../../kube/objects.ts'
 import { DNS, type HostSpec } from '../../providers/cloudflare/host-driver.ts'
 import { ROUTE, type RouteSpec } from '../../providers/cloudflare/route-driver.ts'
-import { ACCESS_IS_OFF, accessMissing, demandOf } from '../../routes/access.ts'
-import { namesClass } from '../../routes/ingress.ts'
 import { groupBy, unique } from '../../support/collections.ts'
 import { oldestFirst } from '../../support/conditions.ts'
 import { mostSpecificFirst } from './paths.ts'
 import { tunnelProblem } from './problems.ts'
-import type { Settings } from './settings.ts'
-import { parseIngress, RANKS, type PathClaim, type Source } from './source.ts'
+import { RANKS, type PathClaim, type Source } from './source.ts'
 
 export const routeId = (host: string) => idOf({ type: ROUTE, name: host })
 export const dnsId = (host: string) => idOf({ type: DNS, name: host })
@@ -71,7 +65,8 @@ function rivalOf({ from, rank }: PathClaim, loser: PathClaim): string {
   return older + refName(refTo(sameRoute ? (from.gateway as KubeObject) : from.object))
 }
 
-function winners(claims: PathClaim[]): PathClaim[] {
+/** Of the claims to one host, those that get their path. The source of each other is told who has it. */
+export function winners(claims: PathClaim[]): PathClaim[] {
   if (claims.length === 1) return claims
   const byPattern = new Map<string, PathClaim>()
   for (const claim of claims.toSorted((a, b) => a.rank - b.rank)) {
@@ -136,13 +131,4 @@ export function publishHosts(sources: Source[], publishing: Publishing): Resourc
     return resourcesFor(host, won, publishing)
   })
   return [...resources, ...lastGood(sources, publishing).filter(({ name }) => !byHost.has(name))]
-}
-
-export function validateIngress(object: KubeObject, settings: Settings): Problem[] {
-  if (!isOfKind(object, INGRESS) || !namesClass(object as Ingress, settings)) return []
-  const source = parseIngress(object as Ingress)
-  for (const claims of groupBy(source.claims, ({ host }) => host).values()) winners(claims)
-  return demandOf(object) && !settings.access
-    ? [accessMissing(object, source.hosts, ACCESS_IS_OFF), ...source.problems]
-    : source.problems
 }

@@ -1,12 +1,9 @@
 import {
   apiVersionOf,
-  isOfKind,
   type AccessRule,
   type Controller,
   type ControllerDefinition,
   type Installation,
-  type KubeObject,
-  type Problem,
   type Site,
 } from '../../contract/index.ts'
 import { allow, READ, WRITE } from '../../kube/access.ts'
@@ -30,23 +27,22 @@ import { dnsType, hostDriver } from '../../providers/cloudflare/host-driver.ts'
 import { routeDriver, routeType } from '../../providers/cloudflare/route-driver.ts'
 import { tunnelDriver, Tunnels, tunnelType } from '../../providers/cloudflare/tunnel-driver.ts'
 import { routeProbe, tunnelLookout, tunnelProbe } from '../../providers/cloudflare/tunnel-probe.ts'
-import { CLOUDFLARE_ACCESS, type CloudflareAccess } from '../../routes/access.ts'
+import { CLOUDFLARE_ACCESS } from '../../routes/access.ts'
 import { backendProbe } from '../../routes/backend-probe.ts'
 import type { ServedGateways } from '../../routes/gateway-api/exposure.ts'
 import { GATEWAY, HTTP_ROUTE } from '../../routes/gateway-api/kinds.ts'
 import { mayReportOn } from '../../routes/gateway-api/optional-kinds.ts'
-import { parseAccess } from './access/applications.ts'
 import { accessCrd } from './access/crd.ts'
 import { adviseOnConnector } from './advice.ts'
 import { CONNECTOR, signsOfLife, TOKEN_SECRET } from './connector.ts'
 import { desiredState } from './desired-state.ts'
-import { validateIngress } from './hosts.ts'
 import { migration } from './migration.ts'
 import { prefetchWith } from './prefetch.ts'
 import { TUNNEL_PROBLEMS } from './problems.ts'
 import { KEY, NAME, routing } from './routing.ts'
 import { settingsSchema, type Settings } from './settings.ts'
 import { FINALIZERS } from './subjects.ts'
+import { validate } from './validate.ts'
 
 /** None unless the settings mention it. One that is switched off may still have to be deleted. */
 function budgetRules({ podDisruptionBudget: budget }: Settings['connector']): AccessRule[] {
@@ -89,12 +85,6 @@ function installation(settings: Settings, namespace: string): Installation {
       ],
     },
   }
-}
-
-function validate(object: KubeObject, settings: Settings): Problem[] {
-  return isOfKind(object, CLOUDFLARE_ACCESS)
-    ? parseAccess(object as CloudflareAccess).problems
-    : validateIngress(object, settings)
 }
 
 function create(settings: Settings, site: Site, served?: ServedGateways): Controller {

@@ -2,7 +2,6 @@ import {
   addressOf,
   changeOfMeaning,
   Failure,
-  idOf,
   NO_RECORDS,
   unsupported,
   type Context,
@@ -15,7 +14,6 @@ import { DEPLOYMENT, SECRET } from '../../kube/kinds.ts'
 import type { Deployment } from '../../kube/objects.ts'
 import { ZONE_GONE, ZONE_UNREADABLE, zoneFor, type CloudflareDns } from '../../providers/cloudflare/dns.ts'
 import { DNS, taggedHosts, type HostOutputs, type HostSpec } from '../../providers/cloudflare/host-driver.ts'
-import { ROUTE } from '../../providers/cloudflare/route-driver.ts'
 import { isLocal, localTunnel, type Tunnels } from '../../providers/cloudflare/tunnel-driver.ts'
 import { ignoring } from '../../providers/failures.ts'
 import type { ServedGateways } from '../../routes/gateway-api/exposure.ts'
@@ -24,7 +22,7 @@ import { inParallel } from '../../support/batches.ts'
 import { groupBy } from '../../support/collections.ts'
 import { CONNECTOR, TOKEN_SECRET } from './connector.ts'
 import { readGateways, routeSources } from './gateways.ts'
-import { publishHosts } from './hosts.ts'
+import { publishHosts, routeId } from './hosts.ts'
 import { tunnelProblem } from './problems.ts'
 import { KEY } from './routing.ts'
 import type { Settings } from './settings.ts'
@@ -125,7 +123,7 @@ export async function migration(
   const zones = await searchZones(dns, context, managed, tunnel && { tunnelId: tunnel.id, tunnelName })
   const tagged = oneEach(zones.flatMap(({ hosts }) => hosts))
   const seeds = tagged.map((host): Seed => {
-    const needs = [idOf({ type: ROUTE, name: host.name })]
+    const needs = [routeId(host.name)]
     return { ...host, key: KEY, type: DNS, owner: owners.get(host.name), needs, removal: 'delete', origin: 'created' }
   })
   const abandoned = tagged
