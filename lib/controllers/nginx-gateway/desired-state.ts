@@ -7,6 +7,7 @@ import { GATEWAY, GATEWAY_CLASS } from '../../routes/gateway-api/kinds.ts'
 import { listenerSetResource } from '../../routes/gateway-api/listener-sets.ts'
 import { routeStatus, servedGeneration, staleStatus } from '../../routes/gateway-api/route-status.ts'
 import { fieldOf } from '../../routes/gateway-api/spec.ts'
+import { placeFrom } from '../../support/places.ts'
 import { assess, type Assessment } from './assess.ts'
 import { gatewayChains } from './chains/gateway.ts'
 import { unenforced } from './gate.ts'
@@ -40,7 +41,7 @@ function asServed(assessment: Assessment, records: Records, { controllerName }: 
 export async function gatewayState(key: string, view: View, settings: Settings): Promise<DesiredState> {
   const { kube, records, now } = view
   const { controllerName } = settings
-  const [namespace, name = ''] = key.split('/')
+  const { namespace, name } = placeFrom(key)
   const gateway = await kube.get<Gateway>(GATEWAY, namespace, name)
   const gatewayClass = gateway && asksForUs(gateway, settings) ? await ourClass(kube, settings) : undefined
   if (!gateway || !gatewayClass) return { resources: [] }

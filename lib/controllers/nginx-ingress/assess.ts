@@ -15,6 +15,7 @@ import { ownershipOf } from '../../kube/object-driver.ts'
 import type { Deployment, IngressClass, Secret } from '../../kube/objects.ts'
 import { all } from '../../support/batches.ts'
 import { isAllowedRepository, repositoryOf } from '../../support/images.ts'
+import { placeFrom } from '../../support/places.ts'
 import { admit, ignoredIn } from './admit.ts'
 import { certificateId, isDue, secretProblem } from './certificate.ts'
 import { CHILD_KINDS } from './children.ts'
@@ -85,7 +86,7 @@ async function checkSecrets({ view, settings }: Assessing, instance: Instance) {
   let selfSigned = false
   const problems: Problem[] = []
   for (const [field, place] of secretsOf(instance)) {
-    const [namespace = '', name = ''] = place.split('/')
+    const { namespace, name } = placeFrom(place)
     if (!settings.namespaces.includes(namespace)) continue
     const secret = await view.kube.get<Secret>(SECRET, namespace, name)
     const keptUp = place === placeOf(object.metadata) && (secret ? isOurs(secret) : !spec.defaultSecret)

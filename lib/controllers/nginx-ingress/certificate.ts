@@ -25,6 +25,7 @@ import { SECRET } from '../../kube/kinds.ts'
 import { KEY_ANNOTATION, ownershipOf } from '../../kube/object-driver.ts'
 import { secretData, secretValue, type Secret } from '../../kube/objects.ts'
 import { eachAlone } from '../../support/batches.ts'
+import { placeFrom } from '../../support/places.ts'
 import { DAY, HOUR, SECOND } from '../../support/time.ts'
 import { keyPairProblem, selfSigned } from '../../support/x509.ts'
 import type { NginxIngressController } from './crd.ts'
@@ -35,7 +36,7 @@ export const CERTIFICATE: Typed<SecretOutputs> = 'default-certificate'
 
 export const defaultCertificateType = clusterType(CERTIFICATE, 'certificate', (name) => ({
   label: CERTIFICATE,
-  object: { ...certificateAddress(name), kind: SECRET.kind },
+  object: { kind: SECRET.kind, ...placeFrom(name) },
 }))
 
 const TLS = 'kubernetes.io/tls'
@@ -58,10 +59,7 @@ export const certificateResource = (object: NginxIngressController): Resource<Ce
   removal: 'delete',
 })
 
-export function certificateAddress(resourceName: string): Address {
-  const [namespace, name = ''] = resourceName.split('/')
-  return { kind: SECRET, namespace, name }
-}
+export const certificateAddress = (resourceName: string): Address => ({ kind: SECRET, ...placeFrom(resourceName) })
 
 /** Why the image could not serve with this Secret, if it could not. */
 export function secretProblem(secret: Secret | undefined): string | undefined {

@@ -17,6 +17,7 @@ import { addressFrom, OBJECT, objectId } from '../../kube/object-driver.ts'
 import { AGENT_ENDPOINT, type AgentEndpointSpec } from '../../providers/ngrok/agent-endpoint-driver.ts'
 import { withoutEchoes } from '../../providers/failures.ts'
 import { pollInterval } from '../../support/backoff.ts'
+import type { Place } from '../../support/places.ts'
 import { MINUTE } from '../../support/time.ts'
 import { later } from '../../support/upcoming.ts'
 import { agentConfig, checkAgentSpec, type AgentConfig } from './agent-config.ts'
@@ -40,7 +41,6 @@ import {
 import { AGENT } from './kinds.ts'
 import { problemFrom } from './problems.ts'
 import { provenanceOf, servedHosts } from './provenance.ts'
-import type { Place } from './routing.ts'
 import { domainSteps, leftBehind, onceReserved } from './upcoming.ts'
 
 async function configure(

@@ -4,8 +4,8 @@ import { objectId, objectResource, type Manifest } from '../../kube/object-drive
 import { isRolledOut, restrictedTo, secretData, type Deployment } from '../../kube/objects.ts'
 import { availabilityOf } from '../../kube/workload-link.ts'
 import { digest } from '../../support/hash.ts'
+import type { Place } from '../../support/places.ts'
 import { AGENT_FILE, WEB_PORT, type AgentConfig } from './agent-config.ts'
-import type { Place } from './routing.ts'
 import type { Settings } from './settings.ts'
 import { SIDECAR_DIRECTORY, SIDECAR_FILES } from './sidecar.ts'
 

@@ -1,11 +1,11 @@
 import { X509Certificate } from 'node:crypto'
-import type { Reader } from '../../contract/index.ts'
+import { placeOf, type Reader } from '../../contract/index.ts'
 import { SECRET } from '../../kube/kinds.ts'
 import { secretValue, type Secret } from '../../kube/objects.ts'
+import type { Place } from '../../support/places.ts'
 import { keyPairProblem, type KeyPair } from '../../support/x509.ts'
 import type { AgentSpec } from './crds.ts'
 import { Misconfigured } from './problems.ts'
-import type { Place } from './routing.ts'
 
 export interface Certificates {
   /** Presented to the upstream, one for each of `clientCertificateRefs`. */
@@ -26,8 +26,7 @@ async function keyPairAt(kube: Reader, place: Place, field: string): Promise<Key
   const secret = await secretAt(kube, place, field)
   const [cert = '', key = ''] = [secretValue(secret, 'tls.crt'), secretValue(secret, 'tls.key')]
   const problem = keyPairProblem(cert, key)
-  if (problem)
-    throw new Misconfigured('UnusableSecret', field, `: in the Secret ${place.namespace}/${place.name}, ${problem}`)
+  if (problem) throw new Misconfigured('UnusableSecret', field, `: in the Secret ${placeOf(place)}, ${problem}`)
   return { cert, key }
 }
 
@@ -37,11 +36,7 @@ async function authoritiesAt(kube: Reader, place: Place, field: string): Promise
     new X509Certificate(bundle)
     return bundle
   } catch {
-    throw new Misconfigured(
-      'UnusableSecret',
-      field,
-      `: the Secret ${place.namespace}/${place.name} has no PEM certificate in ca.crt`,
-    )
+    throw new Misconfigured('UnusableSecret', field, `: the Secret ${placeOf(place)} has no PEM certificate in ca.crt`)
   }
 }
 

@@ -14,6 +14,7 @@ import {
 } from '../../contract/index.ts'
 import { hostName } from '../../providers/ngrok/url.ts'
 import { eachAlone } from '../../support/batches.ts'
+import { placeFrom } from '../../support/places.ts'
 import type { Domain } from './crds.ts'
 import { DOMAIN } from './kinds.ts'
 
@@ -22,7 +23,7 @@ export const DOMAIN_OBJECT = 'ngrok-domain-object'
 
 export const domainObjectType = clusterType(DOMAIN_OBJECT, 'dns', (name) => ({
   label: DOMAIN.kind,
-  object: { ...domainAddress(name), kind: DOMAIN.kind },
+  object: { kind: DOMAIN.kind, ...placeFrom(name) },
 }))
 
 /** Holds the host of a Domain that we made for an endpoint. Taking it off keeps the Domain from being cleaned up. */
@@ -34,10 +35,7 @@ export interface DomainObjectSpec {
   labels: Record<string, string>
 }
 
-export function domainAddress(resourceName: string): Address {
-  const [namespace, name = ''] = resourceName.split('/')
-  return { kind: DOMAIN, namespace, name }
-}
+export const domainAddress = (resourceName: string): Address => ({ kind: DOMAIN, ...placeFrom(resourceName) })
 
 const missingLabels = ({ metadata }: Domain, { labels }: DomainObjectSpec) =>
   Object.entries(labels).filter(([label]) => metadata.labels?.[label] === undefined)

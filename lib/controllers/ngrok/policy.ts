@@ -2,12 +2,12 @@ import { z } from 'zod'
 import type { DesiredState, KubeObject, Problem, Reader, View } from '../../contract/index.ts'
 import { same } from '../../support/hash.ts'
 import { misfits } from '../../support/fields.ts'
+import type { Place } from '../../support/places.ts'
 import { good, statusWith } from './conditions.ts'
 import { policySpec, type CloudEndpoint, type TrafficPolicy } from './crds.ts'
 import { CLOUD, POLICY } from './kinds.ts'
 import { ngrokProblem, type NgrokProblemCode } from './problems.ts'
 import { provenanceOf } from './provenance.ts'
-import type { Place } from './routing.ts'
 
 const LEGACY_PHASES = ['inbound', 'outbound']
 const PHASES = ['on_tcp_connect', 'on_http_request', 'on_http_response', ...LEGACY_PHASES]

@@ -1,11 +1,7 @@
 import type { Kind, Routing } from '../../contract/index.ts'
 import { DEPLOYMENT, INGRESS, INGRESS_CLASS, SECRET, SERVICE } from '../../kube/kinds.ts'
+import type { Place } from '../../support/places.ts'
 import { KINDS } from './kinds.ts'
-
-export interface Place {
-  namespace: string
-  name: string
-}
 
 /** Each object is a key of its own, such as `domains/shop/shop-example-com`. */
 export const keyFor = (kind: Kind, { namespace = '', name }: { namespace?: string; name: string }): string =>

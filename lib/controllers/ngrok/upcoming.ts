@@ -1,11 +1,12 @@
 import { idOf, placeOf, type Action, type Resource, type Step, type View } from '../../contract/index.ts'
 import { RESERVATION } from '../../providers/ngrok/reservation-driver.ts'
+import type { Place } from '../../support/places.ts'
 import { later, removalsOf, writesOf } from '../../support/upcoming.ts'
 import { willMake } from './domain-object-driver.ts'
 import type { EndpointDomain } from './endpoint-domain.ts'
 import { recordsOf, type Setup } from './endpoint.ts'
 import { DOMAIN } from './kinds.ts'
-import { keyFor, type Place } from './routing.ts'
+import { keyFor } from './routing.ts'
 
 /** What the Domain's own key will do, once the Domain is there. */
 async function reserving(view: View, { api, softDeleteGrace }: Setup, at: Place, host: string): Promise<Action> {

@@ -14,6 +14,7 @@ import { asRecorded } from '../../kube/permits.ts'
 import { all, eachAlone } from '../../support/batches.ts'
 import { oldestFirst } from '../../support/conditions.ts'
 import { corrected, type Misfit } from '../../support/fields.ts'
+import { placeFrom } from '../../support/places.ts'
 import { routeProblem, unsupportedFields } from '../problems.ts'
 import { admits, lacksNamespace, idAsParent, parentId } from './attachment.ts'
 import { gatewayRef, listenerSetSpec, type GatewaySpec, type ListenerSet, type ListenerSpec } from './gateway-schema.ts'
@@ -76,14 +77,9 @@ export async function readListenerSets(
   )
 }
 
-function setAt(place: string): { namespace?: string; name: string } {
-  const [namespace, name = ''] = place.split('/')
-  return { namespace, name }
-}
-
 export const listenerSetType = clusterType('listener-set', 'route', (name) => ({
   label: 'Listeners',
-  object: { kind: LISTENER_SET.kind, ...setAt(name) },
+  object: { kind: LISTENER_SET.kind, ...placeFrom(name) },
 }))
 
 /** Remembers that a Gateway reports on a ListenerSet, so that the report is taken back when the two part. */
@@ -96,7 +92,7 @@ export const listenerSetResource = (gateway: KubeObject, { metadata }: ListenerS
 })
 
 async function clearStatus(place: string, { kube }: Context): Promise<'gone'> {
-  const { namespace, name } = setAt(place)
+  const { namespace, name } = placeFrom(place)
   const set = await kube.get(LISTENER_SET, namespace, name)
   if (set) await kube.patch(addressOf(LISTENER_SET, set), { status: { conditions: null, listeners: null } }, 'status')
   return 'gone'

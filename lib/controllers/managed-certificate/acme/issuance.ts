@@ -21,12 +21,13 @@ import {
 import { renewalId } from '../../../providers/acme/renewal.ts'
 import { covers } from '../../../providers/certificate.ts'
 import { earliest, unique } from '../../../support/collections.ts'
+import type { Place } from '../../../support/places.ts'
 import { later } from '../../../support/upcoming.ts'
 import { keyIdOf, signingRequest } from '../../../support/x509.ts'
 import { CERTIFICATE, type CertificateSpec } from './certificate-driver.ts'
 import { KEY, type KeySpec } from './key-driver.ts'
 import { namesToOrder, type Request } from './requests.ts'
-import type { Place, TlsSecret } from './secrets.ts'
+import type { TlsSecret } from './secrets.ts'
 import type { AcmeSettings } from './settings.ts'
 
 /** Why a certificate is being ordered. */

@@ -14,8 +14,9 @@ import {
 import { SECRET } from '../../../kube/kinds.ts'
 import { secretData, type Secret } from '../../../kube/objects.ts'
 import { eachAlone } from '../../../support/batches.ts'
+import { placeFrom } from '../../../support/places.ts'
 import { keyIdOf, newPrivateKey } from '../../../support/x509.ts'
-import { KEY_TAG, keyPlaceFor, placeFrom, readKeySecret } from './secrets.ts'
+import { KEY_TAG, keyPlaceFor, readKeySecret } from './secrets.ts'
 
 /** `spent` is the id of the key that serves now. Each certificate gets a new one. */
 export type KeySpec = { spent?: string }

@@ -1,9 +1,10 @@
 // The two Secrets of a certificate: the TLS Secret that serves, and the one that holds the next key while it is ordered.
-import type { KubeObject, Reader } from '../../../contract/index.ts'
+import { placeOf, type KubeObject, type Reader } from '../../../contract/index.ts'
 import { SECRET } from '../../../kube/kinds.ts'
 import { secretValue, type Secret } from '../../../kube/objects.ts'
 import { all } from '../../../support/batches.ts'
 import { digest } from '../../../support/hash.ts'
+import type { Place } from '../../../support/places.ts'
 import { keyPairProblem, leafOf, type Leaf } from '../../../support/x509.ts'
 import { CERT_MANAGER_CERTIFICATE } from '../routing.ts'
 
@@ -15,16 +16,6 @@ export const DIRECTORY_ANNOTATION = 'gatehouse.dev/acme-directory'
 export const DOMAINS_ANNOTATION = 'gatehouse.dev/acme-domains'
 /** The owner tag of a key's Secret. Its value is the name of the TLS Secret. */
 export const KEY_TAG = 'gatehouse.dev/acme-key-for'
-
-export interface Place {
-  namespace: string
-  name: string
-}
-
-export function placeFrom(resourceName: string): Place {
-  const [namespace = '', name = ''] = resourceName.split('/')
-  return { namespace, name }
-}
 
 const KEY_SUFFIX = '-acme-key'
 const LONGEST_STEM = 253 - KEY_SUFFIX.length
@@ -55,7 +46,7 @@ export interface TlsSecret {
 type Certificate = KubeObject & { spec?: { secretName?: string } }
 
 function whyForeign(place: Place, live: Secret | undefined, certificates: Certificate[]): string | undefined {
-  const subject = `The Secret ${place.namespace}/${place.name}`
+  const subject = `The Secret ${placeOf(place)}`
   const certificate = certificates.find(({ spec }) => spec?.secretName === place.name)
   if (certificate) return `${subject} belongs to cert-manager's Certificate ${certificate.metadata.name}`
   if (!live) return undefined
