@@ -1,5 +1,10 @@
-import type { V1HTTPIngressPath, V1IngressBackend, V1ServicePort } from '@kubernetes/client-node'
-import type { KubeObject, Reader } from '../contract/index.ts'
+import type {
+  V1HTTPIngressPath,
+  V1IngressBackend,
+  V1IngressLoadBalancerIngress,
+  V1ServicePort,
+} from '@kubernetes/client-node'
+import { apiVersionOf, type KubeObject, type Reader } from '../contract/index.ts'
 import { INGRESS, INGRESS_CLASS, SERVICE } from '../kube/kinds.ts'
 import type { Ingress, IngressClass, Service } from '../kube/objects.ts'
 import { all } from '../support/batches.ts'
@@ -9,7 +14,7 @@ import type { BackendRef, RouteRule, ServiceBackend, Unresolved } from './model.
 
 export const DEFAULT_BACKEND = 'spec.defaultBackend'
 
-const CLASS_ANNOTATION = 'kubernetes.io/ingress.class'
+export const CLASS_ANNOTATION = 'kubernetes.io/ingress.class'
 const DEFAULT_CLASS_ANNOTATION = 'ingressclass.kubernetes.io/is-default-class'
 
 /** An Ingress is ours if its annotation names `ingressClass`, or if its IngressClass names `controllerClass`. */
@@ -21,6 +26,14 @@ export interface ClassSelector {
   /** Whether an Ingress that names no class is ours while one of our classes is the cluster's default. */
   takesDefault?: boolean
 }
+
+/** The IngressClass that a controller's manifests install. */
+export const ingressClassFor = ({ ingressClass, controllerClass }: ClassSelector): object => ({
+  apiVersion: apiVersionOf(INGRESS_CLASS),
+  kind: INGRESS_CLASS.kind,
+  metadata: { name: ingressClass },
+  spec: { controller: controllerClass },
+})
 
 /** Whether it asks for our class by its configured name. Only the IngressClasses can tell for certain. */
 export const namesClass = ({ metadata, spec }: Ingress, { ingressClass }: ClassSelector): boolean =>
@@ -43,6 +56,14 @@ export async function readIngresses(kube: Reader, selector: ClassSelector) {
   const unclassed = isDefined ? [] : others.filter(({ spec }) => spec?.ingressClassName === ingressClass)
   return { ours: ingresses.filter(isOurs), others, unclassed }
 }
+
+export const addressesOfIngress = ({ status }: Ingress): V1IngressLoadBalancerIngress[] =>
+  status?.loadBalancer?.ingress ?? []
+
+/** The status patch that gives an Ingress these addresses and no other. */
+export const statusWithAddresses = (addresses: V1IngressLoadBalancerIngress[]): object => ({
+  loadBalancer: { ingress: addresses.length > 0 ? addresses : null },
+})
 
 function backendOf({ service, resource }: V1IngressBackend): BackendRef {
   if (!service) {

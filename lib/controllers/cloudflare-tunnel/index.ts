@@ -1,11 +1,4 @@
-import {
-  apiVersionOf,
-  type AccessRule,
-  type Controller,
-  type ControllerDefinition,
-  type Installation,
-  type Site,
-} from '../../contract/index.ts'
+import type { AccessRule, Controller, ControllerDefinition, Installation, Site } from '../../contract/index.ts'
 import { allow, READ, WRITE } from '../../kube/access.ts'
 import {
   DEPLOYMENT,
@@ -32,6 +25,7 @@ import { backendProbe } from '../../routes/backend-probe.ts'
 import type { ServedGateways } from '../../routes/gateway-api/exposure.ts'
 import { GATEWAY, HTTP_ROUTE } from '../../routes/gateway-api/kinds.ts'
 import { mayReportOn } from '../../routes/gateway-api/optional-kinds.ts'
+import { ingressClassFor } from '../../routes/ingress.ts'
 import { accessCrd } from './access/crd.ts'
 import { adviseOnConnector } from './advice.ts'
 import { CONNECTOR, signsOfLife, TOKEN_SECRET } from './connector.ts'
@@ -59,17 +53,9 @@ const GATEWAY_RULES = [
 const ACCESS_RULES = [allow([...READ, 'patch'], CLOUDFLARE_ACCESS), mayReportOn(CLOUDFLARE_ACCESS)]
 
 function installation(settings: Settings, namespace: string): Installation {
-  const { ingressClass, controllerClass, connector, gatewayNamespaces, access } = settings
+  const { connector, gatewayNamespaces, access } = settings
   return {
-    objects: [
-      ...(access ? [accessCrd()] : []),
-      {
-        apiVersion: apiVersionOf(INGRESS_CLASS),
-        kind: INGRESS_CLASS.kind,
-        metadata: { name: ingressClass },
-        spec: { controller: controllerClass },
-      },
-    ],
+    objects: [...(access ? [accessCrd()] : []), ingressClassFor(settings)],
     clusterRules: [
       allow([...READ, 'patch'], INGRESS),
       allow(['patch'], INGRESS, { subresource: 'status' }),

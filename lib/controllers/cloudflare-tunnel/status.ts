@@ -14,6 +14,7 @@ import { TUNNEL, tunnelHost, type TunnelOutputs } from '../../providers/cloudfla
 import type { Gateway } from '../../routes/gateway-api/gateway-schema.ts'
 import { GATEWAY, ROUTE_KINDS } from '../../routes/gateway-api/kinds.ts'
 import { addressesOfGateway } from '../../routes/gateway-api/exposure.ts'
+import { addressesOfIngress, statusWithAddresses } from '../../routes/ingress.ts'
 import { arrivalsIn, standbyProblems } from '../../routes/standby.ts'
 import { unique } from '../../support/collections.ts'
 import { normal } from '../../support/conditions.ts'
@@ -27,8 +28,6 @@ interface Tunnel {
   tunnelId: Typed<TunnelOutputs>
   switchover?: Switchover
 }
-
-const addressesOf = (ingress: Ingress) => ingress.status?.loadBalancer?.ingress ?? []
 
 const hostnamesOf = (gateway: Gateway) => addressesOfGateway(gateway).map(({ value }) => ({ hostname: value }))
 
@@ -88,7 +87,7 @@ function reportOn(source: Source, records: Records, tunnel: Tunnel, { changed, a
     return [tunnelProblem('CloudflareSyncFailed', object, message, { hosts: own, transient: isTransient(failure) })]
   })
 
-  const addresses = gateway ? hostnamesOf(gateway as Gateway) : addressesOf(object as Ingress)
+  const addresses = gateway ? hostnamesOf(gateway as Gateway) : addressesOfIngress(object as Ingress)
   const { hostname, stays } = announcing(addresses, records, tunnel)
   const isNew = hostname && published.length > 0 && !addresses.some((address) => address.hostname === hostname)
   const dnsOf = (host: string) => (origin?.managesDns ? records.get(dnsId(host)) : undefined)
@@ -97,9 +96,7 @@ function reportOn(source: Source, records: Records, tunnel: Tunnel, { changed, a
     kind: ROUTE_KINDS.find(({ kind }) => kind === object.kind) ?? INGRESS,
     object,
     status:
-      isNew && !gateway
-        ? { loadBalancer: { ingress: [{ hostname, ports: [{ protocol: 'TCP', port: 443 }] }] } }
-        : undefined,
+      isNew && !gateway ? statusWithAddresses([{ hostname, ports: [{ protocol: 'TCP', port: 443 }] }]) : undefined,
     problems: [
       ...problems,
       ...failures,
@@ -124,9 +121,9 @@ function addressFor({ gateway, service }: Exposed, records: Records, tunnel: Tun
 
 /** An Ingress that has changed its class keeps whatever address its new controller gave it. */
 function withdrawal(ingress: Ingress, records: Records): Report[] {
-  const others = addressesOf(ingress).filter((address) => !isOurs(address, records))
-  if (isTerminating(ingress) || others.length === addressesOf(ingress).length) return []
-  return [{ kind: INGRESS, object: ingress, status: { loadBalancer: { ingress: others.length > 0 ? others : null } } }]
+  const others = addressesOfIngress(ingress).filter((address) => !isOurs(address, records))
+  if (isTerminating(ingress) || others.length === addressesOfIngress(ingress).length) return []
+  return [{ kind: INGRESS, object: ingress, status: statusWithAddresses(others) }]
 }
 
 export function reporter(

@@ -1,6 +1,7 @@
 import { idOf, placeOf, type Problem, type View } from '../../contract/index.ts'
 import { INGRESS, INGRESS_CLASS } from '../../kube/kinds.ts'
 import type { Ingress, IngressClass } from '../../kube/objects.ts'
+import { CLASS_ANNOTATION } from '../../routes/ingress.ts'
 import { all } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
 import { listIn } from './annotations.ts'
@@ -32,7 +33,7 @@ export async function providerFor({ kube, records }: Sources, ingress: Ingress, 
   const attached = [gcp, acm].filter(
     (provider) => provider && records.get(idOf({ type: provider.annotation.type, name: placeOf(ingress.metadata) })),
   )
-  const name = ingress.metadata.annotations?.['kubernetes.io/ingress.class'] || ingress.spec?.ingressClassName
+  const name = ingress.metadata.annotations?.[CLASS_ANNOTATION] || ingress.spec?.ingressClassName
   if (!name) return attached[0] ?? gcp ?? acm
   const named = [gcp, acm].find((provider) => provider?.ingressClasses.includes(name))
   if (named || !acm) return named

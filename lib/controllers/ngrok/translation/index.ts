@@ -1,27 +1,19 @@
 // With `ngrok.ingress`, Ingresses and LoadBalancer Services become AgentEndpoints and CloudEndpoints, as they do with the
 // operator. Those are then published like any that a user wrote.
-import {
-  apiVersionOf,
-  isOfKind,
-  type Installation,
-  type KubeObject,
-  type Problem,
-  type Reader,
-} from '../../../contract/index.ts'
+import { isOfKind, type Installation, type KubeObject, type Problem, type Reader } from '../../../contract/index.ts'
 import { allow, READ } from '../../../kube/access.ts'
 import { ENDPOINT_SLICE, INGRESS, INGRESS_CLASS, SERVICE } from '../../../kube/kinds.ts'
 import type { Ingress, Service } from '../../../kube/objects.ts'
-import { namesClass } from '../../../routes/ingress.ts'
+import { ingressClassFor, namesClass } from '../../../routes/ingress.ts'
 import { AGENT, CLOUD } from '../kinds.ts'
 import { INGRESSES, keyFor } from '../routing.ts'
 import type { IngressSettings } from '../settings.ts'
 import { parseIngress } from './ingress-source.ts'
 import { isOfOurClass, parseService } from './service-source.ts'
 
-export function translationInstallation({ ingressClass, controllerClass }: IngressSettings): Installation {
-  const type = { apiVersion: apiVersionOf(INGRESS_CLASS), kind: INGRESS_CLASS.kind }
+export function translationInstallation(settings: IngressSettings): Installation {
   return {
-    objects: [{ ...type, metadata: { name: ingressClass }, spec: { controller: controllerClass } }],
+    objects: [ingressClassFor(settings)],
     clusterRules: [
       ...[INGRESS, SERVICE].flatMap((kind) => [
         allow([...READ, 'patch'], kind),

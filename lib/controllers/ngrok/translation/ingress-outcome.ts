@@ -15,6 +15,7 @@ import {
 import { INGRESS } from '../../../kube/kinds.ts'
 import type { Ingress } from '../../../kube/objects.ts'
 import { backendLink } from '../../../routes/backend-probe.ts'
+import { addressesOfIngress, statusWithAddresses } from '../../../routes/ingress.ts'
 import { hostsIn } from '../../../routes/problems.ts'
 import { all } from '../../../support/batches.ts'
 import { groupBy, unique } from '../../../support/collections.ts'
@@ -54,8 +55,6 @@ interface Share {
   endpoints: Involved[]
   problems: Problem[]
 }
-
-const addressesOf = (ingress: Ingress) => ingress.status?.loadBalancer?.ingress ?? []
 
 function sharesIn({ sources, hosts, endpoints, retained, existing }: Translation): Share[] {
   const live = new Map(existing.generated.map((it) => [nameOf(it), it]))
@@ -113,9 +112,9 @@ async function statusFor(kube: Reader, ingress: Ingress, shares: Share[]): Promi
   const fronts = shares.flatMap(({ name, endpoints }) =>
     endpoints.flatMap(({ live }) => (live && hostOf(live) === name ? live : [])),
   )
-  const found = await all(fronts.map((front) => addressFor(kube, front, addressesOf(ingress))))
+  const found = await all(fronts.map((front) => addressFor(kube, front, addressesOfIngress(ingress))))
   const hostnames = unique(found.filter((hostname) => hostname !== undefined)).sort()
-  return { loadBalancer: { ingress: hostnames.length > 0 ? hostnames.map((hostname) => ({ hostname })) : null } }
+  return statusWithAddresses(hostnames.map((hostname) => ({ hostname })))
 }
 
 function problemsOf({ ingress, problems }: Source, shares: Share[], records: Records): Problem[] {
@@ -131,14 +130,14 @@ function problemsOf({ ingress, problems }: Source, shares: Share[], records: Rec
 
 /** An Ingress that has changed its class keeps whatever address its new controller has given it. */
 async function withdrawal(kube: Reader, ingress: Ingress): Promise<Report[]> {
-  if (isTerminating(ingress) || addressesOf(ingress).length === 0) return []
+  if (isTerminating(ingress) || addressesOfIngress(ingress).length === 0) return []
   const domains = await kube.list<Domain>(DOMAIN, { namespace: ingress.metadata.namespace })
   const ours = [
     ...hostsIn(ingress).map((host) => addressOf(host)),
     ...domains.map((domain) => addressOf(domain.spec?.domain ?? '', domain)),
   ]
-  const others = addressesOf(ingress).filter(({ hostname = '' }) => !ours.includes(hostname))
-  return [{ kind: INGRESS, object: ingress, status: { loadBalancer: { ingress: others.length > 0 ? others : null } } }]
+  const others = addressesOfIngress(ingress).filter(({ hostname = '' }) => !ours.includes(hostname))
+  return [{ kind: INGRESS, object: ingress, status: statusWithAddresses(others) }]
 }
 
 /** `foreign` are the Ingresses of other classes that have our finalizer. Only those on record were ever ours. */
