@@ -1,12 +1,21 @@
 // Whether a backend has anything to answer with. It is asked at each resync, so that pod churn wakes nothing.
 import type { V1EndpointSlice } from '@kubernetes/client-node'
-import { asFailure, placeOf, type Link, type Probe, type ProbeResult, type Reader } from '../contract/index.ts'
+import {
+  asFailure,
+  placeOf,
+  type KubeObject,
+  type Link,
+  type Probe,
+  type ProbeResult,
+  type Reader,
+} from '../contract/index.ts'
 import { allow } from '../kube/access.ts'
 import { ENDPOINT_SLICE, NAMESPACE, SERVICE } from '../kube/kinds.ts'
 import type { Service, Stored } from '../kube/objects.ts'
 import { all } from '../support/batches.ts'
 import { groupBy, memoised } from '../support/collections.ts'
 import { SERVICE_NAME_LABEL } from './endpoints.ts'
+import type { BackendRef } from './model.ts'
 import { ROUTE_PROBLEMS } from './problems.ts'
 
 const TYPE = 'backend'
@@ -33,6 +42,10 @@ export function backendLink({ namespace, name, port, guessed }: BackendAddress):
   const probe = { type: TYPE, name: guessed ? `${shown}?` : shown }
   return { stage: 'backend', label: SERVICE.kind, name: shown, state: 'ready', probe }
 }
+
+/** The link for the Service that a path of an Ingress names. */
+export const backendLinkFor = ({ metadata }: KubeObject, { name, port = 0, portName }: BackendRef): Link =>
+  backendLink({ namespace: metadata.namespace ?? '', name, port: portName ?? port })
 
 export const noReadyEndpoint = (place: string) => ({
   code: 'NoReadyEndpoint',

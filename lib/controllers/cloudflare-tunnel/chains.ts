@@ -19,7 +19,7 @@ import { dnsType } from '../../providers/cloudflare/host-driver.ts'
 import { routeType } from '../../providers/cloudflare/route-driver.ts'
 import { TUNNEL, tunnelType, type TunnelOutputs } from '../../providers/cloudflare/tunnel-driver.ts'
 import { loadedAt } from '../../providers/cloudflare/tunnel-probe.ts'
-import { backendLink } from '../../routes/backend-probe.ts'
+import { backendLinkFor } from '../../routes/backend-probe.ts'
 import { hostsIn } from '../../routes/problems.ts'
 import { memoised } from '../../support/collections.ts'
 import type { Login } from './access/guards.ts'
@@ -57,8 +57,7 @@ function sharedLinks(records: Records, { tunnel, connectorNamespace: namespace }
 
 function backendOf({ from, backend, backendProblem: problem }: PathClaim): Link[] {
   if (!backend) return []
-  const { name, port = 0, portName } = backend
-  const link = backendLink({ namespace: from.object.metadata.namespace ?? '', name, port: portName ?? port })
+  const link = backendLinkFor(from.object, backend)
   if (!problem) return [link]
   return [{ ...link, probe: undefined, state: problem.transient ? 'updating' : 'failing', cause: causeFrom(problem) }]
 }

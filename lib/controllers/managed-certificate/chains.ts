@@ -16,7 +16,7 @@ import type { Ingress } from '../../kube/objects.ts'
 import { acmCertificateType } from '../../providers/aws/certificate-driver.ts'
 import { covers, isServing, outputsOf } from '../../providers/certificate.ts'
 import { computeCertificateType } from '../../providers/gcp/certificate-driver.ts'
-import { backendLink } from '../../routes/backend-probe.ts'
+import { backendLinkFor } from '../../routes/backend-probe.ts'
 import { ingressRules } from '../../routes/ingress.ts'
 import { hostsIn } from '../../routes/problems.ts'
 import { unique } from '../../support/collections.ts'
@@ -102,9 +102,7 @@ function backendLinks(ingress: Ingress, host: string): Link[] {
   return (own.length > 0 ? own : rules.filter(({ hosts }) => hosts.length === 0))
     .flatMap(({ backends }) => backends)
     .filter(({ kind, portName }) => kind && portName !== ALB_ACTION)
-    .map(({ name, port = 0, portName }) =>
-      backendLink({ namespace: ingress.metadata.namespace ?? '', name, port: portName ?? port }),
-    )
+    .map((ref) => backendLinkFor(ingress, ref))
 }
 
 export function ingressChains(

@@ -14,7 +14,7 @@ import {
 } from '../../../contract/index.ts'
 import { INGRESS } from '../../../kube/kinds.ts'
 import type { Ingress } from '../../../kube/objects.ts'
-import { backendLink } from '../../../routes/backend-probe.ts'
+import { backendLinkFor } from '../../../routes/backend-probe.ts'
 import { addressesOfIngress, statusWithAddresses } from '../../../routes/ingress.ts'
 import { hostsIn } from '../../../routes/problems.ts'
 import { all } from '../../../support/batches.ts'
@@ -82,9 +82,9 @@ function sharesIn({ sources, hosts, endpoints, retained, existing }: Translation
   )
 }
 
-function pathLink({ metadata: { namespace = '' } }: Ingress, { ref, problem }: Path): Link {
+function pathLink(ingress: Ingress, { ref, problem }: Path): Link {
   if (namesPolicy(ref)) return linkUnless({ stage: 'policy', label: 'Traffic policy', name: ref.name }, problem)
-  const link = backendLink({ namespace, name: ref.name, port: ref.portName ?? ref.port ?? 0 })
+  const link = backendLinkFor(ingress, ref)
   return problem ? { ...link, probe: undefined, state: 'failing', cause: causeFrom(problem) } : link
 }
 
