@@ -20,7 +20,7 @@ import {
 import type { AddressOutputs } from '../../providers/address.ts'
 import { faultOf } from '../../providers/failures.ts'
 import { ANY_HOST } from '../../routes/gateway-api/hostnames.ts'
-import { ROUTE_KINDS, TCP_ROUTE, UDP_ROUTE } from '../../routes/gateway-api/kinds.ts'
+import { ROUTE_KINDS, servesHosts } from '../../routes/gateway-api/kinds.ts'
 import { routeProblem } from '../../routes/problems.ts'
 import { arrivalsIn, standbyProblems } from '../../routes/standby.ts'
 import { groupBy, unique } from '../../support/collections.ts'
@@ -49,7 +49,7 @@ function refusalOf(claim: Claim, reporting: Reporting): Problem | undefined {
   const { settings, holders } = reporting
   const details = { field: 'spec.hostnames', hosts: [host] }
   if (host === ANY_HOST) {
-    if (route.kind === TCP_ROUTE.kind || route.kind === UDP_ROUTE.kind) return undefined
+    if (!servesHosts(route)) return undefined
     return dnsProblem('NoHostname', route, 'It gets no DNS record on a listener where neither names a hostname')
   }
   if (!isInside(host, settings)) {

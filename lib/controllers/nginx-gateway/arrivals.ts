@@ -4,13 +4,13 @@
  */
 import { placeOf, type DesiredState, type Reader } from '../../contract/index.ts'
 import { idAsParent, parentId, parentsOf } from '../../routes/gateway-api/attachment.ts'
-import type { Gateway, ListenerSet } from '../../routes/gateway-api/gateway-schema.ts'
+import { isOfClass, type Gateway, type ListenerSet } from '../../routes/gateway-api/gateway-schema.ts'
 import { GATEWAY, LISTENER_SET } from '../../routes/gateway-api/kinds.ts'
 import { parentOfSet } from '../../routes/gateway-api/listener-sets.ts'
 import { OptionalKinds } from '../../routes/gateway-api/optional-kinds.ts'
 import { mentions } from '../../routes/gateway-api/route-status.ts'
 import { listRoutes } from '../../routes/gateway-api/routes.ts'
-import { fieldOf, objectsIn } from '../../routes/gateway-api/spec.ts'
+import { objectsIn } from '../../routes/gateway-api/spec.ts'
 import { all } from '../../support/batches.ts'
 import { unique } from '../../support/collections.ts'
 import { orphanChains } from './chains/orphans.ts'
@@ -45,7 +45,7 @@ export async function arrivalsState(namespace: string, kube: Reader, settings: S
   for (const set of [...sets.filter((it) => named.has(idAsParent(it))), ...ownSets.filter(isUnanswered)])
     named.add(parentOfSet(set))
 
-  const ours = gateways.filter((gateway) => fieldOf(gateway, 'gatewayClassName') === gatewayClass)
+  const ours = gateways.filter((gateway) => isOfClass(gateway, gatewayClass))
   const wakes = ours.filter((gateway) => named.has(idAsParent(gateway))).map(({ metadata }) => placeOf(metadata))
   const orphans = await orphanChains(kube, routes, gateways, settings)
   return { resources: [], wakes, hosts: () => orphans }

@@ -2,11 +2,10 @@ import { isTerminating, kept, type DesiredState, type Reader, type Records, type
 import { afterRollout } from '../../kube/handover.ts'
 import { OBJECT } from '../../kube/object-driver.ts'
 import { permitType } from '../../kube/permits.ts'
-import type { Gateway, GatewayClass } from '../../routes/gateway-api/gateway-schema.ts'
+import { isOfClass, type Gateway, type GatewayClass } from '../../routes/gateway-api/gateway-schema.ts'
 import { GATEWAY, GATEWAY_CLASS } from '../../routes/gateway-api/kinds.ts'
 import { listenerSetResource } from '../../routes/gateway-api/listener-sets.ts'
 import { routeStatus, servedGeneration, staleStatus } from '../../routes/gateway-api/route-status.ts'
-import { fieldOf } from '../../routes/gateway-api/spec.ts'
 import { placeFrom } from '../../support/places.ts'
 import { assess, type Assessment } from './assess.ts'
 import { gatewayChains } from './chains/gateway.ts'
@@ -18,7 +17,7 @@ import { reportGateway } from './status/gateway.ts'
 import { problemsInConditions } from './status/problems.ts'
 
 const asksForUs = (gateway: Gateway, { gatewayClass }: Settings): boolean =>
-  fieldOf(gateway, 'gatewayClassName') === gatewayClass && !isTerminating(gateway)
+  isOfClass(gateway, gatewayClass) && !isTerminating(gateway)
 
 export async function ourClass(kube: Reader, settings: Settings): Promise<GatewayClass | undefined> {
   const found = await kube.get<GatewayClass>(GATEWAY_CLASS, undefined, settings.gatewayClass)

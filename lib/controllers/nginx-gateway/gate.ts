@@ -18,23 +18,22 @@ import {
   demandOf,
   targetsOf,
   type CloudflareAccess,
+  type Obstacle,
 } from '../../routes/access.ts'
+import { attachedHosts } from '../../routes/gateway-api/attachment.ts'
 import { exposureOf } from '../../routes/gateway-api/exposure.ts'
 import { hasFinalizer, TUNNEL_FINALIZER } from '../../routes/gateway-api/finalizers.ts'
 import type { Gateway } from '../../routes/gateway-api/gateway-schema.ts'
 import { ANY_HOST } from '../../routes/gateway-api/hostnames.ts'
 import { HTTP_ROUTE } from '../../routes/gateway-api/kinds.ts'
 import { lastProtectedOn } from '../../routes/gateway-api/route-status.ts'
-import { groupBy, unique } from '../../support/collections.ts'
+import { groupBy } from '../../support/collections.ts'
 import { widerThan } from '../../support/names.ts'
 import type { Route } from './routes.ts'
 import type { Settings } from './settings.ts'
 
 const enforcedBy = (accesses: CloudflareAccess[]): Set<string> =>
   new Set(accesses.flatMap((access) => (isTerminating(access) ? [] : (access.status?.hostnames ?? []))))
-
-const hostsOf = ({ attachments }: Route): string[] =>
-  unique(attachments.flatMap(({ to }) => to.flatMap(({ hosts }) => hosts)))
 
 /**
  * No CloudflareAccess lists the hosts of a route that is being deleted. Their rules keep the check until they go, so
@@ -43,7 +42,7 @@ const hostsOf = ({ attachments }: Route): string[] =>
 function lastingLogins(routes: Route[], needsLogin: (route: Route) => boolean, records: Records): Map<Route, string[]> {
   const leaving = routes.filter(({ object }) => isTerminating(object) && hasFinalizer(object, TUNNEL_FINALIZER))
   if (!leaving.some(needsLogin)) return new Map()
-  const places = routes.flatMap((route) => hostsOf(route).map((host) => ({ host, route })))
+  const places = routes.flatMap((route) => attachedHosts(route).map((host) => ({ host, route })))
   const byHost = groupBy(
     places.filter(({ host }) => host !== ANY_HOST),
     ({ host }) => host,
@@ -71,7 +70,7 @@ export async function readGate(
   )
   const [enforced, demandsForAll] = [enforcedBy(accesses), demandOf(gateway)]
 
-  function obstacleTo({ kind }: KubeObject, hosts: string[]): { why: string; fix?: string } | undefined {
+  function obstacleTo({ kind }: KubeObject, hosts: string[]): Obstacle | undefined {
     if (!publishing.access) return ACCESS_IS_OFF
     if (kind !== HTTP_ROUTE.kind) return { why: 'only an HTTPRoute can be protected', fix: 'Protect it in another way' }
     if (!isTunnelOnly) {
@@ -88,7 +87,7 @@ export async function readGate(
 
   function gated(read: Route, lasting: string[] = []): Route {
     const { object } = read
-    const attached = hostsOf(read)
+    const attached = attachedHosts(read)
     const obstacle = obstacleTo(object, attached)
     const own = enforcedBy(accessesOf(read) ?? [])
     // Only the route's own CloudflareAccess also covers the narrower hosts that fall to its wildcard.

@@ -1,6 +1,12 @@
 import type { z } from 'zod'
 import { isOfKind, type KubeObject, type Problem } from '../../contract/index.ts'
-import { classSpec, grantSpec, type Gateway, type ListenerSet } from '../../routes/gateway-api/gateway-schema.ts'
+import {
+  classSpec,
+  grantSpec,
+  isOfClass,
+  type Gateway,
+  type ListenerSet,
+} from '../../routes/gateway-api/gateway-schema.ts'
 import { GATEWAY, GATEWAY_CLASS, LISTENER_SET, REFERENCE_GRANT, ROUTE_KINDS } from '../../routes/gateway-api/kinds.ts'
 import { parseListenerSet } from '../../routes/gateway-api/listener-sets.ts'
 import { isAboutTls, parseListeners, type Listener } from '../../routes/gateway-api/listeners.ts'
@@ -8,7 +14,7 @@ import { parseRoute } from '../../routes/gateway-api/parse-route.ts'
 import { parsePolicy } from '../../routes/gateway-api/policies.ts'
 import { unknownFields } from '../../routes/gateway-api/problems.ts'
 import type { RouteObject } from '../../routes/gateway-api/route-schema.ts'
-import { fieldOf, type Unread } from '../../routes/gateway-api/spec.ts'
+import type { Unread } from '../../routes/gateway-api/spec.ts'
 import { unsupportedFields } from '../../routes/problems.ts'
 import { surveyFields } from '../../support/fields.ts'
 import { readAddresses } from './addresses.ts'
@@ -81,7 +87,7 @@ export function validate(object: KubeObject, settings: Settings): Problem[] {
   const policy = POLICY_TYPES.find(({ kind }) => isOfKind(object, kind))
   if (policy) return validatePolicy(policy.schema, object)
   if (isOfKind(object, NGINX_PROXY)) return validateProxy(object)
-  return isOfKind(object, GATEWAY) && fieldOf(object, 'gatewayClassName') === gatewayClass
+  return isOfKind(object, GATEWAY) && isOfClass(object, gatewayClass)
     ? validateGateway(object as Gateway, settings)
     : []
 }

@@ -2,7 +2,7 @@ import { placeOf, type KubeObject, type Problem, type Reader } from '../../contr
 import { NAMESPACE } from '../../kube/kinds.ts'
 import { hasLabels } from '../../kube/snapshot.ts'
 import { all } from '../../support/batches.ts'
-import { memoised } from '../../support/collections.ts'
+import { memoised, unique } from '../../support/collections.ts'
 import { corrected } from '../../support/fields.ts'
 import { canonical } from '../../support/hash.ts'
 import { routeProblem, type RouteProblemCode } from '../problems.ts'
@@ -20,6 +20,10 @@ export interface Attachment {
   to: { listener: Listener; hosts: string[] }[]
   refusal?: Problem
 }
+
+/** The hostnames that a route has on any listener. */
+export const attachedHosts = ({ attachments }: { attachments: Attachment[] }): string[] =>
+  unique(attachments.flatMap(({ to }) => to.flatMap(({ hosts }) => hosts)))
 
 /** The listeners of a Gateway and of each ListenerSet that names it, by `parentId`. */
 export type Parents = Map<string, Listener[]>

@@ -6,14 +6,14 @@ import { oldestFirst } from '../../support/conditions.ts'
 import { annotationField } from '../annotations.ts'
 import { hostsIn } from '../problems.ts'
 import { attach, refsTo, type Parents } from './attachment.ts'
-import { gatewaySpec, type Gateway } from './gateway-schema.ts'
+import { gatewaySpec, isOfClass, type Gateway } from './gateway-schema.ts'
 import { isAccepted, type Listener } from './listeners.ts'
 import { mergeListeners } from './merged-listeners.ts'
 import { OptionalKinds } from './optional-kinds.ts'
 import type { RouteObject } from './route-schema.ts'
 import { isAcceptedBy, isRefusedBy } from './route-status.ts'
 import { listRoutes } from './routes.ts'
-import { fieldOf, objectsIn, readSpec } from './spec.ts'
+import { objectsIn, readSpec } from './spec.ts'
 
 export const EXPOSE = 'gatehouse.dev/expose'
 export const EXPOSE_FIELD = annotationField(EXPOSE)
@@ -51,7 +51,7 @@ export const exposureOf = ({ metadata }: KubeObject): string | undefined => meta
 export function mayBeExposedBy(way: string, gateway: Gateway, { gatewayClass }: ServedGateways): boolean {
   const asked = exposureOf(gateway)
   const fits = asked === way || (asked !== undefined && asked !== BY_TUNNEL && asked !== BY_DNS)
-  return fits && fieldOf(gateway, 'gatewayClassName') === gatewayClass && !isTerminating(gateway)
+  return fits && isOfClass(gateway, gatewayClass) && !isTerminating(gateway)
 }
 
 async function hostsOf(kube: Reader, route: RouteObject, parents: Parents, controllerName: string) {

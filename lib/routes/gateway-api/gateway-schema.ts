@@ -2,7 +2,7 @@ import { z } from 'zod'
 import type { Condition } from '../../support/conditions.ts'
 import { LABELS } from '../../support/names.ts'
 import { GATEWAY, GROUP } from './kinds.ts'
-import { optional, port, strings, unsupported, type Unread } from './spec.ts'
+import { fieldOf, optional, port, strings, unsupported, type Unread } from './spec.ts'
 
 const named = (pattern: string) => z.string().max(253).regex(new RegExp(pattern), 'expected a lower-case host name')
 
@@ -122,3 +122,7 @@ export type GatewayClass = Unread<{ conditions?: Condition[] }>
 export type Gateway = Unread<{ conditions?: Condition[]; listeners?: { name: string; conditions?: Condition[] }[] }>
 /** Its status has the same shape. */
 export type ListenerSet = Gateway
+
+/** The rest of the Gateway may be invalid. */
+export const isOfClass = (gateway: Unread, gatewayClass: string): boolean =>
+  fieldOf(gateway, 'gatewayClassName') === gatewayClass

@@ -1,3 +1,4 @@
+import type { KubeObject } from '../../contract/index.ts'
 import { kindOf } from '../../kube/kinds.ts'
 
 export const GROUP = 'gateway.networking.k8s.io'
@@ -15,3 +16,6 @@ export const REFERENCE_GRANT = kindOf(`${GROUP}/v1beta1`, 'ReferenceGrant', 'ref
 export const BACKEND_TLS_POLICY = kindOf(`${GROUP}/v1`, 'BackendTLSPolicy', 'backendtlspolicies')
 
 export const ROUTE_KINDS = [HTTP_ROUTE, GRPC_ROUTE, TLS_ROUTE, TCP_ROUTE, UDP_ROUTE]
+
+/** A TCPRoute or a UDPRoute serves a port, whatever name leads there. */
+export const servesHosts = ({ kind }: KubeObject): boolean => kind !== TCP_ROUTE.kind && kind !== UDP_ROUTE.kind

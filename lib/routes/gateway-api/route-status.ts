@@ -9,10 +9,10 @@ import {
   type Resource,
 } from '../../contract/index.ts'
 import { entriesDriver, entriesType, type EntriesOutputs, type EntriesSpec } from '../../kube/entries-driver.ts'
-import { memoised, unique } from '../../support/collections.ts'
+import { memoised } from '../../support/collections.ts'
 import type { Condition, Verdict } from '../../support/conditions.ts'
 import { canonical, digest, isPlainObject } from '../../support/hash.ts'
-import { parentId, type Attachment } from './attachment.ts'
+import { attachedHosts, parentId, type Attachment } from './attachment.ts'
 import { besideOthers, causeOf, unhonoured, verdict } from './conditions.ts'
 import { ANY_HOST } from './hostnames.ts'
 import { GATEWAY, HTTP_ROUTE, ROUTE_KINDS } from './kinds.ts'
@@ -156,7 +156,7 @@ export function routeStatus(
     const conditions = besideOthers(verdicts(route, attachment, served), previous, object, now)
     return { parentRef: attachment.ref, controllerName, conditions }
   })
-  const hosts = unique(attachments.flatMap(({ to }) => to.flatMap((it) => it.hosts)))
+  const hosts = attachedHosts(route)
   const notes = {
     ...(!served && { awaitsConfiguration: true }),
     ...(protectedOn.length > 0 && { protectedOn: protectedOn.slice(0, MOST_HOSTS) }),

@@ -19,8 +19,10 @@ import {
   type ResourceType,
 } from '../../../contract/index.ts'
 import { asksForAcme } from '../../../providers/certificate.ts'
+import { attachedHosts } from '../../../routes/gateway-api/attachment.ts'
 import type { Certificate } from '../../../routes/gateway-api/certificates.ts'
 import { ANY_HOST, intersect } from '../../../routes/gateway-api/hostnames.ts'
+import { servesHosts } from '../../../routes/gateway-api/kinds.ts'
 import {
   isAccepted,
   isValid,
@@ -36,7 +38,7 @@ import { groupBy, memoised, unique } from '../../../support/collections.ts'
 import { widerThan } from '../../../support/names.ts'
 import { unhonouredIn, type Assessment } from '../assess.ts'
 import type { Gated, Route } from '../routes.ts'
-import { namedHosts, servesHosts } from './orphans.ts'
+import { namedHosts } from './orphans.ts'
 import { gatewayLinks } from './pods.ts'
 
 function listenerLinks(listener: Listener, leafOf: (certificate: Certificate) => X509Certificate): Link[] {
@@ -121,7 +123,7 @@ class Chains {
     const { gateway, rejection, obstacle } = this.assessment
     const { object, attachments } = route
     const placed = attachments.flatMap(({ to }) => to)
-    const attached = unique(placed.flatMap(({ hosts }) => hosts))
+    const attached = attachedHosts(route)
     // While the Gateway keeps its last configuration, its listeners say nothing about the route.
     const isFrozen = !!(rejection ?? obstacle)
     const refusal = isFrozen ? undefined : attachments.find((it) => it.refusal)?.refusal

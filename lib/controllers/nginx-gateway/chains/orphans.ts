@@ -1,19 +1,16 @@
 // Routes that no Gateway will report on, because the Gateway that they name, or its class, does not exist.
 import { linkUnless, objectLink, placeOf, type Chain, type KubeObject, type Reader } from '../../../contract/index.ts'
 import { parentsOf } from '../../../routes/gateway-api/attachment.ts'
-import type { Gateway, GatewayClass } from '../../../routes/gateway-api/gateway-schema.ts'
+import { isOfClass, type Gateway, type GatewayClass } from '../../../routes/gateway-api/gateway-schema.ts'
 import { ANY_HOST } from '../../../routes/gateway-api/hostnames.ts'
-import { GATEWAY, GATEWAY_CLASS, GROUP, TCP_ROUTE, UDP_ROUTE } from '../../../routes/gateway-api/kinds.ts'
+import { GATEWAY, GATEWAY_CLASS, GROUP, servesHosts } from '../../../routes/gateway-api/kinds.ts'
 import type { RouteObject } from '../../../routes/gateway-api/route-schema.ts'
-import { fieldOf, objectsIn } from '../../../routes/gateway-api/spec.ts'
+import { objectsIn } from '../../../routes/gateway-api/spec.ts'
 import { hostsIn, routeProblem } from '../../../routes/problems.ts'
 import { nearest } from '../../../support/spelling.ts'
 import { gatewayProblem } from '../problems.ts'
 import type { Settings } from '../settings.ts'
 import { namesUs } from '../status/classes.ts'
-
-/** A TCPRoute or a UDPRoute serves a port, whatever name leads there. */
-export const servesHosts = ({ kind }: KubeObject): boolean => kind !== TCP_ROUTE.kind && kind !== UDP_ROUTE.kind
 
 /** A route that names no host stands for those of its Gateway, or for any. */
 export const namedHosts = (route: KubeObject, ofGateway: string[] = []): string[] =>
@@ -30,7 +27,7 @@ export async function orphanChains(
   const found = await kube.get<GatewayClass>(GATEWAY_CLASS, undefined, gatewayClass)
   if (found && !namesUs(found, settings)) return []
   const classExists = !!found
-  const classless = classExists ? [] : gateways.filter((it) => fieldOf(it, 'gatewayClassName') === gatewayClass)
+  const classless = classExists ? [] : gateways.filter((it) => isOfClass(it, gatewayClass))
   if (!classExists && classless.length === 0) return []
   const places = gateways.map(({ metadata }) => placeOf(metadata))
   const [existing, stranded] = [new Set(places), new Set(classless.map(({ metadata }) => placeOf(metadata)))]
