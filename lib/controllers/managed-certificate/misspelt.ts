@@ -1,6 +1,7 @@
 import { distance } from 'fastest-levenshtein'
 import { HEALTH_ANNOTATION, type KubeObject, type Problem } from '../../contract/index.ts'
 import { PROVIDER_ANNOTATION } from '../../providers/certificate.ts'
+import { annotationField } from '../../routes/annotations.ts'
 import { certificateProblem } from './problems.ts'
 import { GKE_GROUP } from './settings.ts'
 
@@ -18,7 +19,7 @@ const slipsFor = (object: KubeObject, known: string): string[] =>
 
 const ignored = (object: KubeObject, key: string, advice: string): Problem =>
   certificateProblem('AnnotationIgnored', object, `The annotation ${key} is ignored: ${advice}`, {
-    field: `metadata.annotations["${key}"]`,
+    field: annotationField(key),
   })
 
 /** The annotations that were probably meant to name an Ingress's certificates. GKE's own is always left to GKE. */

@@ -1,6 +1,7 @@
 import { isLive, isOfKind, type KubeObject, type Problem, type ResourceRecord } from '../../contract/index.ts'
 import { INGRESS } from '../../kube/kinds.ts'
 import { asksForAcme, PROVIDER_ANNOTATION } from '../../providers/certificate.ts'
+import { annotationField } from '../../routes/annotations.ts'
 import { misfits } from '../../support/fields.ts'
 import { canonicalHost } from '../../support/names.ts'
 import { certificateSpec, DOMAIN, type ManagedCertificate } from './crd.ts'
@@ -59,7 +60,7 @@ export function requestOf(object: ManagedCertificate, own: ResourceRecord[], set
   if (misfit) return misfit
   const provider = chosenProvider(object, own, settings)
   const invalid = (message: string) =>
-    certificateProblem('InvalidProvider', object, message, { field: `metadata.annotations["${PROVIDER_ANNOTATION}"]` })
+    certificateProblem('InvalidProvider', object, message, { field: annotationField(PROVIDER_ANNOTATION) })
   if (provider === 'acme') return invalid('The provider acme is not configured: set certificates.acme')
   if (provider !== 'gcp' && provider !== 'acm')
     return invalid(`${PROVIDER_ANNOTATION} is "${provider}", and must be gcp, acm or acme`)

@@ -1,4 +1,5 @@
 import { isOfKind, type KubeObject, type Problem } from '../../contract/index.ts'
+import { annotationField } from '../../routes/annotations.ts'
 import { surveyFields } from '../../support/fields.ts'
 import { isAllowedRepository } from '../../support/images.ts'
 import { LABEL, LABELS, OBJECT_NAME } from '../../support/names.ts'
@@ -20,7 +21,7 @@ export function namespaceRefusal(object: NginxIngressController): Problem {
   return instanceProblem('NamespaceNotAllowed', object, message, { field: 'metadata.namespace' })
 }
 
-const MGMT_FIELD = `metadata.annotations["${MGMT_ANNOTATION}"]`
+const MGMT_FIELD = annotationField(MGMT_ANNOTATION)
 
 /** A field, and what is wrong with it if anything is. */
 type Mistake = [field: string, message: string | false]

@@ -1,4 +1,5 @@
 import type { Problem } from '../../contract/index.ts'
+import { annotationField } from '../../routes/annotations.ts'
 import { same } from '../../support/hash.ts'
 import { misfits } from '../../support/fields.ts'
 import { agentSpec, cloudSpec, domainSpec, type Domain } from './crds.ts'
@@ -25,7 +26,7 @@ function misplacedAnnotations(object: Endpoint): Problem[] {
     if (!meant) return []
     const exposes = !HARMLESS.includes(meant) && !Object.keys(object.spec ?? {}).some((key) => key.startsWith(meant))
     const message = `The annotation ${annotation} has no effect on an endpoint: use spec.${meant}`
-    const field = `metadata.annotations["${annotation}"]`
+    const field = annotationField(annotation)
     return [ngrokProblem(exposes ? 'InvalidField' : 'FieldIgnored', object, message, { field })]
   })
 }

@@ -1,7 +1,7 @@
 // What a route of any kind says, read from the object alone.
 import type { z } from 'zod'
 import type { Problem } from '../../contract/index.ts'
-import { MINUTE, SECOND } from '../../support/time.ts'
+import { parseDuration } from '../../support/time.ts'
 import type { RouteRule } from '../model.ts'
 import { routeProblem, unsupportedFields } from '../problems.ts'
 import { GRPC_ROUTE, HTTP_ROUTE, TLS_ROUTE } from './kinds.ts'
@@ -33,13 +33,9 @@ export interface ParsedRoute {
 /** The type of a path that is a gRPC method of any service. */
 export const GRPC_METHOD = 'Method'
 
-const UNITS: Record<string, number> = { h: 60 * MINUTE, m: MINUTE, s: SECOND, ms: 1 }
-
-function milliseconds(duration: string): number | undefined {
-  if (!/^(\d{1,5}(h|ms|m|s)){1,4}$/.test(duration)) return undefined
-  const parts = [...duration.matchAll(/(\d+)(\D+)/g)]
-  return parts.reduce((sum, [, count, unit = '']) => sum + Number(count) * (UNITS[unit] ?? 0), 0)
-}
+/** The Gateway API takes a subset of Go's durations. */
+const milliseconds = (duration: string): number | undefined =>
+  /^(\d{1,5}(h|ms|m|s)){1,4}$/.test(duration) ? parseDuration(duration) : undefined
 
 /** A gRPC call is a request for the path `/service/method`. */
 function grpcMatch({ method: { type, service, method } = { type: 'Exact' }, headers }: GrpcMatch): Match {
