@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import type { KubeObject } from '../../contract/index.ts'
 import { crdFor } from '../../manifests/crd.ts'
+import { AGE, column } from '../../support/columns.ts'
 import { certificateKind } from './routing.ts'
 import type { Settings } from './settings.ts'
 
@@ -42,10 +43,7 @@ export function crd({ apiGroup, acm, acme }: Settings): object {
   return crdFor(certificateKind(apiGroup), {
     fields: { spec: z.object({ domains: domains.optional() }).optional(), status: status.optional() },
     shortNames: ['mcrt'],
-    columns: [
-      { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
-      { name: 'Status', type: 'string', jsonPath: '.status.certificateStatus' },
-    ],
+    columns: [AGE, column('Status', '.status.certificateStatus')],
     statusSubresource: false,
   })
 }

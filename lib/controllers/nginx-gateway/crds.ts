@@ -17,6 +17,7 @@ import {
   UDP_ROUTE,
 } from '../../routes/gateway-api/kinds.ts'
 import { grpcRouteSpec, routeSpec, streamRouteSpec, tlsRouteSpec } from '../../routes/gateway-api/route-schema.ts'
+import { AGE, column, conditionColumn } from '../../support/columns.ts'
 import { AUTHENTICATION_FILTER, NGINX_PROXY } from './kinds.ts'
 import {
   authenticationSpec,
@@ -29,10 +30,6 @@ import { proxySpec } from './proxy-schema.ts'
 
 /** The API server takes a CRD in a group of the Kubernetes project only with this. */
 const annotations = { 'api-approved.kubernetes.io': 'unapproved, a compatible subset of the Gateway API' }
-
-const column = (name: string, jsonPath: string, type = 'string') => ({ name, type, jsonPath })
-const condition = (type: string) => column(type, `.status.conditions[?(@.type=="${type}")].status`)
-const AGE = column('Age', '.metadata.creationTimestamp', 'date')
 
 function pending(...types: string[]) {
   const waiting = {
@@ -77,7 +74,7 @@ const route = (kind: Kind, spec: z.ZodObject, alsoServes?: string[]) =>
 export const gatewayApiCrds = (): object[] => [
   crdFor(GATEWAY_CLASS, {
     fields: { spec: classSpec, status: pending('Accepted') },
-    columns: [column('Controller', '.spec.controllerName'), condition('Accepted'), AGE],
+    columns: [column('Controller', '.spec.controllerName'), conditionColumn('Accepted'), AGE],
     slips: PARAMETERS_SLIPS,
     ...{ shortNames: ['gc'], alsoServes: ['v1beta1'], annotations },
   }),
@@ -86,7 +83,7 @@ export const gatewayApiCrds = (): object[] => [
     columns: [
       column('Class', '.spec.gatewayClassName'),
       column('Address', '.status.addresses[*].value'),
-      condition('Programmed'),
+      conditionColumn('Programmed'),
       AGE,
     ],
     slips: { ...PARAMETERS_SLIPS, ...LISTENER_SLIPS, frontend: ['frontEnd'], validation: ['validations'] },
@@ -94,7 +91,7 @@ export const gatewayApiCrds = (): object[] => [
   }),
   crdFor(LISTENER_SET, {
     fields: { spec: listenerSetSpec, status: pending('Accepted', 'Programmed') },
-    columns: [condition('Accepted'), condition('Programmed'), AGE],
+    columns: [conditionColumn('Accepted'), conditionColumn('Programmed'), AGE],
     ...{ slips: LISTENER_SLIPS, shortNames: ['lset'], annotations },
   }),
   route(HTTP_ROUTE, routeSpec, ['v1beta1']),

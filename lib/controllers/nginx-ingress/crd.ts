@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { placeOf, type Address, type Kind, type KubeObject } from '../../contract/index.ts'
 import { crdFor } from '../../manifests/crd.ts'
+import { AGE, column } from '../../support/columns.ts'
 import { NGINX_INGRESS_CONTROLLER } from './kinds.ts'
 
 /** The operator's last name for its finalizer, which we add, and its first, which we only remove. */
@@ -74,10 +75,10 @@ export const definition = (): object =>
       extraAnnotations: ['annotations'],
     },
     columns: [
-      { name: 'Type', type: 'string', jsonPath: '.spec.type' },
-      { name: 'Tag', type: 'string', jsonPath: '.spec.image.tag' },
-      { name: 'Deployed', type: 'boolean', jsonPath: '.status.deployed' },
-      { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
+      column('Type', '.spec.type'),
+      column('Tag', '.spec.image.tag'),
+      column('Deployed', '.status.deployed', 'boolean'),
+      AGE,
     ],
   })
 

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import type { KubeObject } from '../../contract/index.ts'
 import { crdFor } from '../../manifests/crd.ts'
+import { AGE, column } from '../../support/columns.ts'
 import type { Condition } from '../../support/conditions.ts'
 import { canonical } from '../../support/hash.ts'
 import { AGENT, CLOUD, DOMAIN, POLICY } from './kinds.ts'
@@ -123,13 +124,12 @@ export type TrafficPolicy = Custom<typeof policySpec, typeof status>
 /** `spec.metadata` as ngrok stores it. */
 export const metadataText = (value: unknown): string => (typeof value === 'string' ? value : canonical(value ?? {}))
 
-const column = (name: string, jsonPath: string, priority?: number) => ({ name, type: 'string', jsonPath, priority })
 const ready = (field: string) => `.status.conditions[?(@.type=='Ready')].${field}`
 const HEALTH = [
   column('Ready', ready('status')),
-  { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
-  column('Reason', ready('reason'), 1),
-  column('Message', ready('message'), 1),
+  AGE,
+  { ...column('Reason', ready('reason')), priority: 1 },
+  { ...column('Message', ready('message')), priority: 1 },
 ]
 
 const fields = (spec: z.ZodType, status: z.ZodType) => ({ spec: spec.optional(), status: status.optional() })

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { crdFor } from '../../../manifests/crd.ts'
 import { accessSpec, CLOUDFLARE_ACCESS } from '../../../routes/access.ts'
+import { AGE, column, conditionColumn } from '../../../support/columns.ts'
 
 const status = z.object({
   applicationID: z.string().optional(),
@@ -9,20 +10,14 @@ const status = z.object({
   conditions: z.array(z.looseObject({})).optional(),
 })
 
-const condition = (type: string) => ({
-  name: type,
-  type: 'string',
-  jsonPath: `.status.conditions[?(@.type=="${type}")].status`,
-})
-
 export const accessCrd = (): object =>
   crdFor(CLOUDFLARE_ACCESS, {
     fields: { spec: accessSpec, status: status.optional() },
     columns: [
-      { name: 'Hostnames', type: 'string', jsonPath: '.status.hostnames' },
-      condition('Accepted'),
-      condition('ResolvedRefs'),
-      { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
+      column('Hostnames', '.status.hostnames'),
+      conditionColumn('Accepted'),
+      conditionColumn('ResolvedRefs'),
+      AGE,
     ],
     slips: { allowedIdentityProviders: ['allowedIdps', 'allowedIdentityProvider', 'identityProviders'] },
   })
