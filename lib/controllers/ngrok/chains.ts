@@ -34,11 +34,9 @@ import { domainObjectType } from './domain-object-driver.ts'
 import { awaitedCertificate } from './domain-status.ts'
 import type { Endpoint } from './endpoint-domain.ts'
 import { obstacleIn, type Inputs } from './endpoint.ts'
+import { warningsIn } from './problems.ts'
 import { provenanceOf, sourcesOf } from './provenance.ts'
 import { unreadInDomain } from './unread.ts'
-
-export const messagesOf = (problems: Problem[]): string[] =>
-  problems.filter(({ severity }) => severity === 'warning').map(({ message }) => message)
 
 /** The host that it asks for. Where ngrok is to choose, or the URL is invalid, it is the one that it has been given. */
 function hostsOf({ domain }: Inputs, known: ResourceRecord[]): string[] {
@@ -83,7 +81,7 @@ function chainsWith(
   links: (host: string) => Link[],
   more: Problem[] = [],
 ): Chain[] {
-  const warnings = messagesOf([...inputs.unread, ...inputs.policy.warnings, ...more])
+  const warnings = warningsIn([...inputs.unread, ...inputs.policy.warnings, ...more])
   const sources = sourcesOf(object)
   if (!sources) return hosts.map((host) => ({ host, object, links: blamed(links(host), inputs), warnings }))
   // The Ingress or Service has links of its own for what the user wrote.
@@ -192,7 +190,7 @@ export function domainChain(
       isReserved ? { ...reservation, state: 'ready', cause: undefined } : reservation,
       ...certificateLinks(host, record?.outputs ?? {}),
     ],
-    warnings: messagesOf(unreadInDomain(object)),
+    warnings: warningsIn(unreadInDomain(object)),
     unrouted: isReserved && !host.startsWith('*') ? unrouted : undefined,
   }
 }

@@ -22,7 +22,7 @@ import { bad, good, progressEvents, statusWith, unmet, type ConditionValue } fro
 import type { CloudEndpoint } from './crds.ts'
 import { endpointDomain, type Endpoint, type EndpointDomain } from './endpoint-domain.ts'
 import { resolvePolicy, type ResolvedPolicy } from './policy.ts'
-import { failureProblems } from './problems.ts'
+import { failureProblems, isError } from './problems.ts'
 import type { Settings } from './settings.ts'
 import { unreadInEndpoint } from './unread.ts'
 
@@ -49,7 +49,7 @@ export async function inputsOf(view: View, object: Endpoint, { settings, namespa
     resolvePolicy(view.kube, object),
   ])
   const unread = unreadInEndpoint(object)
-  if (!errorIn(unread)) return { domain, policy, unread }
+  if (!unread.some(isError)) return { domain, policy, unread }
   // A misspelt binding must not reserve a public name either.
   const finding = domain.unasked
     ? bad('Pending', 'No Domain is made for a version that is not published')
@@ -57,11 +57,9 @@ export async function inputsOf(view: View, object: Endpoint, { settings, namespa
   return { domain: { ...domain, finding, resources: [], ref: undefined }, policy, unread }
 }
 
-const errorIn = (problems: Problem[]): Problem | undefined => problems.find(({ severity }) => severity === 'error')
-
 /** Why this version must not be published. An unknown field comes first, since it often causes the others. */
 export const obstacleIn = ({ domain, policy, unread }: Inputs): Problem | undefined =>
-  errorIn(unread) ?? domain.problem ?? policy.problem
+  unread.find(isError) ?? domain.problem ?? policy.problem
 
 /** ngrok cannot change an endpoint's scheme, so another scheme is another resource. */
 export function cloudEndpointAt(object: CloudEndpoint, url: string): Omit<Resource, 'spec'> {
@@ -132,7 +130,7 @@ export function endpointReport(
     [publication.condition]: publication.finding,
   }
   const Ready =
-    (errorIn(unread) && publication.finding) ??
+    (unread.find(isError) && publication.finding) ??
     Object.values(findings).find((finding) => finding?.ok === false) ??
     good(publication.active, 'The endpoint is online')
   const problems = [domain.problem, policy.problem].filter((problem) => problem !== undefined)

@@ -1,3 +1,4 @@
+import type { KubeObject } from '../../contract/index.ts'
 import { kindOf } from '../../kube/kinds.ts'
 
 const NGROK = 'ngrok.k8s.ngrok.com/v1alpha1'
@@ -11,3 +12,6 @@ export const KINDS = [DOMAIN, POLICY, CLOUD, AGENT]
 
 /** The operator writes the first, and is moving to the second. */
 export const FINALIZERS = ['k8s.ngrok.com/finalizer', 'ngrok.com/finalizer']
+
+export const isFinalized = ({ metadata }: KubeObject): boolean =>
+  !!metadata.finalizers?.some((name) => FINALIZERS.includes(name))

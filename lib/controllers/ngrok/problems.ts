@@ -60,6 +60,12 @@ function hostsOf(object: KubeObject): string[] {
 
 export const ngrokProblem = problemMaker(NGROK_PROBLEMS, hostsOf)
 
+export const isError = ({ severity }: Problem): boolean => severity === 'error'
+
+/** The messages of those that are warnings, for a host's chain. */
+export const warningsIn = (problems: Problem[]): string[] =>
+  problems.filter(({ severity }) => severity === 'warning').map(({ message }) => message)
+
 /** Ends the making of an agent's configuration at the first mistake. The message begins with the field. */
 export class Misconfigured extends Error {
   constructor(

@@ -6,7 +6,7 @@ import { reservable } from './domain.ts'
 import { endpointOrigin, type Endpoint } from './endpoint-domain.ts'
 import { AGENT, CLOUD, DOMAIN, POLICY } from './kinds.ts'
 import { parsePolicy, policyProblem } from './policy.ts'
-import { problemFrom } from './problems.ts'
+import { isError, problemFrom } from './problems.ts'
 import type { Settings } from './settings.ts'
 import { validateSource } from './translation/index.ts'
 import { unreadInDomain, unreadInEndpoint } from './unread.ts'
@@ -24,7 +24,7 @@ function agentProblems(object: AgentEndpoint, { sharedSecretNamespaces }: Settin
 function endpointProblems(object: Endpoint, settings: Settings): Problem[] {
   const unread = unreadInEndpoint(object)
   // The other checks rely on the fields being what they should be.
-  if (unread.some(({ severity }) => severity === 'error')) return unread
+  if (unread.some(isError)) return unread
   const origin = endpointOrigin(object)
   const { problem, warnings } = parsePolicy(object)
   return [

@@ -19,9 +19,9 @@ import { addressesOfIngress, statusWithAddresses } from '../../../routes/ingress
 import { hostsIn } from '../../../routes/problems.ts'
 import { all } from '../../../support/batches.ts'
 import { groupBy, unique } from '../../../support/collections.ts'
-import { messagesOf } from '../chains.ts'
 import type { Domain } from '../crds.ts'
 import { DOMAIN } from '../kinds.ts'
+import { isError, warningsIn } from '../problems.ts'
 import { endpointName, nameOf } from './endpoint-object-driver.ts'
 import { hostOf } from './generated.ts'
 import type { Existing, Host } from './hosts.ts'
@@ -36,7 +36,6 @@ import {
   writtenLinks,
   type Involved,
 } from './outcome.ts'
-import { isError } from './problems.ts'
 import { endpointId } from './rollout.ts'
 
 interface Translation extends Layout {
@@ -98,7 +97,7 @@ function chainOf({ source, name, refusal, isKept, endpoints, problems }: Share, 
   const paths = source.paths.filter(({ host }) => host === name)
   const pathless = paths.length === 0 ? problems.find(isError) : undefined
   return {
-    ...{ host: name, object: ingress, warnings: messagesOf(problems) },
+    ...{ host: name, object: ingress, warnings: warningsIn(problems) },
     links: [
       ...writtenLinks(ingress, options, refusal, isKept),
       ...(refusal ? [] : paths.map((path) => pathLink(ingress, path))),

@@ -11,9 +11,10 @@ import { all } from '../../../support/batches.ts'
 import { sha256 } from '../../../support/hash.ts'
 import { POLICY } from '../kinds.ts'
 import { readPolicy } from '../policy.ts'
+import { isError } from '../problems.ts'
 import { annotatedPolicy, annotationOf, optionsOf, textMap, type Options } from './annotations.ts'
 import { generatedName, type Upstream } from './generated.ts'
-import { isError, sourceProblem, type TranslationProblemCode } from './problems.ts'
+import { sourceProblem, type TranslationProblemCode } from './problems.ts'
 import { pathMatch, phasesOf, type PathMatch, type Policy } from './traffic-policy.ts'
 
 const HTTP2 = ['kubernetes.io/h2c', 'ngrok.com/http2', 'k8s.ngrok.com/http2']

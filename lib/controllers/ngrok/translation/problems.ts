@@ -1,4 +1,4 @@
-import { problemMaker, type Problem, type ProblemType } from '../../../contract/index.ts'
+import { problemMaker, type ProblemType } from '../../../contract/index.ts'
 import { hostsIn, ROUTE_PROBLEMS } from '../../../routes/problems.ts'
 import { NGROK_PROBLEMS } from '../problems.ts'
 
@@ -37,5 +37,3 @@ export const TRANSLATION_PROBLEMS = {
 export type TranslationProblemCode = keyof typeof TRANSLATION_PROBLEMS
 
 export const sourceProblem = problemMaker(TRANSLATION_PROBLEMS, hostsIn)
-
-export const isError = ({ severity }: Problem): boolean => severity === 'error'

@@ -25,10 +25,10 @@ import { all } from '../../../support/batches.ts'
 import { oldestFirst } from '../../../support/conditions.ts'
 import type { Place } from '../../../support/places.ts'
 import { later } from '../../../support/upcoming.ts'
-import { messagesOf } from '../chains.ts'
 import type { Endpoint } from '../endpoint-domain.ts'
 import type { Setup } from '../endpoint.ts'
-import { FINALIZERS } from '../kinds.ts'
+import { isFinalized } from '../kinds.ts'
+import { warningsIn } from '../problems.ts'
 import { keyFor, routing } from '../routing.ts'
 import { annotationOf } from './annotations.ts'
 import { computedUrl, computedUrlType } from './computed-url.ts'
@@ -73,11 +73,11 @@ async function handedOver({ kube, records }: View, place: Place, ownUrl?: string
 
 async function leavingState(view: View, place: Place, setup: Setup, service?: Service): Promise<DesiredState> {
   const isOurs = !!service && isOfOurClass(service, setup.settings.ingress)
-  const isFinalized = !!service?.metadata.finalizers?.some((name) => FINALIZERS.includes(name))
   const generated = await generatedFor(view.kube, place, service)
   const abandoned = service && isOurs ? generated.map((live) => ({ live, owner: service })) : []
   const rollout = await rollOut(view, setup, { endpoints: [], retained: [], abandoned }, generated)
-  const subjects = service && isFinalized ? [{ kind: SERVICE, object: service, managed: false, foreign: !isOurs }] : []
+  const subjects =
+    service && isFinalized(service) ? [{ kind: SERVICE, object: service, managed: false, foreign: !isOurs }] : []
   // The API server clears the status of a Service that changes its type, but not of one that the settings have dropped.
   const withdrawn = subjects
     .filter(({ object }) => !isTerminating(object) && object.status?.loadBalancer?.ingress?.length)
@@ -121,7 +121,7 @@ function chainOf(source: ServiceSource, { host, endpoints }: Progress, records: 
   const { service, options, refusal, url, port, problems } = source
   const { namespace = '', name } = service.metadata
   const written = writtenLinks(service, options, refusal, endpoints.length > 0)
-  const chain = { host, object: service, links: written, warnings: messagesOf(problems) }
+  const chain = { host, object: service, links: written, warnings: warningsIn(problems) }
   if (refusal) return chain
   const record = records.get(addressId(service.metadata))
   const address = linkTo(addressType, record?.outputs.url ?? `for ${placeOf(service.metadata)}`, record)
