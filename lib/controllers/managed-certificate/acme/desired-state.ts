@@ -23,7 +23,7 @@ import { certificateProblem } from '../problems.ts'
 import { CERTIFICATE } from './certificate-driver.ts'
 import { issuanceFor, letGo, needOf, type Issuance } from './issuance.ts'
 import { chainsOf, eventsOf, problemsOf, statusOf } from './report.ts'
-import { readRequests, secretsOf, type Request } from './requests.ts'
+import { readingsOf, secretsOf, type Request } from './requests.ts'
 import { readKeySecret, readTlsSecret } from './secrets.ts'
 import type { AcmeSettings } from './settings.ts'
 
@@ -72,9 +72,7 @@ export async function acmeState(
   const kindOf = (object: KubeObject) => [GATEWAY, INGRESS].find((other) => isOfKind(object, other)) ?? kind
   const listed = (await all([kube.list(GATEWAY, { namespace }), kube.list(kind, { namespace })])).flat()
   const objects = listed.filter((object) => !isTerminating(object)).sort(oldestFirst)
-  const readings = objects
-    .map((object) => readRequests(object, settings))
-    .filter(({ requests, problems }) => requests.length + problems.length > 0)
+  const readings = readingsOf(objects, settings)
   const bySecret = groupBy(
     readings.flatMap(({ requests }) => requests),
     ({ secret }) => secret,

@@ -28,7 +28,7 @@ import { certificateDriver, certificateType } from './certificate-driver.ts'
 import { acmeState } from './desired-state.ts'
 import { challengeHostFor, dnsAccessFor, type Sections } from './dns.ts'
 import { keyDriver, keyType } from './key-driver.ts'
-import { readRequests } from './requests.ts'
+import { readingsOf } from './requests.ts'
 import type { AcmeSettings } from './settings.ts'
 
 export const ACME_TYPES: ResourceType[] = [keyType, orderType, challengeType, certificateType]
@@ -55,9 +55,7 @@ export function acmeProvider(settings: AcmeSettings, kind: Kind, secrets: Secret
     drivers: [keyDriver(secrets), orderDriver(api), challengeDriver(host, settings), certificateDriver(api, secrets)],
     async keys(kube) {
       const objects = (await all([kube.list(GATEWAY), kube.list(kind)])).flat()
-      const concerned = objects
-        .map((object) => readRequests(object, settings))
-        .filter(({ requests, problems }) => requests.length + problems.length > 0)
+      const concerned = readingsOf(objects, settings)
       return unique(concerned.map(({ object }) => ACME_KEY + (object.metadata.namespace ?? '')))
     },
     desiredState: (namespace, view) => acmeState(namespace, view, { settings, kind }),

@@ -130,6 +130,12 @@ export function readRequests(object: KubeObject, settings: AcmeSettings): Readin
   return asksForAcme(object) ? readGateway(object, settings) : reading(object, slipsOn(object))
 }
 
+/** The readings of those objects that ask something of ACME, or seem to have meant to. */
+export const readingsOf = (objects: KubeObject[], settings: AcmeSettings): Reading[] =>
+  objects
+    .map((object) => readRequests(object, settings))
+    .filter(({ requests, problems }) => requests.length + problems.length > 0)
+
 /** The Secrets of its own namespace that a Gateway serves, whoever fills them. Absent when that cannot be told. */
 export function secretsOf(gateway: KubeObject): string[] | undefined {
   const read = listenersOf(gateway)
