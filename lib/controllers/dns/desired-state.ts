@@ -52,7 +52,7 @@ interface Host {
 const notesOf = (record: ResourceRecord | undefined): Partial<Notes> => record?.notes ?? {}
 
 /** `namespace/name` of the Gateway that a record leads to. One that only remembers a failure leads nowhere. */
-function holderOf(record: ResourceRecord | undefined): string | undefined {
+function targetOf(record: ResourceRecord | undefined): string | undefined {
   const { gateway } = notesOf(record)
   return gateway && record?.origin && placeOf(gateway)
 }
@@ -72,10 +72,10 @@ async function requireKinds(kube: Reader, records: ResourceRecord[]): Promise<vo
 
 /** A host stays with the Gateway that has it. Age alone would let an old route take a host by being edited. */
 function winnerAmong(claims: Claim[], record: ResourceRecord | undefined, { frozen }: Exposure) {
-  const holder = holderOf(record)
-  const own = claims.filter(({ gateway }) => placeOf(gateway.metadata) === holder)
+  const target = targetOf(record)
+  const own = claims.filter(({ gateway }) => placeOf(gateway.metadata) === target)
   if (own.length > 0) return own.find(({ accepted }) => accepted) ?? own[0]
-  if (holder && frozen.has(holder)) return undefined
+  if (target && frozen.has(target)) return undefined
   return claims.find(({ accepted, addresses }) => accepted && addresses.length > 0)
 }
 
@@ -137,7 +137,7 @@ export async function desiredState(view: View, { settings, served, provider }: S
   const claimed = new Set(hosts.map(({ name }) => name))
   const unclaimed = recorded.filter(({ name }) => !claimed.has(name))
   const isFrozen = (record: ResourceRecord) =>
-    exposure.frozen.has(holderOf(record) ?? '') && isInside(record.name, settings)
+    exposure.frozen.has(targetOf(record) ?? '') && isInside(record.name, settings)
   const staying = [...hosts.map((host) => resourceFor(type, host, owner)), ...unclaimed.filter(isFrozen).map(kept)]
   const dropped = unclaimed.filter((record) => !isFrozen(record))
   const awaited = hosts.flatMap(({ name, claims, record, winner }): Resource[] => {
@@ -145,10 +145,10 @@ export async function desiredState(view: View, { settings, served, provider }: S
     if (!claim) return []
     return [{ type, name, owner: refTo(claim.route), spec: { owner, addresses: claim.addresses }, removal: 'delete' }]
   })
-  const holders = hosts.map(({ name, winner, record }) => {
-    return [name, winner ? placeOf(winner.gateway.metadata) : holderOf(record)] as const
+  const targets = hosts.map(({ name, winner, record }) => {
+    return [name, winner ? placeOf(winner.gateway.metadata) : targetOf(record)] as const
   })
-  const reporting = { claims: exposure.claims, holders: new Map(holders), settings, type: provider.type }
+  const reporting = { claims: exposure.claims, targets: new Map(targets), settings, type: provider.type }
   const published = hosts.flatMap(({ claims, keeper }) => claims.filter((it) => it.accepted || it === keeper))
   const [given, subjects] = await all([
     givenToGateways(kube, dropped, staying),

@@ -31,8 +31,8 @@ import type { Settings } from './settings.ts'
 
 export interface Reporting {
   claims: Claim[]
-  /** By host, `namespace/name` of the Gateway that has it. */
-  holders: Map<string, string | undefined>
+  /** By host, `namespace/name` of the Gateway that its records lead to. */
+  targets: Map<string, string | undefined>
   settings: Settings
   type: ResourceType<AddressOutputs>
 }
@@ -40,13 +40,13 @@ export interface Reporting {
 const recordOf = ({ host: name }: Claim, { type: { type } }: Reporting, records: Records) =>
   records.get(idOf({ type, name }))
 
-const isHolder = ({ host, gateway }: Claim, { holders }: Reporting): boolean =>
-  holders.get(host) === placeOf(gateway.metadata)
+const isTarget = ({ host, gateway }: Claim, { targets }: Reporting): boolean =>
+  targets.get(host) === placeOf(gateway.metadata)
 
 /** Why the claim gets no record, whatever the provider says. */
 function refusalOf(claim: Claim, reporting: Reporting): Problem | undefined {
   const { host, route, gateway } = claim
-  const { settings, holders } = reporting
+  const { settings, targets } = reporting
   const details = { field: 'spec.hostnames', hosts: [host] }
   if (host === ANY_HOST) {
     if (!servesHosts(route)) return undefined
@@ -57,9 +57,9 @@ function refusalOf(claim: Claim, reporting: Reporting): Problem | undefined {
     const fix = 'Correct the host, or add its domain to dns.domains'
     return { ...routeProblem('ExposureNotAllowed', route, message, details), fix }
   }
-  const holder = holders.get(host)
-  if (!holder || isHolder(claim, reporting)) return undefined
-  const message = `The DNS record of ${host} is for the Gateway ${holder}, not for ${placeOf(gateway.metadata)}`
+  const target = targets.get(host)
+  if (!target || isTarget(claim, reporting)) return undefined
+  const message = `The DNS record of ${host} is for the Gateway ${target}, not for ${placeOf(gateway.metadata)}`
   return dnsProblem('HostTaken', route, message, details)
 }
 
@@ -81,7 +81,7 @@ export function reportsOn(reporting: Reporting, records: Records, steps: Step[])
   const arrivals = arrivalsIn(steps)
   const accepted = reporting.claims.filter((claim) => claim.accepted)
   return [...groupBy(accepted, ({ route }) => route)].map(([object, claims]) => {
-    const published = claims.filter((claim) => written.has(claim.host) && isHolder(claim, reporting))
+    const published = claims.filter((claim) => written.has(claim.host) && isTarget(claim, reporting))
     const [hosts, addresses] = [published.map(({ host }) => host), published.flatMap((claim) => claim.addresses)]
     const event = normal('DnsSynced', `Pointed ${hosts.join(', ')} at ${unique(addresses).join(', ')}`)
     return {

@@ -16,9 +16,9 @@ import { AUTHENTICATION_FILTER } from './kinds.ts'
 import type { Directives } from './nginx/blocks.ts'
 import type { Attached } from './nginx/dispatch.ts'
 import { DIRECT } from './nginx/front.ts'
-import { unretriable } from './nginx/patience.ts'
 import { compileRule, failing, type Choice, type Surroundings } from './nginx/rules.ts'
 import { closing, forwarding } from './nginx/streams.ts'
+import { unretriable } from './nginx/timeouts.ts'
 import { gatewayProblem } from './problems.ts'
 
 /** The hosts on which a route is not served for want of a login, and why. */

@@ -33,5 +33,6 @@ export async function unlessGranted(
     `No ReferenceGrant in ${namespace} lets this ${from.kind} use the ${target.kind} ${target.name}`,
     ...covering.map(({ object, unknown }) => `${object.metadata.name} grants nothing, since ${messageAbout(unknown)}`),
   ].join('. ')
+  // The catalogue says `missing` too, but a listener's check of clients reports this under another code.
   return { code: 'RefNotPermitted', message, missing: true }
 }

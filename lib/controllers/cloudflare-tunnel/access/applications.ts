@@ -132,7 +132,7 @@ export function applicationsFor(
   if (objects.length + recorded.length === 0) return []
   const reliant = relying(records)
   const relyingOn = (id: string) => (reliant.get(id) ?? []).map(({ host }) => host)
-  const holders = new Map(
+  const coveredBy = new Map(
     recorded.flatMap(({ name, outputs }) => (outputs.hostnames ?? []).map((host) => [host, name])),
   )
   const teamName = access?.teamName ?? ''
@@ -147,12 +147,12 @@ export function applicationsFor(
     const { spec: written, problems: invalid } = parseAccess(object)
     const known = { ...wish, id, name, teamName, problems: [...invalid, ...wish.problems], coming: [] }
     // Cloudflare lets a host be in one application, and a host leaves one only after its route has.
-    const free = hosts.filter((host) => (holders.get(host) ?? name) === name)
+    const free = hosts.filter((host) => (coveredBy.get(host) ?? name) === name)
     if (free.length === 0) return known
     const resource = { type: APPLICATION, name, owner: refTo(object), removal: 'delete', notes: { teamName } } as const
     if (!written) return { ...known, resource: kept(resource) }
 
-    const hostnames = unique([...free, ...relyingOn(id).filter((host) => holders.get(host) === name)]).sort()
+    const hostnames = unique([...free, ...relyingOn(id).filter((host) => coveredBy.get(host) === name)]).sort()
     const { policies, sessionDuration, allowedIdentityProviders, autoRedirectToIdentity } = written
     const options = { policies, sessionDuration, allowedIdentityProviders, autoRedirectToIdentity }
     const standing = hostnames.filter((host) => records.get(dnsId(host))?.standbyFor)

@@ -7,7 +7,7 @@ import { crossOrigin } from './cors.ts'
 import type { Front } from './front.ts'
 import { requestHeaders, responseHeaders, type Spelling } from './headers.ts'
 import { expressing, matcherFor, type Matcher } from './matches.ts'
-import { patienceFor, triesOf } from './patience.ts'
+import { timeoutsAndRetries, triesOf } from './timeouts.ts'
 import { declare, split, tlsTo, type Backend, type Upstream } from './upstreams.ts'
 import { redirecting, targetFor } from './urls.ts'
 import { withHeaderVariables } from './variables.ts'
@@ -124,7 +124,7 @@ class Answer {
     const mirrors = all('RequestMirror').flatMap((mirror) => this.#mirror(mirror, uri, headersFor))
     if ('status' in backend) return this.#status(backend.status)
     const checks = [surroundings.tuning.limits, ...extensions].flatMap((directives) => directives?.(shared) ?? [])
-    const values = { ...surroundings.tuning.values, ...patienceFor(this.rule) }
+    const values = { ...surroundings.tuning.values, ...timeoutsAndRetries(this.rule) }
     const passing = this.#passing(backend, uri, values, triesOf(this.rule))
     return this.#location([...guards, ...checks, ...mirrors, ...request, ...response, ...passing])
   }

@@ -7,8 +7,8 @@ import type { Settings } from '../settings.ts'
 export function problemsInConditions(assessment: Assessment, { publishing }: Settings): Problem[] {
   const { listeners, sets, routes, policies, unresolved } = assessment
   const ofListeners = listeners.flatMap(({ owner, refusal, conflict, unresolved }) => {
-    const isIssued = publishing.acme && asksForAcme(owner) && unresolved?.code === 'InvalidCertificateRef'
-    return [refusal, conflict, isIssued && unresolved.missing ? undefined : unresolved]
+    const willBeIssued = publishing.acme && asksForAcme(owner) && unresolved?.code === 'InvalidCertificateRef'
+    return [refusal, conflict, willBeIssued && unresolved.missing ? undefined : unresolved]
   })
   const ofRoutes = routes.flatMap(({ attachments, unresolved, dropped, gated }) => [
     ...attachments.map(({ refusal }) => refusal),

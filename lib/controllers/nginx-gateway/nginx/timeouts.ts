@@ -24,7 +24,7 @@ export const unretriable = ({ field, retry }: RouteRule): string[] => [
 const limit = (milliseconds: number, most = FOREVER): string => `${Math.min(milliseconds || most, most)}ms`
 
 /** nginx limits how long a backend may be silent, which is the nearest that it has to a limit on the whole request. */
-export function patienceFor(rule: RouteRule): Values {
+export function timeoutsAndRetries(rule: RouteRule): Values {
   const { request, backendRequest } = rule.timeouts ?? {}
   const given = [request, backendRequest].filter((timeout) => timeout !== undefined)
   const silence = Math.min(...given.map((timeout) => timeout || FOREVER))
