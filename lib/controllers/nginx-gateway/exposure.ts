@@ -8,7 +8,7 @@ import { mergeProxies, type Parameters } from './parameters.ts'
 import type { ProxySpec } from './proxy-schema.ts'
 import type { Settings } from './settings.ts'
 
-export const isTunnelled = (gateway: Gateway): boolean => exposureOf(gateway) === BY_TUNNEL
+const isTunnelled = (gateway: Gateway): boolean => exposureOf(gateway) === BY_TUNNEL
 
 export const mayUseTunnel = (gateway: Gateway, { publishing }: Settings): boolean =>
   isTunnelled(gateway) && publishing.tunnelNamespaces.includes(gateway.metadata.namespace ?? '')

@@ -115,7 +115,6 @@ type Custom<Spec extends z.ZodType, Status extends z.ZodType> = KubeObject & {
 }
 
 export type AgentSpec = z.output<typeof agentSpec>
-export type CloudSpec = z.output<typeof cloudSpec>
 export type AgentEndpoint = Custom<typeof agentSpec, typeof agentStatus>
 export type CloudEndpoint = Custom<typeof cloudSpec, typeof cloudStatus>
 export type Domain = Custom<typeof domainSpec, typeof domainStatus>

@@ -4,7 +4,7 @@ import { conditions, type Condition, type Verdict } from '../../support/conditio
 import { objectsIn } from './spec.ts'
 
 /** Present, and false, while something is asked for that has no effect. */
-export const HONOURED = 'gatehouse.dev/FieldsHonoured'
+const HONOURED = 'gatehouse.dev/FieldsHonoured'
 
 const OUR_TYPES = [
   'Accepted',

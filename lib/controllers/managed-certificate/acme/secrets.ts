@@ -11,7 +11,7 @@ import { CERT_MANAGER_CERTIFICATE } from '../routing.ts'
 /** The owner tag of a TLS Secret. It is a hash of the certificate that we stored, so it lapses if another is put there. */
 export const CERTIFICATE_TAG = 'gatehouse.dev/acme-certificate'
 /** As the tag's value, it hands over a Secret that someone else has made. */
-export const ADOPT = 'adopt'
+const ADOPT = 'adopt'
 export const DIRECTORY_ANNOTATION = 'gatehouse.dev/acme-directory'
 export const DOMAINS_ANNOTATION = 'gatehouse.dev/acme-domains'
 /** The owner tag of a key's Secret. Its value is the name of the TLS Secret. */

@@ -2,7 +2,7 @@
 import { Inexpressible, literal } from '../../../support/nginx.ts'
 
 /** None of them can hold a line break, so none can add a header of its own. */
-export const HEADER_VARIABLES = [
+const HEADER_VARIABLES = [
   ...['host', 'msec', 'proxy_add_x_forwarded_for', 'remote_addr', 'remote_port', 'request_id', 'request_method'],
   ...['request_uri', 'scheme', 'server_port', 'server_protocol', 'ssl_cipher', 'ssl_client_escaped_cert'],
   ...['ssl_client_fingerprint', 'ssl_client_s_dn', 'ssl_client_verify', 'ssl_protocol', 'time_iso8601'],

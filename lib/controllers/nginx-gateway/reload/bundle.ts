@@ -5,7 +5,7 @@ import { MOST_BYTES, TooLarge } from '../children/configuration.ts'
 import { tar } from './tar.ts'
 
 /** It is unpacked into the pod's memory, and every worker holds what nginx makes of it. */
-export const MOST_UNPACKED_BYTES = 16 * 1024 * 1024
+const MOST_UNPACKED_BYTES = 16 * 1024 * 1024
 
 /** `<serial>-<hash of nginx.conf>-<hash of the files>`. The serial number tells a pod which of two copies is newer. */
 const VERSION = /^[1-9]\d{0,14}-[\da-f]{10}-[\da-f]{10}$/

@@ -55,7 +55,7 @@ type Spec = EndpointManifest | null
 export const endpointName = ({ kind, namespace, name }: Address): string =>
   refName({ kind: kind.kind, namespace, name })
 
-export function endpointAddress(resourceName: string): Address {
+function endpointAddress(resourceName: string): Address {
   const [kind, namespace, name = ''] = resourceName.split('/')
   return { kind: kind === CLOUD.kind ? CLOUD : AGENT, namespace, name }
 }
