@@ -13,5 +13,5 @@ export const KINDS = [DOMAIN, POLICY, CLOUD, AGENT]
 /** The operator writes the first, and is moving to the second. */
 export const FINALIZERS = ['k8s.ngrok.com/finalizer', 'ngrok.com/finalizer']
 
-export const isFinalized = ({ metadata }: KubeObject): boolean =>
+export const hasOurFinalizer = ({ metadata }: KubeObject): boolean =>
   !!metadata.finalizers?.some((name) => FINALIZERS.includes(name))

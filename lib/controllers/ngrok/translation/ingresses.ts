@@ -7,7 +7,7 @@ import { hostsIn } from '../../../routes/problems.ts'
 import { all } from '../../../support/batches.ts'
 import type { Endpoint } from '../endpoint-domain.ts'
 import type { Setup } from '../endpoint.ts'
-import { isFinalized } from '../kinds.ts'
+import { hasOurFinalizer } from '../kinds.ts'
 import { INGRESSES, routing } from '../routing.ts'
 import type { IngressSettings } from '../settings.ts'
 import {
@@ -76,7 +76,7 @@ export async function ingressesState(view: View, setup: Setup): Promise<DesiredS
   const { ours, others, sources, existing } = translation
   const leaving = [
     ...ours.filter(isTerminating).map((object) => ({ object, foreign: false })),
-    ...others.filter(isFinalized).map((object) => ({ object, foreign: true })),
+    ...others.filter(hasOurFinalizer).map((object) => ({ object, foreign: true })),
   ]
   // An endpoint that it shares with other Ingresses must have lost its paths.
   const sharedWith = (ingress: Ingress) =>

@@ -27,7 +27,7 @@ import type { Place } from '../../../support/places.ts'
 import { later } from '../../../support/upcoming.ts'
 import type { Endpoint } from '../endpoint-domain.ts'
 import type { Setup } from '../endpoint.ts'
-import { isFinalized } from '../kinds.ts'
+import { hasOurFinalizer } from '../kinds.ts'
 import { warningsIn } from '../problems.ts'
 import { keyFor, routing } from '../routing.ts'
 import { annotationOf } from './annotations.ts'
@@ -77,7 +77,7 @@ async function leavingState(view: View, place: Place, setup: Setup, service?: Se
   const abandoned = service && isOurs ? generated.map((live) => ({ live, owner: service })) : []
   const rollout = await rollOut(view, setup, { endpoints: [], retained: [], abandoned }, generated)
   const subjects =
-    service && isFinalized(service) ? [{ kind: SERVICE, object: service, managed: false, foreign: !isOurs }] : []
+    service && hasOurFinalizer(service) ? [{ kind: SERVICE, object: service, managed: false, foreign: !isOurs }] : []
   // The API server clears the status of a Service that changes its type, but not of one that the settings have dropped.
   const withdrawn = subjects
     .filter(({ object }) => !isTerminating(object) && object.status?.loadBalancer?.ingress?.length)
