@@ -184,6 +184,14 @@ t.test('a code is suppressed by flag or by annotation', async (t) => {
   await t.rejects(check(objects, { suppress: ['TlsIgnord'] }), /no code TlsIgnord; did you mean TLSIgnored/)
 })
 
+t.test('the annotation that suppresses is not taken for a slip on a ManagedCertificate', async (t) => {
+  const certificate = object('networking.gke.io/v1', 'ManagedCertificate', 'web', {
+    spec: { domains: ['a.example.com'] },
+  })
+  const { problems } = await check([annotate(certificate, { 'gatehouse.dev/suppress': 'Replacing' })])
+  t.strictSame(problems, [])
+})
+
 t.test('a value of the wrong type, anywhere, stops no check', async (t) => {
   const placesIn = (value, at = []) =>
     value && typeof value === 'object'

@@ -1,5 +1,5 @@
 import { distance } from 'fastest-levenshtein'
-import { HEALTH_ANNOTATION, type KubeObject, type Problem } from '../../contract/index.ts'
+import { HEALTH_ANNOTATION, SUPPRESS_ANNOTATION, type KubeObject, type Problem } from '../../contract/index.ts'
 import { PROVIDER_ANNOTATION } from '../../providers/certificate.ts'
 import { annotationField } from '../../routes/annotations.ts'
 import { certificateProblem } from './problems.ts'
@@ -39,13 +39,11 @@ export const ignoredOnIngress = (ingress: KubeObject, apiGroup: string): Problem
 export const misspeltProvider = (object: KubeObject): Problem[] =>
   slipsFor(object, PROVIDER_ANNOTATION).map((key) => ignored(object, key, `did you mean "${PROVIDER_ANNOTATION}"?`))
 
+const ON_A_CERTIFICATE = [PROVIDER_ANNOTATION, HEALTH_ANNOTATION, SUPPRESS_ANNOTATION]
+
 export function ignoredOnCertificate(object: KubeObject): Problem[] {
   const slips = slipsFor(object, PROVIDER_ANNOTATION)
   return keysOf(object)
-    .filter(
-      (key) =>
-        slips.includes(key) ||
-        (key.startsWith('gatehouse.dev/') && ![PROVIDER_ANNOTATION, HEALTH_ANNOTATION].includes(key)),
-    )
+    .filter((key) => slips.includes(key) || (key.startsWith('gatehouse.dev/') && !ON_A_CERTIFICATE.includes(key)))
     .map((key) => ignored(object, key, `did you mean "${PROVIDER_ANNOTATION}"?`))
 }
