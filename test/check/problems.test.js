@@ -192,6 +192,18 @@ t.test('the annotation that suppresses is not taken for a slip on a ManagedCerti
   t.strictSame(problems, [])
 })
 
+t.test("a port that only a headless Service's pods can name is unknown, for the tunnel and for ngrok", async (t) => {
+  const headless = object('v1', 'Service', 'web', {
+    spec: { clusterIP: 'None', ports: [{ port: 80, targetPort: 'http' }] },
+  })
+  const defaultBackend = { service: { name: 'web', port: { number: 80 } } }
+  for (const ingressClassName of ['cloudflare-tunnel', 'ngrok']) {
+    const spec = { ingressClassName, defaultBackend, rules: [{ host: 'a.example.com' }] }
+    const { problems, unknown } = await check([headless, object('networking.k8s.io/v1', 'Ingress', 'shop', { spec })])
+    t.strictSame([codesIn(problems), codesIn(unknown)], [[], ['BackendPortNotFound']], ingressClassName)
+  }
+})
+
 t.test('a value of the wrong type, anywhere, stops no check', async (t) => {
   const placesIn = (value, at = []) =>
     value && typeof value === 'object'

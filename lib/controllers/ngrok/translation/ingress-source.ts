@@ -53,9 +53,11 @@ export interface Source {
 
 export const namesPolicy = ({ group, kind }: BackendRef): boolean => group === POLICY.group && kind === POLICY.kind
 
-function pathProblem(ingress: Ingress, path: Path, code: TranslationProblemCode, message: string): Problem {
+type Trouble = { code: TranslationProblemCode; message: string; missing?: boolean }
+
+function pathProblem(ingress: Ingress, path: Path, { code, message, missing }: Trouble): Problem {
   const { host, written, field } = path
-  return sourceProblem(code, ingress, `${host}${written}: ${message}`, { field, hosts: [host] })
+  return sourceProblem(code, ingress, `${host}${written}: ${message}`, { field, hosts: [host], missing })
 }
 
 function pathsOf(ingress: Ingress, { field, hosts, matches: [match], backends: [ref] }: RouteRule): (Path | Problem)[] {
@@ -72,9 +74,15 @@ function pathsOf(ingress: Ingress, { field, hosts, matches: [match], backends: [
   return named.flatMap((host) => {
     const path: Path = { host, field, written: match.path.value, match: pathMatch(match.path), ref }
     if (ref.kind !== SERVICE.kind && !namesPolicy(ref))
-      path.problem = pathProblem(ingress, path, 'UnsupportedBackend', `a backend is a Service or an ${POLICY.kind}`)
+      path.problem = pathProblem(ingress, path, {
+        code: 'UnsupportedBackend',
+        message: `a backend is a Service or an ${POLICY.kind}`,
+      })
     const doubt = /[*^$|(]/.test(path.written)
-      ? pathProblem(ingress, path, 'PathIsLiteral', 'a path is no pattern, and matches only as it is written')
+      ? pathProblem(ingress, path, {
+          code: 'PathIsLiteral',
+          message: 'a path is no pattern, and matches only as it is written',
+        })
       : []
     return [path, path.problem ?? doubt].flat()
   })
@@ -93,7 +101,6 @@ export function parseIngress(ingress: Ingress): Source {
   return { ingress, options, paths, refusal: options.problems.find(isError), problems }
 }
 
-type Trouble = { code: TranslationProblemCode; message: string }
 type Resolved = Pick<Path, 'backend' | 'policy'> & { doubts?: Trouble[] }
 
 /** `undefined` when the Service does not say. */
@@ -143,7 +150,7 @@ async function resolvePolicy(kube: Reader, ingress: Ingress, { name }: BackendRe
 async function resolvePath(kube: Reader, ingress: Ingress, path: Path): Promise<{ path: Path; problems: Problem[] }> {
   if (path.problem) return { path, problems: [] }
   const resolved = await (namesPolicy(path.ref) ? resolvePolicy : resolveService)(kube, ingress, path.ref)
-  const problemFor = ({ code, message }: Trouble) => pathProblem(ingress, path, code, message)
+  const problemFor = (trouble: Trouble) => pathProblem(ingress, path, trouble)
   if ('code' in resolved) {
     const problem = problemFor(resolved)
     return { path: { ...path, problem }, problems: [problem] }
