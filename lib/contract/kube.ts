@@ -115,6 +115,17 @@ export function refTo({ kind, metadata: { namespace, name, uid } }: KubeObject):
 export const placeOf = ({ namespace, name }: { namespace?: string; name: string }): string =>
   `${namespace ?? ''}/${name}`
 
+/** Where a namespaced object is. */
+export interface Place {
+  namespace: string
+  name: string
+}
+
+export function placeFrom(text: string): Place {
+  const [namespace = '', name = ''] = text.split('/')
+  return { namespace, name }
+}
+
 /** Leaves out the UID: an object deleted and made again under its name is the same owner. */
 export const refName = ({ kind, namespace, name }: ObjectRef): string =>
   namespace ? `${kind}/${namespace}/${name}` : `${kind}/${name}`

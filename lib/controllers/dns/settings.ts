@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { cloudflare, domain, route53, type AwsSettings } from '../../config/dns.ts'
 import { section } from '../../config/values.ts'
-import type { CloudflareAccess } from '../../providers/cloudflare/api.ts'
+import type { CloudflareSettings } from '../../providers/cloudflare/api.ts'
 import type { ServedGateways } from '../../routes/gateway-api/exposure.ts'
 
 export const settingsSchema = section(
@@ -21,7 +21,7 @@ export type Settings = z.output<typeof settingsSchema>
 /** What it borrows from the cluster's other sections. */
 export interface Sections {
   nginxGateway?: ServedGateways
-  cloudflare?: CloudflareAccess
+  cloudflare?: CloudflareSettings
   certificates?: { acm?: AwsSettings }
 }
 

@@ -5,7 +5,7 @@ import { ACM_CERTIFICATE, acmCertificates } from '../../providers/aws/certificat
 import { Route53Dns } from '../../providers/aws/route53.ts'
 import { route53Host } from '../../providers/aws/validation-host.ts'
 import type { CertificateOutputs, CertificateService } from '../../providers/certificate.ts'
-import { CloudflareApi, type CloudflareAccess } from '../../providers/cloudflare/api.ts'
+import { CloudflareApi, type CloudflareSettings } from '../../providers/cloudflare/api.ts'
 import { CloudflareDns } from '../../providers/cloudflare/dns.ts'
 import { cloudflareHost } from '../../providers/cloudflare/validation-host.ts'
 import { COMPUTE_CERTIFICATE, computeCertificates } from '../../providers/gcp/certificate-driver.ts'
@@ -58,7 +58,7 @@ function google(settings: NonNullable<Settings['gcp']>, secrets: Secrets): Provi
   }
 }
 
-function amazon(settings: NonNullable<Settings['acm']>, secrets: Secrets, cloudflare?: CloudflareAccess): Provider {
+function amazon(settings: NonNullable<Settings['acm']>, secrets: Secrets, cloudflare?: CloudflareSettings): Provider {
   const { region, validation } = settings
   const access = awsAccessFor(settings)
   const acm = new Acm(access)
@@ -77,6 +77,6 @@ function amazon(settings: NonNullable<Settings['acm']>, secrets: Secrets, cloudf
   }
 }
 
-export function providersFor({ gcp, acm }: Settings, secrets: Secrets, cloudflare?: CloudflareAccess): Providers {
+export function providersFor({ gcp, acm }: Settings, secrets: Secrets, cloudflare?: CloudflareSettings): Providers {
   return { ...(gcp && { gcp: google(gcp, secrets) }), ...(acm && { acm: amazon(acm, secrets, cloudflare) }) }
 }

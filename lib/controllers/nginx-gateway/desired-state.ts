@@ -1,4 +1,12 @@
-import { isTerminating, kept, type DesiredState, type Reader, type Records, type View } from '../../contract/index.ts'
+import {
+  isTerminating,
+  kept,
+  placeFrom,
+  type DesiredState,
+  type Reader,
+  type Records,
+  type View,
+} from '../../contract/index.ts'
 import { afterRollout } from '../../kube/handover.ts'
 import { OBJECT } from '../../kube/object-driver.ts'
 import { permitType } from '../../kube/permits.ts'
@@ -6,7 +14,6 @@ import { isOfClass, type Gateway, type GatewayClass } from '../../routes/gateway
 import { GATEWAY, GATEWAY_CLASS } from '../../routes/gateway-api/kinds.ts'
 import { listenerSetResource } from '../../routes/gateway-api/listener-sets.ts'
 import { routeStatus, servedGeneration, staleStatus } from '../../routes/gateway-api/route-status.ts'
-import { placeFrom } from '../../support/places.ts'
 import { assess, type Assessment } from './assess.ts'
 import { gatewayChains } from './chains/gateway.ts'
 import { unenforced } from './gate.ts'

@@ -4,6 +4,7 @@ import {
   isTerminating,
   isTransient,
   messageOf,
+  placeFrom,
   placeOf,
   type Kind,
   type KubeObject,
@@ -15,7 +16,6 @@ import { ownershipOf } from '../../kube/object-driver.ts'
 import type { Deployment, IngressClass, Secret } from '../../kube/objects.ts'
 import { all } from '../../support/batches.ts'
 import { isAllowedRepository, repositoryOf } from '../../support/images.ts'
-import { placeFrom } from '../../support/places.ts'
 import { admit, ignoredIn } from './admit.ts'
 import { certificateId, isDue, secretProblem } from './certificate.ts'
 import { CHILD_KINDS } from './children.ts'

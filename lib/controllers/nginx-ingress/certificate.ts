@@ -7,6 +7,7 @@ import {
   idOf,
   isControlledBy,
   isTerminating,
+  placeFrom,
   placeOf,
   refTo,
   requeueAfter,
@@ -25,7 +26,6 @@ import { SECRET } from '../../kube/kinds.ts'
 import { KEY_ANNOTATION, ownershipOf } from '../../kube/object-driver.ts'
 import { secretData, secretValue, type Secret } from '../../kube/objects.ts'
 import { eachAlone } from '../../support/batches.ts'
-import { placeFrom } from '../../support/places.ts'
 import { DAY, HOUR, SECOND } from '../../support/time.ts'
 import { keyPairProblem, selfSigned } from '../../support/x509.ts'
 import type { NginxIngressController } from './crd.ts'

@@ -5,6 +5,7 @@ import {
   placeOf,
   refTo,
   type DesiredState,
+  type Place,
   type Problem,
   type Records,
   type Resource,
@@ -17,7 +18,6 @@ import { addressFrom, OBJECT, objectId } from '../../kube/object-driver.ts'
 import { AGENT_ENDPOINT, type AgentEndpointSpec } from '../../providers/ngrok/agent-endpoint-driver.ts'
 import { withoutEchoes } from '../../providers/failures.ts'
 import { pollInterval } from '../../support/backoff.ts'
-import type { Place } from '../../support/places.ts'
 import { MINUTE } from '../../support/time.ts'
 import { later } from '../../support/upcoming.ts'
 import { agentConfig, checkAgentSpec, type AgentConfig } from './agent-config.ts'

@@ -2,6 +2,7 @@ import {
   idOf,
   isTerminating,
   type DesiredState,
+  type Place,
   type Records,
   type Report,
   type Resource,
@@ -19,7 +20,6 @@ import { isUrlTaken } from '../../providers/ngrok/errors.ts'
 import { originOf, portOf } from '../../providers/ngrok/url.ts'
 import { warning } from '../../support/conditions.ts'
 import { digest } from '../../support/hash.ts'
-import type { Place } from '../../support/places.ts'
 import { cloudEndpointChains } from './chains.ts'
 import { bad, good, progressEvents, unmet, type ConditionValue } from './conditions.ts'
 import { metadataText, type CloudEndpoint } from './crds.ts'

@@ -3,6 +3,7 @@ import {
   apiVersionOf,
   clusterType,
   isTerminating,
+  placeFrom,
   type Address,
   type Context,
   type Driver,
@@ -14,7 +15,6 @@ import {
 } from '../../contract/index.ts'
 import { hostName } from '../../providers/ngrok/url.ts'
 import { eachAlone } from '../../support/batches.ts'
-import { placeFrom } from '../../support/places.ts'
 import type { Domain } from './crds.ts'
 import { DOMAIN } from './kinds.ts'
 

@@ -3,6 +3,7 @@ import {
   isTerminating,
   refTo,
   type DesiredState,
+  type Place,
   type Problem,
   type Records,
   type Report,
@@ -12,7 +13,6 @@ import {
 } from '../../contract/index.ts'
 import { RESERVATION, type ReservationSpec } from '../../providers/ngrok/reservation-driver.ts'
 import { hostName, isInternal } from '../../providers/ngrok/url.ts'
-import type { Place } from '../../support/places.ts'
 import { domainChain } from './chains.ts'
 import { progressEvents, unmet } from './conditions.ts'
 import { metadataText, type Domain } from './crds.ts'

@@ -3,6 +3,7 @@ import {
   isTerminating,
   placeOf,
   refTo,
+  type Place,
   type Problem,
   type Reader,
   type Resource,
@@ -12,7 +13,6 @@ import { faultOf } from '../../providers/failures.ts'
 import { hostName, isInternal, parseOrigin, type Origin } from '../../providers/ngrok/url.ts'
 import { all } from '../../support/batches.ts'
 import { digest } from '../../support/hash.ts'
-import type { Place } from '../../support/places.ts'
 import { bad, good, unmet, type ConditionValue } from './conditions.ts'
 import type { AgentEndpoint, CloudEndpoint, Domain } from './crds.ts'
 import { DOMAIN_OBJECT, type DomainObjectSpec } from './domain-object-driver.ts'

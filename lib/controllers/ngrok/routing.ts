@@ -1,6 +1,5 @@
-import type { Kind, Routing } from '../../contract/index.ts'
+import type { Kind, Place, Routing } from '../../contract/index.ts'
 import { DEPLOYMENT, INGRESS, INGRESS_CLASS, SECRET, SERVICE } from '../../kube/kinds.ts'
-import type { Place } from '../../support/places.ts'
 import { KINDS } from './kinds.ts'
 
 /** Each object is a key of its own, such as `domains/shop/shop-example-com`. */

@@ -1,6 +1,5 @@
-import { idOf, placeOf, type Action, type Resource, type Step, type View } from '../../contract/index.ts'
+import { idOf, placeOf, type Action, type Place, type Resource, type Step, type View } from '../../contract/index.ts'
 import { RESERVATION } from '../../providers/ngrok/reservation-driver.ts'
-import type { Place } from '../../support/places.ts'
 import { later, removalsOf, writesOf } from '../../support/upcoming.ts'
 import { willMake } from './domain-object-driver.ts'
 import type { EndpointDomain } from './endpoint-domain.ts'

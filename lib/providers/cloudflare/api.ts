@@ -11,7 +11,7 @@ import { MINUTE } from '../../support/time.ts'
 import { callJson, type JsonApi, type JsonReply, type JsonRequest } from '../http.ts'
 import { envelopeOf, refusalSchema } from './schemas.ts'
 
-export interface CloudflareAccess {
+export interface CloudflareSettings {
   accountId: string
   apiToken: SecretRef
   baseUrl: string
@@ -51,7 +51,7 @@ export class CloudflareApi {
   readonly accountId: string
   readonly #http: Omit<JsonApi, 'failure'>
 
-  constructor({ accountId, apiToken, baseUrl, callsPerFiveMinutes }: CloudflareAccess, secrets: Secrets) {
+  constructor({ accountId, apiToken, baseUrl, callsPerFiveMinutes }: CloudflareSettings, secrets: Secrets) {
     this.accountId = accountId
     this.account = { id: `cloudflare/${accountId}`, limit: { calls: callsPerFiveMinutes, perMs: 5 * MINUTE } }
     const headers = async () => ({ authorization: `Bearer ${await secrets.read(apiToken)}` })

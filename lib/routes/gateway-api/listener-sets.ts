@@ -1,6 +1,7 @@
 import {
   addressOf,
   clusterType,
+  placeFrom,
   placeOf,
   refTo,
   type Context,
@@ -14,7 +15,6 @@ import { asRecorded } from '../../kube/permits.ts'
 import { all, eachAlone } from '../../support/batches.ts'
 import { oldestFirst } from '../../support/conditions.ts'
 import { corrected, type Misfit } from '../../support/fields.ts'
-import { placeFrom } from '../../support/places.ts'
 import { routeProblem, unsupportedFields } from '../problems.ts'
 import { admits, lacksNamespace, idAsParent, parentId } from './attachment.ts'
 import { gatewayRef, listenerSetSpec, type GatewaySpec, type ListenerSet, type ListenerSpec } from './gateway-schema.ts'

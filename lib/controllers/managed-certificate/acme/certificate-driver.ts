@@ -1,6 +1,7 @@
 import {
   ABSENT,
   clusterType,
+  placeFrom,
   requeueAfter,
   type Context,
   type Driver,
@@ -16,7 +17,6 @@ import { secretData, secretValue, type Secret } from '../../../kube/objects.ts'
 import type { AcmeApi } from '../../../providers/acme/api.ts'
 import { renewalOf, type Renewal } from '../../../providers/acme/renewal.ts'
 import { eachAlone } from '../../../support/batches.ts'
-import { placeFrom } from '../../../support/places.ts'
 import { SECOND } from '../../../support/time.ts'
 import { keyPairProblem } from '../../../support/x509.ts'
 import {

@@ -2,10 +2,12 @@ import {
   isOfKind,
   isTerminating,
   kept,
+  placeFrom,
   placeOf,
   type DesiredState,
   type Kind,
   type KubeObject,
+  type Place,
   type Problem,
   type Resource,
   type ResourceRecord,
@@ -17,7 +19,6 @@ import { GATEWAY } from '../../../routes/gateway-api/kinds.ts'
 import { all, inParallel } from '../../../support/batches.ts'
 import { earliest, groupBy } from '../../../support/collections.ts'
 import { oldestFirst } from '../../../support/conditions.ts'
-import { placeFrom, type Place } from '../../../support/places.ts'
 import { timestamp } from '../../../support/time.ts'
 import { certificateProblem } from '../problems.ts'
 import { CERTIFICATE } from './certificate-driver.ts'

@@ -5,7 +5,7 @@ import type { ChallengeHost } from '../../../providers/acme/challenge-driver.ts'
 import { route53Challenges } from '../../../providers/aws/challenge-host.ts'
 import { Route53Dns } from '../../../providers/aws/route53.ts'
 import type { AwsAccess } from '../../../providers/aws/sdk.ts'
-import { CloudflareApi, type CloudflareAccess } from '../../../providers/cloudflare/api.ts'
+import { CloudflareApi, type CloudflareSettings } from '../../../providers/cloudflare/api.ts'
 import { cloudflareChallenges } from '../../../providers/cloudflare/challenge-host.ts'
 import type { AcmeSettings } from './settings.ts'
 
@@ -13,12 +13,12 @@ type Accounts = Pick<AcmeSettings, 'cloudflare' | 'route53'>
 
 /** The cluster's sections, whose credentials can be borrowed. */
 export interface Sections {
-  cloudflare?: CloudflareAccess
+  cloudflare?: CloudflareSettings
   dns?: Accounts & { provider: 'cloudflare' | 'route53' }
   certificates?: { acme?: AcmeSettings; acm?: AwsSettings }
 }
 
-export type DnsAccess = { cloudflare: CloudflareAccess } | { route53: AwsAccess }
+export type DnsAccess = { cloudflare: CloudflareSettings } | { route53: AwsAccess }
 
 /** Its own setting, else the provider of the `dns` section, else the tunnel's account, else Route 53. */
 export function dnsAccessFor(own: Accounts, { dns, cloudflare: tunnel, certificates }: Sections): DnsAccess {

@@ -6,6 +6,7 @@ import {
   placeOf,
   refTo,
   type ObjectRef,
+  type Place,
   type Records,
   type Resource,
   type Step,
@@ -21,7 +22,6 @@ import {
 import { renewalId } from '../../../providers/acme/renewal.ts'
 import { covers } from '../../../providers/certificate.ts'
 import { earliest, unique } from '../../../support/collections.ts'
-import type { Place } from '../../../support/places.ts'
 import { later } from '../../../support/upcoming.ts'
 import { keyIdOf, signingRequest } from '../../../support/x509.ts'
 import { CERTIFICATE, type CertificateSpec } from './certificate-driver.ts'

@@ -1,6 +1,7 @@
 import {
   ABSENT,
   clusterType,
+  placeFrom,
   placeOf,
   type Context,
   type Driver,
@@ -14,7 +15,6 @@ import {
 import { SECRET } from '../../../kube/kinds.ts'
 import { secretData, type Secret } from '../../../kube/objects.ts'
 import { eachAlone } from '../../../support/batches.ts'
-import { placeFrom } from '../../../support/places.ts'
 import { keyIdOf, newPrivateKey } from '../../../support/x509.ts'
 import { KEY_TAG, keyPlaceFor, readKeySecret } from './secrets.ts'
 

@@ -1,10 +1,9 @@
 // The two Secrets of a certificate: the TLS Secret that serves, and the one that holds the next key while it is ordered.
-import { placeOf, type KubeObject, type Reader } from '../../../contract/index.ts'
+import { placeOf, type KubeObject, type Place, type Reader } from '../../../contract/index.ts'
 import { SECRET } from '../../../kube/kinds.ts'
 import { secretValue, type Secret } from '../../../kube/objects.ts'
 import { all } from '../../../support/batches.ts'
 import { digest } from '../../../support/hash.ts'
-import type { Place } from '../../../support/places.ts'
 import { keyPairProblem, leafOf, type Leaf } from '../../../support/x509.ts'
 import { CERT_MANAGER_CERTIFICATE } from '../routing.ts'
 

@@ -10,6 +10,7 @@ import {
   refTo,
   type Chain,
   type DesiredState,
+  type Place,
   type Reader,
   type Records,
   type Report,
@@ -23,7 +24,6 @@ import { originOf, portOf } from '../../../providers/ngrok/url.ts'
 import { backendLink } from '../../../routes/backend-probe.ts'
 import { all } from '../../../support/batches.ts'
 import { oldestFirst } from '../../../support/conditions.ts'
-import type { Place } from '../../../support/places.ts'
 import { later } from '../../../support/upcoming.ts'
 import type { Endpoint } from '../endpoint-domain.ts'
 import type { Setup } from '../endpoint.ts'
