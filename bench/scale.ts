@@ -86,7 +86,14 @@ async function costsAt(rig: Rig, objects: number): Promise<Costs> {
 
 /** Each tick is two invocations, both taken to be cold: the schedule's, at 500 ms, and the resync that it queues. */
 function monthlyCost({ coldResync: { milliseconds, readUnits, writeUnits } }: Costs): number {
-  const tick = { invocations: 2, seconds: (milliseconds + 500) / 1000, queueRequests: 3, readUnits, writeUnits }
+  const tick = {
+    invocations: 2,
+    seconds: (milliseconds + 500) / 1000,
+    queueRequests: 3,
+    secretReads: 2,
+    readUnits,
+    writeUnits,
+  }
   return dollarsFor(total([RESYNCS_A_MONTH, tick], [1, IDLE_POLLS]))
 }
 
