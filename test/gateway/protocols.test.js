@@ -193,6 +193,22 @@ t.test('TCP and UDP listeners pass everything to their oldest route', async (t) 
   t.fits(routeOf('wrong').unresolved, [{ message: containing('has no UDP port 80') }])
 })
 
+t.test('a UDP listener answers thousands of clients that have each sent one datagram', async (t) => {
+  await backends.add('resolver', { start: startUdpEcho, port: { protocol: 'UDP' } })
+  const listeners = [{ name: 'udp', port: 53, protocol: 'UDP' }]
+  const { door } = await serving(t, backends, [route('UDPRoute', 'dns', forwards('resolver'))], { listeners })
+  const isAnswered = async () => {
+    const socket = createSocket('udp4').bind(0, '127.0.0.1')
+    socket.send('hello', door(53).port, door(53).host)
+    const [reply] = await once(socket, 'message', { signal: AbortSignal.timeout(10_000) }).catch(() => [])
+    socket.close()
+    return !!reply
+  }
+  let answered = 0
+  while (answered < 2000 && (await isAnswered())) answered++
+  t.equal(answered, 2000)
+})
+
 t.test('one port passes TLS through, terminates it, and serves HTTPS, by name', { skip }, async (t) => {
   await backends.add('sealed', { start: startTcpEcho, tls: backend })
   await backends.add('opened', { start: startTcpEcho })

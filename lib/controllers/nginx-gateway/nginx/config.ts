@@ -84,9 +84,17 @@ function serverBlocks(servers: Server[], proxy: ProxySpec) {
 
 const STREAM_LOG = '$remote_addr [$time_local] $protocol $server_port $status $bytes_sent $bytes_received $session_time'
 
+/** Each UDP client holds two connections for its whole session, so the usual number would be gone after 500 queries. */
+function capacity(servers: Server[], { workerConnections }: ProxySpec): string[] {
+  const events = (connections: number) => block('events', [`worker_connections ${connections};`])
+  if (workerConnections || !servers.some(({ protocol }) => protocol === 'UDP')) return events(workerConnections ?? 1024)
+  // Some container runtimes start a process with room for only 1,024 files.
+  return ['worker_rlimit_nofile 16384;', ...events(12_000)]
+}
+
 /** The files that nginx.conf names, and the function that writes it. */
 export function nginxConfig(servers: Server[], proxy: ProxySpec, front = DIRECT) {
-  const { workerConnections = 1024, logging, disableHTTP2, serverTokens = 'off' } = proxy
+  const { logging, disableHTTP2, serverTokens = 'off' } = proxy
   const { http, stream, files } = serverBlocks(servers, proxy)
   const accessLog = (format = '') => `access_log ${logging?.accessLog?.disable ? 'off' : `/dev/stdout${format}`};`
   const streamBlock = () =>
@@ -103,7 +111,7 @@ export function nginxConfig(servers: Server[], proxy: ProxySpec, front = DIRECT)
       `pid ${PID_FILE};`,
       `error_log stderr ${logging?.errorLevel ?? 'info'};`,
       ...(frame.main ?? []),
-      ...block('events', [`worker_connections ${workerConnections};`]),
+      ...capacity(servers, proxy),
       ...block('http', [
         accessLog(),
         `server_tokens ${SERVER_TOKENS.includes(serverTokens) ? serverTokens : 'off'};`,
