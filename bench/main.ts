@@ -1,4 +1,4 @@
-// Runs every row beside its baseline, and prints the table in docs/reference/performance.md. Name groups to run only those.
+// Runs every row beside its baseline, and prints the rows for docs/reference/performance.md. Name groups to run only those.
 import { cpus } from 'node:os'
 import { goOffline } from '../infra/sandbox/offline.ts'
 import { check } from './check.ts'
