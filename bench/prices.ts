@@ -13,7 +13,7 @@ const PRICES = {
 export type Usage = Record<keyof typeof PRICES, number>
 
 const ITEMS = Object.keys(PRICES) as (keyof Usage)[]
-export const MONTH_SECONDS = 30 * 86_400
+const MONTH_SECONDS = 30 * 86_400
 export const RESYNCS_A_MONTH = MONTH_SECONDS / 300
 
 /** A month of Lambda keeping up to five long polls of 20 seconds open on each of the two queues. */

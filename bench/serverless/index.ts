@@ -27,8 +27,9 @@ async function sample(network: Network, change: () => Promise<unknown>): Promise
   const [event = NaN] = network.events
   const last = network.trips.findLast(({ system, name }) => system === 'provider' && !name.startsWith('GET'))
   if (!last) throw new Error('Nothing was written to the provider')
-  const trips = network.trips.filter(({ start }) => start >= event).map((trip) => ({ ...trip }))
-  for (const trip of trips) Object.assign(trip, { start: trip.start - event, end: trip.end - event })
+  const trips = network.trips
+    .filter(({ start }) => start >= event)
+    .map((trip) => ({ ...trip, start: trip.start - event, end: trip.end - event }))
   const took = last.end - event
   if (process.env.BENCH_TRACE) console.error(timeline(trips), `\n${took.toFixed(0)} ms\n`)
   return { took, row: inARow(trips.filter(({ end }) => end <= took)) }

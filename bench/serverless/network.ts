@@ -11,7 +11,7 @@ import type { KeyPair } from '../../lib/support/x509.ts'
 import { PROVIDER_LATENCY } from '../rig.ts'
 
 /** Milliseconds added to each call. */
-export const DELAYS = { table: 5, queue: 5, secrets: 5, cluster: 20, provider: PROVIDER_LATENCY }
+const DELAYS = { table: 5, queue: 5, secrets: 5, cluster: 20, provider: PROVIDER_LATENCY }
 
 export interface RoundTrip {
   system: keyof typeof DELAYS

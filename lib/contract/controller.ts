@@ -144,8 +144,8 @@ export interface Controller {
    */
   desiredState(key: string, view: View): Promise<DesiredState>
   /**
-   * Starts before `desiredState` and runs beside it, given the object whose change caused the pass. It may start the cloud reads that the
-   * drivers will make, and share them through `context.once`. Its errors are ignored.
+   * Starts before `desiredState` and runs beside it, given the object whose change caused the pass. It may start the
+   * cloud reads that the drivers will make, and share them through `context.once`. Its errors are ignored.
    */
   prefetch?(changed: Pick<Change, 'resource' | 'namespace' | 'name'>, view: View): Promise<void>
   survey?(records: KeyedRecord[], context: Context): Promise<Survey>

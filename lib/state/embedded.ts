@@ -1,4 +1,4 @@
-import { DescribeTableCommand, ListTablesCommand, type DynamoDBClient } from '@aws-sdk/client-dynamodb'
+import { DescribeTableCommand, ListTablesCommand } from '@aws-sdk/client-dynamodb'
 import { AbstractValueIterator } from 'abstract-level'
 import dynalite from 'dynalite'
 import { Level } from 'level'
@@ -9,7 +9,7 @@ import { mkdir, mkdtemp, readFile, rename, rm, writeFile } from 'node:fs/promise
 import type { AddressInfo } from 'node:net'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
-import { connect, type TableLocation } from './connect.ts'
+import { withClient, type TableLocation } from './connect.ts'
 import { createTable } from './create.ts'
 
 const TABLE = 'gatehouse'
@@ -46,11 +46,6 @@ async function tryOpening(path: string): Promise<void> {
   await files.close()
 }
 
-async function ask<T>(location: TableLocation, question: (client: DynamoDBClient) => Promise<T>): Promise<T> {
-  const client = connect(location)
-  return question(client).finally(() => client.destroy())
-}
-
 const closingOnFailure = (store: EmbeddedStore, step: Promise<unknown>): Promise<unknown> =>
   step.catch(async (error: unknown) => {
     await store.close()
@@ -81,7 +76,7 @@ async function serve(path?: string): Promise<EmbeddedStore> {
   // The directory is ours only when dynalite has its files open, which its first answer shows.
   await closingOnFailure(
     store,
-    ask(location, (client) => client.send(new ListTablesCommand())),
+    withClient(location, (client) => client.send(new ListTablesCommand())),
   )
   return store
 }
@@ -96,7 +91,7 @@ export async function emptyStore(path?: string): Promise<EmbeddedStore> {
 async function runningStore(file: string): Promise<EmbeddedStore | undefined> {
   try {
     const location = JSON.parse(await readFile(file, 'utf8')) as TableLocation
-    await ask(location, (client) => client.send(new DescribeTableCommand({ TableName: TABLE })))
+    await withClient(location, (client) => client.send(new DescribeTableCommand({ TableName: TABLE })))
     return { location, sole: false, close: () => Promise.resolve() }
   } catch {
     return undefined

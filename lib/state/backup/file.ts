@@ -2,6 +2,7 @@
 import type { AttributeValue } from '@aws-sdk/client-dynamodb'
 import { createHash } from 'node:crypto'
 import { z } from 'zod'
+import { jsonOrNothing } from '../../support/json.ts'
 import { decode, encode, FORMAT, type ItemKey } from '../table.ts'
 
 export interface Backup {
@@ -14,13 +15,7 @@ const MARK = 'gatehouse backup'
 const headerShape = z.object({ is: z.literal(MARK), format: z.number(), takenAt: z.string() })
 const endShape = z.object({ sha256: z.string() })
 
-function parsed<T>(shape: z.ZodType<T>, line = ''): T | undefined {
-  try {
-    return shape.parse(JSON.parse(line))
-  } catch {
-    return undefined
-  }
-}
+const parsed = <T>(shape: z.ZodType<T>, line = ''): T | undefined => shape.safeParse(jsonOrNothing(line)).data
 
 function inBase64(this: AttributeValue, key: string, value: unknown): unknown {
   return key === 'B' && this.B instanceof Uint8Array ? Buffer.from(this.B).toString('base64') : value
