@@ -14,8 +14,6 @@ const arranged = (config, prepare) => async (scope) => {
   return context
 }
 
-const always = ({ followIngresses }) => followIngresses()
-
 async function outcome({ world, project, attached, inserts }) {
   const domainsOf = (name) => project.certificates.get(name)?.domains.join()
   const { status } = (await world.get(MCRT, 'web')) ?? {}
@@ -34,7 +32,7 @@ t.test('create', async (t) => {
   const end = await crashTest(t, {
     arrange,
     act: ({ world }) => world.kubectl.apply(web),
-    always,
+
     outcome,
     sampled: true,
   })
@@ -46,7 +44,7 @@ t.test('edit: the Ingress ceases to name it', async (t) => {
   const end = await crashTest(t, {
     arrange,
     act: ({ world }) => world.kubectl.apply(naming('site', '')),
-    always,
+
     outcome,
   })
   t.strictSame(end, { ...settled('a.example.com', 1), attached: [] })
@@ -61,7 +59,7 @@ t.test('replace, with an active certificate at every moment', async (t) => {
     }
   })
   const act = ({ world }) => world.kubectl.apply(certificate('web', ['b.example.com']))
-  t.strictSame(await crashTest(t, { arrange, act, always, outcome }), settled('b.example.com', 2))
+  t.strictSame(await crashTest(t, { arrange, act, outcome }), settled('b.example.com', 2))
 })
 
 t.test('delete and revive', async (t) => {
@@ -70,7 +68,7 @@ t.test('delete and revive', async (t) => {
     await world.kubectl.apply(web)
   }
   const arrange = arranged({}, ({ serving }) => serving())
-  t.strictSame(await crashTest(t, { arrange, act, always, outcome }), settled('a.example.com', 1))
+  t.strictSame(await crashTest(t, { arrange, act, outcome }), settled('a.example.com', 1))
 })
 
 t.test('purge', async (t) => {
@@ -78,6 +76,6 @@ t.test('purge', async (t) => {
     await serving()
     await world.delete(MCRT, 'web')
   })
-  const end = await crashTest(t, { arrange, act: ({ world }) => world.advance(MINUTE), always, outcome })
+  const end = await crashTest(t, { arrange, act: ({ world }) => world.advance(MINUTE), outcome })
   t.strictSame(end, { certificates: [], attached: [], status: undefined, requests: 1 })
 })

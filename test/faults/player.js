@@ -13,6 +13,7 @@ import fc from 'fast-check'
 import { leaseLength, work } from '../../lib/engine/index.ts'
 import { HOUR, MINUTE } from '../../lib/support/time.ts'
 import { gate } from '../engine/widgets.js'
+import { ourHistories } from '../support/soak.js'
 import { WEBHOOK_TOKEN } from '../support/world.js'
 
 export const NAMES = ['a', 'b', 'c']
@@ -30,8 +31,7 @@ export function forAll(arbitrary, check) {
     }
   })
   return fc.assert(property, {
-    numRuns: Number(process.env.SOAK_RUNS ?? 1),
-    seed: Number(process.env.SOAK_SEED ?? 20),
+    ...ourHistories,
     path: process.env.SOAK_PATH,
     endOnFailure: !process.env.SHRINK,
     includeErrorInReport: true,

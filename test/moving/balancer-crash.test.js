@@ -7,14 +7,9 @@ import t from '../support/tap.js'
 import { bothServing } from './balancers.js'
 import { insisting, SHOP } from './setup.js'
 
-const arrange = async (scope) => ({ ...(await bothServing(scope, [site('shop')])), gaps: [] })
-
-async function afterCloudCall({ leadsTo, serves, gaps }, { name }) {
-  if (!(await serves(await leadsTo()))) gaps.push(name)
-}
-
-async function always({ leadsTo, serves }) {
-  if (!(await serves(await leadsTo()))) throw new Error(`${SHOP} is not served`)
+async function arrange(scope) {
+  const context = await bothServing(scope, [site('shop')])
+  return { ...context, gaps: context.watchForGaps() }
 }
 
 const outcome = async ({ blue, zones, leadsTo, holding, gaps }) => ({
@@ -28,9 +23,8 @@ const SCENARIOS = {
 }
 
 for (const [title, { act, staysOnBlue }] of Object.entries(SCENARIOS)) {
-  if (!new RegExp(process.env.SOAK_SCENARIOS ?? '').test(title)) continue
   t.test(title, async (t) => {
-    const end = await crashTest(t, { arrange, act, afterCloudCall, always, outcome, recovery: 2 * (MINUTE + SECOND) })
+    const end = await crashTest(t, { arrange, act, outcome, recovery: 2 * (MINUTE + SECOND) })
     t.strictSame(end, { target: 'green', holder: 'green', records: 2, gaps: [], staysOnBlue })
   })
 }

@@ -83,5 +83,4 @@ const SCENARIOS = {
 }
 
 for (const [title, { end, ...scenario }] of Object.entries(SCENARIOS))
-  if (new RegExp(process.env.SOAK_SCENARIOS ?? '').test(title))
-    t.test(title, async (t) => t.strictSame(await crashTest(t, { ...scenario, outcome }), end))
+  t.test(title, async (t) => t.strictSame(await crashTest(t, { ...scenario, outcome }), end))

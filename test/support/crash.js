@@ -1,4 +1,5 @@
 import { leaseLength } from '../../lib/engine/index.ts'
+import { isOurCall } from './soak.js'
 import { soakOnly } from './tap.js'
 
 /** `dies`: the process ends there, and another takes over. Otherwise only that one call fails. */
@@ -45,12 +46,7 @@ function isSample({ call, fault }, _index, points) {
   return call.write && fault.effect && (call.system === 'cloud' || (call.system === 'cluster' && fault.dies))
 }
 
-/** `SOAK_SHARE=2/8` takes the second of every eight calls, so that eight runs try every fault point between them. */
-const [SHARE, SHARES] = (process.env.SOAK_SHARE ?? '1/1').split('/').map(Number)
-if (!(SHARE >= 1 && SHARE <= SHARES)) throw new Error('SOAK_SHARE: expected a share such as 2/8')
-
-const isChosen = ({ at, fault }) =>
-  at % SHARES === SHARE - 1 && new RegExp(process.env.SOAK_FAULTS ?? '').test(fault.name)
+const isChosen = ({ at, fault }) => isOurCall(at) && new RegExp(process.env.SOAK_FAULTS ?? '').test(fault.name)
 
 const isDestructive = (call) => call.system !== 'table' && (call.name.startsWith('DELETE') || /Delete/.test(call.name))
 
@@ -72,7 +68,9 @@ async function run(scenario, fault, at) {
     const seen = []
     let destroyed = 0
     let dead = false
-    world.intercept = async (call, send) => {
+    const { intercept, afterPass } = world
+    world.intercept = async (call, directly) => {
+      const send = () => intercept(call, directly)
       const struck = seen.push(call) - 1 === at
       if (dead) throw new Error('the process is dead')
       if (struck && fault.reply && call.system === 'cloud' && !call.write) return fault.reply(send())
@@ -80,7 +78,6 @@ async function run(scenario, fault, at) {
       if (struck && !fault.effect) throw new Error('injected fault')
       const reply = await (struck ? send().catch(() => {}) : send())
       if (isDestructive(call)) destroyed++
-      if (call.system === 'cloud') await scenario.afterCloudCall?.(context, call)
       if (struck) throw new Error('injected fault')
       return reply
     }
@@ -90,8 +87,9 @@ async function run(scenario, fault, at) {
       await world.reconfigure()
       dead = false
     }
-    world.afterPass = async () => {
+    world.afterPass = async (key) => {
       await revive()
+      await afterPass(key)
       await scenario.always?.(context)
     }
     await scenario.act(context)
@@ -121,11 +119,11 @@ async function run(scenario, fault, at) {
 /**
  * Fails a scenario at each of its external calls in turn, and compares how it ends with a clean run.
  *
- * - `arrange(t)` builds a world, registers its clean-up with `t.teardown`, and returns `{world, ...}`.
+ * - `arrange(t)` builds a world, registers its clean-up with `t.teardown`, and returns `{world, ...}`. What it has
+ *   set to watch the world's calls and passes stays in place.
  * - `act(context)` makes the change under test.
  * - `outcome(context)` describes the cloud and the cluster, free of generated ids. Leaks and duplicates show here.
  * - `always(context)`, if given, throws when something that must hold after every pass does not.
- * - `afterCloudCall(context, call)`, if given, notes for the outcome how things stand after each call to a provider.
  * - `sampled`: `npm test` tries a sample of its fault points. Of other scenarios it makes only the clean run.
  * - `recovery`: how many milliseconds the scenario may need to finish after a fault.
  *
@@ -136,7 +134,8 @@ export async function crashTest(t, scenario) {
   t.strictSame([clean.end.writes, clean.end.unfinished], [[], []], 'a clean run ends converged and silent')
 
   const points = clean.calls.flatMap((call, at) => faultsAt(call).map((fault) => ({ call, at, fault })))
-  const tried = points.filter(soakOnly.skip ? (scenario.sampled ? isSample : () => false) : isChosen)
+  const mayTry = soakOnly.skip ? scenario.sampled : new RegExp(process.env.SOAK_SCENARIOS ?? '').test(t.name)
+  const tried = mayTry ? points.filter(soakOnly.skip ? isSample : isChosen) : []
   for (const { call, at, fault } of tried) {
     const { end, destroyed } = await run(scenario, fault, at)
     const where = `${fault.name} call ${at} (${call.system}: ${call.name})`
@@ -144,7 +143,7 @@ export async function crashTest(t, scenario) {
     if (destroyed > clean.destroyed) t.fail(`${destroyed} destructive calls, not ${clean.destroyed}, after ${where}`)
   }
   if (tried.length > 0) t.pass(`survived ${tried.length} fault points at ${clean.calls.length} calls`)
-  const skip = soakOnly.skip || 'SOAK_SHARE or SOAK_FAULTS leaves them out'
+  const skip = soakOnly.skip || 'SOAK_SHARE, SOAK_SCENARIOS or SOAK_FAULTS leaves them out'
   if (tried.length < points.length) t.pass(`${points.length - tried.length} of ${points.length} fault points`, { skip })
   return clean.end.outcome
 }
