@@ -2,7 +2,7 @@
 // control plane once, and then takes one file after another. It ends with what was skipped, and why.
 import { fork } from 'node:child_process'
 import { once } from 'node:events'
-import { readdirSync, statSync } from 'node:fs'
+import { readdirSync, readFileSync } from 'node:fs'
 import { availableParallelism } from 'node:os'
 import { relative } from 'node:path'
 import { Parser } from 'tap-parser'
@@ -12,12 +12,18 @@ const JOBS = Number(process.env.TEST_JOBS ?? Math.min(4, availableParallelism() 
 // In seconds, for a whole job. It only ends one that hangs, so it leaves room for a slow machine.
 const TAP_TIMEOUT = process.env.SOAK ? '86400' : '7200'
 
+/** A guess at how long a file takes. Random histories take longest, and then fault points. */
+function weightOf(file) {
+  const text = readFileSync(file, 'utf8')
+  return text.length * (text.includes('forAll(') ? 1000 : text.includes('crashTest(') ? 50 : 1)
+}
+
 const paths = process.argv.slice(2).map((path) => relative('.', path))
 const files = readdirSync('test', { recursive: true })
   .map((name) => `test/${name}`)
   .filter((file) => file.endsWith('.test.js') && (paths.length === 0 || paths.some((path) => file.startsWith(path))))
   // The longest go first, so that no job is left alone with a slow one at the end.
-  .sort((a, b) => statSync(b).size - statSync(a).size)
+  .sort((a, b) => weightOf(b) - weightOf(a))
 if (files.length === 0) throw new Error(`There is no test file under ${paths.join(' or ')}`)
 
 const unfinished = new Set(files)
