@@ -82,7 +82,7 @@ export async function gatewayFleet(t, { provider = 'cloudflare', ways = {}, ngin
       if (call.system === 'cloud') await check(call.name)
       return reply
     }
-    world.afterPass = (key) => check(`a pass of ${key.cluster}/${key.controller}`)
+    world.afterPass = (key) => check(key ? `a pass of ${key.cluster}/${key.controller}` : 'a command')
     return gaps
   }
 

@@ -34,6 +34,8 @@ function scenario(name, { given = [], after, act, always, sampled, expected }) {
       always,
       sampled,
       recovery: 10_000,
+      // An internal endpoint's name starts with a hash of its Service's UID.
+      generated: /^[0-9a-f]{5}-/,
     })
     t.strictSame(end, { answers: [], addresses: 0, endpoints: [0, 0], status: [], ...expected })
   })

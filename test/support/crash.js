@@ -53,8 +53,9 @@ const isDestructive = (call) => call.system !== 'table' && (call.name.startsWith
 const clustersOf = (world) => [world.name, ...Object.keys(world.others)]
 
 /** Records as two runs can be compared by. Names may be generated, so a scenario that cares compares them itself. */
-async function recordsOf(world) {
-  const summary = ({ type, state, owner, failure }) => [type, state, owner?.name, failure?.reason].join(' ').trim()
+async function recordsOf(world, { generated = '' }) {
+  const summary = ({ type, state, owner, failure }) =>
+    [type, state, owner?.name.replace(generated, ''), failure?.reason].join(' ').trim()
   const lists = await Promise.all(clustersOf(world).map((name) => world.records(undefined, name)))
   return lists.flatMap((records) => records.map(summary).sort())
 }
@@ -109,7 +110,7 @@ async function run(scenario, fault, at) {
     return {
       calls,
       destroyed,
-      end: { outcome: await scenario.outcome(context), records: await recordsOf(world), writes, unfinished },
+      end: { outcome: await scenario.outcome(context), records: await recordsOf(world, scenario), writes, unfinished },
     }
   } finally {
     for (const cleanUp of cleanUps) await cleanUp()
@@ -124,6 +125,7 @@ async function run(scenario, fault, at) {
  * - `act(context)` makes the change under test.
  * - `outcome(context)` describes the cloud and the cluster, free of generated ids. Leaks and duplicates show here.
  * - `always(context)`, if given, throws when something that must hold after every pass does not.
+ * - `generated`: a pattern for the part of an object's name that differs from one run to the next.
  * - `sampled`: `npm test` tries a sample of its fault points. Of other scenarios it makes only the clean run.
  * - `recovery`: how many milliseconds the scenario may need to finish after a fault.
  *
