@@ -116,6 +116,17 @@ t.test('a host stays up when another begins and ceases to use its Service', asyn
   t.fits(await objects(), [/web-default-80$/])
 })
 
+t.test('a host stays up when it leaves its Service to a new host', async (t) => {
+  const context = await start(t, shop([], VERBOSE))
+  const { world, request, objects } = context
+  const end = throughout(t, context, () => [WEB, API].includes(request(HOST)))
+  await world.apply(shop([path('/', 'api')], VERBOSE), blog)
+  end()
+  t.strictSame([request(HOST), request(BLOG)], [API, WEB])
+  t.ok((await objects()).includes(`CloudEndpoint ${BLOG}`), 'the new host does not take an agent that is forwarded to')
+  await isSilent(t, world)
+})
+
 t.test('a change of strategy never drops the policy', async (t) => {
   const paths = [path('/'), path('/api', 'api')]
   const context = await start(t, policy('login', LOGIN), shop(paths, GUARDED))

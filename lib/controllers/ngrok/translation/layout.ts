@@ -8,6 +8,7 @@ import { AGENT, CLOUD } from '../kinds.ts'
 import { provenanceOf, servedFor, servedHosts, type Served } from '../provenance.ts'
 import { keyOf } from './endpoint-object-driver.ts'
 import {
+  forwardsTo,
   generatedName,
   honours,
   internalEndpoint,
@@ -71,13 +72,22 @@ function presentFront(host: Host, { generated }: Agents): Front | undefined {
 }
 
 /** The agent of a backend that no other host uses takes the URL. Without one, a cloud endpoint does. */
-function newFront(host: Host, { generated, taken }: Agents, isShared: (place: string) => boolean): Front {
+function newFront(
+  host: Host,
+  { generated, taken }: Agents,
+  isShared: (place: string) => boolean,
+  endpoints: Endpoint[],
+): Front {
+  // An agent's hosts are rewritten first, while the endpoint of one that has left may still forward to it.
+  const isOnlyOurs = (internal: Endpoint) =>
+    !!servedHosts(internal)?.every((it) => it === host.name) &&
+    !endpoints.some((other) => !host.live.includes(other) && forwardsTo(other, internal.spec?.url))
   function isFree({ name }: Backend): boolean {
     const place = placeIn(host, name)
     const live = generated.get(place)
     if (isShared(place) || taken.has(place)) return false
     if (!live) return true
-    return isInternalEndpoint(live) ? !!servedHosts(live)?.every((it) => it === host.name) : !!keyOf(live)
+    return isInternalEndpoint(live) ? isOnlyOurs(live) : !!keyOf(live)
   }
   const local = host.leader.options.verbose ? undefined : backendsOf(host).find(isFree)
   return local ? { host, kind: AGENT, name: local.name, local } : { host, kind: CLOUD, name: generatedName(host.name) }
@@ -172,7 +182,7 @@ export function layOut(hosts: Host[], { generated, written }: Existing): Layout 
   )
   const isShared = (place: string) => users.get(place)?.length !== 1
   const present = published.map((host) => take(presentFront(host, agents)))
-  const fronts = published.flatMap((host, i) => present[i] ?? take(newFront(host, agents, isShared)) ?? [])
+  const fronts = published.flatMap((host, i) => present[i] ?? take(newFront(host, agents, isShared, generated)) ?? [])
   const internals = internalEndpoints(fronts, agents)
   return { endpoints: [...internals.values(), ...fronts.map((front) => frontEndpoint(front, internals))], retained }
 }
