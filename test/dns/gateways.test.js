@@ -4,6 +4,7 @@ import { CLUSTER_ROLE, CRD } from '../../lib/kube/kinds.ts'
 import { GATEWAY, GROUP, GRPC_ROUTE, HTTP_ROUTE } from '../../lib/routes/gateway-api/kinds.ts'
 import { MINUTE } from '../../lib/support/time.ts'
 import { gateway, HTTP, httpRoute, listenerSet, proxyRef, route, to } from '../gateway/manifests.js'
+import { planned } from '../gateway/operator.js'
 import { toolsOf } from '../hosts/tools.js'
 import { may } from '../nginx-ingress/setup.js'
 import { adminOf, deadServer, numbered } from '../operations/setup.js'
@@ -261,3 +262,23 @@ t.test('a Gateway whose spec cannot be read keeps its records', async (t) => {
     t.strictSame(await lines(), published(IP, SHOP), JSON.stringify(spec))
   }
 })
+
+for (const updates of ['reload', 'rollout'])
+  t.test(`${updates}: a plan says that the Gateway will drop a route which waits for its DNS to go`, async (t) => {
+    const { world } = await dnsWorld(t, { sections: () => ({ nginxGateway: { updates } }) })
+    await world.apply(site('shop'), site('blog'))
+    await world.kubectl.delete(HTTP_ROUTE, 'shop')
+    await world.cluster.flush()
+    const listed = await planned(world)
+    world.logs = []
+    await world.advance(MINUTE)
+    const taken = world.logs.flatMap(({ step }) => (step ? `${step.action} ${step.type} ${step.name}` : []))
+    t.ok(
+      taken.some((line) => line.includes('edge-nginx-config')),
+      'the configuration changes',
+    )
+    // The route may be gone before its status is written.
+    const sure = (lines) => lines.filter((line) => !line.includes('route-status')).sort()
+    t.strictSame(sure(listed), sure(taken))
+    t.strictSame(await planned(world), [])
+  })

@@ -1,5 +1,6 @@
 import type { KubeObject, Problem, Resource } from '../../contract/index.ts'
 import { OBJECT } from '../../kube/object-driver.ts'
+import { awaitsOnlyPublishers } from '../../routes/gateway-api/finalizers.ts'
 import {
   gatewaySpec,
   type Gateway,
@@ -46,6 +47,8 @@ export interface Assessment extends Traffic {
   terminating?: string
   /** Absent when it has no listener to serve, or when one of the two below is set. */
   children?: Children
+  /** The children without the routes that are served only until their publisher lets go. Absent when there is none. */
+  released?: Children
   /** Why it is not accepted. What it has keeps running as it is. */
   rejection?: Problem
   /** Why it cannot be programmed although it is accepted. What it has keeps running as it is. */
@@ -167,13 +170,17 @@ export async function assess(
       const served = servedGeneration(route, settings.controllerName, view.records)
       return served === undefined ? 'new' : served === route.object.metadata.generation ? 'serving' : 'edited'
     })
-  const outcome = await outcomeOf(gateway, withinCapacity(routes, standingOf, make))
+  const outcomeWith = (served: Route[]) => outcomeOf(gateway, withinCapacity(served, standingOf, make))
+  const outcome = await outcomeWith(routes)
   if (!outcome.children) return { ...known, ...outcome }
+  const staying = routes.filter(({ object }) => !awaitsOnlyPublishers(object))
+  const released = staying.length < routes.length ? (await outcomeWith(staying)).children : undefined
   const { permits, lapsed } = permitsFor(gateway, parameters, outcome.children, settings)
   const terminating = await terminatingChild(view, outcome.children.resources)
   return {
     ...known,
     ...outcome,
+    released,
     permits,
     withheld: [...lapsed, ...kept, ...unpublished(gateway, settings)],
     terminating,

@@ -7,7 +7,6 @@ import {
   type Records,
   type View,
 } from '../../contract/index.ts'
-import { afterRollout } from '../../kube/handover.ts'
 import { OBJECT } from '../../kube/object-driver.ts'
 import { permitType } from '../../kube/permits.ts'
 import { isOfClass, type Gateway, type GatewayClass } from '../../routes/gateway-api/gateway-schema.ts'
@@ -22,6 +21,7 @@ import type { Settings } from './settings.ts'
 import { namesUs } from './status/classes.ts'
 import { reportGateway } from './status/gateway.ts'
 import { problemsInConditions } from './status/problems.ts'
+import { upcomingFor } from './upcoming.ts'
 
 const asksForUs = (gateway: Gateway, { gatewayClass }: Settings): boolean =>
   isOfClass(gateway, gatewayClass) && !isTerminating(gateway)
@@ -66,7 +66,7 @@ export async function gatewayState(key: string, view: View, settings: Settings):
       ...sets.map(({ object }) => listenerSetResource(gateway, object)),
       ...policies.statuses(reporting),
     ],
-    upcoming: children && afterRollout(children.resources, records),
+    upcoming: upcomingFor(assessment, records),
     report: (latest) => [...reportGateway(assessment, latest, now), ...policies.reports()],
     inConditions: () => problemsInConditions(assessment, settings),
     hosts: (latest) => gatewayChains(assessment, latest),

@@ -15,6 +15,10 @@ export const DNS_FINALIZER = 'gatehouse.dev/dns'
 export const hasFinalizer = ({ metadata }: KubeObject, finalizer: string): boolean =>
   !!metadata.finalizers?.includes(finalizer)
 
+/** It is being deleted, and will be gone as soon as DNS has left. */
+export const awaitsOnlyPublishers = (route: KubeObject): boolean =>
+  isTerminating(route) && !!route.metadata.finalizers?.every((it) => it === TUNNEL_FINALIZER || it === DNS_FINALIZER)
+
 export interface Publisher {
   finalizer: string
   kinds: Kind[]
