@@ -20,12 +20,14 @@ const count = (lines, line) => lines.filter((other) => other === line).length
 
 /**
  * Keys run in no fixed order. An object may be back before its key has missed it, so that its resource just stays, or
- * be gone before another key has adopted it.
+ * be gone before another key has adopted or updated it.
  */
 function withoutRaces(lines, planned) {
   const isPlanned = (action, line) => planned.includes(line.replace(/^\S+/, action))
   const mayStay = (line) => isPlanned('soft-delete', line) && isPlanned('revive', line)
-  const mayBeGone = (line) => line.startsWith('adopt ') && isPlanned('create', line)
+  const mayBeGone = (line) =>
+    (line.startsWith('adopt ') && isPlanned('create', line)) ||
+    (line.startsWith('update ') && isPlanned('delete', line))
   // An authority may remember a validation, and then asks for no record.
   const mayBeNeedless = (line) => line.includes(` ${CHALLENGE} `)
   return lines.filter((line) => !mayStay(line) && !mayBeGone(line) && !mayBeNeedless(line))
@@ -53,10 +55,14 @@ async function compare(description, context, after = 'the first objects') {
   const held = (await world.records())
     .filter(({ deselected }) => deselected)
     .map((it) => shown({ ...it, action: 'delete' }))
+  const mostListed = (line) => Math.max(description.mergeable?.test(line) ? 2 : 1, count(taken, line))
+  const cancelsOut = (line) => description.mergeable?.test(line) && count(planned, line) === 2
+  const untaken = planned.filter((line) => !taken.includes(line) && !held.includes(line) && !cancelsOut(line))
+  const moot = await Promise.all(untaken.map((line) => description.isMoot?.(context, line)))
   const differences = {
     unplanned: sorted(taken.filter((line) => !planned.includes(line))),
-    'not taken': sorted(planned.filter((line) => !taken.includes(line) && !held.includes(line))),
-    repeated: sorted(planned.filter((line) => count(planned, line) > Math.max(1, count(taken, line)))),
+    'not taken': sorted(untaken.filter((_, i) => !moot[i])),
+    repeated: sorted(planned.filter((line) => count(planned, line) > mostListed(line))),
   }
   same(differences, { unplanned: [], 'not taken': [], repeated: [] }, `The plan after ${after}`)
 }

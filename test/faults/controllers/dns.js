@@ -20,6 +20,13 @@ export const dns = {
   settings: {
     'fewer domains': (sections) => ({ ...sections, dns: { ...sections.dns, domains: ['a.example.com'] } }),
   },
+  // An edit is served at once, and a deleted route is dropped when DNS has left it.
+  mergeable: /^update .*-nginx-(reports|config-)/,
+  // DNS may let a deleted route go before the Gateway has written its status.
+  async isMoot({ world }, line) {
+    const [, type, name] = line.split(' ')
+    return type === 'route-status' && !(await world.get(HTTP_ROUTE, name))
+  },
   async ripen({ world, balance }) {
     for (const name of NAMES) if (await world.get(SERVICE, `${name}-nginx`)) await balance([addressOf(name)], name)
   },

@@ -22,6 +22,8 @@ export const nginxIngress = {
     'zone synchronisation': () => sections({ zoneSync: true }),
     'another namespace': () => sections({ namespaces: ['inner'] }),
   },
+  // An account that leaves is unbound at once, and a new one is bound when it exists.
+  mergeable: /^update binding-subjects /,
   expected: ({ Controller }) => [
     Controller.flatMap(({ name, type }) => [`${KINDS[type]} ${name}`, `Service ${name}`]).sort(),
     Controller.map(({ name }) => `edge/${name}`).sort(),
