@@ -56,9 +56,8 @@ async function compare(description, context, after = 'the first objects') {
     .filter(({ deselected }) => deselected)
     .map((it) => shown({ ...it, action: 'delete' }))
   const mostListed = (line) => Math.max(description.mergeable?.test(line) ? 2 : 1, count(taken, line))
-  const cancelsOut = (line) => description.mergeable?.test(line) && count(planned, line) === 2
-  const untaken = planned.filter((line) => !taken.includes(line) && !held.includes(line) && !cancelsOut(line))
-  const moot = await Promise.all(untaken.map((line) => description.isMoot?.(context, line)))
+  const untaken = planned.filter((line) => !taken.includes(line) && !held.includes(line))
+  const moot = await Promise.all(untaken.map((line) => description.isMoot?.(context, line, count(planned, line))))
   const differences = {
     unplanned: sorted(taken.filter((line) => !planned.includes(line))),
     'not taken': sorted(untaken.filter((_, i) => !moot[i])),

@@ -3,6 +3,8 @@ import { GATEWAY, HTTP_ROUTE } from '../../../lib/routes/gateway-api/kinds.ts'
 import { dnsWorld, exposed, published, site } from '../../dns/setup.js'
 import { NAMES } from '../player.js'
 
+const RELOAD = /^update .*-nginx-(reports|config-)/
+
 const addressOf = (gateway) => `203.0.113.${NAMES.indexOf(gateway) + 1}`
 
 export const dns = {
@@ -21,9 +23,10 @@ export const dns = {
     'fewer domains': (sections) => ({ ...sections, dns: { ...sections.dns, domains: ['a.example.com'] } }),
   },
   // An edit is served at once, and a deleted route is dropped when DNS has left it.
-  mergeable: /^update .*-nginx-(reports|config-)/,
-  // DNS may let a deleted route go before the Gateway has written its status.
-  async isMoot({ world }, line) {
+  mergeable: RELOAD,
+  // DNS may let a deleted route go before the Gateway has served its last edit, or written its status.
+  async isMoot({ world }, line, times) {
+    if (RELOAD.test(line)) return times === 2
     const [, type, name] = line.split(' ')
     return type === 'route-status' && !(await world.get(HTTP_ROUTE, name))
   },

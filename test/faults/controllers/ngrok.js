@@ -114,6 +114,8 @@ export const ngrokIngresses = {
     },
   },
   settings: { 'another image': setting({ agent: { image: 'ngrok/ngrok:3.40.0-alpine' } }) },
+  // A new image is its own key's step, and a new endpoint its source's.
+  mergeable: /^update object apps\/v1\/Deployment\//,
   unforeseeable: /(?<=\/secrets\/.*-)[^-]+$/,
   expected: ({ Ingress, Service }) =>
     [
