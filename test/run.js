@@ -22,8 +22,10 @@ const paths = process.argv.slice(2).map((path) => relative('.', path))
 const files = readdirSync('test', { recursive: true })
   .map((name) => `test/${name}`)
   .filter((file) => file.endsWith('.test.js') && (paths.length === 0 || paths.some((path) => file.startsWith(path))))
+  .map((file) => ({ file, weight: weightOf(file) }))
   // The longest go first, so that no job is left alone with a slow one at the end.
-  .sort((a, b) => weightOf(b) - weightOf(a))
+  .sort((a, b) => b.weight - a.weight)
+  .map(({ file }) => file)
 if (files.length === 0) throw new Error(`There is no test file under ${paths.join(' or ')}`)
 
 const unfinished = new Set(files)

@@ -32,7 +32,6 @@ t.test('create', async (t) => {
   const end = await crashTest(t, {
     arrange,
     act: ({ world }) => world.kubectl.apply(web),
-
     outcome,
     sampled: true,
   })
@@ -44,7 +43,6 @@ t.test('edit: the Ingress ceases to name it', async (t) => {
   const end = await crashTest(t, {
     arrange,
     act: ({ world }) => world.kubectl.apply(naming('site', '')),
-
     outcome,
   })
   t.strictSame(end, { ...settled('a.example.com', 1), attached: [] })
