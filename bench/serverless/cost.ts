@@ -3,7 +3,7 @@ import { INGRESS } from '../../lib/kube/kinds.ts'
 import { until } from '../../infra/sandbox/processes.ts'
 import { directly } from '../../lib/app/dispatcher.ts'
 import { claimed, offered } from '../../lib/hosts/holding.ts'
-import { connect } from '../../lib/state/connect.ts'
+import { withClient } from '../../lib/state/connect.ts'
 import { stateIn } from '../../lib/state/index.ts'
 import { Table } from '../../lib/state/table.ts'
 import { dollarsFor, IDLE_POLLS, RESYNCS_A_MONTH, total, type Usage } from '../prices.ts'
@@ -16,9 +16,10 @@ const CHANGES_A_MONTH = CLUSTERS.length * 1000 * 30
 const ROUNDS = 5
 
 /** Gives every other cluster its hosts' holdings, and a copy of all that the schedule reads of `bench`. */
-export async function fillTable({ store: { location } }: Stack): Promise<void> {
-  const client = connect(location)
-  const table = new Table(client, location.table, directly)
+export const fillTable = ({ store: { location } }: Stack): Promise<void> =>
+  withClient(location, (client) => fill(new Table(client, location.table, directly)))
+
+async function fill(table: Table): Promise<void> {
   const { holders } = stateIn(table)
   const others = CLUSTERS.slice(1)
   for (const kind of ['work', 'resync', 'hosts', 'health']) {
@@ -40,7 +41,6 @@ export async function fillTable({ store: { location } }: Stack): Promise<void> {
       )
     },
   )
-  client.destroy()
 }
 
 async function deleteNewest(rig: Rig): Promise<void> {

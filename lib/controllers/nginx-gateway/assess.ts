@@ -47,8 +47,8 @@ export interface Assessment extends Traffic {
   terminating?: string
   /** Absent when it has no listener to serve, or when one of the two below is set. */
   children?: Children
-  /** The children without the routes that are served only until their publisher lets go. Absent when there is none. */
-  released?: Children
+  /** Renders the children without the routes that are served only until their publisher lets go, if there are any. */
+  released?: () => Promise<Children | undefined>
   /** Why it is not accepted. What it has keeps running as it is. */
   rejection?: Problem
   /** Why it cannot be programmed although it is accepted. What it has keeps running as it is. */
@@ -174,7 +174,7 @@ export async function assess(
   const outcome = await outcomeWith(routes)
   if (!outcome.children) return { ...known, ...outcome }
   const staying = routes.filter(({ object }) => !awaitsOnlyPublishers(object))
-  const released = staying.length < routes.length ? (await outcomeWith(staying)).children : undefined
+  const released = staying.length < routes.length ? async () => (await outcomeWith(staying)).children : undefined
   const { permits, lapsed } = permitsFor(gateway, parameters, outcome.children, settings)
   const terminating = await terminatingChild(view, outcome.children.resources)
   return {

@@ -66,7 +66,7 @@ export async function gatewayState(key: string, view: View, settings: Settings):
       ...sets.map(({ object }) => listenerSetResource(gateway, object)),
       ...policies.statuses(reporting),
     ],
-    upcoming: upcomingFor(assessment, records),
+    upcoming: await upcomingFor(assessment, view),
     report: (latest) => [...reportGateway(assessment, latest, now), ...policies.reports()],
     inConditions: () => problemsInConditions(assessment, settings),
     hosts: (latest) => gatewayChains(assessment, latest),

@@ -1,4 +1,4 @@
-import { idOf, KEEP, type Records, type Resource, type Step } from '../../contract/index.ts'
+import { idOf, KEEP, type Records, type Resource, type Step, type View } from '../../contract/index.ts'
 import { afterRollout } from '../../kube/handover.ts'
 import { same } from '../../support/hash.ts'
 import { removalsOf, writesOf } from '../../support/upcoming.ts'
@@ -18,10 +18,12 @@ function afterRelease(present: Resource[], future: Resource[], records: Records)
 }
 
 /** For a plan: what later passes will do to a Gateway's children. */
-export function upcomingFor({ children, released }: Assessment, records: Records): Step[] {
+export async function upcomingFor({ children, released }: Assessment, { records, context }: View): Promise<Step[]> {
   if (!children) return []
+  // A pass that an event started should not pay for a second rendering.
+  const future = context.sweeping && (await released?.())
   return [
     ...afterRollout(children.resources, records),
-    ...(released ? afterRelease(children.resources, released.resources, records) : []),
+    ...(future ? afterRelease(children.resources, future.resources, records) : []),
   ]
 }
