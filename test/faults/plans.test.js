@@ -2,9 +2,11 @@
 // Left out are the removals that wait for approval, which a plan lists apart, and the purge that follows a soft delete
 // when its grace period ends, which that step announces.
 import fc from 'fast-check'
+import { idOf } from '../../lib/contract/index.ts'
 import { plan } from '../../lib/engine/index.ts'
 import { CHALLENGE } from '../../lib/providers/acme/challenge-driver.ts'
 import { VALIDATION } from '../../lib/providers/validation-driver.ts'
+import { removalAction } from '../../lib/support/upcoming.ts'
 import t from '../support/tap.js'
 import { CONTROLLERS } from './controllers/index.js'
 import { editsOf, forAll, isChosen, ripen, same, User } from './player.js'
@@ -33,6 +35,14 @@ function withoutRaces(lines, planned) {
   return lines.filter((line) => !mayStay(line) && !mayBeGone(line) && !mayBeNeedless(line))
 }
 
+/** The records that wait for approval, with those that they need. */
+function heldIn(records) {
+  const held = records.filter(({ deselected }) => deselected)
+  const isNeeded = (record) =>
+    held.some(({ key, needs }) => key.name === record.key.name && needs?.includes(idOf(record)))
+  return [...held, ...records.filter(isNeeded)]
+}
+
 async function compare(description, context, after = 'the first objects') {
   const { world } = context
   const shown = (step) => lineOf(step).replace(description.unforeseeable ?? /$^/, '')
@@ -52,10 +62,8 @@ async function compare(description, context, after = 'the first objects') {
   const logged = world.logs.flatMap(({ step }) => (step && !step.error ? shown(step) : []))
   const [planned, taken] = [listed, logged].map((lines) => withoutRaces(lines, listed))
   // What an edit of an object replaces is held if a setting was edited along with it. A plan takes it for deleted.
-  const held = (await world.records())
-    .filter(({ deselected }) => deselected)
-    .map((it) => shown({ ...it, action: 'delete' }))
-  const mostListed = (line) => Math.max(description.mergeable?.test(line) ? 2 : 1, count(taken, line))
+  const held = heldIn(await world.records()).map((it) => shown({ ...it, action: removalAction(it.removal, 0) }))
+  const mostListed = (line) => Math.max(1, count(taken, line)) + (description.mergeable?.test(line) ? 1 : 0)
   const untaken = planned.filter((line) => !taken.includes(line) && !held.includes(line))
   const moot = await Promise.all(untaken.map((line) => description.isMoot?.(context, line, count(planned, line))))
   const differences = {
