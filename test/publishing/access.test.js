@@ -1,9 +1,10 @@
 // Cloudflare Access, in front of Ingresses and HTTPRoutes.
 import { INGRESS } from '../../lib/kube/kinds.ts'
 import { CLOUDFLARE_ACCESS, demandOf } from '../../lib/routes/access.ts'
-import { HTTP_ROUTE } from '../../lib/routes/gateway-api/kinds.ts'
+import { GATEWAY, HTTP_ROUTE } from '../../lib/routes/gateway-api/kinds.ts'
 import { MINUTE } from '../../lib/support/time.ts'
-import { annotated } from '../cloudflare/setup.js'
+import { annotated, pair } from '../cloudflare/setup.js'
+import { force } from '../faults/player.js'
 import { send } from '../gateway/client.js'
 import { gateway, proxyRef, to } from '../gateway/manifests.js'
 import { messageOf, summary } from '../gateway/setup.js'
@@ -212,6 +213,46 @@ t.test('only a deletion that is seen makes a host public', async (t) => {
   t.fits(await world.events('wiki', 'AccessMissing'), [{ message: /the setting cloudflare\.access is missing/ }])
   await world.delete(INGRESS, 'admin')
   t.strictSame(applications(), [])
+})
+
+for (const [kind, manifest] of [
+  [INGRESS, (name, host) => ingress(name, [rule(host)])],
+  [HTTP_ROUTE, site],
+])
+  t.test(
+    `${kind.kind}: deleting the login of many hosts is held only for those whose objects have vanished`,
+    async (t) => {
+      const { world, dns, applications } = await publishingWorld(t, {
+        config: { deletionHold: { objects: 1, share: 0.1 } },
+      })
+      const names = ['a', 'b', 'c', 'd']
+      const everything = [
+        access(
+          'login',
+          names.map((name) => `${kind.kind}/${name}`),
+        ),
+        ...names.map((name) => demanding(manifest(name, `${name}.example.com`))),
+      ]
+      const published = () => dns().filter((record) => record.startsWith('CNAME'))
+      await world.apply(tunnelled('edge'), ...everything)
+      t.equal(published().length, 4)
+      await world.delete(CLOUDFLARE_ACCESS, 'login')
+      t.strictSame([published(), applications(), await world.get(CLOUDFLARE_ACCESS, 'login')], [[], [], undefined])
+
+      await world.apply(...everything)
+      for (const name of ['a', 'b']) await force(world, kind, name)
+      await world.delete(CLOUDFLARE_ACCESS, 'login')
+      t.strictSame(published(), ['CNAME a.example.com', 'CNAME b.example.com'])
+    },
+  )
+
+t.test('deleting a login does not excuse the loss of the Gateway behind it', async (t) => {
+  const { world, dns } = await publishingWorld(t, { config: { deletionHold: { objects: 1 } } })
+  const sites = ['a', 'b'].map((name) => site(name, `${name}.example.com`))
+  await world.apply(tunnelled('edge'), access('login', ['HTTPRoute/a', 'HTTPRoute/b']), ...sites)
+  await force(world, GATEWAY, 'edge')
+  await world.delete(CLOUDFLARE_ACCESS, 'login')
+  t.strictSame(dns(), pair('a.example.com', 'b.example.com'))
 })
 
 t.test('the rules of an invalid Ingress are protected as they are', async (t) => {

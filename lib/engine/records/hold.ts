@@ -50,16 +50,24 @@ const isAtStake = (record: ResourceRecord): boolean =>
 const objectsBehind = (records: ResourceRecord[]): string[] =>
   records.filter(isAtStake).flatMap((record) => objectBehind(record) ?? [])
 
-/** The records that would be removed, although we never saw their objects being deleted. */
+/** The records that would be removed, although we never saw their objects, or what they need, being deleted. */
 function unexplained(target: Target, records: ResourceRecord[], state: DesiredState, work?: Work): ResourceRecord[] {
   // Without a finalizer, the announcement is all that we can ever see of a deletion.
   const announced = target.controller.finalizers ? undefined : work?.deletions
   const desired = new Set(state.resources.map(idOf))
-  const leaving = (state.subjects ?? []).filter(({ object }) => isTerminating(object))
-  const terminating = new Set(leaving.map(({ object }) => refName(refTo(object))))
-  const wasDeleted = ({ owner }: ResourceRecord) =>
-    owner && (terminating.has(refName(owner)) || (announced && wasAnnounced(owner, announced)))
-  return records.filter((record) => !desired.has(idOf(record)) && isAtStake(record) && !wasDeleted(record))
+  const subjects = new Map(state.subjects?.map((subject) => [refName(refTo(subject.object)), subject]))
+  const dropped = new Map<string, ResourceRecord>(
+    records.flatMap((it) => (desired.has(idOf(it)) ? [] : [[idOf(it), it]])),
+  )
+  function wasOrdered({ owner, needs = [] }: ResourceRecord): boolean {
+    if (!owner) return false
+    if (announced && wasAnnounced(owner, announced)) return true
+    const subject = subjects.get(refName(owner))
+    if (subject && isTerminating(subject.object)) return true
+    const going = needs.flatMap((id) => dropped.get(id) ?? [])
+    return !!subject?.managed && going.length > 0 && going.every(wasOrdered)
+  }
+  return [...dropped.values()].filter((record) => isAtStake(record) && !wasOrdered(record))
 }
 
 /** Of the objects behind these records, those that would lose everything they have. */
