@@ -1,5 +1,7 @@
+import { leaseLength, work } from '../../lib/engine/index.ts'
 import { SERVICE } from '../../lib/kube/kinds.ts'
 import { DAY, HOUR, MINUTE } from '../../lib/support/time.ts'
+import { gate } from '../engine/widgets.js'
 import { service } from '../support/manifests.js'
 import t from '../support/tap.js'
 import { CLUSTER } from '../support/world.js'
@@ -121,6 +123,27 @@ t.test('a lost reply or a lost table costs no second address', async (t) => {
   t.strictSame([addresses(), request(ADDRESS)], [[ADDRESS], DB])
   t.fits(await world.records('ngrok-address'), [{ origin: 'created', removal: 'soft' }])
 })
+
+for (const fate of ['stays', 'is deleted'])
+  t.test(`the address that a stalled worker reserves too late is released, if the Service ${fate}`, async (t) => {
+    const { world, request, addresses } = await start(t, balanced('cache'))
+    await world.kubectl.apply(balanced('db'))
+    await world.cluster.flush()
+    const stalled = gate(({ name }) => name === 'POST /reserved_addrs')
+    const key = { cluster: CLUSTER, controller: 'ngrok', name: 'services/default/db' }
+    const pass = work(world.spawn(stalled.intercept), key)
+    await stalled.reached
+    await world.advance(leaseLength(world.runtime.policy) + MINUTE)
+    const [cache, db] = addresses().sort()
+    if (fate === 'is deleted') await world.delete(SERVICE, 'db')
+    stalled.release()
+    await pass
+    t.equal(addresses().length, 3)
+    await world.advance(fate === 'stays' ? MINUTE : 2 * DAY)
+    t.strictSame(addresses().sort(), fate === 'stays' ? [cache, db] : [cache])
+    t.equal(request(db), fate === 'stays' ? DB : 'offline')
+    t.strictSame((await world.counting(() => world.resync())).writes, [])
+  })
 
 t.test('other Services are left alone, and leave nothing in the table', async (t) => {
   const { world, addresses } = await start(

@@ -34,6 +34,12 @@ export type AddressOutputs = { id?: string; url?: string; created?: boolean }
 
 type AddressItem = Item<AddressSpec, AddressOutputs>
 
+interface Live {
+  address: ReservedAddress
+  /** What creates for the same record have reserved, which landed after they had been given up and sent again. */
+  surplus: ReservedAddress[]
+}
+
 /** The operator writes the first two fields as well. */
 const ownerTag = z.object({
   namespace: z.string(),
@@ -53,7 +59,7 @@ const urlOf = ({ addr }: ReservedAddress): string => `tcp://${addr}`
  * ngrok takes no idempotency token, and answers every create with another address. So the record's token goes into the
  * metadata, where the address is found again if the reply is lost.
  */
-export function addressDriver({ account, addresses }: NgrokApi): Driver<AddressSpec, AddressOutputs, ReservedAddress> {
+export function addressDriver({ account, addresses }: NgrokApi): Driver<AddressSpec, AddressOutputs, Live> {
   async function find({ name, spec, record }: AddressItem, context: Context): Promise<ReservedAddress | undefined> {
     const known = record?.outputs.id && (await addresses.get(context, record.outputs.id))
     if (known) return known
@@ -66,7 +72,14 @@ export function addressDriver({ account, addresses }: NgrokApi): Driver<AddressS
     )
   }
 
-  async function observe(item: AddressItem, context: Context): Promise<Observation<AddressOutputs, ReservedAddress>> {
+  async function surplusTo(address: ReservedAddress, { spec, record }: AddressItem, context: Context) {
+    if (!record?.origin) return []
+    return (await addresses.all(context)).filter(
+      (other) => other.id !== address.id && tagOf(other)?.token === record.token && urlOf(other) !== spec?.inUse,
+    )
+  }
+
+  async function observe(item: AddressItem, context: Context): Promise<Observation<AddressOutputs, Live>> {
     const known = item.record?.outputs ?? {}
     if (item.spec === null) return { ownership: 'adoptable', matches: true, outputs: known }
     const live = await find(item, context)
@@ -74,16 +87,21 @@ export function addressDriver({ account, addresses }: NgrokApi): Driver<AddressS
     const tag = tagOf(live)
     const created = live.id === known.id ? known.created : tag?.cluster === context.cluster && tag.service === item.name
     const ownership = created ? 'ours' : item.spec ? 'adoptable' : 'foreign'
-    return { ownership, matches: true, outputs: { id: live.id, url: urlOf(live), created }, live }
+    const surplus = await surplusTo(live, item, context)
+    const detail = surplus.length > 0 ? `${surplus.map(urlOf).join(', ')} was reserved for it as well` : undefined
+    const outputs = { id: live.id, url: urlOf(live), created }
+    return { ownership, matches: !detail, detail, outputs, live: { address: live, surplus } }
   }
 
   async function apply(
-    operation: Operation<AddressSpec, AddressOutputs, ReservedAddress>,
+    operation: Operation<AddressSpec, AddressOutputs, Live>,
     context: Context,
   ): Promise<Outcome<AddressOutputs>> {
-    // An address always matches, so it is never updated.
     if (operation.action !== 'create') {
-      await addresses.delete(context, (operation.found.live as ReservedAddress).id)
+      const { address, surplus } = operation.found.live as Live
+      for (const { id } of surplus) await addresses.delete(context, id)
+      if (operation.action === 'update') return { outputs: operation.found.outputs }
+      await addresses.delete(context, address.id)
       return 'gone'
     }
     const [namespace, name] = operation.name.split('/')
