@@ -65,7 +65,7 @@ async function compare(description, context, after = 'the first objects') {
   const held = heldIn(await world.records()).map((it) => shown({ ...it, action: removalAction(it.removal, 0) }))
   const mostListed = (line) => Math.max(1, count(taken, line)) + (description.mergeable?.test(line) ? 1 : 0)
   const untaken = planned.filter((line) => !taken.includes(line) && !held.includes(line))
-  const moot = await Promise.all(untaken.map((line) => description.isMoot?.(context, line, count(planned, line))))
+  const moot = await Promise.all(untaken.map((line) => description.isMoot?.(context, line, planned)))
   const differences = {
     unplanned: sorted(taken.filter((line) => !planned.includes(line))),
     'not taken': sorted(untaken.filter((_, i) => !moot[i])),

@@ -7,7 +7,7 @@
 // - `settings`: edits of the configuration, each a function of the cluster's sections.
 // - `unforeseeable`: a pattern for the part of a resource's name that a plan cannot know.
 // - `mergeable`: a pattern for a step that a plan may list for now and for later. One write can do both.
-// - `isMoot(context, line, times)`: whether another key may have made a step needless, which the plan listed so often.
+// - `isMoot(context, line, planned)`: whether another key may have made one of the planned steps needless.
 // - `ripen(context)`: lets the provider finish what it does in its own time.
 // - `expected(live)` and `actual(context)`: what these objects call for, and what there is.
 // - `serving(context)`: what must outlast a restore, each with the id that it would lose if it were made again.

@@ -24,9 +24,9 @@ export const dns = {
   },
   // An edit is served at once, and a deleted route is dropped when DNS has left it.
   mergeable: RELOAD,
-  // DNS may let a deleted route go before the Gateway has served its last edit, or written its status.
-  async isMoot({ world }, line, times) {
-    if (RELOAD.test(line)) return times === 2
+  // DNS may let a deleted route go before the Gateway has started, served its last edit, or written its status.
+  async isMoot({ world }, line, planned) {
+    if (RELOAD.test(line)) return planned.filter((other) => other.replace(/^create/, 'update') === line).length === 2
     const [, type, name] = line.split(' ')
     return type === 'route-status' && !(await world.get(HTTP_ROUTE, name))
   },
