@@ -9,6 +9,7 @@ kubectl cannot create a CRD and an object of its kind in one go, so a new cluste
 
 Examples:
   gatehouse manifests -c gatehouse.yaml --cluster prod --crds | kubectl apply --server-side -f -
+  kubectl wait --for=jsonpath='{.status.conditions[0].type}' crd --all
   kubectl wait --for=condition=Established crd --all
   gatehouse manifests -c gatehouse.yaml --cluster prod | kubectl apply --server-side -f -
   gatehouse manifests -c gatehouse.yaml --cluster prod --admission-webhook --url https://hooks.example.com`

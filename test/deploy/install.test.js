@@ -86,6 +86,22 @@ t.test("the README's steps publish a host", WITH_KUBECTL, async (t) => {
   t.fits(await ended, { code: 0, stderr: '' })
 })
 
+/** Keeps the API server from giving the CRD a status, as if it were busy. Returns what ends that. */
+async function withholdStatus(name) {
+  const resourceRules = [
+    { resources: ['customresourcedefinitions/status'], resourceNames: [name] },
+    { resources: ['namespaces'], resourceNames: ['probe'] },
+  ].map((rule) => ({ ...rule, apiGroups: ['*'], apiVersions: ['*'], operations: ['*'] }))
+  const objects = Object.entries({
+    ValidatingAdmissionPolicy: { matchConstraints: { resourceRules }, validations: [{ expression: 'false' }] },
+    ValidatingAdmissionPolicyBinding: { policyName: 'busy', validationActions: ['Deny'] },
+  }).map(([kind, spec]) => ({ apiVersion: 'admissionregistration.k8s.io/v1', kind, metadata: { name: 'busy' }, spec }))
+  await kubectl.apply(...objects)
+  const isDenied = ({ message }) => message.includes('busy')
+  await until('the policy', () => kubectl.create(namespace('probe'), { dryRun: 'All' }).then(() => false, isDenied))
+  return () => Promise.all(objects.map(async (object) => kubectl.delete(await kubectl.kindOf(object), 'busy')))
+}
+
 t.test('every controller installs at the first try', WITH_KUBECTL, async (t) => {
   const { directory, env } = await workplace('install')
   const prod = {
@@ -99,6 +115,10 @@ t.test('every controller installs at the first try', WITH_KUBECTL, async (t) => 
   await writeFile(`${directory}/gatehouse.yaml`, JSON.stringify({ clusters: { prod } }))
   const [, step] = /^2\. ([^]*?)^3\. /m.exec(await readFile('docs/guides/clusters.md', 'utf8'))
   const commands = step.match(/^ +(gatehouse|kubectl) .*/gm).join('\n')
-  const { stdout } = await promisify(execFile)('bash', ['-eo', 'pipefail', '-c', commands], { cwd: directory, env })
+  const release = await withholdStatus('gatewayclasses.gateway.networking.k8s.io')
+  const { ended, printed } = launch('bash', ['-eo', 'pipefail', '-c', `cd ${directory}\n${commands}`], env)
+  await printed(/condition met/).finally(release)
+  const { code, stdout, stderr } = await ended
+  t.equal(code, 0, 'the commands succeed', { stderr })
   t.match(stdout, /^gatewayclass\S+ serverside-applied$/m)
 })
