@@ -124,26 +124,45 @@ t.test('a lost reply or a lost table costs no second address', async (t) => {
   t.fits(await world.records('ngrok-address'), [{ origin: 'created', removal: 'soft' }])
 })
 
-for (const fate of ['stays', 'is deleted'])
+/** The worker that is to reserve an address for `db` stalls until another has. Its request lands after `meanwhile`. */
+async function reservedTwice(t, meanwhile) {
+  const context = await start(t, balanced('cache'))
+  const { world, addresses } = context
+  await world.kubectl.apply(balanced('db'))
+  await world.cluster.flush()
+  const stalled = gate(({ name }) => name === 'POST /reserved_addrs')
+  const key = { cluster: CLUSTER, controller: 'ngrok', name: 'services/default/db' }
+  const pass = work(world.spawn(stalled.intercept), key)
+  await stalled.reached
+  await world.advance(leaseLength(world.runtime.policy) + MINUTE)
+  await meanwhile(world)
+  stalled.release()
+  await pass
+  const [cache, db, surplus] = addresses().sort()
+  t.type(surplus, 'string')
+  return { ...context, cache, db, surplus }
+}
+
+for (const [fate, stays] of Object.entries({ stays: true, 'is deleted': false })) {
+  const meanwhile = (world) => stays || world.delete(SERVICE, 'db')
+
   t.test(`the address that a stalled worker reserves too late is released, if the Service ${fate}`, async (t) => {
-    const { world, request, addresses } = await start(t, balanced('cache'))
-    await world.kubectl.apply(balanced('db'))
-    await world.cluster.flush()
-    const stalled = gate(({ name }) => name === 'POST /reserved_addrs')
-    const key = { cluster: CLUSTER, controller: 'ngrok', name: 'services/default/db' }
-    const pass = work(world.spawn(stalled.intercept), key)
-    await stalled.reached
-    await world.advance(leaseLength(world.runtime.policy) + MINUTE)
-    const [cache, db] = addresses().sort()
-    if (fate === 'is deleted') await world.delete(SERVICE, 'db')
-    stalled.release()
-    await pass
-    t.equal(addresses().length, 3)
-    await world.advance(fate === 'stays' ? MINUTE : 2 * DAY)
-    t.strictSame(addresses().sort(), fate === 'stays' ? [cache, db] : [cache])
-    t.equal(request(db), fate === 'stays' ? DB : 'offline')
+    const { world, request, addresses, cache, db } = await reservedTwice(t, meanwhile)
+    await world.advance(stays ? MINUTE : 2 * DAY)
+    t.strictSame(addresses().sort(), stays ? [cache, db] : [cache])
+    t.equal(request(db), stays ? DB : 'offline')
     t.strictSame((await world.counting(() => world.resync())).writes, [])
   })
+
+  t.test(`but not once it is written into a URL, if the Service ${fate}`, async (t) => {
+    const { world, request, addresses, cache, db, surplus } = await reservedTwice(t, meanwhile)
+    await world.apply(balanced('queue', { url: surplus }))
+    await world.advance(stays ? MINUTE : 2 * DAY)
+    t.strictSame(addresses().sort(), stays ? [cache, db, surplus] : [cache, surplus])
+    t.equal(request(surplus), 'tcp://queue.default:5432')
+    t.strictSame((await world.counting(() => world.resync())).writes, [])
+  })
+}
 
 t.test('other Services are left alone, and leave nothing in the table', async (t) => {
   const { world, addresses } = await start(

@@ -38,6 +38,7 @@ import { endpointObjectDriver, endpointObjectType } from './translation/endpoint
 import { translationInstallation, translationKeys } from './translation/index.ts'
 import { ingressesState } from './translation/ingresses.ts'
 import { TRANSLATION_PROBLEMS } from './translation/problems.ts'
+import { isPinned } from './translation/service.ts'
 import { serviceState } from './translation/service.ts'
 import { validate } from './validate.ts'
 
@@ -93,7 +94,7 @@ function create(settings: Settings, { namespace, secrets, softDeleteGrace }: Sit
       reservationDriver(api),
       cloudEndpointDriver(api, idsOfOthers),
       agentEndpointDriver(api),
-      addressDriver(api),
+      addressDriver(api, isPinned),
       domainObjectDriver,
       endpointObjectDriver,
       computedUrlDriver,

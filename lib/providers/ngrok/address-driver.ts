@@ -8,9 +8,10 @@ import {
   type Observation,
   type Operation,
   type Outcome,
+  type Reader,
   type Typed,
 } from '../../contract/index.ts'
-import { eachAlone } from '../../support/batches.ts'
+import { all, eachAlone } from '../../support/batches.ts'
 import { canonical } from '../../support/hash.ts'
 import type { NgrokApi } from './api.ts'
 import { NGROK_FIXES } from './errors.ts'
@@ -57,14 +58,18 @@ const urlOf = ({ addr }: ReservedAddress): string => `tcp://${addr}`
 
 /**
  * ngrok takes no idempotency token, and answers every create with another address. So the record's token goes into the
- * metadata, where the address is found again if the reply is lost.
+ * metadata, where the address is found again if the reply is lost. A surplus address that `isPinned` is not released.
  */
-export function addressDriver({ account, addresses }: NgrokApi): Driver<AddressSpec, AddressOutputs, Live> {
+export function addressDriver(
+  { account, addresses }: NgrokApi,
+  isPinned: (kube: Reader, url: string) => Promise<boolean>,
+): Driver<AddressSpec, AddressOutputs, Live> {
   async function find({ name, spec, record }: AddressItem, context: Context): Promise<ReservedAddress | undefined> {
-    const known = record?.outputs.id && (await addresses.get(context, record.outputs.id))
-    if (known) return known
-    if (!record?.origin && !spec?.inUse && !spec?.noted) return undefined
+    const id = record?.outputs.id
+    if (!id && !record?.origin && !spec?.inUse && !spec?.noted) return undefined
     const listed = await addresses.all(context)
+    const known = id && (listed.find((live) => live.id === id) ?? (await addresses.get(context, id)))
+    if (known) return known
     return (
       listed.find((live) => record && tagOf(live)?.token === record.token) ??
       listed.find((live) => urlOf(live) === spec?.inUse) ??
@@ -72,11 +77,13 @@ export function addressDriver({ account, addresses }: NgrokApi): Driver<AddressS
     )
   }
 
-  async function surplusTo(address: ReservedAddress, { spec, record }: AddressItem, context: Context) {
+  async function surplusTo(address: ReservedAddress, { record }: AddressItem, context: Context) {
     if (!record?.origin) return []
-    return (await addresses.all(context)).filter(
-      (other) => other.id !== address.id && tagOf(other)?.token === record.token && urlOf(other) !== spec?.inUse,
+    const others = (await addresses.all(context)).filter(
+      (other) => other.id !== address.id && tagOf(other)?.token === record.token,
     )
+    const pinned = await all(others.map((other) => isPinned(context.kube, urlOf(other))))
+    return others.filter((_, i) => !pinned[i])
   }
 
   async function observe(item: AddressItem, context: Context): Promise<Observation<AddressOutputs, Live>> {

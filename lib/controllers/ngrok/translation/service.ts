@@ -36,7 +36,7 @@ import { endpointName, isTheOperators, keyOf, listEndpoints, nameOf } from './en
 import { honours, hostOf, isInternalEndpoint } from './generated.ts'
 import { addressFor, failureOf, troubleWith, unpublishedLinks, writtenLinks, type Involved } from './outcome.ts'
 import { endpointId, rollOut } from './rollout.ts'
-import { endpointsFor, isOfOurClass, readService, type ServiceSource } from './service-source.ts'
+import { endpointsFor, isOfOurClass, parseService, readService, type ServiceSource } from './service-source.ts'
 
 const addressId = (place: { namespace?: string; name: string }) => idOf({ type: ADDRESS, name: placeOf(place) })
 
@@ -61,14 +61,21 @@ function reservation({ service }: ServiceSource, front: Endpoint | undefined, { 
   } satisfies Resource<AddressSpec>
 }
 
+/** Whether a Service or an endpoint asks for this URL. The endpoints generated for the Service at `holder` do not count. */
+export async function isPinned(kube: Reader, url: string, holder?: Place): Promise<boolean> {
+  const [services, endpoints] = await all([kube.list<Service>(SERVICE), listEndpoints(kube)])
+  return (
+    services.some((service) => annotationOf(service, 'url') && parseService(service).url === url) ||
+    endpoints.some((live) => live.spec?.url === url && (!holder || keyOf(live) !== keyAt(holder)))
+  )
+}
+
 /** An address that someone has since written into a URL is theirs. It is marked as retained before it is let go. */
-async function handedOver({ kube, records }: View, place: Place, ownUrl?: string): Promise<Resource<AddressSpec>[]> {
+async function handedOver({ kube, records }: View, place: Place): Promise<Resource<AddressSpec>[]> {
   const record = records.get(addressId(place))
   const url = record?.outputs.url
-  if (!record || !url || record.removal === 'retain') return []
-  const isUsedBy = (live: Endpoint) => live.spec?.url === url && keyOf(live) !== keyAt(place)
-  const isPinned = url === ownUrl || (await listEndpoints(kube)).some(isUsedBy)
-  return isPinned ? [{ type: ADDRESS, name: record.name, owner: record.owner, spec: null, removal: 'retain' }] : []
+  if (!record || !url || record.removal === 'retain' || !(await isPinned(kube, url, place))) return []
+  return [{ type: ADDRESS, name: record.name, owner: record.owner, spec: null, removal: 'retain' }]
 }
 
 async function leavingState(view: View, place: Place, setup: Setup, service?: Service): Promise<DesiredState> {
@@ -182,7 +189,7 @@ async function publishedAt(
   const abandoned = generated.map((live) => ({ live, owner: service }))
   const rollout = await rollOut(view, setup, { endpoints, retained: [], abandoned }, generated)
   const address = source.url
-    ? await handedOver(view, { namespace, name }, url)
+    ? await handedOver(view, { namespace, name })
     : [reservation(source, frontIn(generated), view, setup)]
   return {
     ...{ ...rollout, host },
