@@ -191,6 +191,21 @@ t.test('a host outlasts a bad edit, and its removal by the settings waits for ap
   t.strictSame([dns(), (await world.get(HTTP_ROUTE, 'shop')).metadata.finalizers], [[], undefined])
 })
 
+t.test('when a Gateway is deleted, the deletion hold counts each of its routes', async (t) => {
+  const { world, dns, tools } = await publishingWorld(t, { config: { deletionHold: { objects: 2 } } })
+  const routes = range(3, (i) => site(`r${i}`, `r${i}.example.com`))
+  await world.apply(tunnelled(), ...routes.slice(1))
+  await world.delete(GATEWAY, 'edge')
+  t.strictSame(dns(), [])
+
+  await world.apply(tunnelled(), ...routes)
+  await world.delete(GATEWAY, 'edge')
+  t.equal(dns().length, 6)
+  await tools.admin.agree('approve')
+  await world.settle()
+  t.strictSame(dns(), [])
+})
+
 t.test('100 routes cost a resync few calls and no write, and an edit of their paths none', async (t) => {
   const { world, dns } = await publishingWorld(t)
   await world.apply(tunnelled(), ...range(100, (i) => site(`r${i}`, `r${i}.example.com`)))
