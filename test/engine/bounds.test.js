@@ -83,6 +83,32 @@ t.test('an unreachable cluster is probed by one request at a time, whichever pro
   t.strictSame(cloud.names(), names, 'the probe that is answered wakes every key')
 })
 
+for (const [how, isLost] of Object.entries({
+  'lists no Leases': ({ name }) => name.endsWith('/leases'),
+  'loses every second reply': (_call, { calls }) => calls % 2 === 1,
+  'comes and goes, and never lasts for a whole pass': ({ name }, { passes }) =>
+    passes % 2 === 0 || !/(kube-system|leases)$/.test(name),
+}))
+  t.test(`keys back off from a cluster that ${how}`, async (t) => {
+    const { world, cloud } = await widgetWorld(t)
+    const names = range(4, (i) => `w${i}`)
+    await world.resync()
+    await world.kubectl.apply(...names.map((name) => widget(name)))
+    await world.cluster.flush()
+    let [calls, passes] = [0, 0]
+    world.intercept = (call, send) =>
+      call.system === 'cluster' && isLost(call, { calls: calls++, passes }) ? Promise.reject(new Error('lost')) : send()
+    world.afterPass = () => {
+      if (++passes > 100) throw new Error('The keys keep waking each other')
+    }
+    await world.drain(10 * SECOND)
+    t.ok(passes > names.length && passes <= 12 * names.length, `${passes} passes`)
+
+    Object.assign(world, { intercept: (_call, send) => send(), afterPass() {} })
+    await world.advance(MINUTE)
+    t.strictSame(cloud.names(), names)
+  })
+
 t.test('3,000 simultaneous deliveries are all accepted, and merged', async (t) => {
   const { world } = await widgetWorld(t)
   const objectRef = { resource: 'configmaps', namespace: 'default', name: 'a' }

@@ -2,6 +2,8 @@ import { asFailure, Failure, isRefusal } from '../../contract/index.ts'
 import type { KubeApi } from '../../kube/api.ts'
 import { identityOf } from '../../kube/cluster-info.ts'
 import type { ClusterState } from '../../state/clusters.ts'
+import type { Work } from '../../state/work.ts'
+import { MINUTE } from '../../support/time.ts'
 import { askCluster, modeFor, type RunMode } from '../reconcile/run-mode.ts'
 import { printable, type Runtime, type Target } from '../runtime.ts'
 import { markDirty } from './mark.ts'
@@ -34,11 +36,23 @@ async function probe(runtime: Runtime, target: Target, { name, unreachable = '',
   if (probeAt > now || !(await state.clusters.takeProbe(name, now, now + 2 * policy.timeouts.call)))
     throw new Failure('retry', unreachable, { reason: 'Unreachable' })
   await noting(runtime, target, () => identityOf(target.api))
-  await state.clusters.update(name, { unreachable: undefined, probeAt: undefined })
-  const backingOff = (await state.work.list(name)).filter(({ failures }) => failures)
+}
+
+const RECOVERED = 'the cluster answers again'
+
+/** A cluster that comes and goes would otherwise have its keys wake each other for ever, with no back-off. */
+const wasWokenInVain = ({ history: [last] = [] }: Work, now: number): boolean =>
+  last?.cause === RECOVERED && now - last.at < MINUTE
+
+/** Lets every worker ask the cluster again, and wakes the keys that are backing off. */
+async function recover(runtime: Runtime, cluster: string): Promise<void> {
+  const { state, clock } = runtime
+  await state.clusters.update(cluster, { unreachable: undefined, probeAt: undefined })
+  const items = await state.work.list(cluster)
+  const backingOff = items.filter((item) => item.failures && !wasWokenInVain(item, clock.now()))
   await markDirty(
     runtime,
-    backingOff.map(({ key }) => ({ key, cause: 'the cluster answers again' })),
+    backingOff.map(({ key }) => ({ key, cause: RECOVERED })),
   )
 }
 
@@ -65,6 +79,7 @@ export async function contact(runtime: Runtime, target: Target): Promise<RunMode
     await probe(runtime, target, known)
   }
   const reply = await noting(runtime, target, () => early ?? askCluster(runtime, target))
+  if (known.unreachable) await recover(runtime, target.cluster)
   if (reply instanceof Failure) {
     if (isRefusal(reply)) await noteAnswer(runtime, known, { refused: printable(runtime, reply) })
     throw reply
