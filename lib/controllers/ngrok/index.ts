@@ -38,8 +38,7 @@ import { endpointObjectDriver, endpointObjectType } from './translation/endpoint
 import { translationInstallation, translationKeys } from './translation/index.ts'
 import { ingressesState } from './translation/ingresses.ts'
 import { TRANSLATION_PROBLEMS } from './translation/problems.ts'
-import { isPinned } from './translation/service.ts'
-import { serviceState } from './translation/service.ts'
+import { isPinned, serviceState } from './translation/service.ts'
 import { validate } from './validate.ts'
 
 function installation(settings: Settings, namespace: string): Installation {
