@@ -135,11 +135,12 @@ async function reservedTwice(t, meanwhile) {
   const pass = work(world.spawn(stalled.intercept), key)
   await stalled.reached
   await world.advance(leaseLength(world.runtime.policy) + MINUTE)
+  const [cache, db] = addresses().sort()
   await meanwhile(world)
   stalled.release()
   await pass
-  const [cache, db, surplus] = addresses().sort()
-  t.type(surplus, 'string')
+  t.equal(addresses().length, 3)
+  const surplus = addresses().find((url) => url !== cache && url !== db)
   return { ...context, cache, db, surplus }
 }
 
