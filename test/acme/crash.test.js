@@ -52,8 +52,12 @@ t.test('a revival', async (t) => {
   t.strictSame(await crashTest(t, scenario({ issued: true, act })), { ...SERVING, certificates: 1 })
 })
 
-t.test('a purge', async (t) => {
-  const act = ({ world }) => world.delete(MCRT, 'web')
+t.test('a deletion, and the purge a day later', async (t) => {
+  async function act({ world }) {
+    await world.delete(MCRT, 'web')
+    await world.advance(DAY + MINUTE)
+  }
+  // A deletion that is noticed late has its whole grace period from then on.
   const outcome = await crashTest(t, scenario({ issued: true, act, recovery: DAY + MINUTE }))
   t.strictSame(outcome, { certificates: 1, names: undefined, secrets: [], challenges: [] })
 })
