@@ -1,12 +1,23 @@
 // Installs the package as a user would, away from the checkout, and runs it. It needs the npm registry, which is why
-// it is not a test. The git install is of the last commit.
+// it is not a test. The git install is of the last commit. The image's install needs no container engine.
 import assert from 'node:assert/strict'
 import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs'
 import { tmpdir } from 'node:os'
-import { dirname, join } from 'node:path'
+import { delimiter, dirname, join } from 'node:path'
 import { pathToFileURL } from 'node:url'
+import { tsImport } from 'tsx/esm/api'
 
 const SHIPPED = /^(package\.json|README\.md|LICENSE|config\.schema\.json|(dist|docs|examples|node_modules)\/.+)$/
 const TIMEOUT = 15 * 60_000
@@ -50,9 +61,8 @@ function checkLocked(project) {
 }
 
 /** Runs the command until it prints `ready`, then `check`, and expects it to end cleanly when asked to. */
-async function whileRunning(project, args, ready, check) {
-  const program = join(project, 'node_modules/.bin/gatehouse')
-  const child = spawn(program, args, { cwd: project, stdio: ['ignore', 'pipe', 'pipe'], timeout: TIMEOUT })
+async function whileRunning({ project, program, env }, args, ready, check) {
+  const child = spawn(program, args, { cwd: project, env, stdio: ['ignore', 'pipe', 'pipe'], timeout: TIMEOUT })
   const closed = once(child, 'close')
   let output = ''
   const started = new Promise((resolve) => {
@@ -77,14 +87,14 @@ async function get(url, token) {
 }
 
 /** `serve` plans against the sandbox's cluster, from a table of its own. */
-function checkServe(project, sandboxConfig) {
+function checkServe(install, sandboxConfig) {
   const kubeconfig = join(dirname(sandboxConfig), 'gatehouse.kubeconfig')
   const { cloudflare, nginxGateway } = JSON.parse(readFileSync(sandboxConfig, 'utf8')).clusters.sandbox
   const clusters = { local: { kubeconfig, mode: 'observe', cloudflare, nginxGateway } }
   const config = { listen: { port: 0 }, adminToken: { file: 'token' }, clusters }
-  writeFileSync(join(project, 'token'), 'package-check\n')
-  writeFileSync(join(project, 'gatehouse.yaml'), JSON.stringify(config))
-  return whileRunning(project, ['serve', '--config', 'gatehouse.yaml'], /"listening"/, async (output) => {
+  writeFileSync(join(install.project, 'token'), 'package-check\n')
+  writeFileSync(join(install.project, 'gatehouse.yaml'), JSON.stringify(config))
+  return whileRunning(install, ['serve', '--config', 'gatehouse.yaml'], /"listening"/, async (output) => {
     const [, url] = /"url":"(.+?)"/.exec(output)
     await get(`${url}/healthz`)
     const plan = JSON.parse(await get(`${url}/admin/api/plan`, 'package-check'))
@@ -93,15 +103,44 @@ function checkServe(project, sandboxConfig) {
   })
 }
 
-async function checkInstall(source, project) {
+function installFrom(source, project) {
   console.log(`Installing ${source}`)
   mkdirSync(project)
   writeFileSync(join(project, 'package.json'), '{"private": true}')
   npm(['install', '--no-audit', '--no-fund', '--prefer-offline', '--loglevel=error', source], project)
+  return { project, program: join(project, 'node_modules/.bin/gatehouse') }
+}
+
+/** Runs the Dockerfile's commands on the image's Node, over only the files that .dockerignore lets in. */
+async function installAsImage(root) {
+  console.log('Installing as the Dockerfile does')
+  const captures = (file, pattern) => [...readFileSync(file, 'utf8').matchAll(pattern)].map(([, text]) => text)
+  assert.deepEqual([...new Set(captures('Dockerfile', /^FROM node:(\d+)/gm))], ['24'], 'the image has Node 24')
+  const { node24 } = await tsImport('../sandbox/lambda/instance.ts', import.meta.url)
+  const env = { ...process.env, PATH: dirname(await node24()) + delimiter + process.env.PATH }
+  const [source, built, copied] = ['source', 'built', 'copied'].map((name) => join(root, name))
+
+  const context = execFileSync('git', ['ls-files', '-z', ...captures('.dockerignore', /^!(.+)/gm)], {
+    encoding: 'utf8',
+  })
+  for (const file of context.split('\0').filter(Boolean)) cpSync(file, join(source, file))
+  const [prefix] = captures('Dockerfile', /^COPY --from=build (\S+)/gm)
+  const options = { cwd: source, env: { ...env, BUILT: built, npm_config_loglevel: 'error' }, stdio: 'inherit' }
+  for (const command of captures('Dockerfile', /^RUN (.+)/gm))
+    execFileSync('sh', ['-c', command.replaceAll(prefix, '"$BUILT"')], options)
+
+  // The second stage has the install at another path, and no source that a link could lead back to.
+  renameSync(built, copied)
+  rmSync(source, { recursive: true })
+  return { project: join(copied, 'lib'), program: join(copied, 'bin/gatehouse'), env }
+}
+
+async function checkInstall(install) {
+  const { project } = install
   assert.ok(JSON.parse(readFileSync(join(project, 'node_modules/gatehouse/config.schema.json'))).properties.clusters)
   checkLocked(project)
 
-  await whileRunning(project, ['sandbox'], /Ctrl-C stops/, async (output) => {
+  await whileRunning(install, ['sandbox'], /Ctrl-C stops/, async (output) => {
     const [url, token, config] = ['Admin URL', 'Admin token', 'Config'].map(
       (label) => new RegExp(`${label}: +(.+)`).exec(output)[1],
     )
@@ -109,15 +148,16 @@ async function checkInstall(source, project) {
     await get(new URL('app.js', url))
     const { matched } = JSON.parse(await get(new URL('api/hosts', url), token))
     assert.ok(matched > 0, 'the sandbox publishes its examples')
-    await checkServe(project, config)
+    await checkServe(install, config)
   })
   console.log('  sandbox and serve run')
 }
 
 const directory = mkdtempSync(join(tmpdir(), 'gatehouse-package-'))
 try {
-  await checkInstall(pack(directory), join(directory, 'from-tarball'))
-  await checkInstall(`git+${pathToFileURL(process.cwd())}`, join(directory, 'from-git'))
+  await checkInstall(installFrom(pack(directory), join(directory, 'from-tarball')))
+  await checkInstall(installFrom(`git+${pathToFileURL(process.cwd())}`, join(directory, 'from-git')))
+  await checkInstall(await installAsImage(join(directory, 'image')))
 } finally {
   rmSync(directory, { recursive: true, force: true })
 }
