@@ -9,7 +9,7 @@ const SAMPLES = { warm: 31, cold: 11 }
 
 interface Sample {
   took: number
-  row: RoundTrip[]
+  roundTrips: number
 }
 
 type Latencies = Record<'edit' | 'create', Sample>
@@ -32,7 +32,7 @@ async function sample(network: Network, change: () => Promise<unknown>): Promise
     .map((trip) => ({ ...trip, start: trip.start - event, end: trip.end - event }))
   const took = last.end - event
   if (process.env.BENCH_TRACE) console.error(timeline(trips), `\n${took.toFixed(0)} ms\n`)
-  return { took, row: inARow(trips.filter(({ end }) => end <= took)) }
+  return { took, roundTrips: inARow(trips.filter(({ end }) => end <= took)).length }
 }
 
 const timeline = (trips: RoundTrip[]): string =>
@@ -48,8 +48,8 @@ async function latencies(rig: Rig, network: Network, count: number, before?: () 
       await before?.()
       samples.push(await sample(network, () => change(i)))
     }
-    const took = median(samples.map((one) => one.took))
-    return samples.find((one) => one.took === took) as Sample
+    // One sample's count is not enough: a busy processor can send one of two concurrent calls after the other has ended.
+    return { took: median(samples.map((one) => one.took)), roundTrips: median(samples.map((one) => one.roundTrips)) }
   }
   return { edit: await middle((i) => rig.edit(i, 1000 + count)), create: await middle(() => rig.grow(rig.count + 1)) }
 }
@@ -94,8 +94,8 @@ export async function serverless(): Promise<Row[]> {
       {
         work: 'Its round trips in a row',
         unit: '',
-        ours: ours[change].row.length,
-        baseline: baseline[change].row.length,
+        ours: ours[change].roundTrips,
+        baseline: baseline[change].roundTrips,
       },
     ])
   return [...compared('warm', warm, 1.5), ...compared('cold', cold), ...cost]
