@@ -116,6 +116,13 @@ async function installAsImage(root) {
   console.log('Installing as the Dockerfile does')
   const captures = (file, pattern) => [...readFileSync(file, 'utf8').matchAll(pattern)].map(([, text]) => text)
   assert.deepEqual([...new Set(captures('Dockerfile', /^FROM node:(\d+)/gm))], ['24'], 'the image has Node 24')
+  const [prefix] = captures('Dockerfile', /^COPY --from=build (\S+)/gm)
+  const commands = captures('Dockerfile', /^RUN (.+)/gm)
+  // Only this path is redirected. Any other would be written to on the machine that runs the check.
+  assert.ok(
+    commands.some((command) => command.includes(`--prefix ${prefix} `)),
+    'the image copies what it installs',
+  )
   const { node24 } = await tsImport('../sandbox/lambda/instance.ts', import.meta.url)
   const env = { ...process.env, PATH: dirname(await node24()) + delimiter + process.env.PATH }
   const [source, built, copied] = ['source', 'built', 'copied'].map((name) => join(root, name))
@@ -124,10 +131,8 @@ async function installAsImage(root) {
     encoding: 'utf8',
   })
   for (const file of context.split('\0').filter(Boolean)) cpSync(file, join(source, file))
-  const [prefix] = captures('Dockerfile', /^COPY --from=build (\S+)/gm)
   const options = { cwd: source, env: { ...env, BUILT: built, npm_config_loglevel: 'error' }, stdio: 'inherit' }
-  for (const command of captures('Dockerfile', /^RUN (.+)/gm))
-    execFileSync('sh', ['-c', command.replaceAll(prefix, '"$BUILT"')], options)
+  for (const command of commands) execFileSync('sh', ['-c', command.replaceAll(prefix, '"$BUILT"')], options)
 
   // The second stage has the install at another path, and no source that a link could lead back to.
   renameSync(built, copied)
